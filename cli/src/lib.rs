@@ -1,0 +1,51 @@
+//! Conventions that every trtools command follows: messages, statuses, text
+//! input, whole-or-nothing output, and quantities with units.
+
+mod output;
+mod quantity;
+mod text;
+
+pub use output::Output;
+pub use quantity::{parse_size, parse_time};
+pub use text::{decode_text, read_input, read_text};
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+
+static TOOL: OnceLock<&'static str> = OnceLock::new();
+
+/// Runs a tool's body. An error is printed and gives status 1; a closed pipe
+/// ends the tool quietly.
+pub fn run(tool: &'static str, body: impl FnOnce() -> anyhow::Result<ExitCode>) -> ExitCode {
+    TOOL.get_or_init(|| tool);
+    match body() {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Prints `tool: message` on standard error.
+pub fn note(message: impl Display) {
+    // One write, so that parallel builds don't interleave their lines.
+    let line = format!("{}: {message}\n", TOOL.get().unwrap_or(&"trtools"));
+    // Nowhere is left to report a failure of standard error itself.
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// Prints `tool: warning: message` on standard error.
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

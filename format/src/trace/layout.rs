@@ -1,0 +1,174 @@
+//! The bytes of a trace file. Every number is little-endian.
+
+/// The first bytes of a trace file.
+pub const FILE_MAGIC: [u8; 8] = *b"\x89trtools";
+/// The format version that is written.
+pub const VERSION: u32 = 1;
+/// The first bytes of a chunk; a reader looks for them after damage.
+pub const CHUNK_MAGIC: [u8; 4] = *b"\x89chk";
+/// The most entries that a chunk's `CODES` section has.
+pub const MAX_CHUNK_CODES: usize = 1 << 18;
+/// The most bytes in a chunk's payload, or in one of its sections once unpacked.
+pub const MAX_CHUNK_BYTES: usize = 16 << 20;
+
+/// Kinds of chunk. A reader skips any other.
+pub mod chunk {
+    /// Events, in sections.
+    pub const EVENTS: u32 = 1;
+    /// The last chunk of a whole file: the recording's CPU numbers, as varints.
+    pub const END: u32 = 2;
+    /// `CLOCK_MONOTONIC` in nanoseconds at the chunk's `first_time`, as a varint.
+    pub const CLOCK: u32 = 3;
+}
+
+/// Sections of an `EVENTS` chunk, each a tag byte, a codec byte, its unpacked
+/// and stored lengths as `u32`, and its bytes. A reader skips any other tag.
+pub mod section {
+    /// The paths of modules, as strings.
+    pub const MODULES: u8 = 1;
+    /// For each function: name, source, flags, ordinal, module index.
+    pub const FUNCTIONS: u8 = 2;
+    /// For each thread: tid, pid, name.
+    pub const THREADS: u8 = 3;
+    /// A `u16` for each entry; see [`super::code`].
+    pub const CODES: u8 = 4;
+    /// A byte for each entry: nanoseconds since the one before, or `LONG_DELTA`.
+    pub const DELTAS: u8 = 5;
+    /// A varint for each `LONG_DELTA`.
+    pub const LONG_DELTAS: u8 = 6;
+    /// The varints that some codes take.
+    pub const OPERANDS: u8 = 7;
+
+    /// Codec: the bytes as they are.
+    pub const PLAIN: u8 = 0;
+    /// Codec: one Zstandard frame.
+    pub const ZSTD: u8 = 1;
+
+    /// The delta byte that defers to `LONG_DELTAS`.
+    pub const LONG_DELTA: u8 = 255;
+    /// Function flag: another function has the same name.
+    pub const SHARES_NAME: u64 = 1;
+}
+
+/// Entries of the `CODES` section. Codes 0 to 2 are the values of
+/// [`super::Ending`]: they end the innermost open call that began in this run.
+pub mod code {
+    /// Ends a call that began before this run, which has no call open.
+    /// Operands: ending, function index, call number, depth. The run goes on at that depth.
+    pub const END_EARLIER: u16 = 3;
+    /// Starts a run. Operands: thread index, order, next call, depth.
+    pub const RUN: u16 = 4;
+    /// The thread lost events, and its open calls will not be ended. Operand:
+    /// how many, or 0 where the program paused the recording. A run follows.
+    pub const LOST: u16 = 5;
+    /// A remark on the thread at this time. Operands: kind, length, that many
+    /// bytes. No kind is defined yet, and a reader skips those it doesn't know.
+    pub const REMARK: u16 = 6;
+    /// This code plus a function's index enters that function.
+    pub const ENTER: u16 = 8;
+}
+
+/// Where a recording's times came from. They are stored as nanoseconds either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// The processor's cycle counter.
+    Counter = 0,
+    /// `CLOCK_MONOTONIC`.
+    Monotonic = 1,
+}
+
+/// The start of a trace file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileHeader {
+    /// The CPU whose events the file holds.
+    pub cpu: u32,
+    /// A [`Clock`], as its number: a later release may add others.
+    pub clock: u32,
+    /// Random, and the same in all files of one recording.
+    pub recording: u64,
+    /// Time zero, in nanoseconds since 1970.
+    pub start_unix_ns: u64,
+}
+
+impl FileHeader {
+    /// Its size in the file.
+    pub const BYTES: usize = 40;
+
+    /// The bytes that begin the file.
+    pub fn encode(&self) -> Vec<u8> {
+        with_checksum(&[
+            &FILE_MAGIC,
+            &VERSION.to_le_bytes(),
+            &self.cpu.to_le_bytes(),
+            &self.recording.to_le_bytes(),
+            &self.start_unix_ns.to_le_bytes(),
+            &self.clock.to_le_bytes(),
+        ])
+    }
+}
+
+/// What a reader can know of a chunk without reading its payload.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ChunkHeader {
+    /// One of [`chunk`].
+    pub kind: u32,
+    /// How many calls begin, plus how many end.
+    pub events: u32,
+    /// The sum of its `LOST` entries.
+    pub lost: u64,
+    /// The time of its first entry, from which the deltas count.
+    pub first_time: u64,
+    /// The time of its last entry.
+    pub last_time: u64,
+}
+
+impl ChunkHeader {
+    /// Its size in the file, with the payload's length and both checksums.
+    pub const BYTES: usize = 48;
+
+    /// The whole chunk.
+    pub fn encode(&self, payload: &[u8]) -> Vec<u8> {
+        let mut bytes = with_checksum(&[
+            &CHUNK_MAGIC,
+            &self.kind.to_le_bytes(),
+            &(payload.len() as u32).to_le_bytes(),
+            &self.events.to_le_bytes(),
+            &self.lost.to_le_bytes(),
+            &self.first_time.to_le_bytes(),
+            &self.last_time.to_le_bytes(),
+            &crc32fast::hash(payload).to_le_bytes(),
+        ]);
+        bytes.extend_from_slice(payload);
+        bytes
+    }
+}
+
+/// An `END` chunk.
+pub fn end_chunk(time: u64, cpus: &[u32]) -> Vec<u8> {
+    varint_chunk(chunk::END, time, cpus.iter().map(|&cpu| cpu.into()))
+}
+
+/// A `CLOCK` chunk.
+pub fn clock_chunk(time: u64, monotonic_ns: u64) -> Vec<u8> {
+    varint_chunk(chunk::CLOCK, time, [monotonic_ns])
+}
+
+fn varint_chunk(kind: u32, time: u64, values: impl IntoIterator<Item = u64>) -> Vec<u8> {
+    let mut payload = Vec::new();
+    for value in values {
+        crate::varint::put(&mut payload, value);
+    }
+    let header = ChunkHeader {
+        kind,
+        first_time: time,
+        last_time: time,
+        ..ChunkHeader::default()
+    };
+    header.encode(&payload)
+}
+
+fn with_checksum(fields: &[&[u8]]) -> Vec<u8> {
+    let mut bytes = fields.concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}

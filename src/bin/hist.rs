@@ -1,0 +1,5 @@
+//! The `hist` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_hist::main()
+}

@@ -1,0 +1,5 @@
+//! The `tdiff` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_tdiff::main()
+}

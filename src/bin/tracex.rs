@@ -1,0 +1,5 @@
+//! The `tracex` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_tracex::main()
+}

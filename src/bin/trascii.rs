@@ -1,0 +1,5 @@
+//! The `trascii` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trascii::main()
+}

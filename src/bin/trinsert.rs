@@ -1,0 +1,5 @@
+//! The `trinsert` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trinsert::main()
+}

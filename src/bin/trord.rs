@@ -1,0 +1,5 @@
+//! The `trord` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trord::main()
+}
