@@ -1,0 +1,174 @@
+//! Patterns that choose functions, and the funcfiles that list them.
+
+mod glob;
+mod selection;
+mod spelling;
+mod suggest;
+
+pub use selection::Selection;
+
+use anyhow::{Context, Result, bail};
+use regex::Regex;
+use spelling::Function;
+use std::fmt;
+
+/// `ALL`, a name, a glob or `/regex/`, perhaps after `file.c:`.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    file: Option<Regex>,
+    name: Name,
+}
+
+#[derive(Clone, Debug)]
+enum Name {
+    All,
+    /// As [`spelling::squeeze`] gives it.
+    Exact(String),
+    Glob(Regex),
+    Regex(Regex),
+}
+
+impl Pattern {
+    /// Parses one pattern, without a leading `!`.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let parse = || {
+            let (file, name) = split_file(text);
+            anyhow::Ok(Self {
+                text: text.to_owned(),
+                file: file.map(glob::path_suffix).transpose()?,
+                name: Name::parse(name)?,
+            })
+        };
+        parse().with_context(|| format!("bad pattern `{text:.200}`"))
+    }
+
+    /// Whether the function with this symbol and file (empty if none) is meant.
+    pub fn matches(&self, name: &str, source: &str) -> bool {
+        self.covers(&Function::new(name, source))
+    }
+
+    fn covers(&self, function: &Function) -> bool {
+        self.covers_file(function.source)
+            && match &self.name {
+                Name::All => true,
+                Name::Exact(name) => function.any_key(|key| key == name),
+                Name::Glob(glob) => function.any_key(|key| glob.is_match(key)),
+                Name::Regex(regex) => function.any_spelling(|name| regex.is_match(name)),
+            }
+    }
+
+    fn covers_file(&self, source: &str) -> bool {
+        let file = self.file.as_ref();
+        file.is_none_or(|file| !source.is_empty() && file.is_match(source))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.text)
+    }
+}
+
+impl Name {
+    fn parse(text: &str) -> Result<Self> {
+        if let Some(regex) = text.strip_prefix('/') {
+            let regex = regex.strip_suffix('/');
+            let regex = regex.context("end a regular expression with `/`, as in /^lua_/")?;
+            return Ok(Self::Regex(Regex::new(regex)?));
+        }
+        match text {
+            "" => bail!("write ALL, a name, file.c:name, a glob or /regex/"),
+            "ALL" | "*" => return Ok(Self::All),
+            _ => {}
+        }
+        let name = spelling::squeeze(text).into_owned();
+        Ok(glob::name(&name)?.map_or(Self::Exact(name), Self::Glob))
+    }
+}
+
+/// Splits at the colon of `file.c:name`, which is not one of `ns::f`,
+/// `f[abi:cxx11]` or `/(?:a|b)/`.
+fn split_file(text: &str) -> (Option<&str>, &str) {
+    let is_regex = text.starts_with('/') && text.ends_with('/');
+    match text.split_once(':') {
+        Some((file, name)) if !is_regex && !name.starts_with(':') && !file.ends_with("[abi") => {
+            (Some(file.trim()), name.trim())
+        }
+        _ => (None, text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_and_selections_choose_the_right_functions() {
+        let functions = [
+            ("parse", ""),
+            ("parse.part.0", "src/a/util.c"),
+            ("parser", "myutil.c"),
+            ("_ZN2ns1fEPKc", ""),
+            ("_ZN2ns1fEii.isra.0", "x.cc"),
+            ("_ZNK1VmlEi", ""),
+            ("_ZN1VixEi", ""),
+            ("_ZN3BoxIPcE3getEv", ""),
+            ("_Z4nameB5cxx11v", ""),
+            ("_ZN12_GLOBAL__N_14hideEv", "x.cc"),
+            ("_Z5twiceIiET_S0_", ""),
+            ("_ZN1VltEi", ""),
+        ];
+        let cases: &[(&str, &[usize])] = &[
+            ("parse", &[0, 1]),
+            ("parse.part.0", &[1]),
+            ("pars?", &[0, 1]),
+            ("parse[q-s]", &[2]),
+            ("/^p.*r$/", &[2]),
+            ("/(?:ns)::f/", &[3, 4]),
+            ("util.c:parse*", &[1]),
+            ("a/util.c:ALL", &[1]),
+            ("b/util.c:parse", &[]),
+            ("*.cc:/hide/", &[9]),
+            ("ns::f", &[3, 4]),
+            ("x.cc:ns::f", &[4]),
+            ("ns::f(char const *)", &[3]),
+            ("ns::f(int,int)", &[4]),
+            ("ns::f(*)", &[3, 4]),
+            ("_ZN2ns1fEii", &[4]),
+            ("V::operator*", &[5]),
+            ("V::operator*(int)", &[5]),
+            ("V::operator[]", &[6]),
+            ("V::operator<", &[11]),
+            ("V::*", &[5, 6, 11]),
+            ("Box<char*>::get", &[7]),
+            ("Box<*>::get", &[7]),
+            ("Box::get", &[7]),
+            ("name", &[8]),
+            ("name[abi:cxx11]()", &[8]),
+            ("hide", &[9]),
+            ("twice", &[10]),
+            ("twice<int>(int)", &[10]),
+            ("int twice<int>(int)", &[10]),
+        ];
+        for &(text, expected) in cases {
+            let pattern = Pattern::parse(text).unwrap();
+            let selection = Selection::from_args(&[text.to_owned()], &[]).unwrap();
+            for (index, (name, source)) in functions.into_iter().enumerate() {
+                let answers = [
+                    pattern.matches(name, source),
+                    selection.matches(name, source),
+                ];
+                assert_eq!(answers, [expected.contains(&index); 2], "{text} on {name}");
+            }
+        }
+    }
+
+    #[test]
+    fn malformed_patterns_are_refused() {
+        for text in ["", "/(/", "/open", "f[a", "a.c:", ":f"] {
+            assert!(Pattern::parse(text).is_err(), "{text}");
+        }
+    }
+}

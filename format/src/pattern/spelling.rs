@@ -1,0 +1,142 @@
+//! The ways in which a user may write one function's name.
+
+use crate::demangle::{demangle, qualified_name, split_clone_suffix};
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+/// A function being matched. It is demangled once at most, and only on demand.
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub source: &'a str,
+    readable: OnceCell<Vec<String>>,
+    squeezed: OnceCell<Vec<String>>,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(name: &'a str, source: &'a str) -> Self {
+        Self {
+            name,
+            source,
+            readable: OnceCell::new(),
+            squeezed: OnceCell::new(),
+        }
+    }
+
+    /// `f.part.0.isra.0`, `f.part.0` and `f`, among others.
+    pub fn symbols(&self) -> impl Iterator<Item = &'a str> {
+        let (name, base) = (self.name, split_clone_suffix(self.name).0.len());
+        let parents = name[base..].match_indices('.');
+        std::iter::once(name).chain(parents.map(move |(at, _)| &name[..base + at]))
+    }
+
+    /// The demangled spellings, squeezed.
+    pub fn readable_keys(&self) -> &[String] {
+        self.squeezed.get_or_init(|| {
+            let readable = self.readable().iter();
+            readable.map(|name| squeeze(name).into_owned()).collect()
+        })
+    }
+
+    /// Tries every spelling, squeezed.
+    pub fn any_key(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.symbols().any(&test) || self.readable_keys().iter().any(|key| test(key))
+    }
+
+    /// Tries every spelling, with spaces where the readers print them.
+    pub fn any_spelling(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.symbols().any(&test) || self.readable().iter().any(|name| test(name))
+    }
+
+    fn readable(&self) -> &[String] {
+        self.readable.get_or_init(|| {
+            let Some(qualified) = qualified_name(self.name) else {
+                return Vec::new();
+            };
+            let (symbol, suffix) = split_clone_suffix(self.name);
+            let full = demangle(symbol).into_owned();
+            let mut names = vec![format!("{full}{suffix}"), format!("{qualified}{suffix}")];
+            if let Some(at) = full.find(&qualified) {
+                let without_result = &full[at..];
+                names.push(without_result.to_owned());
+                // Without the `const` or `&` that follows a method's parameters.
+                names.extend(
+                    without_result
+                        .rfind(')')
+                        .map(|end| without_result[..=end].into()),
+                );
+            }
+            names.extend([without_templates(&qualified), qualified, full]);
+            names.sort_unstable();
+            names.dedup();
+            names
+        })
+    }
+}
+
+/// A qualified name as its definition has it: no template arguments, ABI tags
+/// or anonymous namespaces.
+fn without_templates(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let (mut plain, mut at, mut depth) = (String::new(), 0, 0);
+    while let Some(letter) = name[at..].chars().next() {
+        let piece = operator_at(&name, at).unwrap_or(&name[at..at + letter.len_utf8()]);
+        match piece {
+            "<" | "[" => depth += 1,
+            ">" | "]" => depth -= 1,
+            _ if depth == 0 => plain += piece,
+            _ => {}
+        }
+        at += piece.len();
+    }
+    plain.trim_end().to_owned()
+}
+
+/// `operator` and its sign, if that begins at `at`.
+pub fn operator_at(name: &str, at: usize) -> Option<&str> {
+    const SIGNS: [&str; 21] = [
+        "new[]",
+        "delete[]",
+        "<=>",
+        "<<=",
+        ">>=",
+        "->*",
+        "()",
+        "[]",
+        "->",
+        "<<",
+        ">>",
+        "<=",
+        ">=",
+        "*=",
+        "<",
+        ">",
+        "*",
+        " new[]",
+        " delete[]",
+        "==",
+        "!=",
+    ];
+    let rest = name[at..].strip_prefix("operator")?;
+    let sign = SIGNS.iter().find(|&sign| rest.starts_with(sign))?;
+    (!name[..at].ends_with(is_word)).then(|| &name[at..at + "operator".len() + sign.len()])
+}
+
+pub fn is_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// Drops the spaces that C++ doesn't need, so that `f(char *, int)` is
+/// `f(char*,int)`.
+pub fn squeeze(name: &str) -> Cow<'_, str> {
+    if !name.contains(char::is_whitespace) {
+        return Cow::Borrowed(name);
+    }
+    let mut squeezed = String::with_capacity(name.len());
+    for word in name.split_whitespace() {
+        if squeezed.ends_with(is_word) && word.starts_with(is_word) {
+            squeezed.push(' ');
+        }
+        squeezed += word;
+    }
+    Cow::Owned(squeezed)
+}
