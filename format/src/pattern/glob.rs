@@ -17,14 +17,11 @@ pub fn name(text: &str) -> Result<Option<Regex>> {
             && depth > 0
             && (rest.starts_with("*)(")
                 || (before.trim_end_matches('*')).ends_with(|last| is_word(last) || last == '>'));
+        let is_cpp = is_pointer || rest.starts_with("[abi:") || depth > 0 && letter == '[';
         if let Some(operator) = operator_at(text, at) {
             regex += &escape(operator);
             at += operator.len();
-        } else if !is_pointer
-            && !rest.starts_with("[abi:")
-            && !(depth > 0 && letter == '[')
-            && let Some((piece, length)) = wildcard(rest)?
-        {
+        } else if !is_cpp && let Some((piece, length)) = wildcard(rest)? {
             regex += &piece;
             at += length;
             is_glob = true;

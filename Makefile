@@ -1,0 +1,46 @@
+# make          build the tools into target/release
+# make install  put them on your PATH, through Cargo
+# make demo     trace Lua and show the result
+# make test     run every test
+# make lint     run the formatter's check and the linters
+# make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
+#
+# The last four install the Debian packages that they lack (scripts/packages.txt).
+
+CARGO = cargo
+CARGO_TARGET_DIR ?= target
+TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
+DEMO = $(abspath $(CARGO_TARGET_DIR))/demo
+
+.PHONY: all install demo test lint bench
+
+all:
+	$(CARGO) build --locked --release
+
+install:
+	$(CARGO) install --locked --path .
+
+demo:
+	@scripts/install-packages demo
+	$(CARGO) build --locked --release
+	@mkdir -p '$(DEMO)' && cp -p examples/lua/* '$(DEMO)'
+	@lua=$$(scripts/lua-folder) && cp -p "$$lua"/*.[ch] '$(DEMO)'
+	@echo 'Building Lua in $(DEMO)'
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' lua
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' show
+
+test:
+	@scripts/install-packages test
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint:
+	@scripts/install-packages test
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	grep -rIl --exclude-dir=target --exclude-dir=.git -m1 '^#!/bin/\(ba\)\?sh' . | \
+		grep -v '\.\(rs\|md\)$$' | xargs shellcheck
+
+bench:
+	@scripts/install-packages bench
+	$(CARGO) build --locked --release -p trtools -p trtools-bench
+	'$(TOOLS)/trtools-bench' $(SUBJECTS)
