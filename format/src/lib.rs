@@ -2,8 +2,10 @@
 //! specifies them.
 
 pub mod demangle;
+pub mod events;
 pub mod ordfile;
 pub mod pattern;
+pub mod text;
 pub mod trace;
 pub mod varint;
 

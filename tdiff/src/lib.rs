@@ -1,8 +1,40 @@
-//! Adds time differences to trace text.
+//! Adds the times between lines, and the durations of calls, to a trace's text.
 
+mod annotate;
+mod args;
+mod open_calls;
+
+use annotate::Annotator;
+use anyhow::{Context, Result};
+use args::Args;
+use clap::Parser;
+use std::io::Write;
 use std::process::ExitCode;
+use trtools_analysis::{Progress, TextStream};
+use trtools_format::text::LineReader;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
-    trtools_cli::run("tdiff", || anyhow::bail!("not written yet"))
+    let args = Args::parse();
+    trtools_cli::run("tdiff", || copy(&args).map(|()| ExitCode::SUCCESS))
+}
+
+fn copy(args: &Args) -> Result<()> {
+    let stream = TextStream::open(args.file.as_deref())?;
+    let mut out = trtools_analysis::stdout()?;
+    let mut progress = Progress::new(stream.size);
+    progress.yield_to(&out);
+    let mut lines = LineReader::new(stream.file, stream.name);
+    let (mut annotator, mut warnings) = (Annotator::new(args.per_thread), Vec::new());
+    loop {
+        let more = lines.read(&mut warnings, |line, fields| annotator.add(line, fields));
+        (out.write_all(annotator.take_text())).context("cannot write the output")?;
+        progress.update(lines.bytes_read(), &mut warnings);
+        if !more? {
+            break;
+        }
+    }
+    drop(progress);
+    annotator.gaps().report();
+    Ok(())
 }

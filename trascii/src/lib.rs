@@ -1,8 +1,47 @@
-//! Prints trace files as text.
+//! Prints a trace as text.
 
+mod args;
+mod debug_file;
+mod lines;
+mod stale;
+
+use anyhow::{Context, Result};
+use args::Args;
+use clap::Parser;
 use std::process::ExitCode;
+use trtools_analysis::{Filter, Input};
+use trtools_format::text::EventWriter;
+use trtools_format::trace::Recording;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
-    trtools_cli::run("trascii", || anyhow::bail!("not written yet"))
+    let args = Args::parse();
+    trtools_cli::run("trascii", || print(&args).map(|()| ExitCode::SUCCESS))
+}
+
+fn print(args: &Args) -> Result<()> {
+    const UNWRITABLE: &str = "cannot write the output";
+    let filter = Filter::new(&args.scope, &args.calls)?;
+    let (ordfile, traces) = match &args.paths[..] {
+        [first, rest @ ..] if !rest.is_empty() && !Recording::exists(first) => (Some(first), rest),
+        all => (None, all),
+    };
+    let recording = Recording::open(traces)?;
+    if let Some(ordfile) = ordfile {
+        stale::check(ordfile, &recording)?;
+    }
+
+    let out = trtools_analysis::stdout()?;
+    let mut input = Input::recording(recording, filter, args.mangled)?;
+    input.progress.yield_to(&out);
+    let mut locator = args.lines.then(|| lines::Locator::new(&args.debug_dir));
+    let mut writer = EventWriter::new(out);
+    input.read(|events, catalog| {
+        writer
+            .write(events, catalog, |known| {
+                locator.as_mut()?.locate(&known.function)
+            })
+            .context(UNWRITABLE)
+    })?;
+    writer.flush().context(UNWRITABLE)
 }

@@ -4,12 +4,19 @@
 //! and depth, and any chunk can be read without the others.
 
 mod builder;
+mod decoder;
 mod files;
 pub mod layout;
+mod reader;
+mod recording;
+mod scan;
+mod sections;
 
 pub use builder::{ChunkBuilder, Effort, Packer};
 pub use files::{cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
+pub use reader::Reader;
+pub use recording::Recording;
 
 use std::sync::Arc;
 

@@ -1,0 +1,101 @@
+//! Chooses events by thread, function, depth, duration and time, in that order.
+
+mod flags;
+mod slower;
+mod under;
+
+pub use flags::{CallFlags, ScopeFlags};
+
+use crate::{Matcher, Stacks};
+use anyhow::{Result, ensure};
+use slower::Slower;
+use std::ops::RangeInclusive;
+use trtools_format::events::{Catalog, Event, Kind};
+use under::Under;
+
+/// All the filters of one command line.
+pub struct Filter {
+    tids: Vec<u32>,
+    times: RangeInclusive<u64>,
+    depth: Option<u32>,
+    under: Option<Stacks<Under>>,
+    slower: Option<Stacks<Slower>>,
+    now: u64,
+}
+
+impl Filter {
+    /// Checks the flags.
+    pub fn new(scope: &ScopeFlags, calls: &CallFlags) -> Result<Self> {
+        let times = scope.since.unwrap_or(0)..=scope.until.unwrap_or(u64::MAX);
+        ensure!(
+            !times.is_empty(),
+            "--since is later than --until; a time without a unit is in microseconds"
+        );
+        let under = Under::new(Matcher::new(&calls.func)?, calls.depth);
+        Ok(Self {
+            tids: scope.tid.clone(),
+            times,
+            depth: calls.depth.filter(|_| calls.func.is_empty()),
+            under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
+            slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
+            now: 0,
+        })
+    }
+
+    /// The time before which no event matters.
+    pub(crate) fn needs_events_from(&self) -> u64 {
+        match (&self.under, &self.slower) {
+            (None, None) => *self.times.start(),
+            // These have to see the beginning of each call that is still open.
+            _ => 0,
+        }
+    }
+
+    /// Replaces `events` with the next that pass, and returns whether they are the last.
+    pub(crate) fn apply(
+        &mut self,
+        events: &mut Vec<Event>,
+        catalog: &Catalog,
+        is_last: bool,
+    ) -> bool {
+        self.now = events.last().map_or(self.now, |event| event.time);
+        let lookahead = self
+            .slower
+            .as_ref()
+            .map_or(0, |slower| slower.observer.least);
+        let is_last = is_last || self.now > self.times.end().saturating_add(lookahead);
+        if !self.tids.is_empty() {
+            events.retain(|event| self.tids.contains(&catalog.thread(event.thread).tid));
+        }
+        if let Some(depth) = self.depth {
+            events.retain(|event| event.depth < depth || event.kind == Kind::Lost);
+        }
+        if let Some(under) = &mut self.under {
+            under.feed(events, catalog);
+            events.clear();
+            std::mem::swap(events, &mut under.observer.kept);
+        }
+        if let Some(slower) = &mut self.slower {
+            slower.feed(events, catalog);
+            events.clear();
+            slower.observer.release(self.now, is_last, events);
+        }
+        if self.times != (0..=u64::MAX) {
+            events.retain(|event| self.times.contains(&event.time));
+        }
+        is_last
+    }
+
+    /// Warns of the threads and functions that were asked for and never seen.
+    pub(crate) fn warn_if_unmatched(&self, catalog: &Catalog) {
+        for &tid in &self.tids {
+            if !catalog.threads.iter().any(|known| known.thread.tid == tid) {
+                trtools_cli::warn(format_args!("thread {tid} has no events here"));
+            }
+        }
+        if let Some(under) = &self.under {
+            let complaints = under.observer.matcher.unmatched(catalog);
+            complaints.into_iter().for_each(trtools_cli::warn);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `--slower`: the calls that took long enough.
+//!
+//! A call's beginning waits until the call has been open for that long, and is
+//! withdrawn if it ends sooner. So little more waits than the open calls.
+
+use crate::{Frame, Observer, Step};
+use std::collections::VecDeque;
+use trtools_format::events::{Event, Kind};
+
+pub(super) struct Slower {
+    pub least: u64,
+    /// Events in their order, each with a ticket; tickets rise.
+    waiting: VecDeque<(u64, Event)>,
+    tickets: u64,
+}
+
+impl Slower {
+    pub fn new(least: u64) -> Self {
+        Self {
+            least,
+            waiting: VecDeque::new(),
+            tickets: 0,
+        }
+    }
+
+    /// Appends the events whose fate is known by `now`.
+    pub fn release(&mut self, now: u64, is_last: bool, out: &mut Vec<Event>) {
+        while let Some(&(_, event)) = self.waiting.front() {
+            if event.kind != Kind::Enter || now.saturating_sub(event.time) >= self.least {
+                out.push(event);
+            } else if !is_last {
+                break;
+            }
+            self.waiting.pop_front();
+        }
+    }
+
+    fn admit(&mut self, event: &Event) -> u64 {
+        self.tickets += 1;
+        self.waiting.push_back((self.tickets, *event));
+        self.tickets
+    }
+
+    /// Withdraws a call that was open for too short a time, and returns whether it stays.
+    fn judge(&mut self, time: u64, frame: &Frame<u64>) -> bool {
+        if time.saturating_sub(frame.start) >= self.least {
+            return true;
+        }
+        if self.waiting.back().is_some_and(|last| last.0 == frame.data) {
+            self.waiting.pop_back();
+        } else if let Ok(at) = self
+            .waiting
+            .binary_search_by_key(&frame.data, |each| each.0)
+        {
+            self.waiting.remove(at);
+        }
+        false
+    }
+}
+
+impl Observer for Slower {
+    /// The ticket of the call's beginning.
+    type Data = u64;
+    type State = ();
+
+    fn begin(&mut self, step: Step<()>, _: Option<&Frame<u64>>) -> u64 {
+        self.admit(step.event)
+    }
+
+    fn end(&mut self, step: Step<()>, frame: Frame<u64>) {
+        if self.judge(step.event.time, &frame) {
+            self.admit(step.event);
+        }
+    }
+
+    fn abandon(&mut self, time: u64, frame: Frame<u64>) {
+        self.judge(time, &frame);
+    }
+
+    fn stray(&mut self, step: Step<()>, _: Option<&Frame<u64>>) {
+        if step.event.kind == Kind::Lost {
+            self.admit(step.event);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads events on one thread while the caller uses them on another.
+
+use crate::{Filter, Progress, TextStream};
+use anyhow::{Context, Result};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use trtools_format::events::{Catalog, Event, Source};
+use trtools_format::text;
+use trtools_format::trace::{Reader, Recording};
+
+/// How many batches may wait for the caller.
+const QUEUE: usize = 8;
+
+/// Filtered events, from trace files or text.
+pub struct Input {
+    source: Box<dyn Source + Send>,
+    filter: Filter,
+    /// Its progress bar.
+    pub progress: Progress,
+}
+
+#[derive(Default)]
+struct Batch {
+    events: Vec<Event>,
+    /// What the catalog gained since the batch before.
+    additions: Catalog,
+    warnings: Vec<String>,
+    bytes_read: u64,
+    is_last: bool,
+}
+
+impl Input {
+    /// Reads a recording. With `mangled`, labels are the symbols themselves.
+    pub fn recording(recording: Recording, filter: Filter, mangled: bool) -> Result<Self> {
+        Ok(Self {
+            progress: Progress::new(Some(recording.bytes())),
+            source: Box::new(Reader::new(recording, filter.needs_events_from(), mangled)?),
+            filter,
+        })
+    }
+
+    /// Reads trace files, a file of text, or with no paths standard input.
+    pub fn traces_or_text(paths: &[PathBuf], filter: Filter) -> Result<Self> {
+        let is_text = |path: &PathBuf| {
+            path.as_os_str() == "-" || path.exists() && !path.is_dir() && !Recording::exists(path)
+        };
+        let stream = match paths {
+            [] => TextStream::open(None)?,
+            [path] if is_text(path) => TextStream::open(Some(path))?,
+            _ => return Self::recording(Recording::open(paths)?, filter, false),
+        };
+        Ok(Self {
+            source: Box::new(text::Reader::new(stream.file, stream.name)),
+            filter,
+            progress: Progress::new(stream.size),
+        })
+    }
+
+    /// Gives `sink` all the events in time order, and returns what they refer to.
+    pub fn read(self, mut sink: impl FnMut(&[Event], &Catalog) -> Result<()>) -> Result<Catalog> {
+        let Self {
+            source,
+            mut filter,
+            mut progress,
+        } = self;
+        let (send_full, full) = sync_channel(QUEUE);
+        let (send_used, used) = channel();
+        // It is not joined: it may be waiting on a pipe, and ends at its next batch.
+        std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
+
+        let mut catalog = Catalog::default();
+        loop {
+            let mut batch = full.recv().context("the reading thread failed")??;
+            catalog.functions.append(&mut batch.additions.functions);
+            catalog.threads.append(&mut batch.additions.threads);
+            progress.update(batch.bytes_read, &mut batch.warnings);
+            let is_last = filter.apply(&mut batch.events, &catalog, batch.is_last);
+            sink(&batch.events, &catalog)?;
+            if is_last {
+                drop(progress);
+                filter.warn_if_unmatched(&catalog);
+                return Ok(catalog);
+            }
+            let _ = send_used.send(batch);
+        }
+    }
+}
+
+fn produce(mut source: Box<dyn Source>, full: &SyncSender<Result<Batch>>, used: &Receiver<Batch>) {
+    let (mut functions, mut threads) = (0, 0);
+    loop {
+        let mut batch = used.try_recv().unwrap_or_default();
+        batch.events.clear();
+        let outcome = source.read(&mut batch.events, &mut batch.warnings);
+        let catalog = source.catalog();
+        (batch.additions.functions).extend_from_slice(&catalog.functions[functions..]);
+        (batch.additions.threads).extend_from_slice(&catalog.threads[threads..]);
+        (functions, threads) = (catalog.functions.len(), catalog.threads.len());
+        batch.bytes_read = source.bytes_read();
+        let is_last = !matches!(outcome, Ok(true));
+        batch.is_last = is_last;
+        if full.send(outcome.map(|_| batch)).is_err() || is_last {
+            return;
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What `trascii`, `tdiff`, `hist` and `trview` share.
+//!
+//! An [`Input`] decodes trace files or text on a thread of its own, and passes
+//! the events through a [`Filter`]. [`Stacks`] pairs them into calls for an
+//! [`Observer`], such as [`Profile`]. All of it works in bounded memory.
+
+mod durations;
+mod filter;
+mod input;
+mod matcher;
+mod profile;
+mod progress;
+mod stacks;
+mod stream;
+mod tree;
+
+pub use durations::{Bucket, Durations, Readable};
+pub use filter::{CallFlags, Filter, ScopeFlags};
+pub use input::Input;
+pub use matcher::Matcher;
+pub use profile::{Profile, Row};
+pub use progress::Progress;
+pub use stacks::{Frame, Gaps, Observer, Stacks, Step};
+pub use stream::{TextStream, stdout};
+pub use tree::{CallTree, Node};

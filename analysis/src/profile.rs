@@ -1,0 +1,116 @@
+//! The statistics of each function.
+
+use crate::{Durations, Frame, Observer, Step};
+use rustc_hash::FxHashMap;
+use trtools_format::events::{Event, Kind};
+
+/// The calls of one function that both began and ended.
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    /// The function's identity in the catalog.
+    pub function: u32,
+    /// The time during which it was running, counted once where it recursed.
+    pub total: u64,
+    /// The part of that which no traced callee took.
+    pub own: u64,
+    /// Each call's duration.
+    pub durations: Durations,
+    /// How many calls ended with `tail`.
+    pub tails: u64,
+    /// How many calls ended with `unwind`.
+    pub unwinds: u64,
+    /// The event that ended the slowest call.
+    pub slowest: Option<Event>,
+}
+
+/// Collects a [`Row`] for each function, or for each function in each thread.
+#[derive(Default)]
+pub struct Profile {
+    rows: Vec<Row>,
+    /// The row of each lane and function. Without it, a row's index is its function.
+    per_thread: Option<FxHashMap<(usize, u32), usize>>,
+}
+
+/// A function's innermost open call on a stack. A frame keeps the one that it hides.
+#[derive(Clone, Copy, Default)]
+pub struct Innermost {
+    start: u64,
+    /// The time that the function's total already has from calls inside this one.
+    counted: u64,
+}
+
+impl Profile {
+    /// With `per_thread`, a call counts for the thread on which it ended.
+    pub fn new(per_thread: bool) -> Self {
+        Self {
+            rows: Vec::new(),
+            per_thread: per_thread.then(FxHashMap::default),
+        }
+    }
+
+    /// The rows that have a call.
+    pub fn into_rows(mut self) -> Vec<Row> {
+        self.rows.retain(|row| row.durations.count() > 0);
+        self.rows
+    }
+
+    #[inline]
+    fn row(&mut self, lane: usize, function: u32) -> &mut Row {
+        let index = match &mut self.per_thread {
+            None => function as usize,
+            Some(indexes) => *indexes.entry((lane, function)).or_insert(self.rows.len()),
+        };
+        if self.rows.len() <= index {
+            self.rows.resize_with(index + 1, Row::default);
+        }
+        &mut self.rows[index]
+    }
+}
+
+impl Observer for Profile {
+    type Data = Innermost;
+    type State = FxHashMap<u32, Innermost>;
+
+    #[inline]
+    fn begin(&mut self, step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {
+        let function = step.catalog.identity(step.event.function);
+        let new = Innermost {
+            start: step.event.time,
+            counted: 0,
+        };
+        std::mem::replace(step.state.entry(function).or_default(), new)
+    }
+
+    #[inline]
+    fn end(&mut self, step: Step<Self::State>, frame: Frame<Innermost>) {
+        let duration = step.event.time.saturating_sub(frame.start);
+        let mut outer = frame.data;
+        // A resumed coroutine may lie on a later call, and is not inside that.
+        if outer.start <= frame.start {
+            outer.counted = outer.counted.saturating_add(duration);
+        }
+        let ended = std::mem::replace(step.state.entry(frame.function).or_default(), outer);
+        let row = self.row(step.lane, frame.function);
+        row.total = (row.total).saturating_add(duration.saturating_sub(ended.counted));
+        row.own = row.own.saturating_add(frame.own);
+        if duration >= row.durations.max() {
+            (row.function, row.slowest) = (frame.function, Some(*step.event));
+        }
+        row.durations.record(duration);
+        if step.event.kind != Kind::Exit {
+            row.tails += u64::from(step.event.kind == Kind::Tail);
+            row.unwinds += u64::from(step.event.kind == Kind::Unwind);
+        }
+    }
+
+    fn suspend(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {
+        std::mem::swap(
+            step.state.entry(frame.function).or_default(),
+            &mut frame.data,
+        );
+    }
+
+    fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {
+        self.suspend(step, frame);
+    }
+}

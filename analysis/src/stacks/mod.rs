@@ -1,0 +1,243 @@
+//! Pairs events into calls by their numbers, using only what text has too.
+//!
+//! Each thread has a stack of open calls, and the innermost earns the thread's
+//! time as its own. When a call ends that is not innermost, those above it were
+//! a coroutine: they are suspended, and brought back when one of them ends.
+
+mod switch;
+
+use rustc_hash::FxHashMap;
+use trtools_format::events::{Catalog, Event, Kind};
+
+/// With more open calls than this, the older half is given up.
+const MAX_OPEN_CALLS: usize = 400_000;
+
+/// An open call.
+pub struct Frame<D> {
+    /// Its number.
+    pub call: u64,
+    /// When it began.
+    pub start: u64,
+    /// For how long it has been the innermost call of a thread.
+    pub own: u64,
+    /// Its function's [`Catalog::identity`].
+    pub function: u32,
+    /// Whether it was resumed, and so doesn't belong with the frame under it.
+    is_base: bool,
+    /// The observer's.
+    pub data: D,
+}
+
+/// Where and when a stack changes.
+pub struct Step<'a, L> {
+    /// The event that causes it. Where calls are suspended, it may be another thread's.
+    pub event: &'a Event,
+    /// The stack's [`Catalog::lane`].
+    pub lane: usize,
+    /// The observer's state for the stack.
+    pub state: &'a mut L,
+    /// What the event refers to.
+    pub catalog: &'a Catalog,
+}
+
+/// Is told of every change to the stacks. Frames leave a stack only from its top.
+#[allow(unused_variables)]
+pub trait Observer {
+    /// Kept with each call.
+    type Data;
+    /// Kept with each stack; it may be reset whenever the stack is empty.
+    type State: Default;
+
+    /// A call begins, inside `parent`.
+    fn begin(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) -> Self::Data;
+
+    /// The innermost call ends.
+    fn end(&mut self, step: Step<Self::State>, frame: Frame<Self::Data>);
+
+    /// The innermost call leaves its stack, to be resumed or abandoned later.
+    fn suspend(&mut self, step: Step<Self::State>, frame: &mut Frame<Self::Data>) {}
+
+    /// A suspended call is put on a stack.
+    fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Self::Data>) {}
+
+    /// The end of a suspended call will not be seen.
+    fn abandon(&mut self, time: u64, frame: Frame<Self::Data>) {}
+
+    /// An event pairs with nothing: a loss, or the end of a call that is not open.
+    fn stray(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) {}
+}
+
+/// What could not be paired.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gaps {
+    /// Calls whose end was not seen.
+    pub unended: u64,
+    /// Calls whose beginning was not seen.
+    pub unbegun: u64,
+    /// Events that the recorder lost.
+    pub lost: u64,
+}
+
+impl Gaps {
+    /// Tells the user, if there is anything to tell.
+    pub fn report(self) {
+        let Self {
+            unended,
+            unbegun,
+            lost,
+        } = self;
+        if unended + unbegun > 0 {
+            trtools_cli::note(format_args!(
+                "{} unpaired events: {unended} calls have no end here, and {unbegun} no beginning",
+                unended + unbegun
+            ));
+        }
+        if lost > 0 {
+            trtools_cli::warn(format_args!("{lost} events were lost in recording"));
+        }
+    }
+}
+
+struct Stack<O: Observer> {
+    frames: Vec<Frame<O::Data>>,
+    state: O::State,
+    /// The time of the thread's latest event.
+    time: u64,
+    /// How many of its frames, from the bottom, are in [`Stacks::places`].
+    indexed: usize,
+    /// Whether it is in [`Stacks::changed`].
+    is_changed: bool,
+}
+
+impl<O: Observer> Default for Stack<O> {
+    fn default() -> Self {
+        Self {
+            frames: Vec::new(),
+            state: O::State::default(),
+            time: 0,
+            indexed: 0,
+            is_changed: false,
+        }
+    }
+}
+
+impl<O: Observer> Stack<O> {
+    #[inline]
+    fn advance(&mut self, time: u64) {
+        if let Some(innermost) = self.frames.last_mut() {
+            innermost.own = innermost.own.saturating_add(time.saturating_sub(self.time));
+        }
+        self.time = time;
+    }
+}
+
+/// The open calls of all threads.
+pub struct Stacks<O: Observer> {
+    /// Who is told of them.
+    pub observer: O,
+    stacks: Vec<Stack<O>>,
+    /// By call number, each with the call under it in its coroutine, or 0.
+    suspended: FxHashMap<u64, (Frame<O::Data>, u64)>,
+    /// The lane and level of calls. It is filled only when an end doesn't match
+    /// the top of its stack, so that plain traces never pay for it.
+    places: FxHashMap<u64, (u32, u32)>,
+    /// The lanes that may have frames missing from `places`.
+    changed: Vec<usize>,
+    /// The lanes whose stacks became empty in this batch.
+    emptied: Vec<usize>,
+    open: usize,
+    latest: Option<Event>,
+    gaps: Gaps,
+}
+
+impl<O: Observer> Stacks<O> {
+    /// No call is open.
+    pub fn new(observer: O) -> Self {
+        Self {
+            observer,
+            stacks: Vec::new(),
+            suspended: FxHashMap::default(),
+            places: FxHashMap::default(),
+            changed: Vec::new(),
+            emptied: Vec::new(),
+            open: 0,
+            latest: None,
+            gaps: Gaps::default(),
+        }
+    }
+
+    /// Takes the next events.
+    pub fn feed(&mut self, mut events: &[Event], catalog: &Catalog) {
+        self.latest = events.last().copied().or(self.latest);
+        self.stacks
+            .resize_with(catalog.threads.len(), Stack::default);
+        while let Some(first) = events.first() {
+            let lane = catalog.lane(first.thread);
+            let taken = self.feed_plain(lane, events, catalog);
+            if taken == 0 {
+                self.feed_unusual(lane, first, catalog);
+            }
+            events = &events[taken.max(1)..];
+        }
+        // Threads come and go by the thousand, so an idle one keeps no memory.
+        for lane in self.emptied.drain(..) {
+            let stack = &mut self.stacks[lane];
+            if stack.frames.is_empty() {
+                (stack.frames, stack.state) = Default::default();
+            }
+        }
+    }
+
+    /// Takes the leading events of one thread that nest plainly, and returns how many.
+    #[inline]
+    fn feed_plain(&mut self, lane: usize, events: &[Event], catalog: &Catalog) -> usize {
+        let (stack, thread) = (&mut self.stacks[lane], events[0].thread);
+        let others = self.open - stack.frames.len();
+        let mut taken = 0;
+        for event in events.iter().take_while(|event| event.thread == thread) {
+            stack.advance(event.time);
+            let depth = stack.frames.len();
+            let step = Step {
+                event,
+                lane,
+                state: &mut stack.state,
+                catalog,
+            };
+            if event.kind == Kind::Enter && others + depth < MAX_OPEN_CALLS {
+                let data = self.observer.begin(step, stack.frames.last());
+                stack.frames.push(Frame {
+                    call: event.call,
+                    start: event.time,
+                    own: 0,
+                    function: catalog.identity(event.function),
+                    is_base: false,
+                    data,
+                });
+            } else if event.kind.is_end()
+                && depth > stack.indexed
+                && let Some(frame) = stack.frames.pop_if(|top| top.call == event.call)
+            {
+                self.observer.end(step, frame);
+            } else {
+                break;
+            }
+            taken += 1;
+        }
+        self.open = others + stack.frames.len();
+        if stack.frames.is_empty() {
+            self.emptied.push(lane);
+        }
+        if !std::mem::replace(&mut stack.is_changed, true) {
+            self.changed.push(lane);
+        }
+        taken
+    }
+
+    /// Abandons the calls that are still open, and says what was left unpaired.
+    pub fn finish(&mut self, catalog: &Catalog) -> Gaps {
+        if let Some(latest) = self.latest.take() {
+            self.abandon_older(u64::MAX, &latest, catalog);
+        }
+        self.gaps
+    }
+}

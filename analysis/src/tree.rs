@@ -1,0 +1,112 @@
+//! Calls, folded by the path that led to them.
+
+use rustc_hash::FxHashMap;
+
+/// All the calls on one path.
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// The index of the path that is one call shorter; it is less than this one's.
+    pub parent: u32,
+    /// The function's identity in the catalog.
+    pub function: u32,
+    /// How many calls.
+    pub calls: u64,
+    /// Their time outside traced callees.
+    pub own: u64,
+}
+
+/// A tree of bounded size. Node 0 is the root, which stands for no call.
+#[derive(Clone, Debug)]
+pub struct CallTree {
+    /// Parents come before their children.
+    pub nodes: Vec<Node>,
+    /// Whether a path found no room, so that its time went to a shorter one.
+    pub is_cut: bool,
+    indexes: FxHashMap<(u32, u32), u32>,
+    limit: usize,
+}
+
+impl CallTree {
+    /// A tree that grows to `limit` nodes.
+    pub fn new(limit: usize) -> Self {
+        Self {
+            nodes: vec![Node::default()],
+            is_cut: false,
+            indexes: FxHashMap::default(),
+            limit,
+        }
+    }
+
+    /// The node for calls of `function` from `parent`, if there is one.
+    #[inline]
+    pub fn find(&self, parent: u32, function: u32) -> Option<u32> {
+        self.indexes.get(&(parent, function)).copied()
+    }
+
+    /// Finds or adds that node, unless the tree is full.
+    #[inline]
+    pub fn child(&mut self, parent: u32, function: u32) -> Option<u32> {
+        self.find(parent, function).or_else(|| {
+            if self.nodes.len() >= self.limit {
+                self.is_cut = true;
+                return None;
+            }
+            let index = self.nodes.len() as u32;
+            self.indexes.insert((parent, function), index);
+            self.nodes.push(Node {
+                parent,
+                function,
+                ..Node::default()
+            });
+            Some(index)
+        })
+    }
+
+    /// Adds another tree's calls and times.
+    pub fn absorb(&mut self, other: &Self) {
+        let mut places = Vec::with_capacity(other.nodes.len());
+        places.push(Some(0));
+        for node in &other.nodes[1..] {
+            let place = places[node.parent as usize].and_then(|at| self.child(at, node.function));
+            if let Some(place) = place {
+                let sum = &mut self.nodes[place as usize];
+                (sum.calls, sum.own) = (sum.calls + node.calls, sum.own.saturating_add(node.own));
+            }
+            places.push(place);
+        }
+    }
+
+    /// Each node's time with that of all under it.
+    pub fn totals(&self) -> Vec<u64> {
+        let mut totals: Vec<u64> = self.nodes.iter().map(|node| node.own).collect();
+        for (index, node) in self.nodes.iter().enumerate().skip(1).rev() {
+            let parent = node.parent as usize;
+            totals[parent] = totals[parent].saturating_add(totals[index]);
+        }
+        totals
+    }
+
+    /// The nodes that `keep` accepts, with all their ancestors accepted too, each
+    /// with its depth and before its children. Siblings are ordered by `key`.
+    pub fn walk<K: Ord>(
+        &self,
+        keep: impl Fn(usize) -> bool,
+        key: impl Fn(usize) -> K,
+    ) -> Vec<(u32, u32)> {
+        let parent = |index: u32| self.nodes[index as usize].parent;
+        let mut kept: Vec<u32> = (1..self.nodes.len() as u32)
+            .filter(|&at| keep(at as usize))
+            .collect();
+        kept.sort_by_key(|&index| (parent(index), key(index as usize)));
+        let (mut order, mut pending) = (Vec::new(), vec![(0, 0)]);
+        while let Some((index, depth)) = pending.pop() {
+            if index != 0 {
+                order.push((index, depth - 1));
+            }
+            let from = kept.partition_point(|&each| parent(each) < index);
+            let to = kept.partition_point(|&each| parent(each) <= index);
+            pending.extend(kept[from..to].iter().rev().map(|&child| (child, depth + 1)));
+        }
+        order
+    }
+}

@@ -1,0 +1,189 @@
+//! Events as every reader sees them, whether they came from trace files or text.
+
+use crate::trace::{Function, Thread};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+/// What happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A call returned.
+    Exit,
+    /// A call jumped to a function that the trace doesn't follow.
+    Tail,
+    /// A call's frame was abandoned.
+    Unwind,
+    /// A call began.
+    Enter,
+    /// Events are missing here, and the thread's open calls will not be ended.
+    Lost,
+}
+
+impl Kind {
+    /// Every kind, in the order of their values.
+    pub const ALL: [Self; 5] = [
+        Self::Exit,
+        Self::Tail,
+        Self::Unwind,
+        Self::Enter,
+        Self::Lost,
+    ];
+
+    /// Its word in the `event` column.
+    pub const fn word(self) -> &'static str {
+        ["exit", "tail", "unwind", "enter", "lost"][self as usize]
+    }
+
+    /// Whether it ends a call.
+    pub fn is_end(self) -> bool {
+        matches!(self, Self::Exit | Self::Tail | Self::Unwind)
+    }
+}
+
+/// One line of a trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Nanoseconds since the recording began.
+    pub time: u64,
+    /// The call's number, or 0 if its beginning is unknown. For [`Kind::Lost`],
+    /// the number of missing events, or 0 for a pause.
+    pub call: u64,
+    /// An index into [`Catalog::functions`]; meaningless for [`Kind::Lost`].
+    pub function: u32,
+    /// An index into [`Catalog::threads`].
+    pub thread: u32,
+    /// How many calls enclose this one. Text doesn't carry it, and gives 0.
+    pub depth: u32,
+    /// The CPU that it happened on.
+    pub cpu: u16,
+    /// What happened.
+    pub kind: Kind,
+}
+
+/// A function and how it is shown.
+#[derive(Clone, Debug)]
+pub struct KnownFunction {
+    /// What the trace says of it.
+    pub function: Function,
+    /// The name that is shown; it has no control characters.
+    pub label: String,
+    /// The index of the first function with this label. Statistics are kept under it.
+    pub identity: u32,
+}
+
+/// A thread under one of its names.
+#[derive(Clone, Debug)]
+pub struct KnownThread {
+    /// What the trace says of it.
+    pub thread: Thread,
+    /// Numbers the thread ids from 0; a renamed thread keeps its lane.
+    pub lane: u32,
+}
+
+/// The functions and threads seen so far. Both lists only grow.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// What [`Event::function`] refers to.
+    pub functions: Vec<KnownFunction>,
+    /// What [`Event::thread`] refers to.
+    pub threads: Vec<KnownThread>,
+}
+
+impl Catalog {
+    /// The shown name of a function.
+    pub fn label(&self, function: u32) -> &str {
+        &self.functions[function as usize].label
+    }
+
+    /// See [`KnownFunction::identity`].
+    #[inline]
+    pub fn identity(&self, function: u32) -> u32 {
+        self.functions[function as usize].identity
+    }
+
+    /// See [`KnownThread::lane`].
+    #[inline]
+    pub fn lane(&self, thread: u32) -> usize {
+        self.threads[thread as usize].lane as usize
+    }
+
+    /// The thread that an event names.
+    pub fn thread(&self, thread: u32) -> &Thread {
+        &self.threads[thread as usize].thread
+    }
+}
+
+/// Events in time order, a few thousand at a time.
+pub trait Source {
+    /// Appends the next events, and a warning for whatever had to be skipped.
+    /// Returns whether more may follow.
+    fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>)
+    -> anyhow::Result<bool>;
+
+    /// Everything that the events so far refer to.
+    fn catalog(&self) -> &Catalog;
+
+    /// How many bytes of the input have been used.
+    fn bytes_read(&self) -> u64;
+}
+
+/// Fills a [`Catalog`] without repeats.
+#[derive(Default)]
+pub(crate) struct Cataloguer {
+    pub catalog: Catalog,
+    identities: FxHashMap<String, u32>,
+    threads: FxHashMap<Thread, u32>,
+    lanes: FxHashMap<u32, u32>,
+}
+
+impl Cataloguer {
+    /// Adds a function that the caller has not added before.
+    pub fn add_function(&mut self, function: Function, label: &str) -> u32 {
+        let index = self.catalog.functions.len() as u32;
+        let label = match one_line(label.trim_matches(' ')) {
+            label if label.is_empty() => "?".to_owned(),
+            label => label.into_owned(),
+        };
+        let identity = *self.identities.entry(label.clone()).or_insert(index);
+        self.catalog.functions.push(KnownFunction {
+            function,
+            label,
+            identity,
+        });
+        index
+    }
+
+    pub fn thread(&mut self, thread: Thread) -> u32 {
+        *self.threads.entry(thread).or_insert_with_key(|thread| {
+            let lanes = self.lanes.len() as u32;
+            self.catalog.threads.push(KnownThread {
+                lane: *self.lanes.entry(thread.tid).or_insert(lanes),
+                thread: thread.clone(),
+            });
+            self.catalog.threads.len() as u32 - 1
+        })
+    }
+}
+
+/// Escapes whatever could break a line or command a terminal.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(
+                c,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+            )
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_unsafe(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}

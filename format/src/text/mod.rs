@@ -1,0 +1,32 @@
+//! The text that `trascii` writes, `tdiff` extends and `hist` reads.
+
+mod blocks;
+mod parse;
+mod reader;
+mod write;
+
+pub use blocks::Blocks;
+pub use parse::{Fields, Line, parse_line};
+pub use reader::{LineReader, Reader};
+pub use write::{Columns, EventWriter};
+
+use std::fmt;
+
+/// The comment that opens the text.
+pub const TITLE: &str = "# trtools trace 1";
+/// The comment that names the columns.
+pub const HEADINGS: &str = "#       time  cpu    tid   call  event   function";
+/// The width of the `time` column; larger numbers push the line to the right.
+pub const TIME_WIDTH: usize = 12;
+/// What stands between a function's name and its `file:line`.
+pub const LOCATION_MARK: &str = "  # ";
+
+/// Nanoseconds, shown as microseconds with three decimals.
+#[derive(Clone, Copy, Debug)]
+pub struct Micros(pub u64);
+
+impl fmt::Display for Micros {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{}.{:03}", self.0 / 1000, self.0 % 1000))
+    }
+}

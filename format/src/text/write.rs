@@ -1,0 +1,290 @@
+//! Formats lines at tens of millions a second, which `std::fmt` is far from.
+
+use super::{HEADINGS, LOCATION_MARK, TIME_WIDTH, TITLE};
+use crate::events::{Catalog, Event, Kind, KnownFunction, one_line};
+use std::io::{self, Write};
+
+/// Calls deeper than this are indented no further, so that output stays linear.
+const MAX_INDENT_LEVELS: u32 = 100;
+/// How much is written to the output at a time.
+const FLUSH_BYTES: usize = 128 << 10;
+/// Names are copied in pieces of this size, which compile to a few moves.
+const PIECE: usize = 32;
+
+/// A buffer that fields are appended to. Each may scribble past its own end, so
+/// that every copy has a fixed size.
+pub struct Columns<'a> {
+    bytes: &'a mut [u8],
+    /// How many bytes hold text.
+    pub length: usize,
+}
+
+impl<'a> Columns<'a> {
+    /// The room that a line's numbers and the scribbling need.
+    pub const SLACK: usize = 256;
+
+    /// Continues after the first `length` bytes.
+    pub fn new(bytes: &'a mut [u8], length: usize) -> Self {
+        Self { bytes, length }
+    }
+
+    /// Appends the first `used` of `bytes`.
+    #[inline(always)]
+    pub fn put<const N: usize>(&mut self, bytes: &[u8; N], used: usize) {
+        self.bytes[self.length..][..N].copy_from_slice(bytes);
+        self.length += used;
+    }
+
+    /// Appends any bytes.
+    #[inline(always)]
+    pub fn text(&mut self, text: &[u8]) {
+        self.bytes[self.length..][..text.len()].copy_from_slice(text);
+        self.length += text.len();
+    }
+
+    /// Appends a number, right-aligned in `width` columns (16 at most).
+    #[inline(always)]
+    pub fn number(&mut self, value: u64, width: usize) {
+        if value < 100_000_000 {
+            let digits = eight_digits(value);
+            let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+            self.put(&[b' '; 16], (width + zeros).saturating_sub(8));
+            self.put(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros);
+        } else {
+            self.length = long_number(self.bytes, self.length, value, width);
+        }
+    }
+
+    /// Appends nanoseconds as microseconds, right-aligned in `width` columns.
+    #[inline(always)]
+    pub fn micros(&mut self, nanoseconds: u64, width: usize) {
+        self.number(nanoseconds / 1000, width - 4);
+        self.put(&FRACTIONS[(nanoseconds % 1000) as usize], 4);
+    }
+
+    #[inline(always)]
+    fn pieces(&mut self, pieces: &[[u8; PIECE]], used: usize) {
+        let end = self.length + used;
+        self.put(&pieces[0], PIECE);
+        if used > PIECE {
+            self.text(pieces[1..used.div_ceil(PIECE)].as_flattened());
+        }
+        self.length = end;
+    }
+}
+
+fn long_number(bytes: &mut [u8], length: usize, value: u64, width: usize) -> usize {
+    let mut line = Columns::new(bytes, length);
+    line.number(value / 100_000_000, width.saturating_sub(8));
+    line.put(
+        &(eight_digits(value % 100_000_000) | ZEROS).to_le_bytes(),
+        8,
+    );
+    line.length
+}
+
+const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
+
+static FRACTIONS: [[u8; 4]; 1000] = {
+    let mut table = [*b".000"; 1000];
+    let mut value = 0;
+    while value < 1000 {
+        table[value][1] += (value / 100) as u8;
+        table[value][2] += (value / 10 % 10) as u8;
+        table[value][3] += (value % 10) as u8;
+        value += 1;
+    }
+    table
+};
+
+/// The decimal digits of a number below 10^8, the first in the lowest byte. It
+/// halves all fields of a word at once, dividing by multiplication.
+#[inline(always)]
+fn eight_digits(value: u64) -> u64 {
+    let high = u64::from(value as u32 / 10_000);
+    let fours = high | (value - high * 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = high | (fours - high * 100) << 16;
+    let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    high | (twos - high * 10) << 8
+}
+
+/// Text padded to whole pieces.
+#[derive(Default)]
+struct Padded {
+    pieces: Vec<[u8; PIECE]>,
+    length: usize,
+}
+
+impl Padded {
+    fn new(text: &str) -> Self {
+        let mut pieces = vec![[0; PIECE]; text.len().div_ceil(PIECE)];
+        pieces.as_flattened_mut()[..text.len()].copy_from_slice(text.as_bytes());
+        Self {
+            pieces,
+            length: text.len(),
+        }
+    }
+}
+
+/// Writes events as `trascii` prints them.
+pub struct EventWriter<W> {
+    out: W,
+    buffer: Vec<u8>,
+    length: usize,
+    /// For each function, the end of its lines.
+    endings: Vec<Padded>,
+    /// For each lane, the thread that its latest comment named, and that one's `tid` column.
+    announced: Vec<Option<(u32, Padded)>>,
+}
+
+impl<W: Write> EventWriter<W> {
+    /// Begins with the title and the headings.
+    pub fn new(out: W) -> Self {
+        let mut writer = Self {
+            out,
+            buffer: Vec::new(),
+            length: 0,
+            endings: Vec::new(),
+            announced: Vec::new(),
+        };
+        writer.comment(&format!("{TITLE}\n{HEADINGS}\n"));
+        writer
+    }
+
+    /// Writes a line for each event. `locate` is asked once for each function's `file:line`.
+    pub fn write(
+        &mut self,
+        mut events: &[Event],
+        catalog: &Catalog,
+        mut locate: impl FnMut(&KnownFunction) -> Option<String>,
+    ) -> io::Result<()> {
+        for known in &catalog.functions[self.endings.len()..] {
+            let ending = match locate(known) {
+                Some(place) => format!("{}{LOCATION_MARK}{}\n", known.label, one_line(&place)),
+                None => format!("{}\n", known.label),
+            };
+            self.make_room(ending.len());
+            self.endings.push(Padded::new(&ending));
+        }
+        self.announced.resize_with(catalog.threads.len(), || None);
+        while let Some(first) = events.first() {
+            if self.length >= FLUSH_BYTES {
+                self.flush()?;
+            }
+            let lane = catalog.lane(first.thread);
+            match &self.announced[lane] {
+                Some((thread, tid)) if *thread == first.thread => {
+                    let mut line = Columns::new(&mut self.buffer, self.length);
+                    events = write_lines(&mut line, events, tid, &self.endings);
+                    self.length = line.length;
+                }
+                _ => {
+                    let thread = catalog.thread(first.thread);
+                    let (tid, pid, name) = (thread.tid, thread.pid, one_line(&thread.name));
+                    self.comment(&format!("# thread {tid} pid {pid} {name}\n"));
+                    self.announced[lane] = Some((first.thread, Padded::new(&format!(" {tid:6} "))));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes what is buffered.
+    pub fn flush(&mut self) -> io::Result<()> {
+        (self.out).write_all(&self.buffer[..std::mem::take(&mut self.length)])
+    }
+
+    fn comment(&mut self, text: &str) {
+        self.make_room(text.len());
+        self.buffer[self.length..][..text.len()].copy_from_slice(text.as_bytes());
+        self.length += text.len();
+    }
+
+    /// Makes sure that a line with this much text fits, when the buffer is nearly full.
+    fn make_room(&mut self, text: usize) {
+        let needed = FLUSH_BYTES + text + 2 * MAX_INDENT_LEVELS as usize + Columns::SLACK;
+        self.buffer.resize(needed.max(self.buffer.len()), 0);
+    }
+}
+
+/// Writes the leading events of one thread and CPU while there is room, and returns the rest.
+fn write_lines<'a>(
+    out: &mut Columns,
+    events: &'a [Event],
+    tid: &Padded,
+    endings: &[Padded],
+) -> &'a [Event] {
+    const WORDS: [[u8; 16]; 5] = {
+        let mut words = [[b' '; 16]; 5];
+        let mut kind = 0;
+        while kind < words.len() {
+            let word = Kind::ALL[kind].word().as_bytes();
+            (words[kind].split_at_mut(2).1.split_at_mut(word.len()).0).copy_from_slice(word);
+            kind += 1;
+        }
+        words
+    };
+    let (cpu, thread) = (events[0].cpu, events[0].thread);
+    let mut place = [b' '; 2 * PIECE];
+    let mut columns = Columns::new(&mut place, 1);
+    columns.number(cpu.into(), 4);
+    columns.pieces(&tid.pieces, tid.length);
+    let (place_length, place) = (columns.length, place.as_chunks::<PIECE>().0[0]);
+
+    // A copy whose length the compiler can keep in a register.
+    let mut line = Columns::new(out.bytes, out.length);
+    let mut written = 0;
+    for event in events {
+        if (event.cpu, event.thread) != (cpu, thread) || line.length >= FLUSH_BYTES {
+            break;
+        }
+        written += 1;
+        line.micros(event.time, TIME_WIDTH);
+        line.put(&place, place_length);
+        if event.call == 0 || event.kind == Kind::Lost {
+            line.put(b"     -", 6);
+        } else {
+            line.number(event.call, 6);
+        }
+        line.put(&WORDS[event.kind as usize], 10);
+        if event.kind == Kind::Lost {
+            line.number(event.call, 0);
+            line.put(b"\n", 1);
+            continue;
+        }
+        let indent = 2 * event.depth.min(MAX_INDENT_LEVELS) as usize;
+        if indent <= 64 {
+            line.put(&[b' '; 64], indent);
+        } else {
+            line.put(&[b' '; 2 * MAX_INDENT_LEVELS as usize], indent);
+        }
+        let ending = &endings[event.function as usize];
+        line.pieces(&ending.pieces, ending.length);
+    }
+    out.length = line.length;
+    &events[written..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::Micros;
+
+    #[test]
+    fn numbers_match_the_standard_formatter() {
+        let edges = (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
+        let spread = (0..20_000).map(|step| step * 10_001);
+        for value in edges.chain(spread).chain([u64::MAX]) {
+            let mut bytes = [0; Columns::SLACK];
+            let mut line = Columns::new(&mut bytes, 0);
+            line.number(value, 6);
+            line.micros(value, 12);
+            let length = line.length;
+            assert_eq!(
+                std::str::from_utf8(&bytes[..length]).unwrap(),
+                format!("{value:6}{:>12}", Micros(value))
+            );
+        }
+    }
+}

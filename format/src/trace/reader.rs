@@ -1,0 +1,186 @@
+//! Merges a recording's files into one stream of events.
+
+use super::decoder::Decoder;
+use super::scan::{Scanner, describe};
+use super::sections::Names;
+use super::{ChunkHeader, Recording, cpu_file};
+use crate::events::{Catalog, Event, Source};
+use anyhow::Result;
+use std::path::PathBuf;
+
+/// About how many events one [`Source::read`] gives.
+const BATCH: usize = 8192;
+/// How many events of each file are decoded ahead of the merge.
+const LOOKAHEAD: usize = 512;
+
+/// The events of a [`Recording`], in time order. Memory holds one chunk a file.
+pub struct Reader {
+    feeds: Vec<Feed>,
+    /// The unfinished feeds, each with its next event's (time, order); the earliest is last.
+    queue: Vec<((u64, u64), usize)>,
+    started: bool,
+    shared: Shared,
+    whole: Option<PathBuf>,
+}
+
+/// What the feeds take turns to use.
+struct Shared {
+    since: u64,
+    names: Names,
+    payload: Vec<u8>,
+    zstd: zstd::bulk::Decompressor<'static>,
+    warnings: Vec<String>,
+}
+
+/// One file's events.
+struct Feed {
+    cpu: u16,
+    scanner: Scanner,
+    chunk: ChunkHeader,
+    decoder: Decoder,
+    ahead: Vec<Event>,
+    taken: usize,
+}
+
+impl Feed {
+    /// Decodes the next events into `ahead`, which stays empty if the file has ended.
+    fn refill(&mut self, shared: &mut Shared) -> Result<()> {
+        self.ahead.clear();
+        self.taken = 0;
+        while self.ahead.is_empty() {
+            let outcome = if self.decoder.is_finished() {
+                let (payload, warnings) = (&mut shared.payload, &mut shared.warnings);
+                let Some(chunk) = self.scanner.next_chunk(shared.since, payload, warnings)? else {
+                    break;
+                };
+                self.chunk = chunk;
+                (self.decoder).load(&self.chunk, payload, &mut shared.zstd, &mut shared.names)
+            } else {
+                self.decoder.decode(self.cpu, LOOKAHEAD, &mut self.ahead)
+            };
+            if outcome.is_none() {
+                self.decoder.abandon();
+                shared.warnings.push(format!(
+                    "{}: a chunk is malformed; missing: some or all of {}",
+                    self.scanner.path.display(),
+                    describe(&self.chunk)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The time and order of the next event.
+    #[inline]
+    fn peek(&mut self, shared: &mut Shared) -> Result<Option<(u64, u64)>> {
+        if self.taken == self.ahead.len() {
+            self.refill(shared)?;
+        }
+        Ok((self.ahead.get(self.taken)).map(|event| (event.time, self.decoder.order())))
+    }
+}
+
+impl Reader {
+    /// Skips the chunks that end before `since`; some earlier events may still come.
+    /// With `mangled`, labels are not demangled.
+    pub fn new(recording: Recording, since: u64, mangled: bool) -> Result<Self> {
+        let feed = |(cpu, scanner)| Feed {
+            cpu,
+            scanner,
+            chunk: ChunkHeader::default(),
+            decoder: Decoder::default(),
+            ahead: Vec::new(),
+            taken: 0,
+        };
+        Ok(Self {
+            feeds: recording.files.into_iter().map(feed).collect(),
+            queue: Vec::new(),
+            started: false,
+            shared: Shared {
+                since,
+                names: Names::new(mangled),
+                payload: Vec::new(),
+                zstd: zstd::bulk::Decompressor::new()?,
+                warnings: recording.warnings,
+            },
+            whole: recording.whole,
+        })
+    }
+
+    #[inline]
+    fn enqueue(&mut self, index: usize) -> Result<()> {
+        if let Some(key) = self.feeds[index].peek(&mut self.shared)? {
+            let mut at = self.queue.len();
+            self.queue.push((key, index));
+            while at > 0 && self.queue[at - 1].0 < key {
+                self.queue.swap(at - 1, at);
+                at -= 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the events of one feed that come before any other feed's next.
+    #[inline]
+    fn take_turn(&mut self, index: usize, order: u64, out: &mut Vec<Event>) -> Result<()> {
+        let feed = &mut self.feeds[index];
+        let rival = self
+            .queue
+            .last()
+            .map_or((u64::MAX, u64::MAX), |next| next.0);
+        let ahead = &feed.ahead[feed.taken..];
+        if ahead.last().is_some_and(|last| last.time < rival.0) {
+            out.extend_from_slice(ahead);
+            feed.taken = feed.ahead.len();
+        } else {
+            for event in ahead
+                .iter()
+                .take_while(|event| (event.time, order) <= rival)
+            {
+                out.push(*event);
+                feed.taken += 1;
+            }
+        }
+        self.enqueue(index)
+    }
+
+    fn report_missing_files(&mut self) {
+        let Some(out) = self.whole.take() else { return };
+        let listed = (self.feeds.iter()).find_map(|feed| feed.scanner.listed_cpus.as_ref());
+        for &cpu in listed.into_iter().flatten() {
+            if !self.feeds.iter().any(|feed| u64::from(feed.cpu) == cpu) {
+                let file = cpu_file(&out, cpu as u32);
+                (self.shared.warnings).push(format!(
+                    "{} is missing, with all its events",
+                    file.display()
+                ));
+            }
+        }
+    }
+}
+
+impl Source for Reader {
+    fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>) -> Result<bool> {
+        if !std::mem::replace(&mut self.started, true) {
+            (0..self.feeds.len()).try_for_each(|index| self.enqueue(index))?;
+        }
+        while events.len() < BATCH {
+            let Some(((_, order), index)) = self.queue.pop() else {
+                self.report_missing_files();
+                warnings.append(&mut self.shared.warnings);
+                return Ok(false);
+            };
+            self.take_turn(index, order, events)?;
+        }
+        warnings.append(&mut self.shared.warnings);
+        Ok(true)
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.shared.names.known.catalog
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.feeds.iter().map(|feed| feed.scanner.offset).sum()
+    }
+}

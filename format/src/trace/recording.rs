@@ -1,0 +1,150 @@
+//! Finds the files that a command line means, and checks that they belong together.
+
+use super::layout::section;
+use super::scan::Scanner;
+use super::sections::Sections;
+use super::{Function, cpu_file, cpu_files, is_trace};
+use anyhow::{Context, Result, bail};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+/// The open files of one recording, or some of them.
+pub struct Recording {
+    /// Each file with its CPU, in the order of the CPUs.
+    pub(super) files: Vec<(u16, Scanner)>,
+    /// `OUT`, where all of its files were asked for.
+    pub(super) whole: Option<PathBuf>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Recording {
+    /// Whether `path` is a trace file, or the `OUT` of some `OUT.cpu<n>`.
+    pub fn exists(path: &Path) -> bool {
+        is_trace(path)
+            || path.is_file() && cpu_in_name(path).is_some() && is_damaged_trace(path)
+            || cpu_files(path).is_ok_and(|files| !files.is_empty())
+    }
+
+    /// Opens trace files; a path that is no trace stands for its `.cpu<n>` files.
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let mut recording = Self {
+            files: Vec::new(),
+            whole: None,
+            warnings: Vec::new(),
+        };
+        for path in paths {
+            let siblings = cpu_files(path).unwrap_or_default();
+            if !is_trace(path) && !siblings.is_empty() {
+                siblings.iter().try_for_each(|file| recording.add(file))?;
+                recording.whole = Some(path.clone());
+            } else if Self::exists(path) {
+                recording.add(path)?;
+            } else {
+                return Err(no_trace(path));
+            }
+        }
+        let is_usable = |file: &Scanner| is_trace(&file.path) || file.begins_with_chunk();
+        if let Some((_, first)) = recording.files.first()
+            && !recording.files.iter().any(|(_, file)| is_usable(file))
+        {
+            return Err(no_trace(&first.path));
+        }
+        recording.files.sort_by_key(|&(cpu, _)| cpu);
+        Ok(recording)
+    }
+
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let new = Scanner::open(path)?;
+        let cpu = match &new.header {
+            Some(header) => header.cpu,
+            None => cpu_in_name(path).unwrap_or(0),
+        };
+        let cpu = u16::try_from(cpu)
+            .with_context(|| format!("{}: CPU {cpu} is over the limit of 65535", path.display()))?;
+        for (old_cpu, old) in &self.files {
+            let names = || format!("{} and {}", old.path.display(), path.display());
+            if let (Some(old), Some(new)) = (&old.header, &new.header)
+                && old.recording != new.recording
+            {
+                bail!(
+                    "{} are from different runs; name the files of one run",
+                    names()
+                );
+            }
+            if *old_cpu == cpu {
+                if old.path.canonicalize()? == path.canonicalize()? {
+                    return Ok(());
+                }
+                bail!(
+                    "{} both hold CPU {cpu}; name one file for each CPU",
+                    names()
+                );
+            }
+        }
+        if new.header.is_none() {
+            self.warnings.push(format!(
+                "{}: the file header is damaged; taking it for CPU {cpu} of this run",
+                path.display()
+            ));
+        }
+        self.files.push((cpu, new));
+        Ok(())
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|(_, file)| file.size).sum()
+    }
+
+    /// Shows `visit` the functions of each sound chunk until it breaks, and
+    /// returns whether it did.
+    pub fn search_functions(
+        &self,
+        mut visit: impl FnMut(&[Function]) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        let mut zstd = zstd::bulk::Decompressor::new()?;
+        let (mut payload, mut sections) = (Vec::new(), Sections::default());
+        for (_, file) in &self.files {
+            let mut scanner = Scanner::open(&file.path)?;
+            // Damage is reported when the events are read.
+            while (scanner.next_chunk(0, &mut payload, &mut Vec::new())?).is_some() {
+                let mut functions = Vec::new();
+                let sound = sections
+                    .unpack(&payload, section::FUNCTIONS, &mut zstd)
+                    .and_then(|()| sections.each_function(|each| functions.push(each.clone())));
+                if sound.is_some() && visit(&functions).is_break() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn is_damaged_trace(path: &Path) -> bool {
+    Scanner::open(path).is_ok_and(|file| file.begins_with_chunk())
+}
+
+fn cpu_in_name(path: &Path) -> Option<u32> {
+    path.extension()?
+        .to_str()?
+        .strip_prefix("cpu")?
+        .parse()
+        .ok()
+}
+
+fn no_trace(path: &Path) -> anyhow::Error {
+    let (name, first) = (path.display(), cpu_file(path, 0));
+    let cure = "name the OUT that tracex was given, or its OUT.cpu<n> files";
+    match path.metadata() {
+        Err(error) => anyhow::anyhow!(
+            "cannot read {name}: {error}, and there is no {} or other CPU's file; {cure}",
+            first.display()
+        ),
+        Ok(found) if found.is_file() => match std::fs::File::open(path) {
+            Err(error) => anyhow::anyhow!("cannot read {name}: {error}"),
+            Ok(_) => anyhow::anyhow!("{name} is not a trace file; {cure}"),
+        },
+        Ok(_) => anyhow::anyhow!("{name} is not a trace file, or any regular file; {cure}"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Unpacks a chunk's sections, and reads the ones that hold names.
+//!
+//! Here `None` means that the chunk is malformed although its checksum holds.
+
+use super::layout::{MAX_CHUNK_BYTES, section};
+use super::{Function, Thread};
+use crate::demangle::demangle;
+use crate::events::Cataloguer;
+use crate::varint::{take, take_text};
+use rustc_hash::FxHashMap;
+use zstd::bulk::Decompressor;
+
+/// The unpacked sections of one chunk, by tag.
+#[derive(Default)]
+pub(super) struct Sections([Vec<u8>; section::OPERANDS as usize + 1]);
+
+impl Sections {
+    pub fn get(&self, tag: u8) -> &[u8] {
+        &self.0[usize::from(tag)]
+    }
+
+    pub fn clear(&mut self) {
+        self.0.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Unpacks the sections whose tag is `last_tag` or less.
+    pub fn unpack(
+        &mut self,
+        mut payload: &[u8],
+        last_tag: u8,
+        zstd: &mut Decompressor,
+    ) -> Option<()> {
+        self.clear();
+        while !payload.is_empty() {
+            let &[tag, codec, a, b, c, d, e, f, g, h] = payload.split_off(..10)? else {
+                return None;
+            };
+            let size = u32::from_le_bytes([a, b, c, d]) as usize;
+            let stored = payload.split_off(..u32::from_le_bytes([e, f, g, h]) as usize)?;
+            if tag > last_tag {
+                continue;
+            }
+            let out = &mut self.0[usize::from(tag)];
+            match codec {
+                section::PLAIN => out.extend_from_slice(stored),
+                section::ZSTD if size <= MAX_CHUNK_BYTES => {
+                    out.reserve_exact(size);
+                    zstd.decompress_to_buffer(stored, out).ok()?;
+                }
+                _ => return None,
+            }
+            (out.len() == size).then_some(())?;
+        }
+        Some(())
+    }
+
+    /// Calls `visit` with each function, in the order of their indexes.
+    pub fn each_function(&self, mut visit: impl FnMut(&Function)) -> Option<()> {
+        let (mut rest, mut modules) = (self.get(section::MODULES), Vec::new());
+        while !rest.is_empty() {
+            modules.push(std::sync::Arc::<str>::from(take_text(&mut rest)?));
+        }
+        let (mut rest, mut function) = (self.get(section::FUNCTIONS), Function::default());
+        while !rest.is_empty() {
+            take_text(&mut rest)?.clone_into(&mut function.name);
+            take_text(&mut rest)?.clone_into(&mut function.source);
+            function.shares_name = take(&mut rest)? & section::SHARES_NAME != 0;
+            function.ordinal = take(&mut rest)?.try_into().ok()?;
+            function.module = modules
+                .get(usize::try_from(take(&mut rest)?).ok()?)?
+                .clone();
+            visit(&function);
+        }
+        Some(())
+    }
+
+    /// Calls `visit` with each thread, in the order of their indexes.
+    pub fn each_thread(&self, mut visit: impl FnMut(Thread)) -> Option<()> {
+        let mut rest = self.get(section::THREADS);
+        while !rest.is_empty() {
+            visit(Thread {
+                tid: take(&mut rest)?.try_into().ok()?,
+                pid: take(&mut rest)?.try_into().ok()?,
+                name: take_text(&mut rest)?.into(),
+            });
+        }
+        Some(())
+    }
+}
+
+/// Gives the functions of all chunks one numbering, and decides their labels.
+#[derive(Default)]
+pub(super) struct Names {
+    pub known: Cataloguer,
+    mangled: bool,
+    indexes: FxHashMap<Function, u32>,
+    first_sources: FxHashMap<String, String>,
+}
+
+impl Names {
+    pub fn new(mangled: bool) -> Self {
+        Self {
+            mangled,
+            ..Self::default()
+        }
+    }
+
+    pub fn function(&mut self, function: &Function) -> u32 {
+        if let Some(&index) = self.indexes.get(function) {
+            return index;
+        }
+        let Function { name, source, .. } = function;
+        let first_source = self.first_sources.entry(name.clone());
+        let shared = first_source.or_insert_with(|| source.clone()) != source;
+        let mut label = match self.mangled {
+            true => name.clone(),
+            false => demangle(name).into_owned(),
+        };
+        if (shared || function.shares_name) && !source.is_empty() {
+            label = format!("{source}:{label}");
+        }
+        let index = self.known.add_function(function.clone(), &label);
+        self.indexes.insert(function.clone(), index);
+        index
+    }
+}

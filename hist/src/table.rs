@@ -1,0 +1,183 @@
+//! The table of functions.
+
+use crate::report::{Report, micros};
+use crate::tiny::Funcfile;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use trtools_analysis::{Gaps, Readable, Row};
+use trtools_format::events::{Catalog, one_line};
+use trtools_format::trace::Thread;
+
+/// A column to sort by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Column {
+    Calls,
+    Total,
+    #[value(name = "self")]
+    Own,
+    Min,
+    #[value(alias = "p50")]
+    Median,
+    P99,
+    Max,
+    #[value(alias = "function")]
+    Name,
+}
+
+impl Column {
+    const TIMES: [Self; 6] = [
+        Self::Total,
+        Self::Own,
+        Self::Min,
+        Self::Median,
+        Self::P99,
+        Self::Max,
+    ];
+
+    /// The column's number in a row; names have none.
+    pub fn of(self, row: &Row) -> u64 {
+        match self {
+            Self::Calls => row.durations.count(),
+            Self::Total => row.total,
+            Self::Own => row.own,
+            Self::Min => row.durations.min(),
+            Self::Median => row.durations.median(),
+            Self::P99 => row.durations.percentile(99),
+            Self::Max => row.durations.max(),
+            Self::Name => 0,
+        }
+    }
+}
+
+/// Rows and the names that they refer to.
+pub struct Table {
+    pub rows: Vec<Row>,
+    pub catalog: Catalog,
+    pub gaps: Gaps,
+    /// In a table for each thread, each lane's thread under its latest name.
+    threads: Option<FxHashMap<usize, Thread>>,
+    advice: Option<Funcfile>,
+}
+
+impl Table {
+    pub fn new(rows: Vec<Row>, catalog: Catalog, gaps: Gaps, per_thread: bool) -> Self {
+        let named = catalog.threads.iter();
+        let threads = named.map(|known| (known.lane as usize, known.thread.clone()));
+        Self {
+            rows,
+            threads: per_thread.then(|| threads.collect()),
+            catalog,
+            gaps,
+            advice: None,
+        }
+    }
+
+    /// Sorts the rows, and keeps the first `top` of each thread.
+    pub fn arrange(&mut self, sort: Column, top: Option<usize>) {
+        self.advice = self.threads.is_none().then(|| Funcfile::new(self, None));
+        let mut rows = std::mem::take(&mut self.rows);
+        let tid = |row: &Row| self.thread(row).map(|thread| thread.tid);
+        rows.sort_by_cached_key(|row| (tid(row), Reverse(sort.of(row)), self.name(row)));
+        let (mut current, mut count) = (None, 0);
+        rows.retain(|row| {
+            count = if current.replace(tid(row)) == Some(tid(row)) {
+                count + 1
+            } else {
+                1
+            };
+            count <= top.unwrap_or(usize::MAX)
+        });
+        self.rows = rows;
+    }
+
+    pub fn name(&self, row: &Row) -> &str {
+        self.catalog.label(row.function)
+    }
+
+    fn thread(&self, row: &Row) -> Option<&Thread> {
+        self.threads
+            .as_ref()?
+            .get(&self.catalog.lane(row.slowest?.thread))
+    }
+}
+
+/// What to say of calls whose time was cut.
+pub fn cut_remarks(tails: u64, unwinds: u64) -> Vec<String> {
+    let tail = format!(
+        "[tail] {tails} calls jumped to an untraced function, whose time is left out. \
+         Build with -fno-optimize-sibling-calls to count it."
+    );
+    let unwind = format!(
+        "[unwind] {unwinds} calls never returned (longjmp, an exception, the end of a thread), \
+         so their times are upper bounds."
+    );
+    (tails > 0)
+        .then_some(tail)
+        .into_iter()
+        .chain((unwinds > 0).then_some(unwind))
+        .collect()
+}
+
+impl Report for Table {
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        const HEADINGS: &str =
+            "#     calls    total     self      min   median      p99      max  function";
+        if self.threads.is_none() {
+            writeln!(out, "{HEADINGS}")?;
+        }
+        let mut current = None;
+        for row in &self.rows {
+            if let Some(Thread { tid, name, .. }) = self.thread(row)
+                && current != Some(tid)
+            {
+                let gap = if current.replace(tid).is_some() {
+                    "\n"
+                } else {
+                    ""
+                };
+                writeln!(out, "{gap}# thread {tid} {}\n{HEADINGS}", one_line(name))?;
+            }
+            write!(out, "{:11}", row.durations.count())?;
+            for column in Column::TIMES {
+                write!(out, " {:>8}", Readable(column.of(row)))?;
+            }
+            let tail = if row.tails > 0 { "  [tail]" } else { "" };
+            let unwind = if row.unwinds > 0 { "  [unwind]" } else { "" };
+            writeln!(out, "  {}{tail}{unwind}", self.name(row))?;
+        }
+        let sum = |count: fn(&Row) -> u64| self.rows.iter().map(count).sum();
+        for remark in cut_remarks(sum(|row| row.tails), sum(|row| row.unwinds)) {
+            writeln!(out, "# {remark}")?;
+        }
+        self.advice
+            .iter()
+            .try_for_each(|advice| advice.write_advice(out))
+    }
+
+    fn layout(&self) -> (&'static str, Vec<&'static str>) {
+        let mut columns = vec![
+            "name", "calls", "total_us", "self_us", "min_us", "p50_us", "p99_us", "max_us", "tail",
+            "unwind",
+        ];
+        columns.extend(self.threads.iter().flat_map(|_| ["tid", "thread"]));
+        ("functions", columns)
+    }
+
+    fn rows(&self) -> Box<dyn Iterator<Item = Vec<Value>> + '_> {
+        Box::new(self.rows.iter().map(|row| {
+            let mut values = vec![json!(self.name(row)), json!(row.durations.count())];
+            values.extend(Column::TIMES.map(|column| micros(column.of(row))));
+            values.extend([json!(row.tails), json!(row.unwinds)]);
+            if let Some(thread) = self.thread(row) {
+                values.extend([json!(thread.tid), json!(one_line(&thread.name).trim_end())]);
+            }
+            values
+        }))
+    }
+
+    fn summary(&self) -> Value {
+        json!({"unpaired": self.gaps.unended + self.gaps.unbegun, "lost": self.gaps.lost})
+    }
+}

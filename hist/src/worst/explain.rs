@@ -1,0 +1,218 @@
+//! Sets one slow call's tree beside the typical call's.
+
+use super::{Class, SlowCall};
+use crate::compare::difference;
+use crate::report::micros;
+use serde_json::{Value, json};
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use trtools_analysis::Readable;
+use trtools_format::events::Catalog;
+use trtools_format::text::Micros;
+
+/// A larger tree shows only the paths that matter.
+const WHOLE_TREE: usize = 30;
+/// A path matters if it has one part in this many of the call's time.
+const SHOWN_SHARE: u64 = 50;
+/// A difference is pointed out if it has one part in this many of the extra time.
+const NOTED_SHARE: u64 = 10;
+const MAX_INDENT: usize = 40;
+
+/// A slow call, ready to print.
+pub struct Explanation {
+    rank: usize,
+    call: u64,
+    tid: u32,
+    start: u64,
+    duration: u64,
+    median: u64,
+    paths: Vec<Path>,
+    hidden: usize,
+    is_cut: bool,
+}
+
+/// The calls on one path: here, and as the mean of typical calls.
+struct Path {
+    name: String,
+    depth: usize,
+    calls: u64,
+    total: u64,
+    own: u64,
+    typical_calls: f64,
+    typical_total: u64,
+    typical_own: u64,
+    note: Option<String>,
+}
+
+impl Path {
+    /// What is unusual about it, given that it has much of the extra time.
+    fn oddity(&self, noted: u64, caller_factor: f64) -> Option<String> {
+        let factor = self.factor();
+        if self.total.saturating_sub(self.typical_total) < noted {
+            None
+        } else if factor.is_infinite() && caller_factor.is_finite() {
+            Some("not in a typical call".to_owned())
+        } else if factor.is_finite() && factor >= 2.0 * caller_factor {
+            Some(format!("{factor:.0}x the calls"))
+        } else {
+            (self.own.saturating_sub(self.typical_own) >= noted)
+                .then(|| format!("self {}", difference([self.typical_own, self.own])))
+        }
+    }
+
+    /// How many times more often it is called than is typical.
+    fn factor(&self) -> f64 {
+        self.calls.max(1) as f64 / self.typical_calls
+    }
+}
+
+impl Explanation {
+    pub(super) fn new(
+        rank: usize,
+        slow: &SlowCall,
+        typical: &Class,
+        median: u64,
+        catalog: &Catalog,
+    ) -> Self {
+        let (nodes, totals) = (&slow.tree.nodes, slow.tree.totals());
+        let typical_totals = typical.tree.totals();
+        let mut twins = vec![Some(0)];
+        for node in &nodes[1..] {
+            let parent = twins[node.parent as usize];
+            twins.push(parent.and_then(|parent| typical.tree.find(parent, node.function)));
+        }
+        let extra = slow
+            .duration
+            .saturating_sub(typical_totals[0] / typical.calls);
+        let noted = (extra / NOTED_SHARE)
+            .max(slow.duration / SHOWN_SHARE)
+            .max(1);
+        let matters =
+            |at: usize| nodes.len() <= WHOLE_TREE || totals[at] >= totals[0] / SHOWN_SHARE;
+
+        let (mut paths, mut factors) = (Vec::new(), vec![1.0]);
+        for (index, depth) in slow.tree.walk(matters, |at| Reverse(totals[at])) {
+            let (node, twin) = (
+                &nodes[index as usize],
+                twins[index as usize].map(|at| at as usize),
+            );
+            let usual = twin
+                .map(|at| typical.tree.nodes[at].clone())
+                .unwrap_or_default();
+            let mut path = Path {
+                name: catalog.label(node.function).to_owned(),
+                depth: depth as usize,
+                calls: node.calls,
+                total: totals[index as usize],
+                own: node.own,
+                typical_calls: usual.calls as f64 / typical.calls as f64,
+                typical_total: twin.map_or(0, |at| typical_totals[at] / typical.calls),
+                typical_own: usual.own / typical.calls,
+                note: None,
+            };
+            factors.truncate(path.depth + 1);
+            path.note = path.oddity(noted, factors[path.depth]);
+            factors.push(path.factor());
+            paths.push(path);
+        }
+        Self {
+            rank,
+            call: slow.end.call,
+            tid: catalog.thread(slow.end.thread).tid,
+            start: slow.end.time - slow.duration,
+            duration: slow.duration,
+            median,
+            hidden: nodes.len() - 1 - paths.len(),
+            is_cut: slow.tree.is_cut,
+            paths,
+        }
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self {
+            rank, call, tid, ..
+        } = self;
+        let (duration, factor) = (
+            Readable(self.duration),
+            self.duration as f64 / self.median.max(1) as f64,
+        );
+        let (since, until) = (Micros(self.start), Micros(self.start + self.duration));
+        writeln!(
+            out,
+            "\n# Slowest {rank}: call {call} took {duration}, {factor:.1}x the median"
+        )?;
+        writeln!(
+            out,
+            "# Its events: trascii --tid {tid} --since {since} --until {until} TRACE"
+        )?;
+        writeln!(out, "# ------- this call -------  ---- typical ----")?;
+        writeln!(
+            out,
+            "#   calls    total     self     calls    total  function"
+        )?;
+        for path in &self.paths {
+            let (typical_calls, typical_total) = match path.typical_calls {
+                0.0 => ("-".to_owned(), "-".to_owned()),
+                calls => (mean(calls), Readable(path.typical_total).to_string()),
+            };
+            writeln!(
+                out,
+                "{:9} {:>8} {:>8} {typical_calls:>9} {typical_total:>8}  {}{}{}",
+                path.calls,
+                Readable(path.total),
+                Readable(path.own),
+                "  ".repeat(path.depth.min(MAX_INDENT)),
+                path.name,
+                path.note
+                    .as_ref()
+                    .map_or(String::new(), |note| format!("  <- {note}")),
+            )?;
+        }
+        if self.hidden > 0 {
+            let percent = 100 / SHOWN_SHARE;
+            writeln!(
+                out,
+                "# {} more paths took under {percent}% each.",
+                self.hidden
+            )?;
+        }
+        if self.is_cut {
+            writeln!(
+                out,
+                "# The tree is full; further paths count as their callers' self time."
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn json(&self) -> Value {
+        let path = |path: &Path| {
+            json!({
+                "name": path.name,
+                "depth": path.depth,
+                "calls": path.calls,
+                "total_us": micros(path.total),
+                "self_us": micros(path.own),
+                "typical_calls": path.typical_calls,
+                "typical_total_us": micros(path.typical_total),
+                "note": path.note,
+            })
+        };
+        json!({
+            "call": self.call,
+            "tid": self.tid,
+            "start_us": micros(self.start),
+            "duration_us": micros(self.duration),
+            "tree": self.paths.iter().map(path).collect::<Value>(),
+        })
+    }
+}
+
+/// A mean count, with decimals only where they say something.
+fn mean(count: f64) -> String {
+    match count {
+        ..0.005 => "<0.01".to_owned(),
+        ..10.0 => format!("{}", (count * 100.0).round() / 100.0),
+        _ => format!("{count:.0}"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Inserts the two columns.
+
+use crate::open_calls::OpenCalls;
+use rustc_hash::FxHashMap;
+use trtools_analysis::Gaps;
+use trtools_format::events::Kind;
+use trtools_format::text::{Columns, Fields, Micros};
+
+const WIDTH: usize = 10;
+const HEADINGS: &[u8] = b"      delta   duration";
+const NO_DURATION: &[u8; WIDTH + 1] = b"          -";
+
+/// Collects annotated lines.
+pub struct Annotator {
+    buffer: Vec<u8>,
+    length: usize,
+    open: OpenCalls,
+    /// The thread and time of the line before.
+    previous: Option<(u32, u64)>,
+    /// With `--per-thread`, the time of each other thread's latest line.
+    others: Option<FxHashMap<u32, u64>>,
+    gaps: Gaps,
+}
+
+impl Annotator {
+    pub fn new(per_thread: bool) -> Self {
+        Self {
+            buffer: Vec::new(),
+            length: 0,
+            open: OpenCalls::new(),
+            previous: None,
+            others: per_thread.then(FxHashMap::default),
+            gaps: Gaps::default(),
+        }
+    }
+
+    /// The text that was added since the last call.
+    pub fn take_text(&mut self) -> &[u8] {
+        &self.buffer[..std::mem::take(&mut self.length)]
+    }
+
+    /// What is unpaired so far.
+    pub fn gaps(&self) -> Gaps {
+        self.gaps
+    }
+
+    #[inline]
+    pub fn add(&mut self, line: &[u8], fields: Option<&Fields>) {
+        let needed = self.length + line.len() + Columns::SLACK;
+        if self.buffer.len() < needed {
+            self.buffer.resize(2 * needed, 0);
+        }
+        let Some(fields) = fields else {
+            return self.add_comment(line);
+        };
+        let (before, start) = (self.time_before(fields), self.start_of_call(fields));
+        let mut out = Columns::new(&mut self.buffer, self.length);
+        out.text(&line[..fields.differences.start]);
+        put_difference(&mut out, before, fields.time);
+        match start {
+            Some(start) => put_difference(&mut out, start, fields.time),
+            None => out.put(NO_DURATION, WIDTH + 1),
+        }
+        out.text(&line[fields.differences.end..]);
+        out.put(b"\n", 1);
+        self.length = out.length;
+    }
+
+    #[cold]
+    fn add_comment(&mut self, line: &[u8]) {
+        let mut words = line
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty());
+        let lacks_headings =
+            [&b"#"[..], b"time", b"cpu"].map(Some) == [(); 3].map(|()| words.next());
+        let after_time = line.windows(4).position(|word| word == b"time");
+        let mut out = Columns::new(&mut self.buffer, self.length);
+        match after_time.filter(|_| lacks_headings) {
+            Some(at) => out.text(&[&line[..at + 4], HEADINGS, &line[at + 4..]].concat()),
+            None => out.text(line),
+        }
+        out.put(b"\n", 1);
+        self.length = out.length;
+    }
+
+    /// The time of the line before; on a first line, its own.
+    #[inline]
+    fn time_before(&mut self, fields: &Fields) -> u64 {
+        let previous = self.previous.replace((fields.tid, fields.time));
+        match (previous, &mut self.others) {
+            (Some((tid, time)), Some(others)) if tid != fields.tid => {
+                others.insert(tid, time);
+                others.get(&fields.tid).copied().unwrap_or(fields.time)
+            }
+            _ => previous.map_or(fields.time, |(_, time)| time),
+        }
+    }
+
+    #[inline]
+    fn start_of_call(&mut self, fields: &Fields) -> Option<u64> {
+        let mut start = None;
+        match fields.kind {
+            Kind::Enter => {
+                self.open.begin(fields.call, fields.time);
+                self.gaps.unended += 1;
+            }
+            Kind::Lost => self.gaps.lost = self.gaps.lost.saturating_add(fields.call),
+            Kind::Exit | Kind::Tail | Kind::Unwind => {
+                start = self.open.end(fields.call);
+                self.gaps.unended -= u64::from(start.is_some());
+                self.gaps.unbegun += u64::from(start.is_none());
+            }
+        }
+        start
+    }
+}
+
+#[inline(always)]
+fn put_difference(out: &mut Columns, from: u64, to: u64) {
+    out.put(b" ", 1);
+    match to.checked_sub(from) {
+        Some(difference) => out.micros(difference, WIDTH),
+        // Text that was sorted or joined can go back in time.
+        None => out.text(format!("{:>WIDTH$}", format!("-{}", Micros(from - to))).as_bytes()),
+    }
+}
