@@ -1,0 +1,84 @@
+//! The filters, alone and together.
+
+use crate::model::{self, Line, Script, assert_lines, folder_with, micros};
+use crate::oracle::{self, Call};
+
+#[test]
+fn every_combination_keeps_the_lines_that_it_should() {
+    let lines = model::random(14, 30_000, false);
+    let (calls, scratch) = (oracle::calls(&lines), folder_with(&lines));
+    let (since, until) = (lines[9000].time, lines[15_000].time);
+    let flags = [
+        "--tid 7,8".to_owned(),
+        "--func f1".to_owned(),
+        "--depth 3".to_owned(),
+        "--slower 20us".to_owned(),
+        format!("--since {}", micros(since)),
+        format!("--until {until}ns"),
+    ];
+    for choice in 1..1 << flags.len() {
+        let has = |flag: usize| choice >> flag & 1 == 1;
+        let passes = |line: &&Line| {
+            let call: &Call = &calls[&line.call];
+            let under = call.path.iter().rev().position(|&name| name == "f1");
+            let level = if has(1) {
+                under
+            } else {
+                Some(call.path.len() - 1)
+            };
+            let tests = [
+                line.tid <= 8,
+                under.is_some(),
+                level.is_some_and(|level| level < 3),
+                call.duration() >= 20_000,
+                line.time >= since,
+                line.time <= until,
+            ];
+            (0..tests.len()).all(|flag| tests[flag] || !has(flag))
+        };
+        let chosen = Vec::from_iter(
+            (0..flags.len())
+                .filter(|&at| has(at))
+                .map(|at| &flags[at][..]),
+        );
+        let command = format!("trascii out {}", chosen.join(" "));
+        let expected = Vec::from_iter(lines.iter().filter(passes));
+        assert!(!expected.is_empty(), "{command}");
+        assert_lines(&scratch.sh(&command).ok().stdout, expected, &command);
+    }
+}
+
+#[test]
+fn slower_keeps_a_call_that_never_ends_once_it_has_lasted() {
+    let mut script = Script::new();
+    script
+        .enter("hang")
+        .wait(5000)
+        .leaf("quick", 10)
+        .enter("late")
+        .wait(10)
+        .enter("later");
+    let text = folder_with(&script.lines)
+        .sh("trascii out --slower 1us")
+        .ok()
+        .stdout;
+    assert_lines(&text, &script.lines[..1], "--slower");
+}
+
+#[test]
+fn a_filter_that_cannot_match_says_so() {
+    let scratch = folder_with(&Script::new().leaf("parse", 5).lines);
+    scratch
+        .sh("trascii out --func prase")
+        .fails(0, "nearest: parse");
+    scratch
+        .sh("trascii out --tid 1")
+        .fails(0, "thread 1 has no events");
+    scratch
+        .sh("trascii out --func '/(/'")
+        .fails(1, "bad pattern");
+    scratch
+        .sh("trascii out --since 1s --until 5")
+        .fails(1, "later than --until");
+    scratch.sh("trascii out --slower soon").fails(2, "5ms");
+}
