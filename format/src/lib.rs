@@ -3,6 +3,7 @@
 
 pub mod demangle;
 pub mod events;
+pub mod names;
 pub mod ordfile;
 pub mod pattern;
 pub mod text;

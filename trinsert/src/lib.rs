@@ -1,8 +1,13 @@
 //! Adds trace points to a compiler's assembly.
+//!
+//! `asm` reads the text, `arch` knows the instructions, and `rewrite` joins
+//! the two with the ordfile.
 
-use std::process::ExitCode;
+mod arch;
+mod asm;
+mod cli;
+mod edits;
+mod rewrite;
 
-/// Runs the command.
-pub fn main() -> ExitCode {
-    trtools_cli::run("trinsert", || anyhow::bail!("not written yet"))
-}
+pub use cli::main;
+pub use rewrite::{Instrumented, Options, instrument};

@@ -98,13 +98,21 @@ impl Selection {
 
     /// Whether the function with this symbol and file (empty if none) is chosen.
     pub fn matches(&self, name: &str, source: &str) -> bool {
-        let function = Function::new(name, source);
-        let named = self.rules_naming(&function).max();
-        let later = self.wildcards.iter().rev().copied();
-        let last = later
-            .take_while(|&rule| Some(rule) > named)
-            .find(|&rule| self.rules[rule].pattern.covers(&function))
-            .or(named);
+        self.matches_any([name], source)
+    }
+
+    /// The same for a function with several symbols.
+    pub fn matches_any<'a>(&self, names: impl IntoIterator<Item = &'a str>, source: &str) -> bool {
+        let last_rule = |name| {
+            let function = Function::new(name, source);
+            let named = self.rules_naming(&function).max();
+            let later = self.wildcards.iter().rev().copied();
+            later
+                .take_while(|&rule| Some(rule) > named)
+                .find(|&rule| self.rules[rule].pattern.covers(&function))
+                .or(named)
+        };
+        let last = names.into_iter().filter_map(last_rule).max();
         last.map_or(!self.has_inclusion, |rule| !self.rules[rule].excludes)
     }
 

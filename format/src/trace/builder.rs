@@ -18,8 +18,7 @@ const MAX_FUNCTIONS: usize = 60_000;
 /// into a table of the caller's, which only grows.
 #[derive(Default)]
 pub struct ChunkBuilder {
-    codes: Vec<[u8; 2]>,
-    deltas: Vec<u8>,
+    entries: Entries,
     long_deltas: Vec<u8>,
     operands: Vec<u8>,
     functions: Vec<u8>,
@@ -37,16 +36,121 @@ pub struct ChunkBuilder {
     time: u64,
 }
 
+/// The two sections that have an item for each entry.
+struct Entries {
+    codes: Box<[[u8; 2]; MAX_CHUNK_CODES]>,
+    deltas: Box<[u8; MAX_CHUNK_CODES]>,
+    count: usize,
+}
+
+impl Default for Entries {
+    fn default() -> Self {
+        // Through a vector, so that pages stay untouched until they are used.
+        fn zeros<T: Clone + Default + std::fmt::Debug>() -> Box<[T; MAX_CHUNK_CODES]> {
+            let items = vec![T::default(); MAX_CHUNK_CODES];
+            items.try_into().expect("the lengths are equal")
+        }
+        Self {
+            codes: zeros(),
+            deltas: zeros(),
+            count: 0,
+        }
+    }
+}
+
+/// Adds plain entries and exits with its state in registers; see [`ChunkBuilder::burst`].
+pub struct Burst<'a> {
+    builder: &'a mut ChunkBuilder,
+    count: usize,
+    open_in_run: u32,
+    time: u64,
+}
+
+impl Burst<'_> {
+    /// How many entries may be added.
+    pub fn room(&self) -> usize {
+        MAX_CHUNK_CODES - self.count
+    }
+
+    /// The time of the latest entry.
+    #[inline]
+    pub fn time(&self) -> u64 {
+        self.time
+    }
+
+    /// Begins the next call, unless the function is new to the chunk.
+    #[inline]
+    pub fn try_enter(&mut self, time: u64, function: u32) -> bool {
+        match self.builder.enter_codes.get(function as usize) {
+            None | Some(0) => false,
+            Some(&code) => {
+                self.open_in_run += 1;
+                self.push(time, code);
+                true
+            }
+        }
+    }
+
+    /// Ends the innermost call, unless it began before this run.
+    #[inline]
+    pub fn try_end(&mut self, time: u64, how: Ending) -> bool {
+        let is_open = self.open_in_run > 0;
+        if is_open {
+            self.open_in_run -= 1;
+            self.push(time, how as u16);
+        }
+        is_open
+    }
+
+    #[inline]
+    fn push(&mut self, time: u64, code: u16) {
+        let delta = time - self.time;
+        let index = self.count % MAX_CHUNK_CODES;
+        self.builder.entries.codes[index] = code.to_le_bytes();
+        self.builder.entries.deltas[index] = delta as u8;
+        if delta >= section::LONG_DELTA.into() {
+            self.builder.put_long_delta(index, delta);
+        }
+        self.count += 1;
+        self.time = time;
+    }
+}
+
+impl Drop for Burst<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.builder.entries.count = self.count;
+        self.builder.open_in_run = self.open_in_run;
+        self.builder.time = self.time;
+    }
+}
+
 impl ChunkBuilder {
+    /// The fast way to add many entries to the current run.
+    #[inline]
+    pub fn burst(&mut self) -> Burst<'_> {
+        Burst {
+            count: self.entries.count,
+            open_in_run: self.open_in_run,
+            time: self.time,
+            builder: self,
+        }
+    }
+
+    /// How many calls have begun, plus how many have ended.
+    pub fn events(&self) -> usize {
+        self.entries.count - self.non_events
+    }
+
     /// Whether there is nothing to write.
     pub fn is_empty(&self) -> bool {
-        self.codes.is_empty()
+        self.entries.count == 0
     }
 
     /// Whether the chunk must be finished before more is added. One that is not
     /// full has room for a run and an event.
     pub fn is_full(&self) -> bool {
-        self.codes.len() + 2 > MAX_CHUNK_CODES
+        self.entries.count + 2 > MAX_CHUNK_CODES
             || self.defined.len() >= MAX_FUNCTIONS
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
     }
@@ -87,10 +191,7 @@ impl ChunkBuilder {
 
     /// Ends a call: the innermost that began in this run, if any is open.
     pub fn end(&mut self, time: u64, how: Ending, function: u32, call: Call, table: &[Function]) {
-        if self.open_in_run > 0 {
-            self.open_in_run -= 1;
-            self.push(time, how as u16);
-        } else {
+        if !self.burst().try_end(time, how) {
             let index = self.enter_code(function, table) - code::ENTER;
             self.put_operands([how as u64, index.into(), call.number, call.depth.into()]);
             self.push(time, code::END_EARLIER);
@@ -109,16 +210,20 @@ impl ChunkBuilder {
     pub fn finish(&mut self, packer: &mut Packer, effort: Effort) -> (ChunkHeader, Vec<u8>) {
         let header = ChunkHeader {
             kind: chunk::EVENTS,
-            events: (self.codes.len() - self.non_events) as u32,
+            events: self.events() as u32,
             lost: self.lost,
             first_time: self.first_time,
             last_time: self.time,
         };
         packer.payload.clear();
-        packer.add(section::CODES, self.codes.as_flattened(), effort);
-        self.codes.clear();
+        let count = std::mem::take(&mut self.entries.count);
+        packer.add(
+            section::CODES,
+            self.entries.codes[..count].as_flattened(),
+            effort,
+        );
+        packer.add(section::DELTAS, &self.entries.deltas[..count], effort);
         for (tag, bytes) in [
-            (section::DELTAS, &mut self.deltas),
             (section::LONG_DELTAS, &mut self.long_deltas),
             (section::OPERANDS, &mut self.operands),
             (section::MODULES, &mut self.modules),
@@ -139,14 +244,13 @@ impl ChunkBuilder {
     }
 
     fn push(&mut self, time: u64, code: u16) {
-        let delta = time - self.time;
-        self.time = time;
-        self.codes.push(code.to_le_bytes());
-        self.deltas
-            .push(delta.min(section::LONG_DELTA.into()) as u8);
-        if delta >= section::LONG_DELTA.into() {
-            varint::put(&mut self.long_deltas, delta);
-        }
+        self.burst().push(time, code);
+    }
+
+    #[cold]
+    fn put_long_delta(&mut self, index: usize, delta: u64) {
+        self.entries.deltas[index] = section::LONG_DELTA;
+        varint::put(&mut self.long_deltas, delta);
     }
 
     fn put_operands<const N: usize>(&mut self, values: [u64; N]) {

@@ -1,0 +1,224 @@
+//! The table of names that `trinsert` builds into each object.
+//!
+//! The linker joins the objects' blocks into one section. A block is four
+//! words in the target's byte order (magic, length, slot count, traits), the
+//! slots, the source file's name, and the records. A slot is a word that a
+//! trace point passes to its hook; the recorder fills it in, so objects that
+//! were numbered apart can meet in one recording.
+
+use crate::varint;
+use anyhow::{Context, Result, bail};
+use std::fmt::Write;
+
+/// The section's name. It is a C identifier so that the linker marks its bounds.
+pub const SECTION: &str = "trtools_names";
+
+const MAGIC: u32 = u32::from_le_bytes(*b"trn1");
+const HEADER_BYTES: usize = 16;
+
+/// [`Table::traits`]: the code can start a child in its own memory, or move its
+/// thread pointer, without the runtime being told.
+pub const HIDES_CHILDREN: u32 = 1;
+/// [`Table::traits`]: the code makes coroutines.
+pub const SWITCHES_STACKS: u32 = 2;
+
+const END: u8 = 0;
+const GLOBAL_FUNCTION: u8 = 1;
+const LOCAL_FUNCTION: u8 = 2;
+const ALIAS: u8 = 3;
+const TAIL_CALL: u8 = 4;
+
+/// An instrumented function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function<'a> {
+    /// Its number in the ordfile, and its bit in the bit vector.
+    pub ordinal: u32,
+    /// Its symbol.
+    pub name: &'a str,
+    /// The source file of a local symbol; else empty.
+    pub source: &'a str,
+    /// Other symbols for the same code.
+    pub aliases: Vec<&'a str>,
+    /// The bytes that its prologue reserves on the stack.
+    pub frame_bytes: u32,
+    /// The distance from its start to where its entry hook returns.
+    pub hook_offset: u32,
+    /// The offset of its slot in the section.
+    pub slot: usize,
+    /// The symbols that it jumps to, each with the offset of that jump's slot.
+    pub tail_calls: Vec<(&'a str, usize)>,
+}
+
+/// The content of a module's section.
+#[derive(Debug, Default)]
+pub struct Table<'a> {
+    /// The functions, in the section's order.
+    pub functions: Vec<Function<'a>>,
+    /// What some object does that a recorder must allow for, as bits.
+    pub traits: u32,
+}
+
+impl<'a> Table<'a> {
+    /// Reads a section.
+    pub fn parse(section: &'a [u8]) -> Result<Self> {
+        let mut table = Self::default();
+        let mut offset = 0;
+        while let Some(&first) = section[offset..].first_chunk::<4>() {
+            let word: fn([u8; 4]) -> u32 = match first {
+                // The runtime's own word, or the linker's padding.
+                [0, 0, 0, 0] => {
+                    offset += 4;
+                    continue;
+                }
+                _ if first == MAGIC.to_le_bytes() => u32::from_le_bytes,
+                _ if first == MAGIC.to_be_bytes() => u32::from_be_bytes,
+                _ => bail!("its table of names is damaged or from a newer trinsert; rebuild it"),
+            };
+            offset += table
+                .parse_block(&section[offset..], offset, word)
+                .context("its table of names is damaged; rebuild it")?;
+        }
+        Ok(table)
+    }
+
+    /// Returns the block's length.
+    fn parse_block(
+        &mut self,
+        bytes: &'a [u8],
+        offset: usize,
+        word: fn([u8; 4]) -> u32,
+    ) -> Option<usize> {
+        let take_word = |input: &mut &[u8]| Some(word(*input.split_off(..4)?.first_chunk()?));
+        let take_number = |input: &mut &[u8]| u32::try_from(varint::take(input)?).ok();
+        let mut header = bytes.get(4..HEADER_BYTES)?;
+        let length = take_word(&mut header)? as usize;
+        let slots_end = HEADER_BYTES + 4 * take_word(&mut header)? as usize;
+        self.traits |= take_word(&mut header)?;
+        let mut slots = (offset + HEADER_BYTES..offset + slots_end).step_by(4);
+        let input = &mut bytes.get(slots_end..length)?;
+        let source = varint::take_text(input)?;
+        loop {
+            match *input.split_off_first()? {
+                END => return Some(length),
+                kind @ (GLOBAL_FUNCTION | LOCAL_FUNCTION) => self.functions.push(Function {
+                    ordinal: take_number(input).filter(|&n| n <= crate::ordfile::MAX_ORDINAL)?,
+                    frame_bytes: take_number(input)?,
+                    hook_offset: take_word(input)?,
+                    name: varint::take_text(input)?,
+                    source: if kind == LOCAL_FUNCTION { source } else { "" },
+                    aliases: Vec::new(),
+                    slot: slots.next()?,
+                    tail_calls: Vec::new(),
+                }),
+                ALIAS => (self.functions.last_mut()?.aliases).push(varint::take_text(input)?),
+                TAIL_CALL => (self.functions.last_mut()?.tail_calls)
+                    .push((varint::take_text(input)?, slots.next()?)),
+                _ => return None,
+            }
+        }
+    }
+}
+
+/// What [`BlockWriter::function`] records.
+pub struct FunctionRecord<'a> {
+    /// As in [`Function`].
+    pub ordinal: u32,
+    /// As in [`Function`].
+    pub name: &'a str,
+    /// Whether the symbol is local to its file.
+    pub local: bool,
+    /// As in [`Function`].
+    pub frame_bytes: u32,
+    /// An assembler expression for [`Function::hook_offset`].
+    pub hook_offset: &'a str,
+}
+
+/// Writes one block as assembly.
+pub struct BlockWriter {
+    label: String,
+    slots: usize,
+    traits: u32,
+    records: String,
+}
+
+impl BlockWriter {
+    /// Starts a block, at a local `label` that no other code uses.
+    pub fn new(label: String, source: &str) -> Self {
+        let mut block = Self {
+            label,
+            slots: 0,
+            traits: 0,
+            records: String::new(),
+        };
+        block.put(&[], source);
+        block
+    }
+
+    /// Adds a function, and returns an expression for its slot's address.
+    pub fn function(&mut self, function: &FunctionRecord) -> String {
+        let mut bytes = vec![if function.local {
+            LOCAL_FUNCTION
+        } else {
+            GLOBAL_FUNCTION
+        }];
+        varint::put(&mut bytes, function.ordinal.into());
+        varint::put(&mut bytes, function.frame_bytes.into());
+        self.put_bytes(&bytes);
+        let _ = writeln!(self.records, "\t.4byte\t{}", function.hook_offset);
+        self.put(&[], function.name);
+        self.next_slot()
+    }
+
+    /// Adds another name for the latest function.
+    pub fn alias(&mut self, name: &str) {
+        self.put(&[ALIAS], name);
+    }
+
+    /// Adds a jump from the latest function, and returns its slot likewise.
+    pub fn tail_call(&mut self, target: &str) -> String {
+        self.put(&[TAIL_CALL], target);
+        self.next_slot()
+    }
+
+    /// Sets [`Table::traits`].
+    pub fn set_traits(&mut self, traits: u32) {
+        self.traits = traits;
+    }
+
+    /// The block's assembly, for the caller to put in [`SECTION`].
+    pub fn finish(self) -> String {
+        let Self {
+            label,
+            slots,
+            traits,
+            records,
+        } = self;
+        format!(
+            "\t.balign\t4\n{label}:\n\t.4byte\t{MAGIC:#x},{label}_end-{label},{slots},{traits}\n\
+             \t.fill\t{slots},4,0\n{records}\t.byte\t{END}\n\t.balign\t4\n{label}_end:\n"
+        )
+    }
+
+    fn next_slot(&mut self) -> String {
+        self.slots += 1;
+        format!("{}+{}", self.label, HEADER_BYTES + 4 * (self.slots - 1))
+    }
+
+    fn put(&mut self, prefix: &[u8], text: &str) {
+        let mut bytes = prefix.to_vec();
+        varint::put_text(&mut bytes, text);
+        self.put_bytes(&bytes);
+    }
+
+    fn put_bytes(&mut self, bytes: &[u8]) {
+        self.records.push_str("\t.ascii\t\"");
+        for &byte in bytes {
+            if byte.is_ascii_alphanumeric() || b"_./".contains(&byte) {
+                self.records.push(byte.into());
+            } else {
+                let _ = write!(self.records, "\\{byte:03o}");
+            }
+        }
+        self.records.push_str("\"\n");
+    }
+}

@@ -1,0 +1,107 @@
+/*
+ * The runtime calls no library: the program may have replaced malloc, or be the
+ * C library. Its global symbols are hidden, so each executable and library has
+ * its own, and weak, so it can be linked twice.
+ */
+#define OWN __attribute__((weak, visibility("hidden"), used))
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+#define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
+#define REPLACE(place, old, new) __sync_bool_compare_and_swap(&(place), old, new)
+
+enum {
+	EINVAL = 22,
+	ETIMEDOUT = 110,
+	PROT_READ_WRITE = 3,
+	MAP_PRIVATE = 2,
+	MAP_FIXED = 0x10,
+	MADV_DONTDUMP = 16,
+	MADV_WIPEONFORK = 18,
+	IPC_RMID = 0,
+	SHM_NORESERVE = 010000,
+	SHM_REMAP = 040000,
+	FUTEX_WAIT = 0,
+	FUTEX_WAKE = 1,
+	PR_GET_NAME = 16,
+	PR_GET_TID_ADDRESS = 40,
+	CLOCK_MONOTONIC = 1,
+	CLONE_VM = 0x100,
+	CLONE_VFORK = 0x4000,
+	CLONE_THREAD = 0x10000,
+	CLONE_SETTLS = 0x80000,
+};
+
+struct timespec {
+	long seconds, nanoseconds;
+};
+
+static void *as_address(long result)
+{
+	return (word)result > -4096UL ? 0 : (void *)result;
+}
+
+static void *map_zeros(void *at, word bytes)
+{
+	word flags = MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0);
+	return as_address(system_call(SYS_mmap, (word)at, bytes, PROT_READ_WRITE, flags, -1));
+}
+
+static void *attach_segment(u32 segment, void *at)
+{
+	return as_address(system_call(SYS_shmat, segment, (word)at, at ? SHM_REMAP : 0, 0, 0));
+}
+
+static void detach_segment(void *at)
+{
+	system_call(SYS_shmdt, (word)at, 0, 0, 0, 0);
+}
+
+static long wait_on(u32 *futex, u32 value, long nanoseconds)
+{
+	struct timespec limit = {0, nanoseconds};
+	return system_call(SYS_futex, (word)futex, FUTEX_WAIT, value, (word)&limit, 0);
+}
+
+static u32 ask_kernel(long number)
+{
+	return system_call(number, 0, 0, 0, 0, 0);
+}
+
+static u32 ask_cpu(void)
+{
+	u32 cpu = 0;
+	system_call(SYS_getcpu, (word)&cpu, 0, 0, 0, 0);
+	return cpu;
+}
+
+/* Volatile, or the compiler would call memcpy. */
+static void copy_words(volatile void *to, const void *from, word bytes)
+{
+	for (word i = 0; i < bytes / 4; i++)
+		((volatile u32 *)to)[i] = ((const u32 *)from)[i];
+}
+
+struct signals {
+	word bits[SIGNAL_SET_BYTES / sizeof(word)];
+};
+
+/*
+ * A lock for the rare steps. Signals are blocked so that no handler waits for
+ * its own thread, and it holds a process id so that a forked child can break it.
+ */
+static void lock(u32 *holder, struct signals *before)
+{
+	static const struct signals all = {{[0 ... SIGNAL_SET_BYTES / sizeof(word) - 1] = -1UL}};
+	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)&all, (word)before, sizeof all, 0);
+	u32 pid = ask_kernel(SYS_getpid);
+	while (EXCHANGE(*holder, pid) == pid)
+		ask_kernel(SYS_sched_yield);
+}
+
+static void unlock(u32 *holder, const struct signals *before)
+{
+	STORE(*holder, 0);
+	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)before, 0, sizeof *before, 0);
+}

@@ -1,0 +1,174 @@
+
+/* Writing a record, to a lane or to the queue. */
+
+enum outcome { WRITTEN, FULL, RETRY };
+
+/* Who is writing. */
+struct writer {
+	struct process *process;
+	struct thread *thread;
+	struct rseq *rseq; /* 0 if the thread can't use a lane. */
+	u64 token; /* 0 if it must not own one, as a child could pass for it. */
+};
+
+static u32 *spawning(struct process *process)
+{
+	return &process->hot->spawning[cached_tid(process) % 256];
+}
+
+static void identify(struct process *process, struct writer *writer, struct record *record)
+{
+	struct hot *hot = process->hot;
+	int wary = LOAD(process->wary);
+	u32 slot = wary ? 0 : cached_tid(process);
+	int doubtful = wary || LOAD(*spawning(process));
+	/* Read first: a later resume must not go unnoticed. */
+	writer->token = doubtful ? 0 : LOAD(hot->token) + slot;
+	record->pid = doubtful ? ask_kernel(SYS_getpid) : hot->pid;
+	record->tid = doubtful || hot->stale_tid ? ask_kernel(SYS_gettid) : slot;
+	record->image = process->image;
+	record->thread_pointer = wary ? 0 : (word)thread_pointer();
+	record->details = LOAD(process->resumes) << DETAIL_RESUMES_SHIFT;
+	/* A vfork child sees its parent's rseq area, which the kernel does not keep up for it. */
+	int borrowed = wary || record->pid != hot->pid;
+	word rseq = borrowed ? 0 : LOAD(hot->rseq);
+	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
+	writer->process = process;
+	writer->thread = &process->shared->threads[(borrowed ? record->tid : slot) % THREAD_SLOTS];
+}
+
+/* Ends the thread's hold on a lane, so that it writes a record when it is next there. */
+static void disown(struct process *process, struct thread *thread)
+{
+	u32 cpu = LOAD(thread->lane) - 1;
+	if (cpu >= process->cpus)
+		return;
+	struct lane *lane = lane_of(process, cpu);
+	if (&process->shared->threads[LOAD(lane->owner) % THREAD_SLOTS] == thread)
+		STORE(lane->owner, 0);
+	STORE(thread->lane, 0);
+}
+
+static void stamp(struct shared *shared, struct record *record)
+{
+	u64 time;
+	if (shared->options & OPTION_NO_COUNTER) {
+		struct timespec now = {0, 0};
+		system_call(SYS_clock_gettime, CLOCK_MONOTONIC, (word)&now, 0, 0, 0);
+		time = (u64)now.seconds * 1000000000 + now.nanoseconds;
+		record->details |= DETAIL_NANOSECONDS;
+	} else {
+		time = read_counter();
+	}
+	record->epoch = time >> 32;
+	record->event.time = time;
+}
+
+/* A wake costs microseconds, so a collector that is about to look anyway gets none. */
+static void ring(struct shared *shared, int urgent)
+{
+	u32 state = LOAD(shared->doorbell);
+	if ((state == ASLEEP || (state && urgent)) && EXCHANGE(shared->doorbell, 0))
+		system_call(SYS_futex, (word)&shared->doorbell, FUTEX_WAKE, 1, 0, 0);
+}
+
+static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record *record)
+{
+	struct shared *shared = writer->process->shared;
+	struct thread *thread = writer->thread;
+	struct lane *lane = lane_of(writer->process, cpu);
+	u32 cursor = LOAD(lane->cursor), end = cursor + sizeof *record;
+	/* The fast path goes on to the end of the buffer without looking. */
+	u32 used = ((end + BUFFER_BYTES - 1) & -BUFFER_BYTES) - LOAD(lane->drained);
+	if (used > LANE_BYTES)
+		return FULL;
+	u32 order = record->order = ADD(shared->sequence, 1);
+	STORE(thread->order, order);
+	stamp(shared, record);
+	if (!append_record(writer->rseq, cpu, lane, cursor, thread, order, record))
+		return RETRY;
+	if (writer->token) {
+		STORE(thread->lane, cpu + 1);
+		claim_lane(writer->rseq, cpu, lane, end, thread, order, writer->token);
+	}
+	if (used > 2 * BUFFER_BYTES)
+		ring(shared, used > LANE_BYTES / 2);
+	return WRITTEN;
+}
+
+static u32 current_cpu(struct process *process)
+{
+	/* An emulator may have the instruction and no value for it, so CPU 0 proves nothing. */
+	if (process->cpu_register == 1)
+		return read_cpu_register();
+	u32 cpu = ask_cpu();
+	if (!process->cpu_register && cpu)
+		process->cpu_register = has_cpu_register() && read_cpu_register() == cpu ? 1 : 2;
+	return cpu;
+}
+
+static enum outcome write_to_queue(struct process *process, struct record *record)
+{
+	struct shared *shared = process->shared;
+	u32 cpu = current_cpu(process);
+	record->details = (record->details & ~DETAIL_CPU) | (cpu & DETAIL_CPU);
+	/* Whoever uses the lane next must take a later order, or the CPU's times would go back. */
+	if (cpu < process->cpus && LOAD(lane_of(process, cpu)->owner))
+		STORE(lane_of(process, cpu)->owner, 0);
+	stamp(shared, record);
+	record->order = LOAD(shared->sequence);
+	u32 tail = LOAD(shared->queue_tail), ticket = LOAD(shared->queue_head);
+	if (ticket - tail >= QUEUE_RECORDS)
+		return FULL;
+	struct record *slot = &shared->queue[ticket % QUEUE_RECORDS];
+	u32 lap = ticket & -QUEUE_RECORDS;
+	if (!REPLACE(shared->queue_head, ticket, ticket + 1) ||
+	    !REPLACE(slot->state, lap | SLOT_FREE, lap | SLOT_WRITING))
+		return RETRY;
+	enum { BEFORE = __builtin_offsetof(struct record, state), AFTER = BEFORE + 4 };
+	copy_words(slot, record, BEFORE);
+	copy_words((char *)slot + AFTER, (char *)record + AFTER, sizeof *record - AFTER);
+	if (!REPLACE(slot->state, lap | SLOT_WRITING, lap | SLOT_DONE)) {
+		STORE(slot->state, lap | SLOT_FREE);
+		return RETRY;
+	}
+	if (ticket % 1024 == 1023)
+		ring(shared, ticket - tail > QUEUE_RECORDS / 2);
+	return WRITTEN;
+}
+
+/* Completes `record`, whose kind and event are set, and writes it or counts it as lost. */
+static void write_record(struct process *process, struct record *record)
+{
+	/* A debugger that single-steps restarts a sequence every time. */
+	enum { LANE_TRIES = 4 };
+	struct shared *shared = process->shared;
+	struct writer writer;
+	identify(process, &writer, record);
+	struct thread *thread = writer.thread;
+	int is_event = record->kind == RECORD_EVENT, tries = is_event ? LANE_TRIES : 0;
+	record->lost = 0;
+	while (is_recording(shared)) {
+		disown(process, thread);
+		if (is_event && LOAD(thread->lost))
+			record->lost += EXCHANGE(thread->lost, 0);
+		u32 cpu = writer.rseq && tries ? LOAD(writer.rseq->cpu_id) : -1U;
+		enum outcome outcome = cpu < process->cpus ? write_to_lane(&writer, cpu, record) :
+							     write_to_queue(process, record);
+		if (outcome == WRITTEN)
+			return;
+		if (outcome == RETRY) {
+			tries -= tries > 0;
+			continue;
+		}
+		ring(shared, 1);
+		if (is_event && (shared->options & OPTION_DROP)) {
+			STORE(thread->tid, record->tid);
+			ADD(thread->lost, record->lost + 1);
+			return;
+		}
+		/* The time limit covers room made just now, and a collector that dies. */
+		STORE(shared->waiting, 1);
+		wait_on(&shared->waiting, 1, 10000000);
+	}
+}

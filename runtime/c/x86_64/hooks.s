@@ -1,0 +1,170 @@
+# The hooks. Each keeps every register but the flags, and pops what its site
+# pushed. The fast path appends an event to the lane of the CPU that the thread
+# is on, if the thread wrote the last one there; all else is left to _trrecord.
+
+.pushsection .text
+
+.macro TR_BEGIN name
+	.weak	\name
+	.hidden	\name
+	.type	\name, @function
+	.balign	64
+\name:
+	.cfi_startproc
+.endm
+
+.macro TR_END name
+	.cfi_endproc
+	.size	\name, .-\name
+.endm
+
+# Calls the C function at %rax. %rax, %rcx, %rdx, %rsi and %rdi are the caller's to save.
+.balign 16
+.type _trcall, @function
+_trcall:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rbp, -16
+	movq	%rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	pushq	%r8
+	pushq	%r9
+	pushq	%r10
+	pushq	%r11
+	andq	$-16, %rsp
+	call	*%rax
+	movq	-8(%rbp), %r8
+	movq	-16(%rbp), %r9
+	movq	-24(%rbp), %r10
+	movq	-32(%rbp), %r11
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
+	ret
+	TR_END	_trcall
+
+# The saved registers go in the red zone, which signals leave alone.
+.macro TR_SAVE
+	movq	%rax, -8(%rsp)
+	movq	%rcx, -16(%rsp)
+	movq	%rdx, -24(%rsp)
+	movq	%rsi, -32(%rsp)
+	movq	%rdi, -40(%rsp)
+.endm
+
+.macro TR_RESTORE
+	movq	-8(%rsp), %rax
+	movq	-16(%rsp), %rcx
+	movq	-24(%rsp), %rdx
+	movq	-32(%rsp), %rsi
+	movq	-40(%rsp), %rdi
+.endm
+
+.macro TR_CALL function
+	leaq	\function(%rip), %rax
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 48
+	call	_trcall
+	addq	$40, %rsp
+	.cfi_def_cfa_offset 8
+.endm
+
+# On entry: the hook's return address, the slot, for _trjump the target, and
+# then the function's own return address. `pushed` is the size of the middle,
+# and `code` the offset of the address that goes in the event, or -1.
+.macro TR_HOOK name, kind, pushed, code
+	TR_BEGIN \name
+	TR_SAVE
+	movq	_trmodule+.Lmodule_hot(%rip), %rdx
+	testq	%rdx, %rdx
+	jz	.L\name\()_slow
+	movq	.Lhot_rseq(%rdx), %rsi
+	testq	%rsi, %rsi
+	jz	.L\name\()_slow
+	leaq	.L\name\()_section(%rip), %rax
+	movq	%rax, %fs:8(%rsi)
+.L\name\()_start:
+	movl	%fs:4(%rsi), %ecx
+	cmpl	.Lhot_cpus(%rdx), %ecx
+	jae	.L\name\()_abort
+	imulq	$.Llane_size, %rcx, %rcx
+	addq	.Lhot_lanes(%rdx), %rcx
+	movq	.Lhot_tid(%rdx), %rax
+	movl	%fs:(%rax), %eax
+	addq	.Lhot_token(%rdx), %rax
+	cmpq	%rax, .Llane_owner(%rcx)
+	jne	.L\name\()_abort
+	movl	.Llane_cursor(%rcx), %edi
+	testl	$.LBUFFER_BYTES-1, %edi
+	jz	.L\name\()_abort
+	rdtsc
+	cmpl	%edx, .Llane_epoch(%rcx)
+	jne	.L\name\()_abort
+	movl	%edi, %edx
+	andl	$.LLANE_BYTES-1, %edx
+	leaq	8+\pushed(%rsp), %rsi
+	movq	%rsi, .Llane_events+.Levent_place(%rcx,%rdx)
+.if \code >= 0
+	# Its fourth byte falls in the time, which is written next.
+	movl	\code(%rsp), %esi
+	movl	%esi, .Llane_events+.Levent_place+.LSTACK_BITS/8(%rcx,%rdx)
+.endif
+	movl	%eax, .Llane_events+.Levent_time(%rcx,%rdx)
+	movl	8(%rsp), %eax
+.if \kind
+	addl	$\kind, %eax
+.endif
+	movl	%eax, .Llane_events+.Levent_word(%rcx,%rdx)
+	addl	$16, %edi
+	movl	%edi, .Llane_cursor(%rcx)
+.L\name\()_committed:
+	# The kernel would read the section's descriptor later, even after dlclose.
+	movq	_trrseq(%rip), %rsi
+	movq	$0, %fs:8(%rsi)
+.L\name\()_return:
+	TR_RESTORE
+	ret	$\pushed
+
+	.byte	0x0f, 0xb9, 0x3d
+	.long	0x53053053
+.L\name\()_abort:
+	movq	_trrseq(%rip), %rsi
+	movq	$0, %fs:8(%rsi)
+.L\name\()_slow:
+	movl	8(%rsp), %edi
+	addl	$\kind, %edi
+	leaq	8+\pushed(%rsp), %rsi
+.if \code >= 0
+	movq	\code(%rsp), %rdx
+.endif
+	TR_CALL	_trrecord
+	jmp	.L\name\()_return
+	TR_END	\name
+
+	.pushsection .data.rel.ro, "aw"
+	.balign	32
+.L\name\()_section:
+	.quad	0, .L\name\()_start, .L\name\()_committed-.L\name\()_start, .L\name\()_abort
+	.popsection
+.endm
+
+TR_HOOK _trentry, .LENTER, 8, 0
+TR_HOOK _trexit, .LEXIT, 8, -1
+TR_HOOK _trjump, .LJUMP, 16, 16
+
+# Around calls that can start a child. The C function gets the call's own arguments.
+.macro TR_NOTICE name, function
+	TR_BEGIN \name
+	TR_SAVE
+	TR_CALL	\function
+	TR_RESTORE
+	ret
+	TR_END	\name
+.endm
+
+TR_NOTICE _trvfork, _trbefore_vfork
+TR_NOTICE _trclone, _trbefore_clone
+TR_NOTICE _trspawned, _trafter_spawn
+
+.popsection

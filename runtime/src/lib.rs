@@ -1,0 +1,14 @@
+//! What is linked into a traced program, and the memory that it shares with `tracex`.
+//!
+//! The runtime is C and assembly, under `c/`, compiled by the user's own
+//! compiler; that serves any ABI without a Rust target for it.
+
+mod compile;
+pub mod layout;
+mod source;
+
+pub use compile::build;
+pub use source::source;
+
+/// `trtools.h`, which lets a program pause, resume and ask for a snapshot.
+pub const HEADER: &str = include_str!("../c/trtools.h");

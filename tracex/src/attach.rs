@@ -1,0 +1,268 @@
+//! Turns tracing on and off in a running process, by writing its memory. The
+//! process is never stopped: its first hook joins the recording.
+
+use crate::catalog::Catalog;
+use crate::collector::cautions;
+use crate::procfs;
+use crate::recording::Recording;
+use crate::sys::segment::Segment;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::fs::{self, File};
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::atomic::Ordering::SeqCst;
+use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
+
+/// The most that is searched of a module's data, or taken as its table.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// A running process.
+pub struct Target {
+    pid: u32,
+    memory: File,
+    /// The writable mappings that have been searched, and the module found in each.
+    searched: Vec<(u64, String, Option<u64>)>,
+}
+
+impl Target {
+    /// Opens a process, and makes sure that it has trace points that nobody else is using.
+    pub fn open(pid: u32) -> Result<Self> {
+        let mut target = Self {
+            pid,
+            memory: open_memory(pid).map_err(|error| refusal(pid, &error))?,
+            searched: Vec::new(),
+        };
+        let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/ipc")).ok();
+        ensure!(
+            namespace("self") == namespace(&pid.to_string()),
+            "process {pid} is in another IPC namespace; run tracex there: nsenter -t {pid} -i tracex ..."
+        );
+        let modules = target.new_modules()?;
+        ensure!(
+            !modules.is_empty(),
+            "process {pid} has no trace points; build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`"
+        );
+        for (module, _) in modules {
+            target.check_free(module)?;
+        }
+        target.searched.clear();
+        Ok(target)
+    }
+
+    /// The user that it runs as.
+    pub fn uid(&self) -> io::Result<u32> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid))?;
+        let effective = status.lines().find_map(|line| {
+            line.strip_prefix("Uid:")?
+                .split_whitespace()
+                .nth(1)?
+                .parse()
+                .ok()
+        });
+        effective.map_or_else(
+            || Ok(fs::metadata(format!("/proc/{}", self.pid))?.uid()),
+            Ok,
+        )
+    }
+
+    /// Enables functions in the modules that it has loaded since the last call. Returns their traits.
+    pub fn enable(&mut self, recording: Recording, catalog: &mut Catalog) -> Result<u32> {
+        let mut answers = Vec::new();
+        for (module, path) in self.new_modules()? {
+            self.check_free(module)?;
+            self.disable_module(module)?;
+            let table = self.read_address(module, offset_of!(Module, table))?;
+            let end = self.read_address(module, offset_of!(Module, table_end))?;
+            let section = self.read(table, end.saturating_sub(table))?;
+            answers.push((
+                module,
+                table,
+                catalog.add(section, || path.clone()).context(path)?,
+            ));
+        }
+        let traits = answers
+            .iter()
+            .fold(0, |traits, (_, _, answer)| traits | answer.traits);
+        let mut all_cautions = cautions(traits);
+        for (module, ..) in &answers {
+            all_cautions |= self.read_word(*module, offset_of!(Module, cautions))?;
+        }
+        for (module, table, answer) in &answers {
+            self.memory.write_all_at(&answer.table, *table)?;
+            self.write(*module, offset_of!(Module, hot), &0_u64.to_le_bytes())?;
+            for (offset, word) in [
+                (offset_of!(Module, cautions), all_cautions),
+                (offset_of!(Module, mask_bytes), answer.mask.len() as u32),
+                (offset_of!(Module, segment), recording.segment.id()),
+                (offset_of!(Module, cookie), recording.cookie()),
+            ] {
+                self.write(*module, offset, &word.to_le_bytes())?;
+            }
+        }
+        // Last, and close together, since from here on hooks run.
+        for (module, _, answer) in &answers {
+            let mask = self.read_address(*module, offset_of!(Module, mask))?;
+            self.memory.write_all_at(&answer.mask, mask)?;
+        }
+        Ok(traits)
+    }
+
+    /// Clears the bits that were set for `recording`, where the process has not yet done so itself.
+    pub fn disable(&self, recording: Recording) {
+        for module in self.searched.iter().filter_map(|&(_, _, module)| module) {
+            // It may have been unloaded, and the process may have ended.
+            let ours = self.is_module(module)
+                && self
+                    .read_word(module, offset_of!(Module, cookie))
+                    .is_ok_and(|found| found == recording.cookie());
+            if ours {
+                let _ = self.disable_module(module);
+            }
+        }
+    }
+
+    /// Whether the program that was attached to has ended, or been replaced by `exec`.
+    pub fn is_gone(&self) -> bool {
+        let any = self.searched.first().map_or(0, |&(start, ..)| start);
+        matches!(self.memory.read_at(&mut [0], any), Ok(0))
+    }
+
+    fn disable_module(&self, module: u64) -> io::Result<()> {
+        let bytes = self.read_word(module, offset_of!(Module, mask_bytes))? as usize;
+        let mask = self.read_address(module, offset_of!(Module, mask))?;
+        self.memory
+            .write_all_at(&vec![0; bytes.min(MASK_BYTES)], mask)
+    }
+
+    fn check_free(&self, module: u64) -> Result<()> {
+        let pid = self.pid;
+        ensure!(
+            self.read_word(module, offset_of!(Module, layout))? == LAYOUT,
+            "another release of trtools built process {pid}; rebuild it"
+        );
+        let cookie = self.read_word(module, offset_of!(Module, cookie))?;
+        let segment = self.read_word(module, offset_of!(Module, segment))?;
+        if cookie != 0
+            && let Ok(segment) = Segment::open(segment)
+            && let Some([shared]) = segment.slice::<Shared>(0, 1)
+            && shared.cookie.load(SeqCst) == cookie
+            && let collector @ 1.. = shared.collector.load(SeqCst) & COLLECTOR_ALIVE
+        {
+            if collector == std::process::id() {
+                return Ok(());
+            }
+            bail!("process {pid} is being recorded by tracex {collector}; stop that one first");
+        }
+        Ok(())
+    }
+
+    /// Finds the runtime's state in the data of each executable and library not yet searched.
+    fn new_modules(&mut self) -> Result<Vec<(u64, String)>> {
+        let mappings = procfs::mappings(self.pid).map_err(|error| refusal(self.pid, &error))?;
+        let is_code = |path: &str| {
+            mappings
+                .iter()
+                .any(|m| m.path == path && m.rights.contains('x'))
+        };
+        let data = mappings
+            .iter()
+            .filter(|m| m.rights == "rw-p" && m.path.starts_with('/') && is_code(&m.path));
+        let mut found = Vec::new();
+        let mut searched = Vec::new();
+        for mapping in data {
+            let start = mapping.range.start;
+            let known = self
+                .searched
+                .iter()
+                .find(|(at, path, _)| *at == start && *path == mapping.path);
+            // A library that was loaded again at the same address has a fresh state.
+            let unchanged = |module: &Option<u64>| {
+                module.is_none_or(|at| {
+                    self.read_word(at, offset_of!(Module, cookie))
+                        .is_ok_and(|c| c != 0)
+                })
+            };
+            if let Some(known) = known.filter(|(_, _, module)| unchanged(module)) {
+                searched.push(known.clone());
+                continue;
+            }
+            let Ok(bytes) = self.read(start, mapping.range.end - start) else {
+                continue;
+            };
+            let magic = MAGIC.to_le_bytes();
+            let mut candidates = memchr::memmem::find_iter(&bytes, &magic)
+                .map(|at| start + at as u64)
+                .peekable();
+            let has_candidate = candidates.peek().is_some();
+            let module = candidates.find(|&at| self.is_module(at));
+            // One whose start-up has not run yet is looked at again.
+            if module.is_some() || !has_candidate {
+                searched.push((start, mapping.path.clone(), module));
+            }
+            found.extend(module.map(|at| (at, mapping.path.clone())));
+        }
+        self.searched = searched;
+        Ok(found)
+    }
+
+    fn is_module(&self, at: u64) -> bool {
+        self.read_word(at, offset_of!(Module, magic))
+            .is_ok_and(|magic| magic == MAGIC)
+            && self
+                .read_address(at, offset_of!(Module, address))
+                .is_ok_and(|own| own == at)
+    }
+
+    fn read(&self, at: u64, bytes: u64) -> io::Result<Vec<u8>> {
+        let mut buffer = vec![0; bytes.min(MAX_BYTES) as usize];
+        self.memory.read_exact_at(&mut buffer, at).map(|()| buffer)
+    }
+
+    fn read_field<const N: usize>(&self, module: u64, offset: usize) -> io::Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.memory
+            .read_exact_at(&mut bytes, module + offset as u64)
+            .map(|()| bytes)
+    }
+
+    fn read_word(&self, module: u64, offset: usize) -> io::Result<u32> {
+        self.read_field(module, offset).map(u32::from_le_bytes)
+    }
+
+    fn read_address(&self, module: u64, offset: usize) -> io::Result<u64> {
+        self.read_field(module, offset).map(u64::from_le_bytes)
+    }
+
+    fn write(&self, module: u64, offset: usize, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, module + offset as u64)
+    }
+}
+
+fn open_memory(pid: u32) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .write(true)
+        .open(format!("/proc/{pid}/mem"))
+}
+
+fn refusal(pid: u32, error: &io::Error) -> anyhow::Error {
+    if error.kind() != io::ErrorKind::PermissionDenied {
+        return anyhow!("there is no running process {pid}; find its id with `pgrep`");
+    }
+    let owner = |process: &str| {
+        fs::metadata(format!("/proc/{process}/status"))
+            .map(|found| found.uid())
+            .ok()
+    };
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    match scope.trim() {
+        scope @ ("1" | "2" | "3") if owner("self") == owner(&pid.to_string()) => anyhow!(
+            "may not attach to process {pid}: kernel.yama.ptrace_scope is {scope}, and must be 0; \
+             run `sudo sysctl kernel.yama.ptrace_scope=0`, or run tracex as root"
+        ),
+        _ => anyhow!(
+            "may not attach to process {pid}: it is another user's, or not dumpable; run tracex as root"
+        ),
+    }
+}

@@ -1,0 +1,207 @@
+//! The functions of every module in the recording, and which of them are enabled.
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+use trtools_format::names::{self, Table};
+use trtools_format::pattern::{Pattern, Selection};
+use trtools_format::trace::Function;
+use trtools_runtime::layout::{ENTER, EXIT, KIND_BITS, TAIL};
+
+/// A symbol's text, interned.
+pub type Symbol = u32;
+
+/// What replay needs to know of an enabled function.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// The bytes that its prologue reserves.
+    pub frame_bytes: u32,
+    /// The distance from its start to where its entry hook returns.
+    pub hook_offset: u32,
+    /// A call that takes longer than this asks for a snapshot.
+    pub limit: Option<u64>,
+    /// Its name and aliases.
+    pub symbols: Vec<Symbol>,
+}
+
+/// A jump from an enabled function to a symbol.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TailCall {
+    /// The function that jumps.
+    pub function: u32,
+    /// Where to.
+    pub target: Symbol,
+}
+
+/// What a module is told.
+pub struct Answer {
+    /// Its table of names, with the slots filled in.
+    pub table: Vec<u8>,
+    /// Its bit vector, up to the last word that has a bit set.
+    pub mask: Vec<u8>,
+    /// As in [`Table::traits`].
+    pub traits: u32,
+}
+
+/// Index 0 of each list stands for whatever is not enabled.
+pub struct Catalog {
+    /// The enabled functions.
+    pub functions: Vec<Function>,
+    /// By the same index.
+    pub shapes: Vec<Shape>,
+    /// Their direct tail calls.
+    pub tail_calls: Vec<TailCall>,
+    selection: Selection,
+    limits: Vec<(Pattern, u64)>,
+    symbols: FxHashMap<Box<str>, Symbol>,
+    enabled_symbols: FxHashSet<Symbol>,
+    /// For each name, a source that has it, and the enabled functions not yet known to share it.
+    namesakes: FxHashMap<Symbol, (Option<Box<str>>, Vec<u32>)>,
+    /// A program that is run many times is looked at once.
+    answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
+}
+
+impl Catalog {
+    /// An empty catalog, which will enable `selection` and watch for calls over `limits`.
+    pub fn new(selection: Selection, limits: Vec<(Pattern, u64)>) -> Self {
+        Self {
+            functions: vec![Function::default()],
+            shapes: vec![Shape::default()],
+            tail_calls: vec![TailCall::default()],
+            selection,
+            limits,
+            symbols: FxHashMap::default(),
+            enabled_symbols: FxHashSet::default(),
+            namesakes: FxHashMap::default(),
+            answers: FxHashMap::default(),
+        }
+    }
+
+    /// Takes in a module's table of names. `path` finds the module's file.
+    pub fn add(&mut self, section: Vec<u8>, path: impl FnOnce() -> String) -> Result<Arc<Answer>> {
+        if let Some((_, answer)) = self.answers.get(&section) {
+            return Ok(answer.clone());
+        }
+        let table = Table::parse(&section)?;
+        let module: Arc<str> = path().into();
+        let mut answer = Answer {
+            table: section.clone(),
+            mask: Vec::new(),
+            traits: table.traits,
+        };
+        for function in &table.functions {
+            self.add_function(function, &module, &mut answer);
+        }
+        answer.mask.resize(answer.mask.len().next_multiple_of(4), 0);
+        let answer = Arc::new(answer);
+        self.answers.insert(section, (module, answer.clone()));
+        Ok(answer)
+    }
+
+    /// The path and table of each module so far.
+    pub fn modules(&self) -> impl Iterator<Item = (&str, Table<'_>)> {
+        (self.answers.iter())
+            .filter_map(|(section, (path, _))| Some((&**path, Table::parse(section).ok()?)))
+    }
+
+    /// The patterns that choose functions.
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    /// The patterns of `--slower` that no enabled function matches, by index.
+    pub fn unused_limits(&self) -> impl Iterator<Item = usize> {
+        (0..self.limits.len()).filter(|&index| {
+            let pattern = &self.limits[index].0;
+            !self.functions[1..]
+                .iter()
+                .any(|f| pattern.matches(&f.name, &f.source))
+        })
+    }
+
+    /// Whether some enabled function has this symbol.
+    pub fn is_enabled(&self, symbol: Symbol) -> bool {
+        self.enabled_symbols.contains(&symbol)
+    }
+
+    fn add_function(&mut self, function: &names::Function, module: &Arc<str>, answer: &mut Answer) {
+        let names = || {
+            [function.name]
+                .into_iter()
+                .chain(function.aliases.iter().copied())
+        };
+        let limit = (self.limits.iter())
+            .filter(|(pattern, _)| names().any(|name| pattern.matches(name, function.source)))
+            .map(|&(_, limit)| limit)
+            .min();
+        let enabled = limit.is_some() || self.selection.matches_any(names(), function.source);
+        let index = if enabled {
+            self.functions.len() as u32
+        } else {
+            0
+        };
+        let mut fill = |slot: usize, word: u32| {
+            answer.table[slot..slot + 4].copy_from_slice(&word.to_le_bytes());
+        };
+        fill(function.slot, index << KIND_BITS | ENTER);
+        for &(target, slot) in &function.tail_calls {
+            if !enabled {
+                fill(slot, 0);
+                continue;
+            }
+            fill(
+                slot,
+                (self.tail_calls.len() as u32) << KIND_BITS | (TAIL - EXIT),
+            );
+            let target = self.intern(target);
+            self.tail_calls.push(TailCall {
+                function: index,
+                target,
+            });
+        }
+        if enabled {
+            let byte = function.ordinal as usize / 8;
+            answer.mask.resize(answer.mask.len().max(byte + 1), 0);
+            answer.mask[byte] |= 1 << (function.ordinal % 8);
+            let symbols: Vec<_> = names().map(|name| self.intern(name)).collect();
+            self.enabled_symbols.extend(&symbols);
+            self.shapes.push(Shape {
+                frame_bytes: function.frame_bytes,
+                hook_offset: function.hook_offset,
+                limit,
+                symbols,
+            });
+            self.functions.push(Function {
+                name: function.name.into(),
+                source: function.source.into(),
+                shares_name: false,
+                ordinal: function.ordinal,
+                module: module.clone(),
+            });
+        }
+        self.note_namesake(function, enabled.then_some(index));
+    }
+
+    fn note_namesake(&mut self, function: &names::Function, index: Option<u32>) {
+        let symbol = self.intern(function.name);
+        let (only_source, unmarked) = (self.namesakes.entry(symbol))
+            .or_insert_with(|| (Some(function.source.into()), Vec::new()));
+        unmarked.extend(index);
+        if only_source.as_deref() != Some(function.source) {
+            *only_source = None;
+            for index in unmarked.drain(..) {
+                let function = &mut self.functions[index as usize];
+                function.shares_name = !function.source.is_empty();
+            }
+        }
+    }
+
+    fn intern(&mut self, name: &str) -> Symbol {
+        if let Some(&symbol) = self.symbols.get(name) {
+            return symbol;
+        }
+        let symbol = self.symbols.len() as Symbol;
+        self.symbols.insert(name.into(), symbol);
+        symbol
+    }
+}

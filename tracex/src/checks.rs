@@ -1,0 +1,156 @@
+//! Whether the ordfile and the patterns fit the programs.
+
+use crate::catalog::Catalog;
+use crate::sys;
+use anyhow::{Result, bail};
+use object::{Object, ObjectSection};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use trtools_cli::warn;
+use trtools_format::names::{self, Table};
+use trtools_format::ordfile::Ordfile;
+use trtools_format::pattern::Selection;
+
+/// An ordfile that the user named.
+pub struct Numbering {
+    path: PathBuf,
+    ordfile: Ordfile,
+}
+
+impl Numbering {
+    /// Reads it.
+    pub fn load(path: &Path) -> Result<Self> {
+        Ok(Self {
+            path: path.into(),
+            ordfile: Ordfile::load(path)?,
+        })
+    }
+
+    /// Warns of patterns that match nothing in it, and fails if none does.
+    pub fn check_selection(&self, selection: &Selection, funcfile: &Path) -> Result<()> {
+        let entries = self.ordfile.entries().iter();
+        let functions: Vec<_> = entries
+            .map(|entry| (&*entry.name, &*entry.source))
+            .collect();
+        selection.unmatched(&functions).into_iter().for_each(warn);
+        if !functions
+            .iter()
+            .any(|(name, source)| selection.matches(name, source))
+        {
+            bail!(
+                "{} enables no function of {}, so the command was not run; list names from it, or ALL",
+                funcfile.display(),
+                self.path.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Fails if `command` is itself a program that was built with other ordinals.
+    pub fn check_command(&self, command: &OsStr) -> Result<()> {
+        let mapped =
+            find_program(command).and_then(|path| sys::map_file(&File::open(path).ok()?).ok());
+        let section = mapped.as_deref().and_then(|bytes| {
+            object::File::parse(bytes)
+                .ok()?
+                .section_by_name(names::SECTION)?
+                .data()
+                .ok()
+        });
+        match section.and_then(|section| self.objection(&Table::parse(section).ok()?)) {
+            Some(objection) => bail!("{}", self.stale(&command.to_string_lossy(), &objection)),
+            None => Ok(()),
+        }
+    }
+
+    /// Warns if it numbers none of the modules that took part.
+    fn check_modules(&self, modules: &[(&str, Table)]) {
+        let objections: Option<Vec<_>> = modules
+            .iter()
+            .map(|(_, table)| self.objection(table))
+            .collect();
+        if let (Some([objection, ..]), [(path, _), ..]) = (objections.as_deref(), modules) {
+            warn(self.stale(path, objection) + ". The trace has the program's own names");
+        }
+    }
+
+    /// A function that shows that `table` was not numbered by this file.
+    fn objection(&self, table: &Table) -> Option<String> {
+        let agrees = |f: &names::Function| {
+            self.ordfile
+                .get(f.ordinal)
+                .is_some_and(|e| e.name == f.name)
+        };
+        let function = table.functions.iter().find(|function| !agrees(function))?;
+        let listed = self
+            .ordfile
+            .get(function.ordinal)
+            .map_or("missing", |entry| &entry.name);
+        Some(format!(
+            "ordinal {} is {} there and {listed} here",
+            function.ordinal, function.name
+        ))
+    }
+
+    fn stale(&self, program: &str, objection: &str) -> String {
+        let path = self.path.display();
+        format!(
+            "{path} is stale, or not the ordfile that {program} was built with: {objection}; \
+             rebuild, run `trord --fresh {path} {program}`, or use `tracex -- CMD`, which needs none"
+        )
+    }
+}
+
+fn find_program(command: &OsStr) -> Option<PathBuf> {
+    if command.as_bytes().contains(&b'/') {
+        return Some(command.into()).filter(|path: &PathBuf| path.is_file());
+    }
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders)
+        .map(|folder| folder.join(command))
+        .find(|path| path.is_file())
+}
+
+/// Warns of the patterns that match nothing in any module so far.
+pub fn warn_of_patterns(catalog: &Catalog) {
+    let mut names = Vec::new();
+    for function in catalog.modules().flat_map(|(_, table)| table.functions) {
+        let symbols = function.aliases.into_iter().chain([function.name]);
+        names.extend(symbols.map(|name| (name, function.source)));
+    }
+    catalog
+        .selection()
+        .unmatched(&names)
+        .into_iter()
+        .for_each(warn);
+}
+
+/// Says what kept a finished recording from being what the user meant.
+pub fn review(catalog: &Catalog, numbering: Option<&Numbering>, slower: &[(String, u64)]) {
+    let modules: Vec<_> = catalog
+        .modules()
+        .filter(|(_, table)| !table.functions.is_empty())
+        .collect();
+    if modules.is_empty() {
+        return warn(
+            "nothing that ran had trace points. Build the program with `make CC=\"trcc -f $PWD/ordfile gcc\"`, \
+             or pass its assembly through trinsert and link trace.o. (A program with trace points is \
+             not traced if it is set-uid, runs as another user, or loses its environment.)",
+        );
+    }
+    match numbering {
+        Some(numbering) => numbering.check_modules(&modules),
+        None => warn_of_patterns(catalog),
+    }
+    if catalog.functions.len() == 1 {
+        warn("the patterns enabled no function of the programs that ran");
+    }
+    for index in catalog.unused_limits() {
+        warn(format_args!(
+            "--slower: no function matches {}",
+            slower[index].0
+        ));
+    }
+}

@@ -1,0 +1,255 @@
+//! The command line.
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+use trtools_cli::{parse_size, parse_time};
+
+/// Run a program that has trace points, and record its function calls
+#[derive(Parser)]
+#[command(
+    name = "tracex",
+    version,
+    override_usage = "tracex [OPTIONS] ORDFILE FUNCFILE OUT CMD [ARGS...]
+       tracex [OPTIONS] [-o OUT] [-e PATTERN]... [-x PATTERN]... -- CMD [ARGS...]
+       tracex [OPTIONS] [-o OUT] [-e PATTERN]... [-x PATTERN]... -p PID [--for SECONDS]",
+    after_help = "A FUNCFILE has one pattern a line. A pattern is ALL, a name, file.c:name, a glob
+or /regex/; a leading ! excludes. The events go to OUT.cpu<n>, a file for each CPU.
+
+Examples:
+  tracex ordfile funcfile out ./prog input.txt
+  tracex -e 'parse_*' -- ./prog input.txt
+  tracex -p 4242 --for 10
+  tracex --ring 16M --slower handle_request=5ms -- ./server"
+)]
+struct Arguments {
+    /// What the files' names begin with [default: trace]
+    #[arg(short, long, value_name = "OUT")]
+    out: Option<PathBuf>,
+    /// Enable the functions that match [default: ALL]
+    #[arg(short, long, value_name = "PATTERN")]
+    enable: Vec<String>,
+    /// But not those that match this
+    #[arg(short = 'x', long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Record a running process, until Ctrl-C or its end
+    #[arg(short, long, conflicts_with_all = ["words", "wait_all"], value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
+    pid: Option<u32>,
+    /// With -p: stop after this long
+    #[arg(long = "for", value_name = "SECONDS", requires = "pid", value_parser = parse_seconds)]
+    duration: Option<Duration>,
+    /// When the buffers are full, count events as lost and don't wait
+    #[arg(long)]
+    drop: bool,
+    /// Keep only the newest events, at 16 bytes each (64M); SIGUSR1 saves a snapshot
+    #[arg(long, value_name = "SIZE", value_parser = parse_ring)]
+    ring: Option<u64>,
+    /// Save a snapshot when a call takes longer (parse=5ms); implies --ring 16M
+    #[arg(long, value_name = "NAME=TIME", value_parser = parse_limit)]
+    slower: Vec<(String, u64)>,
+    /// Save no more snapshots than this
+    #[arg(long, value_name = "COUNT", default_value_t = 100)]
+    max_snapshots: u32,
+    /// Go on until the processes that outlive CMD have ended too
+    #[arg(long)]
+    wait_all: bool,
+    /// Where times come from
+    #[arg(long, value_enum, default_value_t = ClockChoice::Counter)]
+    clock: ClockChoice,
+    /// ORDFILE FUNCFILE OUT CMD [ARGS...], or -- CMD [ARGS...]
+    #[arg(trailing_var_arg = true, hide = true)]
+    words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum ClockChoice {
+    /// The cycle counter, if Linux trusts it; else monotonic
+    Counter,
+    /// CLOCK_MONOTONIC, at a system call an event
+    Monotonic,
+}
+
+const EVENT_BYTES: u64 = 16;
+const DEFAULT_RING: u64 = 16 << 20;
+
+fn parse_ring(text: &str) -> Result<u64, String> {
+    match parse_size(text)? {
+        ..1024 => Err("a ring takes at least 1K; write a size like 16M".into()),
+        bytes => Ok(bytes),
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let unit = if text.ends_with(char::is_alphabetic) {
+        ""
+    } else {
+        "s"
+    };
+    parse_time(&format!("{text}{unit}")).map(Duration::from_nanos)
+}
+
+fn parse_limit(text: &str) -> Result<(String, u64), String> {
+    let (name, time) = text
+        .rsplit_once('=')
+        .ok_or("write it like handle_request=5ms")?;
+    Ok((name.into(), parse_time(time)?))
+}
+
+/// How the functions are chosen.
+pub enum Choice {
+    /// By a funcfile, checked against an ordfile.
+    Files {
+        /// The ordfile.
+        ordfile: PathBuf,
+        /// The funcfile.
+        funcfile: PathBuf,
+    },
+    /// By `-e` and `-x`.
+    Patterns {
+        /// `-e`.
+        enable: Vec<String>,
+        /// `-x`.
+        exclude: Vec<String>,
+    },
+}
+
+/// What is recorded.
+pub enum Subject {
+    /// A command that is to be run.
+    Command {
+        /// The program and its arguments.
+        words: Vec<OsString>,
+        /// Whether to wait for the processes that outlive it.
+        wait_all: bool,
+    },
+    /// A process that is running.
+    Process {
+        /// Its id.
+        pid: u32,
+        /// How long to record it for.
+        duration: Option<Duration>,
+    },
+}
+
+/// What the user asked for.
+pub struct Settings {
+    /// What is recorded.
+    pub subject: Subject,
+    /// Which functions.
+    pub choice: Choice,
+    /// Where to.
+    pub out: PathBuf,
+    /// Whether to drop events, not wait.
+    pub drop: bool,
+    /// The flight recorder, if it is on.
+    pub ring: Option<crate::store::RingSize>,
+    /// Patterns, and the nanoseconds that their calls may take.
+    pub slower: Vec<(String, u64)>,
+    /// Whether the cycle counter may be used.
+    pub counter: bool,
+}
+
+/// Parses a command line, the program's name included.
+pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
+    let usage =
+        |message: &str| Arguments::command().error(ErrorKind::MissingRequiredArgument, message);
+    let arguments = Arguments::try_parse_from(&all)?;
+    let Arguments {
+        mut words,
+        enable,
+        exclude,
+        ..
+    } = arguments;
+    let after_dashes = all.len() > words.len() && all[all.len() - words.len() - 1] == "--";
+    let has_patterns = arguments.out.is_some() || !enable.is_empty() || !exclude.is_empty();
+    let (choice, out) = if after_dashes || arguments.pid.is_some() {
+        (
+            Choice::Patterns { enable, exclude },
+            arguments.out.unwrap_or("trace".into()),
+        )
+    } else if has_patterns {
+        return Err(usage("with -o, -e or -x, put -- before the command"));
+    } else if let [ordfile, funcfile, out, _, ..] = &words[..] {
+        let (ordfile, funcfile, out) = (ordfile.into(), funcfile.into(), out.into());
+        words.drain(..if words[3] == "--" { 4 } else { 3 });
+        (Choice::Files { ordfile, funcfile }, out)
+    } else {
+        return Err(usage("give ORDFILE FUNCFILE OUT CMD, or -- CMD, or -p PID"));
+    };
+    let subject = match arguments.pid {
+        Some(pid) => Subject::Process {
+            pid,
+            duration: arguments.duration,
+        },
+        None if words.is_empty() => return Err(usage("give a command after --")),
+        None => Subject::Command {
+            words,
+            wait_all: arguments.wait_all,
+        },
+    };
+    let ring = arguments
+        .ring
+        .or((!arguments.slower.is_empty()).then_some(DEFAULT_RING));
+    Ok(Settings {
+        subject,
+        choice,
+        out,
+        drop: arguments.drop,
+        ring: ring.map(|bytes| crate::store::RingSize {
+            events: bytes / EVENT_BYTES,
+            snapshots: arguments.max_snapshots,
+        }),
+        slower: arguments.slower,
+        counter: arguments.clock == ClockChoice::Counter,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command_of(line: &str) -> Option<String> {
+        match parse(line.split(' ').map(Into::into).collect())
+            .ok()?
+            .subject
+        {
+            Subject::Command { words, .. } => words.join(" ".as_ref()).into_string().ok(),
+            Subject::Process { .. } => None,
+        }
+    }
+
+    #[test]
+    fn everything_from_the_command_on_is_the_commands() {
+        for start in [
+            "tracex ord func out",
+            "tracex --drop ord func out --",
+            "tracex -e f --",
+        ] {
+            for command in [
+                "prog",
+                "prog --help -o x",
+                "prog -- a b c -- --drop",
+                "prog --",
+            ] {
+                assert_eq!(
+                    command_of(&format!("{start} {command}")).as_deref(),
+                    Some(command)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_missing_command_is_wrong_usage() {
+        for line in [
+            "tracex",
+            "tracex --",
+            "tracex ord func out",
+            "tracex -e f prog a b c",
+        ] {
+            assert_eq!(command_of(line), None, "{line}");
+        }
+    }
+}

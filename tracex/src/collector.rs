@@ -1,0 +1,319 @@
+//! The loop that drains a recording, and the chores that it does on the way.
+
+use crate::catalog::Catalog;
+use crate::clock::{Clock, Origin};
+use crate::drain::{Consumer, Drain, Heading};
+use crate::recording::Recording;
+use crate::replay::{Image, Replay, ThreadId};
+use crate::store::{Reason, Store, Totals};
+use crate::sys::segment::Segment;
+use crate::{procfs, sys};
+use anyhow::{Context, Result, ensure};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+use trtools_format::names::{HIDES_CHILDREN, SWITCHES_STACKS};
+use trtools_runtime::layout::*;
+
+/// Between passes while events flow: a small part of the time that a lane takes to fill.
+const NAP: Duration = Duration::from_micros(400);
+/// Between passes otherwise; a program wakes the collector when it has filled a few buffers.
+const SLEEP: Duration = Duration::from_millis(20);
+/// How often chunks are written, and ended threads are looked for.
+const CHORES: Duration = Duration::from_millis(250);
+
+/// Drains a recording into a store.
+pub struct Collector {
+    recording: Recording,
+    clock: Clock,
+    drain: Drain,
+    state: State,
+    last_chores: Instant,
+}
+
+struct State {
+    cookie: u32,
+    replay: Replay,
+    /// Threads that were seen to have ended, and by when.
+    ended: Vec<(ThreadId, u64)>,
+    now: u64,
+}
+
+/// What is left when a recording is over.
+pub struct Outcome {
+    /// The events' fate.
+    pub totals: Totals,
+    /// The modules that took part.
+    pub catalog: Catalog,
+    /// The traced processes that are still running, with their names.
+    pub survivors: Vec<(u32, String)>,
+}
+
+impl Collector {
+    /// Gets ready to drain.
+    pub fn new(recording: Recording, origin: &Origin, catalog: Catalog, store: Store) -> Self {
+        Self {
+            recording,
+            clock: origin.calibrate(),
+            drain: Drain::new(recording.shared, recording.lanes),
+            state: State {
+                cookie: recording.cookie(),
+                replay: Replay::new(catalog, store),
+                ended: Vec::new(),
+                now: 0,
+            },
+            last_chores: Instant::now(),
+        }
+    }
+
+    /// The replay, for a caller that introduces modules itself.
+    pub fn replay(&mut self) -> &mut Replay {
+        &mut self.state.replay
+    }
+
+    /// Drains once, and then sleeps unless `is_urgent` or there is more to drain.
+    pub fn step(&mut self, is_urgent: impl Fn() -> bool) {
+        if self.last_chores.elapsed() >= CHORES {
+            self.do_chores();
+        }
+        let backlog = self.pass();
+        let doorbell = &self.recording.shared.doorbell;
+        let (state, limit) = match backlog {
+            0.25.. => return,
+            0.002.. => (NAPPING, NAP),
+            _ => (ASLEEP, SLEEP),
+        };
+        doorbell.store(state, SeqCst);
+        if !is_urgent() && !self.drain.has_message() {
+            sys::futex_wait(doorbell, state, limit);
+        }
+        doorbell.store(0, SeqCst);
+    }
+
+    /// Saves a snapshot of all that has happened so far.
+    pub fn snapshot(&mut self) {
+        self.state.replay.store.ask_for_snapshot(Reason::Signal);
+        self.pass();
+    }
+
+    fn pass(&mut self) -> f32 {
+        self.state.now = self.clock.now();
+        // Only a pass that begins after a thread has ended is sure to take all its events.
+        let ended = std::mem::take(&mut self.state.ended);
+        let backlog = self.drain.pass(&self.clock, &mut self.state);
+        let replay = &mut self.state.replay;
+        for (id, time) in ended {
+            // Drops that it never reported come before its end.
+            let slot = &self.recording.shared.threads[(id.tid % THREAD_SLOTS) as usize];
+            report_drops(slot, replay, time);
+            replay.end_thread(id, time);
+        }
+        if replay.store.wants_snapshot() {
+            replay.settle();
+            replay.store.take_snapshots(self.clock.now());
+        }
+        backlog
+    }
+
+    fn do_chores(&mut self) {
+        self.last_chores = Instant::now();
+        self.recording.write_header();
+        self.find_ended(|id| sys::thread_exists(id.pid, id.tid));
+        self.state.replay.refresh_names();
+        self.state
+            .replay
+            .store
+            .flush(self.clock.now(), sys::monotonic_ns());
+    }
+
+    fn find_ended(&mut self, is_alive: impl Fn(ThreadId) -> bool) {
+        let replay = &self.state.replay;
+        let ended: Vec<_> = replay
+            .threads()
+            .filter(|&id| !replay.is_foreign(id) && !is_alive(id))
+            .collect();
+        let now = self.clock.now();
+        self.state
+            .ended
+            .extend(ended.into_iter().map(|id| (id, now)));
+    }
+
+    /// Ends the recording. Calls stay open in threads that are still running.
+    pub fn finish(mut self) -> Outcome {
+        let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
+        self.recording.close();
+        self.drain.wake_writers();
+        self.pass();
+        // With nobody else attached, even threads that we can't look for have ended.
+        let in_use = self.recording.is_in_use();
+        if !in_use {
+            self.state
+                .replay
+                .images
+                .values_mut()
+                .for_each(|image| image.foreign = false);
+        }
+        let mut pids: Vec<u32> = self.state.replay.threads().map(|id| id.pid).collect();
+        pids.sort_unstable();
+        pids.dedup();
+        let living = |pid| Some((pid, procfs::living_process(pid)?));
+        let survivors: Vec<_> = pids
+            .into_iter()
+            .filter(|_| in_use)
+            .filter_map(living)
+            .collect();
+        self.find_ended(|id| {
+            survivors.iter().any(|&(pid, _)| pid == id.pid) && sys::thread_exists(id.pid, id.tid)
+        });
+        self.pass();
+
+        let (shared, now) = (self.recording.shared, self.clock.now());
+        let mut replay = self.state.replay;
+        if self.recording.may_drop() {
+            shared
+                .threads
+                .iter()
+                .for_each(|slot| report_drops(slot, &mut replay, now));
+        }
+        replay.settle();
+        let mismatched = shared.mismatched.load(SeqCst);
+        let damaged = self.drain.garbage > 0 || !was_open;
+        if damaged {
+            trtools_cli::warn(
+                "a program wrote over the recording's memory, and more events may be missing than are counted",
+            );
+        } else if mismatched != 0 {
+            trtools_cli::warn(format_args!(
+                "process {mismatched} was not traced: another release of trtools built it; rebuild it"
+            ));
+        }
+        if in_use {
+            self.recording.segment.wipe();
+        }
+        let mut totals = replay.store.finish(now, sys::monotonic_ns());
+        totals.lost += self.drain.garbage;
+        Outcome {
+            totals,
+            catalog: replay.catalog,
+            survivors,
+        }
+    }
+}
+
+fn report_drops(slot: &Thread, replay: &mut Replay, time: u64) {
+    if slot.lost.load(Relaxed) != 0 {
+        replay.lose(
+            slot.tid.load(Relaxed),
+            slot.lost.swap(0, SeqCst).into(),
+            time,
+        );
+    }
+}
+
+impl Consumer for State {
+    fn replay(&mut self) -> &mut Replay {
+        &mut self.replay
+    }
+
+    fn message(&mut self, heading: &Heading, value: u32) {
+        let id = heading.writer.id;
+        match heading.kind {
+            RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
+            RECORD_HELLO => {
+                if let Err(error) = self.welcome(id, value) {
+                    // One that was killed while it waited has missed nothing.
+                    if procfs::living_process(id.pid).is_some() {
+                        trtools_cli::warn(format_args!(
+                            "a module of process {} is not traced: {error:#}",
+                            id.pid
+                        ));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl State {
+    /// Answers a module's introduction.
+    fn welcome(&mut self, id: ThreadId, segment: u32) -> Result<()> {
+        let segment =
+            Segment::open(segment).context("it could not share its names; check `ipcs -l`")?;
+        let hello: &Hello = &segment
+            .slice(0, 1)
+            .context("its introduction is cut short")?[0];
+        ensure!(
+            hello.cookie.load(SeqCst) == self.cookie,
+            "its introduction is damaged"
+        );
+        let result = self.answer(id, &segment, hello);
+        hello.answer.store(
+            if result.is_ok() {
+                ANSWER_TRACE
+            } else {
+                ANSWER_IGNORE
+            },
+            SeqCst,
+        );
+        sys::futex_wake(&hello.answer);
+        result
+    }
+
+    fn answer(&mut self, id: ThreadId, segment: &Segment, hello: &Hello) -> Result<()> {
+        let bytes = |words: &[AtomicU32]| -> Vec<u8> {
+            words
+                .iter()
+                .flat_map(|word| word.load(Relaxed).to_ne_bytes())
+                .collect()
+        };
+        let table_words = hello.table_bytes.load(SeqCst) as usize / 4;
+        let words: &[AtomicU32] = segment
+            .slice(size_of::<Hello>(), table_words + MASK_BYTES / 4)
+            .context("its introduction is cut short")?;
+        let pid = segment.status()?.creator;
+        let path = || procfs::file_at(pid, hello.address.load(SeqCst));
+        let answer = self
+            .replay
+            .catalog
+            .add(bytes(&words[..table_words]), path)?;
+        let reply = answer
+            .table
+            .as_chunks()
+            .0
+            .iter()
+            .chain(answer.mask.as_chunks().0);
+        for (word, new) in words.iter().zip(reply) {
+            word.store(u32::from_ne_bytes(*new), Relaxed);
+        }
+        hello.mask_bytes.store(answer.mask.len() as u32, SeqCst);
+        hello.cautions.store(cautions(answer.traits), SeqCst);
+
+        let name = bytes(&hello.name);
+        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        if !self.replay.images.contains_key(&id.image) && pid == id.pid {
+            // The process has replaced the program that it ran before.
+            let before = self
+                .replay
+                .threads()
+                .filter(|old| old.pid == pid && !self.replay.is_foreign(*old));
+            self.ended.extend(before.map(|old| (old, self.now)));
+        }
+        let image = self.replay.images.entry(id.image).or_insert_with(|| Image {
+            name: String::from_utf8_lossy(name).into(),
+            switches_stacks: false,
+            foreign: pid != id.pid,
+        });
+        image.switches_stacks |= answer.traits & SWITCHES_STACKS != 0;
+        Ok(())
+    }
+}
+
+/// What a module with these traits is told to beware of.
+pub fn cautions(traits: u32) -> u32 {
+    if traits & HIDES_CHILDREN != 0 {
+        CAUTION_HIDDEN_CHILDREN
+    } else {
+        0
+    }
+}

@@ -1,0 +1,332 @@
+//! Reads the lanes and the queue, in an order that keeps each thread's events in theirs.
+//!
+//! Nothing here is trusted: a program may have scribbled on any of it.
+
+use crate::clock::Clock;
+use crate::replay::{Replay, Stamps, ThreadId, Writer};
+use crate::sys;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use trtools_runtime::layout::*;
+
+const EVENT_BYTES: u32 = size_of::<Event>() as u32;
+const RECORD_BYTES: u32 = size_of::<Record>() as u32;
+const PHASE: u32 = QUEUE_RECORDS - 1;
+
+/// A record, copied out of shared memory.
+#[derive(Clone, Copy)]
+pub struct Heading {
+    /// One of the `RECORD_` constants.
+    pub kind: u32,
+    /// Who wrote it.
+    pub writer: Writer,
+    order: u32,
+    lost: u32,
+    epoch: u32,
+    monotonic: bool,
+}
+
+impl Heading {
+    fn read(record: &Record) -> Self {
+        let details = record.details.load(Relaxed);
+        Self {
+            kind: record.kind.load(Relaxed),
+            writer: Writer {
+                id: ThreadId {
+                    image: record.image.load(Relaxed),
+                    pid: record.pid.load(Relaxed),
+                    tid: record.tid.load(Relaxed),
+                },
+                cpu: details & DETAIL_CPU,
+                thread_pointer: record.thread_pointer.load(Relaxed),
+                resumes: details >> DETAIL_RESUMES_SHIFT,
+            },
+            order: record.order.load(Relaxed),
+            lost: record.lost.load(Relaxed),
+            epoch: record.epoch.load(Relaxed),
+            monotonic: details & DETAIL_NANOSECONDS != 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Position {
+    at: u32,
+    /// The cursor when this pass began.
+    end: u32,
+    /// The latest record.
+    heading: Option<Heading>,
+}
+
+/// What takes the drained records.
+pub trait Consumer {
+    /// Where events go.
+    fn replay(&mut self) -> &mut Replay;
+    /// Handles a record that is not an event. `value` is its event's word.
+    fn message(&mut self, heading: &Heading, value: u32);
+}
+
+/// The collector's place in the shared memory.
+pub struct Drain {
+    shared: &'static Shared,
+    lanes: &'static [Lane],
+    positions: Vec<Position>,
+    ticket: u32,
+    /// How many events' worth of memory made no sense.
+    pub garbage: u64,
+}
+
+impl Drain {
+    /// Starts at the beginning.
+    pub fn new(shared: &'static Shared, lanes: &'static [Lane]) -> Self {
+        Self {
+            shared,
+            lanes,
+            positions: vec![Position::default(); lanes.len()],
+            ticket: 0,
+            garbage: 0,
+        }
+    }
+
+    /// Takes all that was written before this call. Returns the largest share,
+    /// from 0 to 1, of a lane or of the queue that was waiting.
+    pub fn pass(&mut self, clock: &Clock, consumer: &mut impl Consumer) -> f32 {
+        // A record numbered before the horizon has all its thread's earlier
+        // events within the cursors that are read after it.
+        let horizon = self.shared.sequence.load(SeqCst);
+        let tickets = self
+            .shared
+            .queue_head
+            .load(SeqCst)
+            .wrapping_sub(self.ticket);
+        if tickets > QUEUE_RECORDS {
+            self.garbage += 1;
+            self.shared.queue_head.store(self.ticket, SeqCst);
+        }
+        let head = self
+            .ticket
+            .wrapping_add(if tickets > QUEUE_RECORDS { 0 } else { tickets });
+        let mut backlog = head.wrapping_sub(self.ticket) as f32 / QUEUE_RECORDS as f32;
+        for cpu in 0..self.lanes.len() {
+            backlog = backlog.max(self.read_cursor(cpu) as f32 / LANE_BYTES as f32);
+        }
+        consumer.replay().store.set_backlog(backlog);
+        // Other CPUs' counters may be a little ahead.
+        let mut pass = Pass {
+            now: clock.now() + 1_000_000,
+            clock,
+            consumer,
+        };
+        // By how long before the horizon: the sequence wraps.
+        let age = |order: u32| i64::from(horizon.wrapping_sub(order) as i32);
+        let mut next_records = BinaryHeap::new();
+        for cpu in 0..self.lanes.len() {
+            next_records.extend(
+                self.take_run(cpu, &mut pass)
+                    .map(|order| (age(order), Reverse(cpu))),
+            );
+        }
+        loop {
+            let oldest = next_records
+                .peek()
+                .map(|&(age, _)| age)
+                .filter(|&age| age > 0);
+            // A queued record read the sequence: it comes before the record that took that number.
+            let queued = self
+                .next_queued(head)
+                .map(|record| age(record.order.load(Relaxed)));
+            match (queued, oldest) {
+                (Some(queued), _) if queued >= oldest.unwrap_or(0) => self.take_queued(&mut pass),
+                (_, Some(_)) => {
+                    let Some((_, Reverse(cpu))) = next_records.pop() else {
+                        break;
+                    };
+                    self.start_run(cpu);
+                    next_records.extend(
+                        self.take_run(cpu, &mut pass)
+                            .map(|order| (age(order), Reverse(cpu))),
+                    );
+                }
+                _ => break,
+            }
+        }
+        self.pass_over_false_orders(head, &next_records, &mut pass);
+        self.shared.queue_tail.store(self.ticket, SeqCst);
+        self.wake_writers();
+        backlog
+    }
+
+    /// A record from the future would hold up its lane for good.
+    fn pass_over_false_orders<C: Consumer>(
+        &mut self,
+        head: u32,
+        waiting: &BinaryHeap<(i64, Reverse<usize>)>,
+        pass: &mut Pass<C>,
+    ) {
+        let sequence = self.shared.sequence.load(SeqCst);
+        let is_false = |order: u32| (sequence.wrapping_sub(order) as i32) < 0;
+        for &(_, Reverse(cpu)) in waiting {
+            while self.take_run(cpu, pass).is_some_and(is_false) {
+                self.start_run(cpu);
+            }
+        }
+        while self
+            .next_queued(head)
+            .is_some_and(|record| is_false(record.order.load(Relaxed)))
+        {
+            self.take_queued(pass);
+        }
+    }
+
+    /// Returns the bytes that are waiting.
+    fn read_cursor(&mut self, cpu: usize) -> u32 {
+        let (lane, position) = (&self.lanes[cpu], &mut self.positions[cpu]);
+        position.end = lane.cursor.load(Acquire);
+        let waiting = position.end.wrapping_sub(position.at);
+        if waiting > LANE_BYTES || !waiting.is_multiple_of(EVENT_BYTES) {
+            self.garbage += 1;
+            *position = Position::default();
+            lane.owner.store(0, SeqCst);
+            lane.cursor.store(0, SeqCst);
+            lane.drained.store(0, SeqCst);
+            return 0;
+        }
+        if lane.drained.load(Relaxed) != position.at {
+            lane.drained.store(position.at, Release);
+        }
+        waiting
+    }
+
+    /// The record at a lane's position, which may wrap around its end.
+    fn record_in_lane(&self, cpu: usize) -> Heading {
+        let (first, events) = (
+            self.positions[cpu].at / EVENT_BYTES,
+            &self.lanes[cpu].events,
+        );
+        let parts = std::array::from_fn(|part| &events[(first as usize + part) % events.len()]);
+        Heading::read(&sys::segment::join_record(parts))
+    }
+
+    fn start_run(&mut self, cpu: usize) {
+        let mut heading = self.record_in_lane(cpu);
+        heading.writer.cpu = cpu as u32;
+        let position = &mut self.positions[cpu];
+        position.heading = Some(heading);
+        position.at = position.at.wrapping_add(RECORD_BYTES - EVENT_BYTES);
+    }
+
+    /// Takes a lane's events up to its next record, and gives that record's order.
+    fn take_run<C: Consumer>(&mut self, cpu: usize, pass: &mut Pass<C>) -> Option<u32> {
+        let lane = &self.lanes[cpu];
+        loop {
+            let position = &mut self.positions[cpu];
+            let waiting = position.end.wrapping_sub(position.at);
+            let first = position.at % LANE_BYTES;
+            let bytes = waiting.min(BUFFER_BYTES - first % BUFFER_BYTES);
+            let events =
+                &lane.events[(first / EVENT_BYTES) as usize..][..(bytes / EVENT_BYTES) as usize];
+            let is_record = events.first()?.word.load(Relaxed) == RECORD_EVENT;
+            if is_record && waiting >= RECORD_BYTES {
+                return Some(self.record_in_lane(cpu).order);
+            }
+            let taken = match &mut position.heading {
+                Some(heading) if !is_record => pass.take(heading, events),
+                _ => 0,
+            };
+            self.garbage += u64::from(taken == 0);
+            position.at = position.at.wrapping_add(taken.max(1) as u32 * EVENT_BYTES);
+            lane.drained.store(position.at, Release);
+            // Not at the first room: each wake costs both sides a system call.
+            if position.at.is_multiple_of(LANE_BYTES / 4) {
+                self.wake_writers();
+            }
+        }
+    }
+
+    /// The queue's next complete record.
+    fn next_queued(&mut self, head: u32) -> Option<&'static Record> {
+        while self.ticket != head {
+            let record = &self.shared.queue[(self.ticket & PHASE) as usize];
+            let lap = self.ticket & !PHASE;
+            let state = record.state.load(Acquire);
+            if state == lap | SLOT_DONE {
+                return Some(record);
+            }
+            // Its writer may be dead or stopped, so nothing waits behind it. If
+            // nothing is behind it, it gets its time.
+            if self.ticket.wrapping_add(1) == head {
+                return None;
+            }
+            let next = match state & PHASE {
+                SLOT_WRITING | SLOT_PASSED => state & !PHASE | SLOT_PASSED,
+                _ => lap.wrapping_add(QUEUE_RECORDS) | SLOT_FREE,
+            };
+            if record
+                .state
+                .compare_exchange(state, next, SeqCst, SeqCst)
+                .is_ok()
+            {
+                self.ticket = self.ticket.wrapping_add(1);
+            }
+        }
+        None
+    }
+
+    fn take_queued<C: Consumer>(&mut self, pass: &mut Pass<C>) {
+        let record = &self.shared.queue[(self.ticket & PHASE) as usize];
+        let mut heading = Heading::read(record);
+        if heading.kind != RECORD_EVENT {
+            pass.consumer
+                .message(&heading, record.event.word.load(Relaxed));
+        } else {
+            // A CPU that was added after the start.
+            heading.writer.cpu %= self.lanes.len() as u32;
+            self.garbage +=
+                u64::from(pass.take(&mut heading, std::slice::from_ref(&record.event)) == 0);
+        }
+        let next_lap = (self.ticket & !PHASE).wrapping_add(QUEUE_RECORDS);
+        record.state.store(next_lap | SLOT_FREE, Release);
+        self.ticket = self.ticket.wrapping_add(1);
+        if self.ticket.is_multiple_of(QUEUE_RECORDS / 4) {
+            self.shared.queue_tail.store(self.ticket, SeqCst);
+            self.wake_writers();
+        }
+    }
+
+    /// Whether the queue ends with a message. Its writer may have rung before anybody listened.
+    pub fn has_message(&self) -> bool {
+        let newest = self.shared.queue_head.load(SeqCst).wrapping_sub(1);
+        let record = &self.shared.queue[(newest & PHASE) as usize];
+        record.state.load(SeqCst) == newest & !PHASE | SLOT_DONE
+            && record.kind.load(Relaxed) != RECORD_EVENT
+    }
+
+    /// Wakes the threads that wait for room.
+    pub fn wake_writers(&self) {
+        if self.shared.waiting.load(SeqCst) != 0 {
+            self.shared.waiting.store(0, SeqCst);
+            sys::futex_wake(&self.shared.waiting);
+        }
+    }
+}
+
+struct Pass<'a, C> {
+    now: u64,
+    clock: &'a Clock,
+    consumer: &'a mut C,
+}
+
+impl<C: Consumer> Pass<'_, C> {
+    fn take(&mut self, heading: &mut Heading, events: &[Event]) -> usize {
+        let stamps = Stamps {
+            epoch: u64::from(heading.epoch) << 32,
+            scale: self.clock.scale(heading.monotonic),
+            now: self.now,
+        };
+        let lost = std::mem::take(&mut heading.lost);
+        self.consumer
+            .replay()
+            .take(&heading.writer, lost, events, stamps)
+    }
+}

@@ -1,0 +1,367 @@
+//! Turns raw events into calls, as they are drained.
+//!
+//! Doing it here, where a thread's events come in order whatever CPU they were
+//! on, means that each CPU's file is exact alone, and that no reader guesses.
+
+mod stack;
+#[cfg(test)]
+mod tests;
+mod thread;
+
+use crate::catalog::Catalog;
+use crate::clock::Scale;
+use crate::procfs;
+use crate::store::Store;
+use rustc_hash::{FxHashMap, FxHashSet};
+use stack::{NEVER, Parked, Stack};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use thread::Replayer;
+use trtools_format::trace::Thread;
+use trtools_runtime::layout::{Event, STACK_BITS};
+
+/// A thread, among all that ever were in the recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadId {
+    /// Tells apart the programs that one process runs in turn.
+    pub image: u32,
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+}
+
+/// Whose events come next, and where.
+#[derive(Clone, Copy, Debug)]
+pub struct Writer {
+    /// The thread.
+    pub id: ThreadId,
+    /// The CPU.
+    pub cpu: u32,
+    /// As in the runtime's record.
+    pub thread_pointer: u64,
+    /// How often its process has resumed recording.
+    pub resumes: u32,
+}
+
+/// How to read the times of some events.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamps {
+    /// The clock's high half, in place.
+    pub epoch: u64,
+    /// The clock.
+    pub scale: Scale,
+    /// No event is later; one that says so is garbage.
+    pub now: u64,
+}
+
+impl Stamps {
+    /// An event's time in the trace.
+    #[inline]
+    pub fn time(self, event: &Event) -> u64 {
+        let stamp = self.epoch | u64::from(event.time.load(Relaxed));
+        self.scale.time(stamp).min(self.now)
+    }
+}
+
+/// What is known of a program from its modules.
+#[derive(Clone, Debug, Default)]
+pub struct Image {
+    /// The kernel's name for its process.
+    pub name: Arc<str>,
+    /// Whether it makes coroutines.
+    pub switches_stacks: bool,
+    /// Whether its ids are those of another PID namespace.
+    pub foreign: bool,
+}
+
+struct ThreadState {
+    id: ThreadId,
+    identity: Thread,
+    stack: Stack,
+    /// Its own stack, while it is on another.
+    own_stack: Option<Stack>,
+    /// When its latest event, a jump, was; the next tells if the callee is traced.
+    undecided: Option<u64>,
+    /// Call numbers that are set aside for it.
+    calls: Range<u64>,
+    cpu: u32,
+    /// Whether its next entry continues the latest run of that CPU.
+    in_run: bool,
+    /// Its time when it last left a CPU.
+    not_before: u64,
+    resumes: u32,
+}
+
+#[derive(Default)]
+struct Process {
+    threads: usize,
+    parked: Parked,
+    /// Targets of computed jumps that turned out to be enabled functions.
+    traced_addresses: FxHashSet<u32>,
+}
+
+/// The open calls of every thread.
+pub struct Replay {
+    /// The functions.
+    pub catalog: Catalog,
+    /// Where the calls go.
+    pub store: Store,
+    /// By [`ThreadId::image`].
+    pub images: FxHashMap<u32, Image>,
+    /// Stands for one that never introduced itself, because `tracex` attached to it.
+    pub unknown_image: Image,
+    clearances: Vec<u32>,
+    threads: Vec<Option<ThreadState>>,
+    free: Vec<usize>,
+    indexes: FxHashMap<ThreadId, usize>,
+    processes: FxHashMap<(u32, u32), Process>,
+    /// By CPU: the thread that wrote there last.
+    latest: Vec<Option<usize>>,
+    next_call: u64,
+    runs: u64,
+}
+
+impl Replay {
+    /// Starts with no threads.
+    pub fn new(catalog: Catalog, store: Store) -> Self {
+        Self {
+            latest: vec![None; store.cpus()],
+            catalog,
+            store,
+            images: FxHashMap::default(),
+            unknown_image: Image::default(),
+            clearances: Vec::new(),
+            threads: Vec::new(),
+            free: Vec::new(),
+            indexes: FxHashMap::default(),
+            processes: FxHashMap::default(),
+            next_call: 1,
+            runs: 0,
+        }
+    }
+
+    /// Takes a writer's events up to the next record, after a gap of `lost`
+    /// events. Returns how many it took.
+    pub fn take(&mut self, writer: &Writer, lost: u32, events: &[Event], stamps: Stamps) -> usize {
+        let Some(first) = events.first() else {
+            return 0;
+        };
+        let index = self.thread_for(writer, first.place.load(Relaxed));
+        self.learn_functions();
+        self.put_on_cpu(index, writer.cpu);
+        self.set_calls_aside(index, events.len() as u64);
+        let Some(mut replayer) = self.replayer(index) else {
+            return 0;
+        };
+        let resumed =
+            std::mem::replace(&mut replayer.thread.resumes, writer.resumes) != writer.resumes;
+        if lost > 0 || resumed {
+            replayer.lose(stamps.time(first), lost.into());
+        }
+        let taken = replayer.take_events(events, stamps);
+        // Spare numbers go back, so that calls count up without gaps where they can.
+        let calls = &mut replayer.thread.calls;
+        if events.len() > 1 {
+            let spare = std::mem::replace(calls, calls.start..calls.start);
+            if spare.end == self.next_call {
+                self.next_call = spare.start;
+            }
+        }
+        self.store.age_ring();
+        taken
+    }
+
+    /// Marks events that a thread dropped and never got to report.
+    pub fn lose(&mut self, tid: u32, count: u64, now: u64) {
+        let known = self.indexes.keys().find(|id| id.tid == tid).copied();
+        let writer = Writer {
+            id: known.unwrap_or(ThreadId {
+                image: 0,
+                pid: tid,
+                tid,
+            }),
+            cpu: 0,
+            thread_pointer: 0,
+            resumes: 0,
+        };
+        let index = self.thread_for(&writer, 0);
+        if let Some(mut replayer) = self.reclaim_cpu(index) {
+            replayer.lose(now, count);
+        }
+    }
+
+    /// The threads that are not known to have ended.
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        self.threads.iter().flatten().map(|thread| thread.id)
+    }
+
+    /// Whether a thread's ids mean nothing in this PID namespace.
+    pub fn is_foreign(&self, id: ThreadId) -> bool {
+        self.images
+            .get(&id.image)
+            .is_some_and(|image| image.foreign)
+    }
+
+    /// Looks again at the names of the threads that are running now; threads often name themselves late.
+    pub fn refresh_names(&mut self) {
+        for &index in self.latest.iter().flatten() {
+            if let Some(id) = self.threads[index].as_ref().map(|thread| thread.id)
+                && let Some(name) = self.kernel_name(id)
+                && let Some(thread) = &mut self.threads[index]
+                && thread.identity.name != name
+            {
+                thread.identity.name = name;
+                thread.in_run = false;
+            }
+        }
+    }
+
+    fn kernel_name(&self, id: ThreadId) -> Option<Arc<str>> {
+        let name = (!self.is_foreign(id)).then(|| procfs::thread_name(id.pid, id.tid));
+        name.flatten().map(Into::into)
+    }
+
+    /// A thread ended at or before `time`, and all its events have been taken.
+    pub fn end_thread(&mut self, id: ThreadId, time: u64) {
+        let Some(index) = self.indexes.remove(&id) else {
+            return;
+        };
+        if let Some(mut replayer) = self.reclaim_cpu(index) {
+            replayer.end_thread(time);
+            replayer.process.threads -= 1;
+            let (cpu, was_last) = (replayer.thread.cpu, replayer.process.threads == 0);
+            self.latest[cpu as usize] = None;
+            if was_last {
+                self.processes.remove(&(id.image, id.pid));
+            }
+        }
+        self.threads[index] = None;
+        self.free.push(index);
+    }
+
+    /// Writes what is waiting on later events, as when the files are about to end.
+    pub fn settle(&mut self) {
+        for cpu in 0..self.latest.len() {
+            self.vacate(cpu as u32);
+        }
+    }
+
+    fn learn_functions(&mut self) {
+        let new = &self.catalog.shapes[self.clearances.len()..];
+        self.clearances
+            .extend(new.iter().map(|shape| match shape.limit {
+                Some(_) => NEVER,
+                None => stack::clearance(shape.frame_bytes),
+            }));
+    }
+
+    fn thread_for(&mut self, writer: &Writer, place: u64) -> usize {
+        let id = writer.id;
+        if let Some(&index) = self.indexes.get(&id) {
+            return index;
+        }
+        let image = self.images.get(&id.image).unwrap_or(&self.unknown_image);
+        let low_bits = |address: u64| address & ((1 << STACK_BITS) - 1);
+        let state = ThreadState {
+            id,
+            identity: Thread {
+                tid: id.tid,
+                pid: id.pid,
+                name: self.kernel_name(id).unwrap_or_else(|| image.name.clone()),
+            },
+            stack: Stack::own(
+                low_bits(place),
+                low_bits(writer.thread_pointer),
+                image.switches_stacks,
+            ),
+            own_stack: None,
+            undecided: None,
+            calls: 0..0,
+            cpu: writer.cpu,
+            in_run: false,
+            not_before: 0,
+            resumes: writer.resumes,
+        };
+        self.processes
+            .entry((id.image, id.pid))
+            .or_default()
+            .threads += 1;
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.threads.push(None);
+            self.threads.len() - 1
+        });
+        self.threads[index] = Some(state);
+        self.indexes.insert(id, index);
+        index
+    }
+
+    /// Ends the turn of the thread that wrote last on a CPU.
+    fn vacate(&mut self, cpu: u32) {
+        let latest = self.latest[cpu as usize].take();
+        if let Some(mut replayer) = latest.and_then(|index| self.replayer(index)) {
+            replayer.decide_jump(None);
+            replayer.thread.in_run = false;
+            replayer.thread.not_before = replayer.store.builder(cpu).time();
+        }
+    }
+
+    fn put_on_cpu(&mut self, index: usize, cpu: u32) {
+        if self.latest[cpu as usize] == Some(index) {
+            return;
+        }
+        self.vacate(cpu);
+        let Some(thread) = &self.threads[index] else {
+            return;
+        };
+        if self.latest[thread.cpu as usize] == Some(index) {
+            self.vacate(thread.cpu);
+        }
+        self.latest[cpu as usize] = Some(index);
+        if let Some(thread) = &mut self.threads[index] {
+            thread.cpu = cpu;
+        }
+    }
+
+    /// Puts a thread back on its last CPU, for entries that the collector makes up.
+    fn reclaim_cpu(&mut self, index: usize) -> Option<Replayer<'_>> {
+        self.put_on_cpu(index, self.threads[index].as_ref()?.cpu);
+        self.replayer(index)
+    }
+
+    fn set_calls_aside(&mut self, index: usize, count: u64) {
+        // Threads that take turns event by event get a block each, or each turn would be a run.
+        const BLOCK: u64 = 1024;
+        let Some(thread) = &mut self.threads[index] else {
+            return;
+        };
+        if thread.calls.end - thread.calls.start >= count {
+            return;
+        }
+        let mut count = count;
+        if thread.calls.end != self.next_call {
+            if thread.in_run {
+                count = count.max(BLOCK);
+            }
+            thread.calls.start = self.next_call;
+            thread.in_run = false;
+        }
+        self.next_call += count;
+        thread.calls.end = self.next_call;
+    }
+
+    fn replayer(&mut self, index: usize) -> Option<Replayer<'_>> {
+        let thread = self.threads[index].as_mut()?;
+        thread.in_run &= !self.store.builder(thread.cpu).is_empty();
+        Some(Replayer {
+            index,
+            process: self.processes.get_mut(&(thread.id.image, thread.id.pid))?,
+            thread,
+            catalog: &self.catalog,
+            clearances: &self.clearances,
+            store: &mut self.store,
+            runs: &mut self.runs,
+        })
+    }
+}

@@ -1,0 +1,368 @@
+//! Pairs one thread's events into calls.
+
+use super::stack::{self, Frame, NEVER, Stack, Target};
+use super::{Process, Stamps, ThreadState};
+use crate::catalog::Catalog;
+use crate::store::Store;
+use std::sync::atomic::Ordering::Relaxed;
+use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
+use trtools_runtime::layout::{
+    ENTER, EXIT, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL,
+};
+
+/// Past this many tail calls in a row, each further one closes its caller.
+const MAX_CHAIN: u16 = 64;
+const KIND: u32 = (1 << KIND_BITS) - 1;
+const STACK: u64 = (1 << STACK_BITS) - 1;
+const CODE: u32 = (1 << (64 - STACK_BITS)) - 1;
+
+/// A thread, and all that its events can touch.
+pub struct Replayer<'a> {
+    pub index: usize,
+    pub thread: &'a mut ThreadState,
+    pub process: &'a mut Process,
+    pub catalog: &'a Catalog,
+    /// By function: [`stack::clearance`], or [`NEVER`] for one that needs more care.
+    pub clearances: &'a [u32],
+    pub store: &'a mut Store,
+    pub runs: &'a mut u64,
+}
+
+impl Replayer<'_> {
+    /// Takes events up to the next record, and returns how many that was.
+    pub fn take_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
+        let mut taken = 0;
+        loop {
+            if self.thread.in_run && self.thread.undecided.is_none() {
+                taken += self.take_plain_events(&events[taken..], stamps);
+            }
+            match events.get(taken) {
+                Some(event) if event.word.load(Relaxed) != RECORD_EVENT => {
+                    self.take_event(event, stamps)
+                }
+                _ => return taken,
+            }
+            taken += 1;
+        }
+    }
+
+    /// The hot loop: entries just below the innermost frame, and exits of that frame.
+    fn take_plain_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
+        let Stack { frames, reach, .. } = &mut self.thread.stack;
+        let (reach, clearances) = (*reach, self.clearances);
+        let mut call = self.thread.calls.start;
+        let mut burst = self.store.builder(self.thread.cpu).burst();
+        let mut taken = 0;
+        for event in &events[..events.len().min(burst.room())] {
+            let (word, sp) = (event.word.load(Relaxed), event.place.load(Relaxed) & STACK);
+            let time = stamps.time(event).max(burst.time());
+            let Some(top) = frames.last() else { break };
+            if word & KIND == ENTER {
+                let function = word >> KIND_BITS;
+                let clearance = clearances.get(function as usize).copied().unwrap_or(NEVER);
+                if top.floor.wrapping_sub(sp + 1) >= reach
+                    || clearance == NEVER
+                    || !burst.try_enter(time, function)
+                {
+                    break;
+                }
+                frames.push(Frame {
+                    sp,
+                    floor: sp.saturating_sub(clearance.into()),
+                    call,
+                    began: 0,
+                    function,
+                    plain_exit: word | EXIT,
+                    chain: 0,
+                    jumped: false,
+                });
+                call += 1;
+            } else if word == top.plain_exit && sp == top.sp && burst.try_end(time, Ending::Exit) {
+                frames.pop();
+            } else {
+                break;
+            }
+            taken += 1;
+        }
+        self.thread.calls.start = call;
+        taken
+    }
+
+    fn take_event(&mut self, event: &Event, stamps: Stamps) {
+        let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
+        let (index, sp, code) = (
+            word >> KIND_BITS,
+            place & STACK,
+            (place >> STACK_BITS) as u32,
+        );
+        let (function, target) = match word & KIND {
+            TAIL => match self.catalog.tail_calls.get(index as usize) {
+                Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
+                None => (NEVER, None),
+            },
+            JUMP => (index, Some(Target::Address(code))),
+            _ => (index, None),
+        };
+        if function == 0 {
+            // Two ordfiles gave one module's functions the same bit, and only the other is enabled.
+            return;
+        }
+        let time = stamps.time(event);
+        if function as usize >= self.catalog.functions.len() {
+            return self.lose(time, 1);
+        }
+        if word & KIND == ENTER {
+            self.enter(time, function, sp, code);
+        } else {
+            self.leave(time, function, sp, target);
+        }
+    }
+
+    fn enter(&mut self, time: u64, function: u32, sp: u64, code: u32) {
+        let shape = &self.catalog.shapes[function as usize];
+        let address = code.wrapping_sub(shape.hook_offset) & CODE;
+        let is_callee = |stack: &Stack| {
+            stack.top().is_some_and(|top| top.jumped && top.sp == sp)
+                && stack.jumps.last().is_some_and(|&target| match target {
+                    Target::Symbol(symbol) => shape.symbols.contains(&symbol),
+                    Target::Address(target) => target == address,
+                })
+        };
+        let jumped_at = self.thread.undecided;
+        if is_callee(&self.thread.stack) {
+            self.thread.undecided = None;
+        } else {
+            self.decide_jump(Some(sp));
+            self.move_to(time, sp);
+            self.unwind(time, sp);
+        }
+        let mut chain = 0;
+        if is_callee(&self.thread.stack) {
+            chain = self.follow_jump(jumped_at.unwrap_or(time));
+        } else {
+            self.unwind(time, sp + 1);
+        }
+        let time = self.prepare(time);
+        let functions = &self.catalog.functions;
+        self.builder().enter(time, function, functions);
+        let plain = chain == 0 && shape.limit.is_none();
+        self.thread.stack.frames.push(Frame {
+            sp,
+            floor: sp.saturating_sub(stack::clearance(shape.frame_bytes).into()),
+            call: self.thread.calls.start,
+            began: time,
+            function,
+            plain_exit: if plain {
+                function << KIND_BITS | EXIT
+            } else {
+                NEVER
+            },
+            chain,
+            jumped: false,
+        });
+        self.thread.calls.start += 1;
+    }
+
+    /// The innermost frame's callee has come. Returns the callee's [`Frame::chain`].
+    fn follow_jump(&mut self, jumped_at: u64) -> u16 {
+        let stack = &mut self.thread.stack;
+        if let Some(Target::Address(address)) = stack.jumps.pop() {
+            self.process.traced_addresses.insert(address);
+        }
+        let Some(caller) = stack.frames.last_mut() else {
+            return 0;
+        };
+        caller.jumped = false;
+        if caller.chain < MAX_CHAIN {
+            return caller.chain + 1;
+        }
+        self.pop(jumped_at, Ending::Tail);
+        MAX_CHAIN
+    }
+
+    fn leave(&mut self, time: u64, function: u32, sp: u64, target: Option<Target>) {
+        self.decide_jump(Some(sp));
+        self.move_to(time, sp);
+        self.unwind(time, sp);
+        let ours = |top: &&mut Frame| top.sp == sp && top.function == function && !top.jumped;
+        let stack = &mut self.thread.stack;
+        match (stack.frames.last_mut().filter(ours), target) {
+            (Some(_), None) => self.pop_chain(time, Ending::Exit),
+            (Some(top), Some(target)) => {
+                (top.jumped, top.plain_exit) = (true, NEVER);
+                stack.jumps.push(target);
+                self.thread.undecided = Some(time);
+            }
+            (None, _) => {
+                self.unwind(time, sp + 1);
+                // In a run of its own, or it would read as the end of an open call.
+                self.thread.in_run = false;
+                let call = Call {
+                    number: 0,
+                    depth: self.thread.stack.depth(),
+                };
+                let how = if target.is_some() {
+                    Ending::Tail
+                } else {
+                    Ending::Exit
+                };
+                self.write_end(time, how, function, call);
+            }
+        }
+    }
+
+    /// Settles the latest jump, whose callee was not the next event. That event
+    /// is at `next_sp`; without one, the jump can't wait for it.
+    pub fn decide_jump(&mut self, next_sp: Option<u64>) {
+        let Some(time) = self.thread.undecided.take() else {
+            return;
+        };
+        let stack = &self.thread.stack;
+        let has_returned = next_sp
+            .is_some_and(|sp| stack.top().is_some_and(|top| sp >= top.sp) && stack.holds(sp));
+        // A signal or a context switch can come between a jump and its callee.
+        let callee_will_come = !has_returned
+            && stack.jumps.last().is_some_and(|&target| match target {
+                Target::Symbol(symbol) => self.catalog.is_enabled(symbol),
+                Target::Address(address) => self.process.traced_addresses.contains(&address),
+            });
+        if !callee_will_come {
+            self.pop_chain(time, Ending::Tail);
+        }
+    }
+
+    /// Makes the stack that holds `sp` the current one.
+    fn move_to(&mut self, time: u64, sp: u64) {
+        let thread = &mut *self.thread;
+        if !thread.stack.holds(sp) {
+            let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
+                .or_else(|| self.process.parked.take(sp))
+                .unwrap_or_else(|| Stack::other(sp, 0));
+            // What begins on another stack reads as called from where the thread was.
+            if !next.is_own() && next.top().is_none() {
+                next.base_depth = thread.stack.depth();
+            }
+            let left = std::mem::replace(&mut thread.stack, next);
+            thread.in_run = false;
+            if left.is_own() {
+                thread.own_stack = Some(left);
+            } else if let Some(displaced) = self.process.parked.park(left, self.index) {
+                self.abandon(time, displaced);
+            }
+        }
+        self.thread.stack.extend_to(sp);
+    }
+
+    /// Ends the frames below `limit`.
+    fn unwind(&mut self, time: u64, limit: u64) {
+        while let Some(top) = self.thread.stack.top().filter(|top| top.sp < limit) {
+            self.pop_chain(
+                time,
+                if top.jumped {
+                    Ending::Tail
+                } else {
+                    Ending::Unwind
+                },
+            );
+        }
+    }
+
+    /// Ends all calls on a stack that is not the current one.
+    fn abandon(&mut self, time: u64, stack: Stack) {
+        let current = std::mem::replace(&mut self.thread.stack, stack);
+        self.thread.in_run = false;
+        self.unwind(time, u64::MAX);
+        self.thread.stack = current;
+        self.thread.in_run = false;
+    }
+
+    /// The thread has ended: so have its calls.
+    pub fn end_thread(&mut self, time: u64) {
+        self.decide_jump(None);
+        self.unwind(time, u64::MAX);
+        let parked = self.process.parked.take_all(self.index);
+        for stack in parked.into_iter().chain(self.thread.own_stack.take()) {
+            self.abandon(time, stack);
+        }
+    }
+
+    /// Marks a gap. Any open call may have ended in it, so none is paired after it.
+    pub fn lose(&mut self, time: u64, count: u64) {
+        self.decide_jump(None);
+        let time = self.prepare(time);
+        self.builder().lose(time, count);
+        let thread = &mut *self.thread;
+        thread.in_run = false;
+        if let Some(own) = thread.own_stack.take() {
+            thread.stack = own;
+        }
+        thread.stack.frames.truncate(1);
+        thread.stack.jumps.clear();
+        self.process.parked.take_all(self.index);
+    }
+
+    /// Ends the innermost call, and those that reached it by tail calls.
+    fn pop_chain(&mut self, time: u64, how: Ending) {
+        let chain = self.thread.stack.top().map_or(0, |top| top.chain);
+        for _ in 0..=chain {
+            self.pop(time, how);
+        }
+    }
+
+    fn pop(&mut self, time: u64, how: Ending) {
+        let Some(&frame) = self.thread.stack.top() else {
+            return;
+        };
+        let call = Call {
+            number: frame.call,
+            depth: self.thread.stack.depth() - 1,
+        };
+        let time = self.write_end(time, how, frame.function, call);
+        self.thread.stack.frames.pop();
+        if frame.jumped {
+            self.thread.stack.jumps.pop();
+        }
+        let limit = self.catalog.shapes[frame.function as usize].limit;
+        if limit.is_some_and(|limit| time.saturating_sub(frame.began) > limit) {
+            let name = &self.catalog.functions[frame.function as usize].name;
+            self.store.ask_for_snapshot(crate::store::Reason::Slow {
+                name: name.clone(),
+                call: frame.call,
+                took: time - frame.began,
+            });
+        }
+    }
+
+    fn write_end(&mut self, time: u64, how: Ending, function: u32, call: Call) -> u64 {
+        let time = self.prepare(time);
+        let functions = &self.catalog.functions;
+        self.builder().end(time, how, function, call, functions);
+        time
+    }
+
+    /// Makes room for an entry in a run of this thread, and returns its time.
+    fn prepare(&mut self, time: u64) -> u64 {
+        let thread = &mut *self.thread;
+        if self.store.builder(thread.cpu).is_full() {
+            self.store.finish_chunk(thread.cpu);
+        }
+        let builder = self.store.builder(thread.cpu);
+        let time = time.max(builder.time()).max(thread.not_before);
+        if !thread.in_run || builder.is_empty() {
+            *self.runs += 1;
+            let run = Run {
+                thread: thread.identity.clone(),
+                order: *self.runs,
+                next_call: thread.calls.start,
+                depth: thread.stack.depth(),
+            };
+            builder.start_run(time, &run);
+            thread.in_run = true;
+        }
+        time
+    }
+
+    fn builder(&mut self) -> &mut ChunkBuilder {
+        self.store.builder(self.thread.cpu)
+    }
+}

@@ -1,0 +1,271 @@
+//! One run of `tracex`, from its checks to its last line.
+
+use crate::attach::Target;
+use crate::catalog::Catalog;
+use crate::checks::{self, Numbering};
+use crate::cli::{Choice, Settings, Subject};
+use crate::clock::Origin;
+use crate::collector::{Collector, Outcome};
+use crate::procfs;
+use crate::recording::Recording;
+use crate::replay::Image;
+use crate::store::{Destination, Store, Totals};
+use crate::supervise::{News, Supervisor};
+use anyhow::{Context, Result, bail};
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::process::ExitCode;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+use trtools_cli::{note, warn};
+use trtools_format::names::SWITCHES_STACKS;
+use trtools_format::pattern::{Pattern, Selection};
+use trtools_format::trace::{Clock, FileHeader};
+use trtools_runtime::layout::{OPTION_DROP, OPTION_NO_COUNTER, VARIABLE};
+
+/// How often `/proc` is searched: for new libraries with `-p`, and for processes with `--wait-all`.
+const SEARCH: Duration = Duration::from_millis(50);
+
+/// Records as `settings` say.
+pub fn run(settings: &Settings) -> Result<ExitCode> {
+    let (numbering, selection) = match &settings.choice {
+        Choice::Patterns { enable, exclude } => (None, Selection::from_args(enable, exclude)?),
+        Choice::Files { ordfile, funcfile } => {
+            let (numbering, selection) = (Numbering::load(ordfile)?, Selection::load(funcfile)?);
+            if let Subject::Command { words, .. } = &settings.subject {
+                numbering.check_command(&words[0])?;
+            }
+            numbering.check_selection(&selection, funcfile)?;
+            (Some(numbering), selection)
+        }
+    };
+    let limits = settings
+        .slower
+        .iter()
+        .map(|(name, limit)| Ok((Pattern::parse(name)?, *limit)));
+    let catalog = Catalog::new(
+        selection,
+        limits.collect::<Result<_>>().context("--slower")?,
+    );
+    let destination = Destination::check(&settings.out)?;
+
+    let session = Session::open(settings, destination.clone(), catalog)?;
+    let (outcome, status) = match &settings.subject {
+        Subject::Command { words, wait_all } => session.run_command(words, *wait_all)?,
+        Subject::Process { pid, duration } => (Some(session.attach(*pid, *duration)?), 0),
+    };
+    if let Some(outcome) = outcome {
+        checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
+        report(&outcome.totals, &destination);
+    }
+    Ok(status.into())
+}
+
+struct Session {
+    supervisor: Supervisor,
+    recording: Recording,
+    origin: Origin,
+    destination: Destination,
+    catalog: Catalog,
+    store: Store,
+    has_ring: bool,
+}
+
+impl Session {
+    fn open(settings: &Settings, destination: Destination, catalog: Catalog) -> Result<Self> {
+        let supervisor = Supervisor::new(matches!(settings.subject, Subject::Command { .. }));
+        let origin = Origin::now(settings.counter);
+        let (clock, options) = match origin.uses_counter() {
+            true => (Clock::Counter, 0),
+            false => (Clock::Monotonic, OPTION_NO_COUNTER),
+        };
+        let recording = Recording::open(options | if settings.drop { OPTION_DROP } else { 0 })?;
+        let header = FileHeader {
+            cpu: 0,
+            clock: clock as u32,
+            recording: recording.id,
+            start_unix_ns: origin.unix_ns,
+        };
+        Ok(Self {
+            store: Store::new(
+                destination.clone(),
+                header,
+                recording.lanes.len(),
+                settings.ring,
+            )?,
+            has_ring: settings.ring.is_some(),
+            supervisor,
+            recording,
+            origin,
+            destination,
+            catalog,
+        })
+    }
+
+    /// Gives no outcome if the command could not be started.
+    fn run_command(self, words: &[OsString], wait_all: bool) -> Result<(Option<Outcome>, u8)> {
+        let recording = self.recording;
+        let child = match self.supervisor.spawn(words, recording) {
+            Ok(child) => child,
+            Err(error) => {
+                let missing = error.kind() == ErrorKind::NotFound;
+                let cure = if missing {
+                    "; a program in this folder is ./NAME"
+                } else {
+                    ""
+                };
+                note(format_args!(
+                    "cannot run {}: {error}{cure}",
+                    words[0].display()
+                ));
+                return Ok((None, if missing { 127 } else { 126 }));
+            }
+        };
+        let news = self
+            .supervisor
+            .watch(Some(child), self.has_ring, recording)?;
+        self.destination.clear();
+        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let status = loop {
+            match news.status.get() {
+                Some(&status) => break status,
+                None => step(&mut collector, &news, || news.status.get().is_some()),
+            }
+        };
+        if wait_all {
+            wait_for_the_rest(&mut collector, &news, recording);
+        }
+        let in_use = recording.is_in_use();
+        let outcome = collector.finish();
+        if in_use {
+            name_survivors(&outcome.survivors, recording);
+        }
+        Ok((Some(outcome), status))
+    }
+
+    fn attach(self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
+        let recording = self.recording;
+        let mut target = Target::open(pid)?;
+        recording
+            .segment
+            .give_to(target.uid()?)
+            .context("cannot share memory with the process")?;
+        let news = self.supervisor.watch(None, self.has_ring, recording)?;
+        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let name = procfs::living_process(pid).unwrap_or_default();
+        collector.replay().unknown_image = Image {
+            name: name.as_str().into(),
+            ..Image::default()
+        };
+        let enable = |target: &mut Target, collector: &mut Collector| -> Result<()> {
+            let replay = collector.replay();
+            let traits = target.enable(recording, &mut replay.catalog)?;
+            replay.unknown_image.switches_stacks |= traits & SWITCHES_STACKS != 0;
+            Ok(())
+        };
+        if let Err(error) = enable(&mut target, &mut collector) {
+            target.disable(recording);
+            return Err(error.context(format!("cannot attach to process {pid}")));
+        }
+        if collector.replay().catalog.functions.len() == 1 {
+            checks::warn_of_patterns(&collector.replay().catalog);
+            bail!("the patterns enable no function of process {pid}");
+        }
+        self.destination.clear();
+        let until = if duration.is_some() {
+            ""
+        } else {
+            "; Ctrl-C stops"
+        };
+        note(format_args!("recording process {pid} ({name}){until}"));
+
+        let (began, mut searched) = (Instant::now(), Instant::now());
+        let is_over = || {
+            news.interrupted.load(SeqCst) || duration.is_some_and(|limit| began.elapsed() >= limit)
+        };
+        while !is_over() && !target.is_gone() {
+            step(&mut collector, &news, is_over);
+            if searched.elapsed() >= SEARCH {
+                // It may be unloading a library, or ending.
+                let _ = enable(&mut target, &mut collector);
+                searched = Instant::now();
+            }
+        }
+        let outcome = collector.finish();
+        // A busy process clears its own bits, and lets go of the memory.
+        let patience = Instant::now();
+        while recording.is_in_use() && patience.elapsed() < SEARCH {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        target.disable(recording);
+        Ok(outcome)
+    }
+}
+
+fn step(collector: &mut Collector, news: &News, is_over: impl Fn() -> bool) {
+    if news.snapshot.swap(false, SeqCst) {
+        collector.snapshot();
+    }
+    collector.step(|| is_over() || news.snapshot.load(SeqCst));
+}
+
+/// The processes that have the recording in their environment, and so may yet join it.
+fn descendants(recording: Recording) -> Vec<u32> {
+    procfs::processes_with_variable(&format!("{VARIABLE}={}", recording.address()))
+}
+
+fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recording) {
+    // A process in the middle of `exec` shows neither sign, so it takes two looks.
+    let (mut quiet_looks, mut looked) = (0, Instant::now());
+    while quiet_looks < 2 && !news.interrupted.load(SeqCst) {
+        step(collector, news, || news.interrupted.load(SeqCst));
+        if looked.elapsed() >= SEARCH {
+            let busy = recording.is_in_use() || !descendants(recording).is_empty();
+            quiet_looks = if busy { 0 } else { quiet_looks + 1 };
+            looked = Instant::now();
+        }
+    }
+}
+
+fn name_survivors(known: &[(u32, String)], recording: Recording) {
+    // A forked child that has had no event yet is known only by what it maps.
+    let maps_recording = |&pid: &u32| procfs::maps_segment(pid, recording.segment.id());
+    let silent = descendants(recording).into_iter().filter(maps_recording);
+    let mut all = known.to_vec();
+    all.extend(silent.filter_map(|pid| Some((pid, procfs::living_process(pid)?))));
+    all.sort();
+    all.dedup_by_key(|(pid, _)| *pid);
+    if !all.is_empty() {
+        let names: Vec<_> = all
+            .iter()
+            .map(|(pid, name)| format!("{pid} ({})", name.escape_debug()))
+            .collect();
+        warn(format_args!(
+            "still running, and untraced from here on: {}; --wait-all waits for them",
+            names.join(", ")
+        ));
+    }
+}
+
+fn report(totals: &Totals, destination: &Destination) {
+    let Totals {
+        events,
+        lost,
+        overwritten,
+        bytes,
+        refused_snapshots,
+    } = *totals;
+    if refused_snapshots > 0 {
+        warn(format_args!(
+            "{refused_snapshots} more snapshots were not saved; raise --max-snapshots"
+        ));
+    }
+    let mut line = format!("{events} events, {lost} lost");
+    if bytes > 0 {
+        line += &format!("; {bytes} bytes in {destination}");
+    }
+    if overwritten > 0 {
+        line += &format!("; {overwritten} older events left the ring");
+    }
+    note(line);
+}

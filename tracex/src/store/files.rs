@@ -1,0 +1,244 @@
+//! The `OUT.cpu<n>` files.
+
+use super::Chunk;
+use anyhow::{Context, Result, bail};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use trtools_format::trace::layout::end_chunk;
+use trtools_format::trace::{FileHeader, cpu_file, is_trace};
+
+/// The OUT of the command line.
+#[derive(Clone, Debug)]
+pub struct Destination(PathBuf);
+
+impl Destination {
+    /// Makes sure that the files can be written, and would replace only traces.
+    pub fn check(out: &Path) -> Result<Self> {
+        let destination = Self(out.into());
+        if destination.is_device() {
+            return Ok(destination);
+        }
+        if out.as_os_str().as_bytes().ends_with(b"/") || out.as_os_str().is_empty() {
+            bail!(
+                "OUT begins the files' names, so give one like {}",
+                out.join("trace").display()
+            );
+        }
+        let folder = destination.folder();
+        let earlier = tempfile::tempfile_in(folder)
+            .map_err(|error| io::Error::from(error.kind()))
+            .and_then(|_| destination.earlier_files())
+            .with_context(|| {
+                format!(
+                    "cannot write {destination} in {}; name an OUT in a folder that exists and is writable",
+                    folder.display()
+                )
+            })?;
+        for path in earlier {
+            let Ok(found) = fs::metadata(&path) else {
+                continue;
+            };
+            if found.is_dir() || found.is_file() && found.len() > 0 && !is_trace(&path) {
+                bail!(
+                    "{} is not a trace file, so it won't be replaced; choose another OUT",
+                    path.display()
+                );
+            }
+        }
+        Ok(destination)
+    }
+
+    /// Removes an earlier run's files.
+    pub fn clear(&self) {
+        let earlier = if self.is_device() {
+            Ok(Vec::new())
+        } else {
+            self.earlier_files()
+        };
+        for path in earlier
+            .unwrap_or_default()
+            .iter()
+            .filter(|path| path.is_file())
+        {
+            if let Err(error) = fs::remove_file(path) {
+                trtools_cli::warn(format_args!("cannot remove {}: {error}", path.display()));
+            }
+        }
+    }
+
+    /// `OUT.snap<k>`.
+    pub fn snapshot(&self, number: u32) -> Self {
+        let mut name = self.0.clone().into_os_string();
+        if !self.is_device() {
+            name.push(format!(".snap{number}"));
+        }
+        Self(name.into())
+    }
+
+    /// As for `/dev/null`, which then takes every CPU's file.
+    fn is_device(&self) -> bool {
+        fs::metadata(&self.0).is_ok_and(|found| found.file_type().is_char_device())
+    }
+
+    fn file(&self, cpu: u32) -> PathBuf {
+        if self.is_device() {
+            self.0.clone()
+        } else {
+            cpu_file(&self.0, cpu)
+        }
+    }
+
+    fn split(&self) -> (&[u8], &[u8]) {
+        let bytes = self.0.as_os_str().as_bytes();
+        bytes.split_at(
+            bytes
+                .iter()
+                .rposition(|&byte| byte == b'/')
+                .map_or(0, |slash| slash + 1),
+        )
+    }
+
+    fn folder(&self) -> &Path {
+        match self.split().0 {
+            [] => Path::new("."),
+            folder => Path::new(std::ffi::OsStr::from_bytes(folder)),
+        }
+    }
+
+    /// `OUT.cpu<n>` and `OUT.snap<k>.cpu<n>`.
+    fn earlier_files(&self) -> io::Result<Vec<PathBuf>> {
+        fn after_numbered<'a>(name: &'a [u8], word: &[u8]) -> Option<&'a [u8]> {
+            let rest = name.strip_prefix(word)?;
+            let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            (digits > 0).then(|| &rest[digits..])
+        }
+        let mut paths = Vec::new();
+        for entry in fs::read_dir(self.folder())? {
+            let entry = entry?;
+            if let Some(rest) = entry.file_name().as_bytes().strip_prefix(self.split().1) {
+                let rest = after_numbered(rest, b".snap").unwrap_or(rest);
+                paths.extend((after_numbered(rest, b".cpu") == Some(b"")).then(|| entry.path()));
+            }
+        }
+        Ok(paths)
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            out,
+            "{}{}",
+            self.0.display(),
+            if self.is_device() { "" } else { ".cpu*" }
+        )
+    }
+}
+
+/// What became of the events.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    /// In the files.
+    pub events: u64,
+    /// Dropped, or not written.
+    pub lost: u64,
+    /// Pushed out of a ring by newer ones.
+    pub overwritten: u64,
+    /// The files' size.
+    pub bytes: u64,
+    /// Snapshots past the limit.
+    pub refused_snapshots: u32,
+}
+
+/// One recording's or snapshot's files. They grow under their own names, a whole
+/// chunk at a time, so that what was written opens even if `tracex` is killed.
+pub(super) struct Files {
+    destination: Destination,
+    header: FileHeader,
+    /// Each file and its length.
+    open: BTreeMap<u32, (File, u64)>,
+    /// After one failure nothing more is written, so the files end at about one time.
+    failed: bool,
+    totals: Totals,
+}
+
+impl Files {
+    pub(super) fn new(destination: Destination, header: FileHeader) -> Self {
+        Self {
+            destination,
+            header,
+            open: BTreeMap::new(),
+            failed: false,
+            totals: Totals::default(),
+        }
+    }
+
+    pub(super) fn write(&mut self, chunk: &Chunk) {
+        self.append(chunk.cpu, &chunk.bytes);
+        self.totals.lost += chunk.header.lost;
+        let fate = if self.failed {
+            &mut self.totals.lost
+        } else {
+            &mut self.totals.events
+        };
+        *fate += u64::from(chunk.header.events);
+    }
+
+    pub(super) fn write_to_all(&mut self, bytes: &[u8]) {
+        for cpu in self.cpus() {
+            self.append(cpu, bytes);
+        }
+    }
+
+    pub(super) fn finish(mut self, now: u64) -> Totals {
+        self.write_to_all(&end_chunk(now, &self.cpus()));
+        self.totals.bytes = self.open.values().map(|(_, length)| length).sum();
+        self.totals
+    }
+
+    fn cpus(&self) -> Vec<u32> {
+        self.open.keys().copied().collect()
+    }
+
+    fn append(&mut self, cpu: u32, bytes: &[u8]) {
+        if self.failed {
+            return;
+        }
+        let Err(error) = self.try_append(cpu, bytes) else {
+            return;
+        };
+        self.failed = true;
+        let path = self.destination.file(cpu);
+        trtools_cli::note(format_args!(
+            "cannot write {}: {error}; the trace ends here, and later events count as lost. \
+             Make room, or enable fewer functions",
+            path.display()
+        ));
+        // A torn chunk, or a file without a header, would only draw warnings.
+        match self.open.get(&cpu) {
+            Some((_, 0)) if path.is_file() => drop(fs::remove_file(path)),
+            Some((file, length)) => drop(file.set_len(*length)),
+            None => {}
+        }
+    }
+
+    fn try_append(&mut self, cpu: u32, bytes: &[u8]) -> io::Result<()> {
+        let (file, length) = match self.open.entry(cpu) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert((File::create(self.destination.file(cpu))?, 0)),
+        };
+        if *length == 0 {
+            file.write_all(&FileHeader { cpu, ..self.header }.encode())?;
+            *length = FileHeader::BYTES as u64;
+        }
+        file.write_all(bytes)?;
+        *length += bytes.len() as u64;
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Where finished chunks go: to the files, or to a ring that keeps the newest.
+
+mod files;
+mod ring;
+
+pub use files::{Destination, Totals};
+
+use files::Files;
+use ring::Ring;
+use std::fmt;
+use trtools_format::demangle::demangle;
+use trtools_format::trace::layout::clock_chunk;
+use trtools_format::trace::{ChunkBuilder, ChunkHeader, Effort, FileHeader, Packer};
+
+/// Why a snapshot is taken.
+pub enum Reason {
+    /// `tracex` got SIGUSR1.
+    Signal,
+    /// The program asked.
+    Program,
+    /// A call passed its `--slower` limit.
+    Slow {
+        /// The function's symbol.
+        name: String,
+        /// The call's number.
+        call: u64,
+        /// Its nanoseconds.
+        took: u64,
+    },
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Signal => write!(out, "SIGUSR1"),
+            Self::Program => write!(out, "the program asked"),
+            Self::Slow { name, call, took } => {
+                write!(
+                    out,
+                    "{} took {:.3} ms (call {call})",
+                    demangle(name),
+                    *took as f64 / 1e6
+                )
+            }
+        }
+    }
+}
+
+/// What `--ring` keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct RingSize {
+    /// How many events.
+    pub events: u64,
+    /// How many snapshots may be written.
+    pub snapshots: u32,
+}
+
+struct Chunk {
+    cpu: u32,
+    header: ChunkHeader,
+    bytes: Vec<u8>,
+}
+
+/// The chunks under construction, and those that are finished.
+pub struct Store {
+    builders: Vec<Option<Box<ChunkBuilder>>>,
+    packer: Packer,
+    effort: Effort,
+    destination: Destination,
+    header: FileHeader,
+    files: Files,
+    ring: Option<Ring>,
+}
+
+impl Store {
+    /// A store for `cpus` CPUs. No file is touched until there is something to write.
+    pub fn new(
+        destination: Destination,
+        header: FileHeader,
+        cpus: usize,
+        ring: Option<RingSize>,
+    ) -> std::io::Result<Self> {
+        Ok(Self {
+            builders: std::iter::repeat_with(|| None).take(cpus).collect(),
+            packer: Packer::new()?,
+            effort: Effort::Full,
+            files: Files::new(destination.clone(), header.clone()),
+            destination,
+            header,
+            ring: ring.map(Ring::new),
+        })
+    }
+
+    /// How many CPUs there can be.
+    pub fn cpus(&self) -> usize {
+        self.builders.len()
+    }
+
+    /// A CPU's chunk under construction.
+    #[inline]
+    pub fn builder(&mut self, cpu: u32) -> &mut ChunkBuilder {
+        self.builders[cpu as usize].get_or_insert_default()
+    }
+
+    /// Tells how full the buffers are, from 0 to 1: compression gives way before the program has to wait.
+    pub fn set_backlog(&mut self, backlog: f32) {
+        self.effort = if backlog > 0.5 {
+            Effort::Light
+        } else {
+            Effort::Full
+        };
+    }
+
+    /// Finishes a CPU's chunk.
+    pub fn finish_chunk(&mut self, cpu: u32) {
+        let Some(builder) = self.builders[cpu as usize]
+            .as_mut()
+            .filter(|b| !b.is_empty())
+        else {
+            return;
+        };
+        let (header, bytes) = builder.finish(&mut self.packer, self.effort);
+        let chunk = Chunk { cpu, header, bytes };
+        match &mut self.ring {
+            Some(ring) => ring.add(chunk),
+            None => self.files.write(&chunk),
+        }
+    }
+
+    /// Finishes every CPU's chunk. In a ring, that is a place to cut at.
+    fn finish_chunks(&mut self) {
+        for cpu in 0..self.cpus() {
+            self.finish_chunk(cpu as u32);
+        }
+        if let Some(ring) = &mut self.ring {
+            ring.end_generation();
+        }
+    }
+
+    /// Call between runs: lets a ring forget in steps that are small beside its size.
+    pub fn age_ring(&mut self) {
+        let Some(ring) = &self.ring else { return };
+        let building: usize = self
+            .builders
+            .iter()
+            .flatten()
+            .map(|builder| builder.events())
+            .sum();
+        if ring.is_generation_due(building as u64) {
+            self.finish_chunks();
+        }
+    }
+
+    /// Writes what there is, so that little is missing if `tracex` is killed.
+    pub fn flush(&mut self, now: u64, monotonic_ns: u64) {
+        if self.ring.is_none()
+            && self
+                .builders
+                .iter()
+                .flatten()
+                .any(|builder| !builder.is_empty())
+        {
+            self.finish_chunks();
+            self.files.write_to_all(&clock_chunk(now, monotonic_ns));
+        }
+    }
+
+    /// Notes that a snapshot is wanted. Without a ring, everything is kept anyway.
+    pub fn ask_for_snapshot(&mut self, reason: Reason) {
+        if let Some(ring) = &mut self.ring {
+            ring.ask(reason);
+        }
+    }
+
+    /// Whether [`Self::take_snapshots`] has any to take.
+    pub fn wants_snapshot(&self) -> bool {
+        self.ring.as_ref().is_some_and(Ring::is_asked)
+    }
+
+    /// Writes the snapshots that were asked for.
+    pub fn take_snapshots(&mut self, now: u64) {
+        self.finish_chunks();
+        let Some(ring) = &mut self.ring else { return };
+        for (number, reason) in ring.take_requests() {
+            let destination = self.destination.snapshot(number);
+            let name = destination.to_string();
+            let mut files = Files::new(destination, self.header.clone());
+            ring.chunks().for_each(|chunk| files.write(chunk));
+            let totals = files.finish(now);
+            trtools_cli::note(format_args!(
+                "{reason}: saved {} events as {name}",
+                totals.events
+            ));
+        }
+        ring.trim();
+    }
+
+    /// Writes the rest, and ends the files.
+    pub fn finish(mut self, now: u64, monotonic_ns: u64) -> Totals {
+        self.effort = Effort::Full;
+        self.take_snapshots(now);
+        for chunk in self.ring.iter().flat_map(Ring::chunks) {
+            self.files.write(chunk);
+        }
+        self.files.write_to_all(&clock_chunk(now, monotonic_ns));
+        let mut totals = self.files.finish(now);
+        if let Some(ring) = self.ring {
+            ring.add_forgotten(&mut totals);
+        }
+        totals
+    }
+}

@@ -1,0 +1,100 @@
+//! The flight recorder's memory.
+
+use super::{Chunk, Reason, RingSize, Totals};
+use std::collections::VecDeque;
+
+/// The chunks of all CPUs between two cuts. They are forgotten together, so
+/// that no thread's history has a hole where it was on a busier CPU.
+#[derive(Default)]
+struct Generation {
+    chunks: Vec<Chunk>,
+    events: u64,
+}
+
+pub(super) struct Ring {
+    size: RingSize,
+    generations: VecDeque<Generation>,
+    newest: Generation,
+    events: u64,
+    forgotten: Totals,
+    requests: Vec<(u32, Reason)>,
+    asked: u32,
+}
+
+impl Ring {
+    pub(super) fn new(size: RingSize) -> Self {
+        Self {
+            size,
+            generations: VecDeque::new(),
+            newest: Generation::default(),
+            events: 0,
+            forgotten: Totals::default(),
+            requests: Vec::new(),
+            asked: 0,
+        }
+    }
+
+    pub(super) fn add(&mut self, chunk: Chunk) {
+        self.newest.events += u64::from(chunk.header.events);
+        self.newest.chunks.push(chunk);
+    }
+
+    pub(super) fn is_generation_due(&self, building: u64) -> bool {
+        self.newest.events + building >= self.size.events / 8
+    }
+
+    pub(super) fn end_generation(&mut self) {
+        if !self.newest.chunks.is_empty() {
+            self.events += self.newest.events;
+            self.generations.push_back(std::mem::take(&mut self.newest));
+        }
+        // What led up to a request stays until it is written.
+        if !self.is_asked() {
+            self.trim();
+        }
+    }
+
+    pub(super) fn trim(&mut self) {
+        while self
+            .generations
+            .front()
+            .is_some_and(|old| self.events - old.events >= self.size.events)
+        {
+            let oldest = self.generations.pop_front().unwrap_or_default();
+            self.events -= oldest.events;
+            self.forgotten.overwritten += oldest.events;
+            self.forgotten.lost += oldest
+                .chunks
+                .iter()
+                .map(|chunk| chunk.header.lost)
+                .sum::<u64>();
+        }
+    }
+
+    pub(super) fn chunks(&self) -> impl Iterator<Item = &Chunk> {
+        self.generations
+            .iter()
+            .flat_map(|generation| &generation.chunks)
+    }
+
+    pub(super) fn ask(&mut self, reason: Reason) {
+        self.asked = self.asked.saturating_add(1);
+        if self.asked <= self.size.snapshots {
+            self.requests.push((self.asked, reason));
+        }
+    }
+
+    pub(super) fn is_asked(&self) -> bool {
+        !self.requests.is_empty()
+    }
+
+    pub(super) fn take_requests(&mut self) -> Vec<(u32, Reason)> {
+        std::mem::take(&mut self.requests)
+    }
+
+    pub(super) fn add_forgotten(&self, totals: &mut Totals) {
+        totals.overwritten = self.forgotten.overwritten;
+        totals.lost += self.forgotten.lost;
+        totals.refused_snapshots = self.asked.saturating_sub(self.size.snapshots);
+    }
+}

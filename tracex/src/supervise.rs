@@ -1,0 +1,91 @@
+//! Runs the command, and stands in for it: signals to `tracex` reach it, once.
+
+use crate::recording::Recording;
+use crate::sys::signals::{self, Blocked, Witness};
+use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use trtools_runtime::layout::VARIABLE;
+
+/// What has happened outside the recording.
+#[derive(Default)]
+pub struct News {
+    /// The command's status, as a shell gives it.
+    pub status: OnceLock<u8>,
+    /// Whether `tracex` was told to stop, with no command left to pass that to.
+    pub interrupted: AtomicBool,
+    /// Whether SIGUSR1 has asked for a snapshot.
+    pub snapshot: AtomicBool,
+}
+
+/// Takes this process's signals.
+pub struct Supervisor {
+    blocked: Blocked,
+    witness: Option<Witness>,
+}
+
+impl Supervisor {
+    /// Must be made before any thread or shared memory.
+    pub fn new(for_command: bool) -> Self {
+        // With SIGXFSZ blocked, a file over `ulimit -f` is an error like a full disk.
+        let blocked = Blocked::new(&[
+            SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ,
+        ]);
+        Self {
+            blocked,
+            witness: for_command.then(Witness::start).and_then(Result::ok),
+        }
+    }
+
+    /// Starts the command.
+    pub fn spawn(&self, words: &[OsString], recording: Recording) -> io::Result<Child> {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env(VARIABLE, recording.address());
+        self.blocked.restore_for(&mut command);
+        command.spawn()
+    }
+
+    /// Watches signals and `child` from a thread, which wakes the collector when there is news.
+    pub fn watch(
+        mut self,
+        mut child: Option<Child>,
+        has_ring: bool,
+        recording: Recording,
+    ) -> io::Result<Arc<News>> {
+        let news = Arc::new(News::default());
+        let shared_news = news.clone();
+        std::thread::Builder::new().spawn(move || {
+            loop {
+                match (self.blocked.next(), &mut child) {
+                    ((SIGCHLD, _), Some(running)) => {
+                        if let Ok(Some(status)) = running.try_wait() {
+                            (child, self.witness) = (None, None);
+                            let code = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
+                            news.status.get_or_init(|| code as u8);
+                        }
+                    }
+                    ((SIGUSR1, _), _) if has_ring => news.snapshot.store(true, SeqCst),
+                    ((SIGCHLD | SIGXFSZ, _), _) | ((SIGUSR1 | SIGUSR2, _), None) => {}
+                    ((signal, sender), Some(running)) => self.pass_on(signal, sender, running.id()),
+                    (_, None) => news.interrupted.store(true, SeqCst),
+                }
+                recording.ring();
+            }
+        })?;
+        Ok(shared_news)
+    }
+
+    fn pass_on(&self, signal: i32, sender: u32, child: u32) {
+        let to_group = self
+            .witness
+            .as_ref()
+            .map_or(sender == 0, |witness| witness.saw(signal));
+        if sender != child && !(to_group && signals::shares_group(child)) {
+            signals::send(child, signal);
+        }
+    }
+}

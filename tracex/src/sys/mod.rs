@@ -1,0 +1,70 @@
+//! The system calls that the standard library lacks. All of the crate's `unsafe` is here.
+#![allow(unsafe_code)]
+
+pub mod segment;
+pub mod signals;
+
+use std::fs::File;
+use std::io;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+/// Sleeps while `word` holds `value`, for at most `limit`.
+pub fn futex_wait(word: &AtomicU32, value: u32, limit: Duration) {
+    let limit = libc::timespec {
+        tv_sec: limit.as_secs() as _,
+        tv_nsec: limit.subsec_nanos() as _,
+    };
+    // SAFETY: both pointers are valid for the call, which only reads them.
+    unsafe {
+        libc::syscall(
+            libc::SYS_futex,
+            word.as_ptr(),
+            libc::FUTEX_WAIT,
+            value,
+            &limit,
+        )
+    };
+}
+
+/// Wakes all that sleep on `word`, in any process.
+pub fn futex_wake(word: &AtomicU32) {
+    // SAFETY: the kernel uses the pointer only as a key.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+/// Whether a thread exists. It may be a zombie.
+pub fn thread_exists(pid: u32, tid: u32) -> bool {
+    // SAFETY: no pointers; signal 0 is only a test.
+    let result = unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, 0) };
+    result == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// `CLOCK_MONOTONIC`, in nanoseconds.
+pub fn monotonic_ns() -> u64 {
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is valid for the call.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The cycle counter, once earlier instructions are done; `None` where we know of none.
+pub fn counter() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86_64 processor has both instructions.
+    return Some(unsafe {
+        std::arch::x86_64::_mm_lfence();
+        std::arch::x86_64::_rdtsc()
+    });
+    #[cfg(not(target_arch = "x86_64"))]
+    None
+}
+
+/// Maps a program's file.
+pub fn map_file(file: &File) -> io::Result<memmap2::Mmap> {
+    // SAFETY: the mapping is brief, and linkers replace a program's file, not rewrite it.
+    unsafe { memmap2::Mmap::map(file) }
+}

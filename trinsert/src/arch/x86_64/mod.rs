@@ -1,0 +1,140 @@
+//! Trace points for x86_64.
+
+mod exits;
+mod flow;
+mod frame;
+mod recognise;
+mod sites;
+
+pub use recognise::{intel_syntax, recognise};
+
+use super::{LeftOut, Numbered, Rewriter};
+use crate::asm::{self, Function, Kind, Listing, Statement};
+use crate::edits::Edits;
+use flow::{Flow, Target};
+use rustc_hash::FxHashSet;
+use trtools_format::names::{BlockWriter, HIDES_CHILDREN, SWITCHES_STACKS};
+
+/// The rewriter, with what it knows of the whole file.
+pub struct X86_64<'a> {
+    listing: &'a Listing<'a>,
+    labels_taken: FxHashSet<&'a [u8]>,
+    /// Whether the compiler comments on every tail call, as clang does.
+    marks_tail_calls: bool,
+    /// Whether the file switches the assembler out of 64-bit mode for good.
+    narrow: bool,
+}
+
+impl<'a> X86_64<'a> {
+    /// Looks the file over.
+    pub fn new(listing: &'a Listing<'a>) -> Self {
+        let statements = &listing.statements;
+        let mode = (statements.iter().rev())
+            .find(|s| s.kind == Kind::Directive && s.name.starts_with(b".code"));
+        Self {
+            listing,
+            labels_taken: listing.labels_taken(|s| flow::of(s).direct_target().is_some()),
+            marks_tail_calls: (statements.iter())
+                .any(|s| !s.inline && s.comment.starts_with(b"-- Begin function")),
+            narrow: mode.is_some_and(|mode| mode.name != b".code64"),
+        }
+    }
+
+    fn body(&self, function: &Function) -> &'a [Statement<'a>] {
+        &self.listing.statements[function.body.clone()]
+    }
+
+    /// Whether the compiler wrote no way in and out of it, as for `naked`.
+    fn is_all_assembly(&self, function: &Function) -> bool {
+        let body = self.body(function);
+        let filler = |s: &Statement| matches!(s.name, b"endbr64" | b"nop" | b"ud2");
+        let leaves = |s: &Statement| match flow::of(s) {
+            Flow::Return | Flow::Jump(Target::Computed(_)) => true,
+            Flow::Jump(Target::Symbol(name)) => !asm::is_local_label(name),
+            _ => false,
+        };
+        function.handwritten
+            || body.iter().any(|s| s.inline)
+                && (body.iter().filter(|s| s.is_compiled()).all(filler)
+                    || body.iter().any(|s| s.inline && leaves(s))
+                        && !body.iter().any(|s| !s.inline && leaves(s)))
+    }
+}
+
+impl Rewriter for X86_64<'_> {
+    fn obstacle(&self, function: &Function) -> Option<LeftOut> {
+        let expected = |why| {
+            Some(LeftOut {
+                why,
+                surprising: false,
+            })
+        };
+        if flow::is_thunk(function.name) {
+            return expected("it is a thunk that rewrites its return address");
+        }
+        if self.is_all_assembly(function) {
+            return expected("it is written in assembly");
+        }
+        let compiled = || self.body(function).iter().filter(|s| s.is_compiled());
+        if compiled().next().is_none() {
+            return expected("it has no code");
+        }
+        let why = compiled().find_map(|statement| match flow::of(statement) {
+            _ if self.narrow => Some("it is not 64-bit code"),
+            Flow::Call(Target::Symbol(name)) if name.starts_with(b"__morestack") => {
+                Some("it grows its own stack (-fsplit-stack)")
+            }
+            Flow::Call(Target::Symbol(name)) if flow::is_inner_label(name) => {
+                Some("it calls into its own middle (use =thunk, not =thunk-inline)")
+            }
+            Flow::Unusual => Some("it leaves by an instruction that needs the flags"),
+            _ => None,
+        })?;
+        Some(LeftOut {
+            why,
+            surprising: true,
+        })
+    }
+
+    fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits) {
+        let body = self.body(function.function);
+        let exits = exits::find(body, &self.labels_taken, self.marks_tail_calls);
+        sites::add(self.listing.text, function, body, &exits, names, edits);
+    }
+
+    fn announce_children(&self, edits: &mut Edits) -> u32 {
+        let hook_for = |name: &[u8]| match name {
+            b"vfork" | b"__vfork" => Some("_trvfork"),
+            b"clone" | b"__clone" => Some("_trclone"),
+            _ => None,
+        };
+        // A program may have a `clone` of its own.
+        let defined: FxHashSet<_> = (self.listing.statements.iter())
+            .filter(|s| s.kind == Kind::Label && hook_for(s.name).is_some())
+            .map(|s| s.name)
+            .collect();
+        let hook_for = |name: &[u8]| hook_for(name).filter(|_| !defined.contains(name));
+        let mut traits = 0;
+        for statement in &self.listing.statements {
+            if statement.kind != Kind::Instruction && !statement.is_directive(b".quad") {
+                continue;
+            }
+            if let Flow::Call(Target::Symbol(name)) = flow::of(statement)
+                && let Some(hook) = hook_for(name)
+                && !statement.inline
+            {
+                edits.before(statement, &format!("\tcall\t{hook}\n"));
+                edits.after(statement, "\tcall\t_trspawned\n");
+                continue;
+            }
+            for name in asm::symbols(statement.operands).chain([statement.name]) {
+                traits |= match name {
+                    b"makecontext" | b"swapcontext" => SWITCHES_STACKS,
+                    b"arch_prctl" | b"wrfsbase" | b"wrfsbaseq" => HIDES_CHILDREN,
+                    _ => hook_for(name).map_or(0, |_| HIDES_CHILDREN),
+                };
+            }
+        }
+        traits
+    }
+}

@@ -1,0 +1,275 @@
+//! Writes a function's trace points.
+//!
+//! A site tests the function's bit and branches to a stub after the function's
+//! last hot instruction. The stub pushes a slot and calls a hook, which pops it.
+//! At entries and exits the flags and the red zone are dead, and the stack
+//! pointer is at the return address, so one unwind rule serves every stub.
+
+use super::exits::{Exit, Way};
+use super::flow::{self, Operand};
+use super::frame;
+use crate::arch::Numbered;
+use crate::asm::{Kind, Statement, contains};
+use crate::edits::Edits;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use trtools_format::names::{BlockWriter, FunctionRecord};
+
+const RED_ZONE: usize = 128;
+
+/// Adds the sites and stubs of one function.
+pub fn add(
+    text: &[u8],
+    numbered: &Numbered,
+    body: &[Statement],
+    exits: &[Exit],
+    names: &mut BlockWriter,
+    edits: &mut Edits,
+) {
+    let Numbered {
+        function,
+        ordinal,
+        labels,
+    } = numbered;
+    let slot = names.function(&FunctionRecord {
+        ordinal: *ordinal,
+        name: &utf8(function.name),
+        local: function.local,
+        frame_bytes: frame::reserved_bytes(body),
+        hook_offset: &format!("{labels}_hooked-{labels}"),
+    });
+    for alias in &function.aliases {
+        names.alias(&utf8(alias));
+    }
+    let entry = entry_point(body);
+    let parts = parts(body);
+    let hot_end = parts[0].1.max(entry);
+    let mut sites = Sites {
+        text,
+        body,
+        labels,
+        mask_byte: format!("_trmask+{}(%rip)", ordinal / 8),
+        bit: 1 << (ordinal % 8),
+        slot,
+        has_unwind: body[..hot_end].iter().any(|s| s.name == b".cfi_startproc"),
+        parts: parts.len(),
+        stubs: String::new(),
+        shared_stubs: FxHashMap::default(),
+        names,
+        edits,
+    };
+    if sites.has_unwind {
+        sites.stubs = frame::reset_directives(&body[..=hot_end]);
+    }
+    sites.enter(entry);
+    let undecided = exits.iter().any(|e| matches!(e.way, Way::Undecided(_)));
+    if undecided {
+        for (number, &(first, last)) in parts.iter().enumerate() {
+            // A jump to the very start is a call, so the hot part begins after the site.
+            if number > 0 {
+                (sites.edits).before(&body[first], &format!("{labels}_from{number}:\n"));
+            }
+            (sites.edits).after(&body[last], &format!("{labels}_to{number}:\n"));
+        }
+    }
+    for exit in exits {
+        sites.leave(exit);
+    }
+    sites.edits.after(&body[hot_end], &sites.stubs);
+}
+
+/// The statement after which the entry site goes: ahead of any label that a
+/// loop returns to, but after `endbr64`, which must stay first.
+fn entry_point(body: &[Statement]) -> usize {
+    let code = body
+        .iter()
+        .position(|s| s.kind == Kind::Instruction || s.inline);
+    let head = &body[..code.unwrap_or(body.len())];
+    if body
+        .get(head.len())
+        .is_some_and(|s| s.name == b"endbr64" && !s.inline)
+    {
+        return head.len();
+    }
+    head.iter()
+        .position(|s| s.name == b".cfi_startproc")
+        .unwrap_or_else(|| {
+            let marks_start = |s: &&Statement| match s.kind {
+                Kind::Label => !flow::is_inner_label(s.name),
+                _ => matches!(s.name, b".loc" | b".file" | b".type" | b".globl"),
+            };
+            head[1..].iter().take_while(marks_start).count()
+        })
+}
+
+/// The first and last statement of each contiguous stretch of the function's code.
+fn parts(body: &[Statement]) -> Vec<(usize, usize)> {
+    let mut parts = vec![(0, 0)];
+    let mut section = Some(body[0].section);
+    for (index, statement) in body.iter().enumerate() {
+        if statement.is_directive(b".cfi_endproc") && !statement.inline {
+            section = None;
+        } else if statement.is_compiled() || statement.kind == Kind::InlineEnd {
+            match parts.last_mut() {
+                Some(part) if section == Some(statement.section) => part.1 = index,
+                _ if statement.is_compiled() => {
+                    parts.push((index, index));
+                    section = Some(statement.section);
+                }
+                _ => {}
+            }
+        }
+    }
+    parts
+}
+
+struct Sites<'a> {
+    text: &'a [u8],
+    body: &'a [Statement<'a>],
+    labels: &'a str,
+    mask_byte: String,
+    bit: u8,
+    slot: String,
+    has_unwind: bool,
+    parts: usize,
+    stubs: String,
+    /// The stub for each exit instruction; equal ones share it.
+    shared_stubs: FxHashMap<&'a [u8], String>,
+    names: &'a mut BlockWriter,
+    edits: &'a mut Edits,
+}
+
+impl Sites<'_> {
+    fn test(&self) -> String {
+        format!("\ttestb\t${}, {}\n", self.bit, self.mask_byte)
+    }
+
+    /// An instruction that leaves `bytes` on the stack, with its unwind rule.
+    fn stacked(&self, instruction: &str, bytes: usize) -> String {
+        format!("\t{instruction}\n{}", self.unwind_rule(bytes))
+    }
+
+    fn unwind_rule(&self, bytes: usize) -> String {
+        match self.has_unwind {
+            true => format!("\t.cfi_def_cfa_offset {}\n", 8 + bytes),
+            false => String::new(),
+        }
+    }
+
+    fn call_hook(&self, hook: &str, slot: &str, pushed: usize) -> String {
+        self.stacked(&format!("pushq\t{slot}(%rip)"), pushed + 8)
+            + &self.stacked(&format!("call\t{hook}"), 0)
+    }
+
+    fn enter(&mut self, entry: usize) {
+        let labels = self.labels;
+        self.edits.after(&self.body[0], &format!("{labels}:\n"));
+        let site = format!("{}\tjne\t{labels}_enter\n{labels}_from0:\n", self.test());
+        self.edits.after(&self.body[entry], &site);
+        self.stubs += &format!(
+            "{labels}_enter:\n{}{labels}_hooked:\n\tjmp\t{labels}_from0\n",
+            self.call_hook("_trentry", &self.slot, 0)
+        );
+    }
+
+    fn record(&mut self, way: Way) -> String {
+        match way {
+            Way::Return => self.call_hook("_trexit", &self.slot, 0),
+            Way::Tail(target) => {
+                let slot = self.names.tail_call(&utf8(target));
+                self.call_hook("_trexit", &slot, 0)
+            }
+            Way::ComputedTail(operand) | Way::Undecided(operand) => {
+                self.stacked(&format!("pushq\t{}", operand_text(operand, 0)), 8)
+                    + &self.call_hook("_trjump", &self.slot, 8)
+            }
+        }
+    }
+
+    fn leave(&mut self, exit: &Exit) {
+        let (body, text) = (self.body, self.text);
+        let statement = &body[exit.index];
+        let prefixes = (body[..exit.index].iter().rev())
+            .take_while(|s| s.is_compiled() && s.operands.is_empty() && flow::is_prefix(s.name));
+        let first = prefixes.last().unwrap_or(statement);
+        let original = &text[first.start..statement.end];
+        // -mharden-sls puts a trap after each return and computed jump.
+        let trap = match body.get(exit.index + 1) {
+            Some(next) if next.name == b"int3" => "\tint3\n",
+            _ => "",
+        };
+        let go = format!("\t{}\n{trap}", utf8(original));
+        let stub = format!("{}_{}", self.labels, exit.index);
+
+        if exit.conditional {
+            let (test, record) = (self.test(), self.record(exit.way));
+            let (branch, target) = (utf8(statement.name), utf8(statement.operands));
+            self.edits.replace(statement, format!("{branch}\t{stub}"));
+            self.stubs += &format!("{stub}:\n{test}\tje\t{stub}_go\n{record}{stub}_go:\n");
+            self.stubs += &format!("\tjmp\t{target}\n");
+        } else if let Way::Undecided(operand) = exit.way {
+            self.decide_at_run_time(first, operand, &stub);
+            let record = self.record(exit.way);
+            self.stubs += &(record + &go);
+        } else {
+            if !self.shared_stubs.contains_key(original) {
+                let record = self.record(exit.way);
+                self.stubs += &format!("{stub}:\n{record}{go}");
+                self.shared_stubs.insert(original, stub);
+            }
+            let site = format!("{}\tjne\t{}\n", self.test(), self.shared_stubs[original]);
+            self.edits.before(first, &site);
+        }
+    }
+
+    /// Writes a site that keeps the flags and the red zone, and the start of
+    /// its stub, which falls through if the jump leaves the function.
+    fn decide_at_run_time(&mut self, jump: &Statement, operand: Operand, stub: &str) {
+        let labels = self.labels;
+        let give_back = self.stacked("popq\t%rcx", RED_ZONE)
+            + &self.stacked(&format!("leaq\t{RED_ZONE}(%rsp), %rsp"), 0);
+        let site = [
+            self.stacked(&format!("leaq\t-{RED_ZONE}(%rsp), %rsp"), RED_ZONE),
+            self.stacked("pushq\t%rcx", RED_ZONE + 8),
+            format!("\tmovzbl\t{}, %ecx\n", self.mask_byte),
+            format!("\tjrcxz\t{stub}_back\n\tjmp\t{stub}\n{stub}_back:\n{give_back}"),
+        ];
+        self.edits.before(jump, &site.concat());
+
+        let restore =
+            self.stacked("popq\t%rax", RED_ZONE + 16) + &self.stacked("popfq", RED_ZONE + 8);
+        let mut lines = vec![
+            format!("{stub}_stay:\n{}{restore}", self.unwind_rule(RED_ZONE + 24)),
+            format!("\tjmp\t{stub}_back\n{stub}:\n\tmovq\t(%rsp), %rcx\n"),
+            self.stacked("pushfq", RED_ZONE + 16),
+            self.stacked("pushq\t%rax", RED_ZONE + 24),
+            format!("{}\tje\t{stub}_stay\n", self.test()),
+            format!("\tmovq\t{}, %rcx\n", operand_text(operand, RED_ZONE + 24)),
+        ];
+        lines.extend((0..self.parts).map(|part| {
+            format!(
+                "\tleaq\t{labels}_from{part}(%rip), %rax\n\tcmpq\t%rax, %rcx\n\tjb\t{stub}_{part}\n\
+                 \tleaq\t{labels}_to{part}(%rip), %rax\n\tcmpq\t%rax, %rcx\n\tjb\t{stub}_stay\n\
+                 {stub}_{part}:\n"
+            )
+        }));
+        lines.extend([restore, give_back]);
+        self.stubs += &lines.concat();
+    }
+}
+
+/// An operand as it reads once `pushed` more bytes are on the stack.
+fn operand_text(operand: Operand, pushed: usize) -> String {
+    match operand {
+        Operand::Register(name) => format!("%{}", utf8(name)),
+        Operand::Text(text) if pushed > 0 && contains(text, b"(%rsp") => {
+            let plus = if text.starts_with(b"(") { "" } else { "+" };
+            format!("{pushed}{plus}{}", utf8(text))
+        }
+        Operand::Text(text) => utf8(text).into_owned(),
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}

@@ -1,0 +1,78 @@
+//! The `trinsert` command.
+
+use crate::{Options, instrument};
+use anyhow::Result;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use trtools_cli::Output;
+
+/// Add trace points to a compiler's assembly, or write the runtime that they call
+#[derive(Parser)]
+#[command(
+    name = "trinsert",
+    version,
+    override_usage = "trinsert -f ORDFILE [OPTIONS] IN.s OUT.s
+       trinsert --runtime trace.o -- CC [CFLAGS...]
+       trinsert --header trtools.h",
+    after_help = "Examples:
+  gcc -O2 -S prog.c
+  trinsert -f ordfile --grow prog.s traced.s
+  trinsert --runtime trace.o -- gcc -O2
+  gcc -o prog traced.s trace.o"
+)]
+struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// Compile the runtime into this object file, or .s file, with CC (default: cc)
+    #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
+    runtime: Option<PathBuf>,
+    /// Write the header that lets a program pause, resume and ask for a snapshot
+    #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
+    header: Option<PathBuf>,
+    /// The compiler's assembly; - is standard input
+    #[arg(
+        value_name = "IN.s",
+        required_unless_present = "other",
+        requires = "output"
+    )]
+    input: Option<PathBuf>,
+    /// The instrumented assembly; - is standard output
+    #[arg(value_name = "OUT.s")]
+    output: Option<PathBuf>,
+    /// The program's compiler and flags, for --runtime
+    #[arg(value_name = "CC", last = true, requires = "runtime")]
+    compiler: Vec<OsString>,
+}
+
+/// Runs the command.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    trtools_cli::run("trinsert", || {
+        if let Some(runtime) = &arguments.runtime {
+            trtools_runtime::build(runtime, &arguments.compiler)?;
+        } else if let Some(header) = &arguments.header {
+            Output::write_whole(header, trtools_runtime::HEADER.as_bytes())?;
+        } else if let (Some(input), Some(output)) = (&arguments.input, &arguments.output) {
+            rewrite_file(input, output, &arguments.options)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn rewrite_file(input: &Path, output: &Path, options: &Options) -> Result<()> {
+    if options.ordfile.is_none() {
+        let cure = "no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE";
+        Arguments::command()
+            .error(ErrorKind::MissingRequiredArgument, cure)
+            .exit();
+    }
+    let name = match input.to_string_lossy() {
+        name if name == "-" => "standard input".into(),
+        name => name,
+    };
+    let instrumented = instrument(&trtools_cli::read_input(input)?, &name, options)?;
+    Output::write_whole(output, &instrumented.assembly)
+}

@@ -1,0 +1,248 @@
+//! Instruments one file of assembly.
+
+use crate::arch::{self, Arch, LeftOut, Numbered, Rewriter};
+use crate::asm::{Function, Kind, Listing, commas};
+use crate::edits::Edits;
+use anyhow::{Context, Result, bail};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use trtools_format::names::{self, BlockWriter};
+use trtools_format::ordfile::Ordfile;
+use trtools_format::pattern::Selection;
+
+/// What to instrument.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Options {
+    /// The file that numbers the functions
+    #[arg(short = 'f', long, value_name = "ORDFILE", env = "TRACE_ORDFILE")]
+    pub ordfile: Option<PathBuf>,
+    /// Append the functions that the ordfile lacks, making it if need be
+    #[arg(long)]
+    pub grow: bool,
+    /// Leave out the functions that match
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Leave out functions of fewer instructions than this
+    #[arg(
+        long,
+        value_name = "INSTRUCTIONS",
+        default_value_t = 0,
+        hide_default_value = true
+    )]
+    pub min_size: usize,
+    /// The architecture, where the input doesn't show it
+    #[arg(long)]
+    pub arch: Option<Arch>,
+    /// Say what was left out and why
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// The path of the source file, if better known than the assembly's `.file` has it.
+    #[arg(skip)]
+    pub source: Option<String>,
+}
+
+/// The result of [`instrument`].
+pub struct Instrumented {
+    /// The new assembly.
+    pub assembly: Vec<u8>,
+    /// How many functions got trace points.
+    pub functions: usize,
+}
+
+/// Adds trace points to `assembly`, which messages call `input`. Warnings go to standard error.
+pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Instrumented> {
+    let text = as_compiled(assembly).with_context(|| input.to_owned())?;
+    let listing = Listing::parse(&text);
+    let rewriter = arch::rewriter(&listing, options.arch, input)?;
+    if listing
+        .sections
+        .iter()
+        .any(|section| section.name == names::SECTION.as_bytes())
+    {
+        trtools_cli::warn(format_args!(
+            "{input} is instrumented already, or is the runtime; copied as it is"
+        ));
+        return Ok(Instrumented {
+            assembly: text.to_vec(),
+            functions: 0,
+        });
+    }
+    let source = options
+        .source
+        .clone()
+        .or_else(|| listing.source())
+        .unwrap_or_default();
+    let file = File {
+        listing: &listing,
+        input,
+        source: &source,
+        options,
+    };
+    let functions = listing.functions();
+    let numbered = file.number(file.choose(&functions, &*rewriter)?)?;
+    Ok(Instrumented {
+        assembly: file.rewrite(&numbered, &*rewriter),
+        functions: numbered.len(),
+    })
+}
+
+/// The text as the compiler wrote it, before an editor or `sed` got to it.
+fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
+    // Only UTF-16 is decoded: the bytes of strings must stay as they are.
+    let text: Cow<[u8]> = if assembly[..assembly.len().min(64)].contains(&0) {
+        trtools_cli::decode_text(assembly)?.into_bytes().into()
+    } else {
+        assembly
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(assembly)
+            .into()
+    };
+    Ok(commas::undo_spacing(&text).map_or(text, Cow::Owned))
+}
+
+struct File<'a> {
+    listing: &'a Listing<'a>,
+    input: &'a str,
+    source: &'a str,
+    options: &'a Options,
+}
+
+impl<'a> File<'a> {
+    fn source_of(&self, function: &Function) -> Option<&'a str> {
+        function.local.then_some(self.source)
+    }
+
+    /// The functions that can have trace points, and that the options don't leave out.
+    fn choose(
+        &self,
+        functions: &'a [Function<'a>],
+        rewriter: &dyn Rewriter,
+    ) -> Result<Vec<(&'a Function<'a>, &'a str)>> {
+        let selection = Selection::from_args(&[], &self.options.exclude)?;
+        let mut chosen = Vec::new();
+        for function in functions {
+            let body = &self.listing.statements[function.body.clone()];
+            let size = body.iter().filter(|s| s.kind == Kind::Instruction).count();
+            let left_out = |why, surprising| Some(LeftOut { why, surprising });
+            let name = String::from_utf8_lossy(function.name);
+            let reason = if !selection.matches(&name, self.source) {
+                left_out("it matches --exclude", false)
+            } else if size < self.options.min_size {
+                left_out("it is under --min-size", false)
+            } else if body
+                .iter()
+                .any(|s| str::from_utf8(s.operands).is_err() && s.is_compiled())
+            {
+                left_out("it uses a name that is not UTF-8", true)
+            } else {
+                rewriter.obstacle(function)
+            };
+            match (reason, str::from_utf8(function.name)) {
+                (None, Ok(name)) => chosen.push((function, name)),
+                (None, Err(_)) => self.report(function, "its name is not UTF-8", true),
+                (Some(reason), _) => self.report(function, reason.why, reason.surprising),
+            }
+        }
+        Ok(chosen)
+    }
+
+    fn report(&self, function: &Function, why: &str, surprising: bool) {
+        if !surprising && !self.options.verbose {
+            return;
+        }
+        let line = self
+            .listing
+            .line(&self.listing.statements[function.body.start]);
+        let message = format!(
+            "{}:{line}: left out {}: {why}",
+            self.input,
+            function.name.escape_ascii()
+        );
+        if surprising {
+            trtools_cli::warn(message);
+        } else {
+            trtools_cli::note(message);
+        }
+    }
+
+    fn number(&self, chosen: Vec<(&'a Function<'a>, &str)>) -> Result<Vec<Numbered<'a>>> {
+        let Some(path) = &self.options.ordfile else {
+            bail!("no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE");
+        };
+        let ordfile = if self.options.grow {
+            let wanted = chosen
+                .iter()
+                .map(|&(function, name)| (name, self.source_of(function)));
+            Ordfile::grow(path, &wanted.collect::<Vec<_>>())?
+        } else {
+            Ordfile::load(path)?
+        };
+        let mut numbered = Vec::new();
+        let mut lacking = Vec::new();
+        for (function, name) in chosen {
+            match ordfile.find(name, self.source_of(function)) {
+                Some(entry) => numbered.push(Numbered {
+                    function,
+                    ordinal: entry.ordinal,
+                    labels: format!(".Ltr{}", numbered.len()),
+                }),
+                None => {
+                    self.report(function, "the ordfile lacks it", false);
+                    lacking.push(name);
+                }
+            }
+        }
+        if !lacking.is_empty() {
+            const SHOWN: usize = 5;
+            let mut list = lacking[..lacking.len().min(SHOWN)].join(", ");
+            if lacking.len() > SHOWN {
+                list += &format!(" and {} more", lacking.len() - SHOWN);
+            }
+            trtools_cli::warn(format_args!(
+                "{}: not traced, because {} lacks them: {list}; run trord again or add --grow",
+                self.input,
+                path.display()
+            ));
+        }
+        Ok(numbered)
+    }
+
+    fn rewrite(&self, functions: &[Numbered], rewriter: &dyn Rewriter) -> Vec<u8> {
+        let listing = self.listing;
+        let mut edits = Edits::default();
+        let mut blocks = BTreeMap::new();
+        let mut own = BlockWriter::new(".Ltrnames".into(), self.source);
+        // First, so that a hook after a call comes before any stubs there.
+        let traits = rewriter.announce_children(&mut edits);
+        own.set_traits(traits);
+        for numbered in functions {
+            let label = &listing.statements[numbered.function.body.start];
+            let block = match listing.sections[label.section].group {
+                None => &mut own,
+                Some(group) => blocks.entry(group).or_insert_with(|| {
+                    let source = self.source_of(numbered.function).unwrap_or_default();
+                    BlockWriter::new(format!("{}_names", numbered.labels), source)
+                }),
+            };
+            rewriter.instrument(numbered, block, &mut edits);
+        }
+        let mut assembly = edits.apply(listing.text);
+        if functions.is_empty() && traits == 0 {
+            return assembly;
+        }
+        let section = names::SECTION;
+        let mut tail = format!("\n\t.hidden\t_trmask\n\t.section\t{section},\"aw\",@progbits\n");
+        tail += &own.finish();
+        // A group of its own: in the function's, the names would keep an
+        // unused function from `--gc-sections`.
+        for (group, block) in blocks {
+            let group = String::from_utf8_lossy(group);
+            tail +=
+                &format!("\t.section\t{section},\"awG\",@progbits,\"trtools.{group}\",comdat\n");
+            tail += &block.finish();
+        }
+        assembly.extend_from_slice(tail.as_bytes());
+        assembly
+    }
+}
