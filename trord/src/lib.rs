@@ -1,8 +1,9 @@
 //! Numbers a program's functions.
 
-use std::process::ExitCode;
+mod cli;
+mod elf;
+mod listing;
+mod numbering;
+mod program;
 
-/// Runs the command.
-pub fn main() -> ExitCode {
-    trtools_cli::run("trord", || anyhow::bail!("not written yet"))
-}
+pub use cli::main;

@@ -73,6 +73,13 @@ impl Ordfile {
         })
     }
 
+    /// Whether a file begins as the ordfiles that the tools make do.
+    pub fn has_heading(path: &Path) -> bool {
+        let mut start = [0; HEADING.len()];
+        let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+        read.is_ok() && start == HEADING.as_bytes()
+    }
+
     /// The text of the file.
     pub fn text(&self) -> &str {
         &self.text

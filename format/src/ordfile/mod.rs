@@ -93,6 +93,14 @@ impl Ordfile {
                 .with_context(|| format!("{}:{number}", path.display()))?;
             start = end + 1;
         }
+        // These read as comments, and appending would damage the file.
+        let is_code = |line: &str| {
+            let marks = ["#!", "#include", "#define", "#pragma"];
+            marks.iter().any(|mark| line.starts_with(mark))
+        };
+        if ordfile.rows.is_empty() && ordfile.text.lines().any(is_code) {
+            bail!("{} is source code, not an ordfile", path.display());
+        }
         Ok(ordfile)
     }
 
@@ -140,7 +148,8 @@ impl Ordfile {
     /// The entry for a symbol. `source` is `None` for a global one. A local one
     /// takes the entry with the same path, else one with just its base name,
     /// else (if `source` is itself a base name) one whose path ends in it, else
-    /// one with no source.
+    /// one with no source. A global one takes the entry with no source, else the
+    /// only one of its name: some linkers list what they don't export as local.
     pub fn find(&self, name: &str, source: Option<&str>) -> Option<&Entry> {
         let source = line::escape_source(source.unwrap_or(""));
         let rank = |listed: &str| {
@@ -149,6 +158,7 @@ impl Ordfile {
                 listed == base_name(&source),
                 !source.is_empty() && base_name(listed) == source,
                 listed.is_empty(),
+                source.is_empty() && self.rows_named(name).nth(1).is_none(),
             ]
             .iter()
             .position(|&fits| fits)
@@ -228,7 +238,8 @@ mod tests {
 
     #[test]
     fn a_local_takes_the_closest_entry() {
-        let ordfile = parse("1 f\n2 f util.c\n3 f a/util.c\n4 g b/my file.c\n").unwrap();
+        let ordfile =
+            parse("1 f\n2 f util.c\n3 f a/util.c\n4 g b/my file.c\n5 h a.c\n6 h b.c").unwrap();
         let find = |name, source| ordfile.find(name, source).map(|entry| entry.ordinal);
         assert_eq!(find("f", None), Some(1));
         assert_eq!(find("f", Some("a/util.c")), Some(3));
@@ -236,7 +247,8 @@ mod tests {
         assert_eq!(find("f", Some("other.c")), Some(1));
         assert_eq!(find("g", Some("my file.c")), Some(4));
         assert_eq!(find("g", Some("c/my file.c")), None);
-        assert_eq!(find("g", None), None);
+        assert_eq!(find("g", None), Some(4));
+        assert_eq!(find("h", None), None);
     }
 
     #[test]

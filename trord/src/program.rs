@@ -1,0 +1,115 @@
+//! The functions of one input, whatever its kind.
+
+use crate::{elf, listing};
+use anyhow::{Context, Result};
+use memmap2::Mmap;
+use object::read::archive::ArchiveFile;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use trtools_format::ordfile::Entry;
+
+/// A defined function symbol.
+pub struct Symbol {
+    pub name: String,
+    /// The base name of a local symbol's file, if known.
+    pub source: String,
+    pub local: bool,
+}
+
+/// What one input holds.
+#[derive(Default)]
+pub struct Program {
+    /// What messages call it.
+    pub name: String,
+    pub symbols: Vec<Symbol>,
+    /// The ordinals that trinsert built into it.
+    pub built_in: Vec<Entry>,
+}
+
+impl Program {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = match path.to_string_lossy() {
+            name if name == "-" => "standard input".to_owned(),
+            name => name.into_owned(),
+        };
+        let mut program = Self {
+            name,
+            ..Self::default()
+        };
+        let content = load(path)?;
+        let bytes = (*content).as_ref();
+        if bytes.starts_with(elf::MAGIC) {
+            let added = elf::add_file(bytes, &mut program);
+            added.with_context(|| program.name.clone())?;
+        } else if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") {
+            let added = program.add_archive(bytes, path);
+            added.with_context(|| format!("cannot read the archive {}", program.name))?;
+        } else {
+            program.symbols = listing::parse(bytes, &program.name)?;
+        }
+        Ok(program)
+    }
+
+    pub fn has_functions(&self) -> bool {
+        !self.symbols.is_empty() || !self.built_in.is_empty()
+    }
+
+    fn add_archive(&mut self, archive: &[u8], path: &Path) -> Result<()> {
+        for member in ArchiveFile::parse(archive)?.members() {
+            let member = member?;
+            let name = Path::new(OsStr::from_bytes(member.name()));
+            let outside = member
+                .is_thin()
+                .then(|| load(&path.with_file_name(name)))
+                .transpose()?;
+            let bytes = match &outside {
+                Some(content) => (**content).as_ref(),
+                None => member.data(archive)?,
+            };
+            if bytes.starts_with(elf::MAGIC) {
+                elf::add_member(bytes, self).with_context(|| name.display().to_string())?;
+            } else {
+                let name = name.display();
+                trtools_cli::warn(format_args!(
+                    "{}: skipped {name}, which is not ELF",
+                    self.name
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Maps a file where it can: a kernel with debug information is gigabytes, of
+/// which little is read.
+#[expect(unsafe_code)]
+fn load(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
+    if path != Path::new("-")
+        && path.is_file()
+        && let Ok(file) = File::open(path)
+        // SAFETY: the bytes are only parsed, with every bound checked; a linker
+        // replaces its output and doesn't write into it.
+        && let Ok(map) = unsafe { Mmap::map(&file) }
+    {
+        return Ok(Box::new(map));
+    }
+    Ok(Box::new(trtools_cli::read_input(path)?))
+}
+
+/// The function's name in a symbol, or `None` for the marks that assemblers and
+/// linkers leave in code.
+pub fn function_name(symbol: &str) -> Option<&str> {
+    let is_mapping = symbol.strip_prefix('$').is_some_and(|kind| {
+        matches!(kind.split('.').next(), Some("a" | "d" | "t" | "x")) || kind.starts_with("xrv")
+    });
+    let is_stub = ["@plt", "$plt", "$pltgot"]
+        .iter()
+        .any(|end| symbol.ends_with(end));
+    let is_label = [".L", ".text"]
+        .iter()
+        .any(|start| symbol.starts_with(start));
+    let unversioned = symbol.split('@').next()?;
+    (!(is_mapping || is_stub || is_label || unversioned.is_empty())).then_some(unversioned)
+}
