@@ -19,7 +19,7 @@ mod trace;
 
 pub use run::{Outcome, Run, Streams};
 pub use scratch::Scratch;
-pub use sources::{lua_folder, repository, sqlite_folder};
+pub use sources::{Workload, lua_folder, repository, sqlite_folder};
 pub use trace::{Event, Trace};
 
 use std::io::Write;

@@ -1,6 +1,7 @@
 //! A folder to work in.
 
 use crate::Run;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -79,6 +80,7 @@ impl Scratch {
         command.current_dir(&self.folder);
         command.env("PATH", std::env::join_paths(path).unwrap());
         command.env("PWD", &self.folder).env("LC_ALL", "C");
+        command.env("XDG_CACHE_HOME", tools_folder().join("test-cache"));
         // What the caller's shell or `make test` may have set.
         for name in [
             "TRACE_ORDFILE",
@@ -100,6 +102,19 @@ impl Scratch {
         let mut shell = self.command("bash");
         shell.args(["-e", "-o", "pipefail", "-c", script.as_ref()]);
         shell.run()
+    }
+
+    /// Records `command` here, and returns its output and how often it called
+    /// each function.
+    #[track_caller]
+    pub fn record(&self, command: &str) -> (String, BTreeMap<String, u64>) {
+        let output = self
+            .sh(format!("tracex -o recorded -- {command}"))
+            .fails(0, " events, 0 lost");
+        (
+            output.stdout,
+            crate::Trace::parse(&self.sh("trascii recorded").ok().stdout).calls(),
+        )
     }
 }
 

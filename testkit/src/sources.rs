@@ -9,6 +9,53 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// A real C program that makes exactly the same calls on every run.
+pub struct Workload {
+    /// Its C files.
+    pub sources: Vec<PathBuf>,
+    /// What they need to compile, quoted for the shell.
+    pub flags: String,
+    /// Its arguments, quoted; one more, a number, sets how much it does.
+    pub arguments: String,
+}
+
+impl Workload {
+    /// Lua, on a script that uses errors, coroutines and the garbage collector.
+    pub fn lua() -> Self {
+        let (folder, example) = (lua_folder(), repository().join("examples/lua"));
+        let files = folder
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let mut sources: Vec<_> = files
+            .filter(|file| file.extension() == Some("c".as_ref()))
+            .collect();
+        sources.sort();
+        sources.push(example.join("main.c"));
+        // Left to itself, Lua hashes and sorts by addresses and the time of day.
+        let repeatable =
+            "'-Dluai_makeseed(L)=1' '-Dl_randomizePivot()=1' -DSTRCACHE_N=1 -DSTRCACHE_M=2";
+        Self {
+            sources,
+            flags: format!("-I'{}' {repeatable}", folder.display()),
+            arguments: format!("'{}'", example.join("words.lua").display()),
+        }
+    }
+
+    /// SQLite, filling and querying a database in memory.
+    pub fn sqlite() -> Self {
+        let folder = sqlite_folder();
+        Self {
+            sources: vec![
+                folder.join("sqlite3.c"),
+                repository().join("testkit/c/orders.c"),
+            ],
+            flags: format!("-I'{}' -DSQLITE_TEMP_STORE=3", folder.display()),
+            arguments: String::new(),
+        }
+    }
+}
+
 /// The folder that holds Lua 5.4's C files.
 pub fn lua_folder() -> PathBuf {
     let entries = package_folder("lua-src").read_dir().unwrap();

@@ -8,6 +8,7 @@ mod asm;
 mod cli;
 mod edits;
 mod rewrite;
+pub mod trcc;
 
 pub use cli::main;
 pub use rewrite::{Instrumented, Options, instrument};

@@ -1,0 +1,5 @@
+//! The `trcc` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trinsert::trcc::main()
+}

@@ -1,0 +1,94 @@
+//! `trcc`: a compiler command that instruments what it compiles.
+//!
+//! The compiler's driver still decides every step, file name and diagnostic.
+//! gcc calls back for each step (`-wrapper`); clang lists its steps (`-###`),
+//! and they are run from here. Either way the one change is to the assembly
+//! that passes from the compiler proper to the assembler.
+
+mod cache;
+mod clang;
+mod cli;
+mod compiler;
+mod gcc;
+mod invocation;
+mod process;
+mod response;
+mod unit;
+
+pub use cli::main;
+
+use crate::Options;
+use anyhow::Result;
+use cache::Cache;
+use clap::error::ErrorKind;
+use compiler::{Compiler, Family};
+use invocation::{Goal, Invocation};
+use object::{Object, ObjectSection};
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
+use trtools_format::names;
+
+/// Runs `command` and returns its status. `own_words` are trcc's name and options.
+fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Result<u8> {
+    let (compiler, given) = Compiler::split(command);
+    let expanded = response::expand(given)?;
+    let invocation = Invocation::parse(&expanded);
+    let cache = Cache::open(options.ordfile.as_deref())?;
+    let new_driver = || cache.with_header(compiler.command());
+    let mut driver = new_driver();
+    let compiles = invocation.goal != Goal::Other && invocation.has_sources;
+    if !compiles && invocation.goal != Goal::Program {
+        return process::replace_with(driver.args(given));
+    }
+    if compiles && options.ordfile.is_none() {
+        let cure =
+            "no ordfile is named; give -f ORDFILE before the compiler, or set TRACE_ORDFILE\n";
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, cure).exit();
+    }
+    let family = compiler.family()?;
+
+    let mut arguments = given.to_vec();
+    if invocation.goal == Goal::Program {
+        let runtime = cache.runtime(&compiler, &invocation.target_flags)?;
+        if invocation.closing_object.is_some() {
+            arguments.clone_from(&expanded);
+        }
+        let at = invocation.closing_object.unwrap_or(arguments.len());
+        arguments.splice(at..at, ["-Xlinker".into(), runtime.into()]);
+    }
+    if compiles && invocation.link_time_optimisation && !invocation.is_probe {
+        trtools_cli::warn("compiling without -flto, which leaves no assembly to instrument");
+    }
+    let status = match family {
+        _ if !compiles => process::wait_for(driver.args(arguments))?,
+        Family::Clang => clang::run(new_driver, &arguments, &invocation, options)?,
+        Family::Gcc => {
+            gcc::call_back(&mut driver, &invocation, own_words)?;
+            if invocation.goal != Goal::Program && !cache.is_temporary() {
+                return process::replace_with(driver.args(arguments));
+            }
+            process::wait_for(driver.args(arguments))?
+        }
+    };
+    if status == 0 && invocation.goal == Goal::Program && !invocation.is_probe {
+        warn_if_untraceable(invocation.output.unwrap_or(Path::new("a.out")));
+    }
+    Ok(status)
+}
+
+fn warn_if_untraceable(program: &Path) {
+    let has_trace_points = || {
+        let bytes = object::ReadCache::new(File::open(program).ok()?);
+        let file = object::File::parse(&bytes).ok()?;
+        let table = file.section_by_name(names::SECTION);
+        let table = table.map_or(Ok(&[][..]), |section| section.data()).ok()?;
+        Some(!names::Table::parse(table).ok()?.functions.is_empty())
+    };
+    if program.is_file() && has_trace_points() == Some(false) {
+        trtools_cli::warn(format_args!(
+            "{} has no trace points; compile its objects again, through trcc",
+            program.display()
+        ));
+    }
+}

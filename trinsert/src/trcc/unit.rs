@@ -1,0 +1,92 @@
+//! Instruments the assembly of one translation unit.
+
+use super::response::take_word;
+use crate::{Options, instrument};
+use anyhow::Result;
+use memchr::memmem;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Component, Path, PathBuf};
+use trtools_format::names;
+
+/// Instruments what the compiler made of `input`.
+pub fn compiled(assembly: &[u8], input: &Path, options: &Options) -> Result<Vec<u8>> {
+    let source = original_of(input).unwrap_or_else(|| input.to_owned());
+    let mut options = options.clone();
+    options.source = options
+        .ordfile
+        .as_ref()
+        .and_then(|ordfile| seen_from(ordfile, &source));
+    let name = format!("{} (as assembly)", source.display());
+    Ok(instrument(assembly, &name, &options)?.assembly)
+}
+
+/// The same, for assembly that the compiler wrote to `path`.
+pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result<()> {
+    if path.is_file() {
+        let assembly = compiled(&trtools_cli::read_input(path)?, input, options)?;
+        // Into the same file, which is the driver's temporary: a rename over it would
+        // make some file systems wait for the disk.
+        let file = File::options().write(true).open(path)?;
+        std::os::unix::fs::FileExt::write_all_at(&file, &assembly, 0)?;
+        file.set_len(assembly.len() as u64)?;
+    }
+    Ok(())
+}
+
+/// Instruments a `.s` file from an earlier `-S`. `None` if a person wrote it,
+/// or it has trace points already.
+pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
+    let Some(text) = path.is_file().then(|| fs::read(path).ok()).flatten() else {
+        return Ok(None);
+    };
+    let has = |part: &str| memmem::find(&text, part.as_bytes()).is_some();
+    let is_compiled =
+        has("\t.ident\t\"GCC") || has("\t.ident\t") && has("clang version") || has("\t.addrsig");
+    if !is_compiled || has(names::SECTION) {
+        return Ok(None);
+    }
+    Ok(Some(
+        instrument(&text, &path.to_string_lossy(), options)?.assembly,
+    ))
+}
+
+/// The source that a preprocessed file names on its first line.
+fn original_of(input: &Path) -> Option<PathBuf> {
+    input
+        .extension()
+        .filter(|&extension| extension == "i" || extension == "ii")?;
+    let file = File::open(input).ok().filter(|_| input.is_file())?;
+    let mut line = Vec::new();
+    BufReader::new(file.take(8192))
+        .read_until(b'\n', &mut line)
+        .ok()?;
+    let mut rest = line.strip_prefix(b"# ")?;
+    take_word(&mut rest)?;
+    take_word(&mut rest).map(PathBuf::from)
+}
+
+/// The path of `source` from the ordfile's folder: the same from whichever
+/// folder the compiler runs, and after the tree is moved.
+fn seen_from(ordfile: &Path, source: &Path) -> Option<String> {
+    let folder_of = |file: &Path| {
+        std::path::absolute(file)
+            .ok()?
+            .parent()?
+            .canonicalize()
+            .ok()
+    };
+    let (from, to) = (folder_of(ordfile)?, folder_of(source)?);
+    let name = source.file_name().filter(|_| source.is_file())?;
+    let shared = from
+        .iter()
+        .zip(&to)
+        .take_while(|(one, other)| one == other)
+        .count();
+    let mut path = to.clone();
+    if shared > 1 {
+        let up = from.components().skip(shared).map(|_| Component::ParentDir);
+        path = up.chain(to.components().skip(shared)).collect();
+    }
+    Some(path.join(name).to_string_lossy().into_owned())
+}
