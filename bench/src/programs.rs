@@ -1,0 +1,97 @@
+//! Builds the programs that are measured.
+
+use crate::timing::folder;
+use trtools_testkit::{Scratch, Workload, repository};
+
+const LIBRARIES: &str = "-lm -pthread";
+const XRAY: &str = "-fxray-instrument -fxray-instruction-threshold=1";
+
+/// A workload, and the folder that its builds are in.
+pub struct Program {
+    pub scratch: Scratch,
+    pub workload: Workload,
+}
+
+impl Program {
+    /// A loop around an empty function. Its arguments are threads and calls for each.
+    pub fn empty() -> Self {
+        let workload = Workload {
+            sources: vec![repository().join("bench/c/empty.c")],
+            flags: String::new(),
+            arguments: "1".to_owned(),
+        };
+        Self::new("empty", workload)
+    }
+
+    pub fn new(name: &str, workload: Workload) -> Self {
+        Self {
+            scratch: folder(name),
+            workload,
+        }
+    }
+
+    /// The workload's flags and files, for a shell command.
+    pub fn inputs(&self) -> String {
+        let files = self
+            .workload
+            .sources
+            .iter()
+            .map(|file| format!(" '{}'", file.display()));
+        format!("-w {}{}", self.workload.flags, files.collect::<String>())
+    }
+
+    /// Compiles into the folder `into`, unless that was done before from the
+    /// same sources by the same compiler.
+    pub fn compile(&self, into: &str, compiler: &str) {
+        let command = format!("{compiler} -O2 {}", self.inputs());
+        let files = self
+            .workload
+            .sources
+            .iter()
+            .map(|file| format!(" '{}'", file.display()));
+        let state = format!("{compiler} --version; cksum {}", files.collect::<String>());
+        let stamp = command.clone() + &self.scratch.sh(state).ok().stdout;
+        let stamp_file = format!("{into}/stamp");
+        if !self.scratch.path(&stamp_file).exists() || self.scratch.read(&stamp_file) != stamp {
+            eprintln!("compiling with {compiler}, once");
+            self.scratch
+                .sh(format!("rm -rf {into}; mkdir {into}; cd {into}; {command}"))
+                .ok();
+            self.scratch.write(stamp_file, stamp);
+        }
+    }
+
+    /// Links `CC/plain` and `CC/traced` from the same assembly.
+    pub fn build_ours(&self, cc: &str) {
+        self.compile(cc, &format!("{cc} -S"));
+        let script = format!(
+            "cd {cc}; rm -f ordfile
+             [ -e plain ] || {cc} *.s {LIBRARIES} -o plain
+             trcc -f ordfile {cc} *.s {LIBRARIES} -o traced"
+        );
+        self.scratch.sh(script).ok();
+    }
+
+    /// Links `uftrace/traced` and `xray/traced`.
+    pub fn build_peers(&self) {
+        self.compile("uftrace", "gcc -pg -c");
+        self.scratch
+            .sh(format!("cd uftrace; gcc *.o {LIBRARIES} -o traced"))
+            .ok();
+        self.compile("xray", &format!("clang {XRAY} -c"));
+        let starter = repository().join("bench/c/xray_main.cc");
+        let link = format!(
+            "cd xray; clang++ -O2 -c '{}' -o starter
+             clang++ {XRAY} -Wl,--wrap=main *.o starter {LIBRARIES} -o traced",
+            starter.display()
+        );
+        self.scratch.sh(link).ok();
+    }
+
+    /// The bytes of machine code in a program.
+    pub fn text_bytes(&self, program: &str) -> f64 {
+        let script =
+            format!("size -A {program} | awk '$1 ~ /^\\.text/ {{ n += $2 }} END {{ print n }}'");
+        self.scratch.sh(script).ok().stdout.trim().parse().unwrap()
+    }
+}

@@ -1,0 +1,170 @@
+//! What recording every call of one program costs, with each tracer.
+
+use crate::programs::Program;
+use crate::timing::{Timed, at_least, at_most, race, verdict};
+use crate::{Settings, memory};
+use std::collections::BTreeMap;
+
+const FLOOR_CALLS: f64 = 20e6;
+const MEMORY_LIMIT_MB: f64 = 64.0;
+
+/// One row of the table: the names of its commands, and where it records to.
+struct Tracer {
+    label: &'static str,
+    plain: &'static str,
+    off: &'static str,
+    on: &'static str,
+    files: &'static str,
+}
+
+const TRACERS: [Tracer; 4] = [
+    Tracer {
+        label: "trtools, gcc",
+        plain: "gcc/plain",
+        off: "gcc/traced",
+        on: "tracex -o gcc/out -- gcc/traced",
+        files: "gcc/out.cpu*",
+    },
+    Tracer {
+        label: "trtools, clang",
+        plain: "clang/plain",
+        off: "clang/traced",
+        on: "tracex -o clang/out -- clang/traced",
+        files: "clang/out.cpu*",
+    },
+    Tracer {
+        label: "uftrace, gcc",
+        plain: "gcc/plain",
+        off: "uftrace/traced",
+        on: "uftrace record --no-event -d uftrace/out uftrace/traced",
+        files: "uftrace/out",
+    },
+    Tracer {
+        label: "XRay, clang",
+        plain: "clang/plain",
+        off: "xray/traced",
+        on: "env XRAY_OPTIONS=xray_logfile_base=xray/out. xray/traced",
+        files: "xray/out.*",
+    },
+];
+
+/// Prints the table for `program`, whose last argument is `scale`.
+pub fn measure(program: &Program, scale: u64, settings: &Settings) {
+    let scratch = &program.scratch;
+    let tracers = &TRACERS[..if settings.no_peers { 1 } else { TRACERS.len() }];
+    program.build_ours("gcc");
+    if !settings.no_peers {
+        program.build_ours("clang");
+        program.build_peers();
+    }
+    let with_arguments = |name: &str| format!("exec {name} {} {scale}", program.workload.arguments);
+    let names = tracers
+        .iter()
+        .flat_map(|tracer| [tracer.plain, tracer.off, tracer.on]);
+    let commands: BTreeMap<_, _> = names.map(|name| (name, with_arguments(name))).collect();
+    let commands: Vec<_> = commands.into_iter().chain(floor_commands()).collect();
+    let remove = |tracer: &Tracer| drop(scratch.sh(format!("rm -rf {}", tracer.files)).ok());
+    let times = race(scratch, settings, &commands, |name| {
+        tracers
+            .iter()
+            .filter(|tracer| tracer.on == name)
+            .for_each(remove);
+    });
+    let floor = (times["floor"].seconds - times["no floor"].seconds) / FLOOR_CALLS * 1e9;
+
+    println!(
+        "{:<16}{:>11}{:>9}{:>11}{:>9}{:>8}{:>8}{:>7}{:>9}",
+        "", "calls", "plain s", "added ns", "x floor", "all on", "off", "text", "B/event"
+    );
+    println!(
+        "{:<16}{:>20}{floor:>11.1}{:>9.2}",
+        "two rdtsc reads", "", 1.0
+    );
+    let mut costs = Vec::new();
+    for tracer in tracers {
+        let [plain, off, on] = [tracer.plain, tracer.off, tracer.on].map(|name| &times[name]);
+        assert_eq!(
+            on.streams.stdout, plain.streams.stdout,
+            "{} changed the output",
+            tracer.label
+        );
+        let number = |script: String| {
+            scratch
+                .sh(script)
+                .ok()
+                .stdout
+                .trim()
+                .parse::<f64>()
+                .unwrap()
+        };
+        let calls = match tracer.off {
+            "uftrace/traced" => number(format!(
+                "uftrace report -d {} -f call | awk '{{ n += $1 }} END {{ print n }}'",
+                tracer.files
+            )),
+            // XRay sees the functions that are left after clang's inlining, as we do.
+            "xray/traced" => recorded_calls(&times[TRACERS[1].on]),
+            _ => recorded_calls(on),
+        };
+        let bytes = number(format!("du -cb {} | tail -n 1 | cut -f 1", tracer.files));
+        let added = (on.seconds - plain.seconds) / calls * 1e9;
+        let percent = |after: f64, before: f64| format!("{:+.0}%", 100.0 * (after / before - 1.0));
+        println!(
+            "{:<16}{calls:>11}{:>9.3}{added:>11.1}{:>9.2}{:>7.1}x{:>8}{:>7}{:>9.2}",
+            tracer.label,
+            plain.seconds,
+            added / floor,
+            on.seconds / plain.seconds,
+            percent(off.seconds, plain.seconds),
+            percent(
+                program.text_bytes(tracer.off),
+                program.text_bytes(tracer.plain)
+            ),
+            bytes / (2.0 * calls),
+        );
+        costs.push(added);
+        remove(tracer);
+    }
+
+    let is_intel =
+        std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("GenuineIntel"));
+    at_most(
+        "trtools against the floor",
+        costs[0] / floor,
+        if is_intel { 1.45 } else { 1.15 },
+    );
+    if let [ours, ours_clang, uftrace, xray] = costs[..] {
+        at_least("uftrace against trtools", uftrace / ours, 4.0);
+        println!("XRay against trtools: {:.2}x", xray / ours_clang);
+    }
+    let peak = memory::peak(scratch, &with_arguments(tracers[0].on)) as f64 / 1e6;
+    let met = verdict(peak < MEMORY_LIMIT_MB);
+    println!(
+        "tracex's peak memory, shared included: {peak:.1} MB ({met} {MEMORY_LIMIT_MB} MB on two CPUs)"
+    );
+}
+
+fn floor_commands() -> [(&'static str, String); 2] {
+    let empty = Program::empty();
+    [("floor", "-DFLOOR"), ("no floor", "-UFLOOR")].map(|(name, flag)| {
+        let into = name.replace(' ', "-");
+        empty.compile(&into, &format!("gcc -pthread {flag}"));
+        let program = empty.scratch.path(into).join("a.out");
+        (
+            name,
+            format!("exec '{}' 1 {FLOOR_CALLS}", program.display()),
+        )
+    })
+}
+
+/// The calls in a run of `tracex`, which must have lost nothing.
+pub fn recorded_calls(run: &Timed) -> f64 {
+    let summary = run.streams.stderr.lines().last().unwrap_or_default();
+    let events = summary
+        .strip_prefix("tracex: ")
+        .and_then(|rest| rest.split_once(" events, 0 lost"));
+    let events: u64 = events
+        .and_then(|(count, _)| count.parse().ok())
+        .expect(summary);
+    (events / 2) as f64
+}

@@ -1,0 +1,20 @@
+//! One module for each thing that is measured.
+
+mod build;
+mod calls;
+mod rewrite;
+mod threads;
+
+use crate::Settings;
+
+type Subject = (&'static str, fn(&Settings));
+
+/// In the order in which they run.
+pub const SUBJECTS: &[Subject] = &[
+    ("calls", calls::empty),
+    ("lua", calls::lua),
+    ("sqlite", calls::sqlite),
+    ("threads", threads::run),
+    ("rewrite", rewrite::run),
+    ("build", build::run),
+];

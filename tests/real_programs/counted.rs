@@ -1,0 +1,121 @@
+//! The oracle: the same assembly, with a counter after each function's label.
+//! It shares nothing with trinsert, and unlike a simulator's call graph it has
+//! no need to guess which jumps are calls.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
+use trtools_testkit::{Event, Scratch, Trace, Workload};
+
+const REPORT: &str = r#"
+#include <stdio.h>
+extern struct counter { unsigned long calls; const char *name; } __start_counters[], __stop_counters[];
+__attribute__((destructor)) static void report(void) {
+    FILE *file = fopen("counts", "w");
+    for (struct counter *c = __start_counters; c < __stop_counters; c++)
+        if (c->calls) fprintf(file, "%s %lu\n", c->name, c->calls);
+    fclose(file);
+}"#;
+
+fn add_counters(assembly: &str) -> String {
+    let types = assembly
+        .lines()
+        .filter_map(|line| line.strip_prefix("\t.type\t"));
+    let functions: BTreeSet<&str> = types
+        .filter_map(|operands| operands.strip_suffix("@function")?.split(',').next())
+        .filter(|name| !name.contains(".cold"))
+        .collect();
+    let (mut code, mut counters) = (String::new(), String::from("\t.section counters,\"aw\"\n"));
+    let mut names = String::from("\t.section .rodata\n");
+    for line in assembly.lines() {
+        writeln!(code, "{line}").unwrap();
+        if let Some((name, _)) = line
+            .split_once(':')
+            .filter(|(name, _)| functions.contains(name))
+        {
+            writeln!(code, "\tincq .Lcalls.{name}(%rip)").unwrap();
+            writeln!(counters, ".Lcalls.{name}: .quad 0, .Lname.{name}").unwrap();
+            writeln!(names, ".Lname.{name}: .string \"{name}\"").unwrap();
+        }
+    }
+    code + &counters + &names
+}
+
+/// Sums by name, since statics of different files may share one.
+fn by_name<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> BTreeMap<&'a str, u64> {
+    let mut sums = BTreeMap::new();
+    for (name, count) in counts {
+        *sums.entry(name.rsplit(':').next().unwrap()).or_default() += count;
+    }
+    sums
+}
+
+/// Compiles `workload` to assembly once, and links that as `plain`, `counted`
+/// and `traced`. `compiler` is a command with its flags.
+pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str) {
+    let sources = workload
+        .sources
+        .iter()
+        .map(|source| format!("'{}' ", source.display()));
+    let sources: String = sources.collect();
+    scratch
+        .sh(format!("{compiler} {} -w -S {sources}", workload.flags))
+        .ok();
+    for file in scratch.list().iter().filter(|file| file.ends_with(".s")) {
+        scratch.write(format!("c/{file}"), add_counters(&scratch.read(file)));
+    }
+    scratch.write("c/report.c", REPORT);
+    let link = format!("{compiler} -g0 -w");
+    let script = format!(
+        "{link} *.s -lm -o plain
+         {link} c/*.s c/report.c -lm -o counted
+         trord ordfile plain
+         mkdir t
+         for file in *.s; do trinsert -f ordfile $file t/$file; done
+         trinsert --runtime trace.o -- {compiler}
+         {link} t/*.s trace.o -lm -o traced"
+    );
+    assert_eq!(scratch.sh(script).ok().stderr, "");
+}
+
+/// Runs the three programs, compares them, and returns the output and the trace.
+pub fn compare(scratch: &Scratch, arguments: &str) -> (String, Trace) {
+    let plain = scratch.sh(format!("./plain {arguments}")).ok();
+    assert_eq!(scratch.sh(format!("./counted {arguments}")).ok(), plain);
+    assert_eq!(scratch.sh(format!("./traced {arguments}")).ok(), plain);
+    let record = format!("echo ALL >funcfile; tracex ordfile funcfile out ./traced {arguments}");
+    let recorded = scratch.sh(record).ok();
+    assert_eq!(recorded.stdout, plain.stdout);
+
+    let trace = Trace::parse(&scratch.sh("trascii --mangled ordfile out").ok().stdout);
+    let (calls, counts) = (trace.calls(), scratch.read("counts"));
+    let found = by_name(calls.iter().map(|(name, &count)| (name.as_str(), count)));
+    let lines = counts.lines().map(|line| line.split_once(' ').unwrap());
+    let expected = by_name(lines.map(|(name, count)| (name, count.parse().unwrap())));
+    let wrong: Vec<_> = (expected.keys().chain(found.keys()))
+        .map(|name| (name, expected.get(name), found.get(name)))
+        .filter(|(_, expected, found)| expected != found)
+        .collect();
+    assert!(wrong.is_empty(), "(function, counted, traced): {wrong:?}");
+    assert!(
+        recorded.stderr.contains(" events, 0 lost"),
+        "{}",
+        recorded.stderr
+    );
+    assert_nested(&trace);
+    (plain.stdout, trace)
+}
+
+/// In a program with one stack, every call ends, and before its caller does.
+fn assert_nested(trace: &Trace) {
+    let mut open: HashMap<u32, Vec<&Event>> = HashMap::new();
+    for event in &trace.events {
+        let stack = open.entry(event.tid).or_default();
+        if event.kind == "enter" {
+            stack.push(event);
+        } else {
+            let began = stack.pop().map(|entry| (entry.call, &entry.function));
+            assert_eq!(began, Some((event.call, &event.function)), "{event:?}");
+        }
+    }
+    assert!(open.values().all(Vec::is_empty), "{open:?}");
+}

@@ -1,0 +1,84 @@
+//! Lua 5.4, whose errors and coroutines both leave frames by `longjmp`.
+
+use crate::counted;
+use trtools_testkit::{Scratch, Workload, require};
+
+const WORDS: u64 = 1000;
+
+fn check(compiler: &str) {
+    require!(compiler.split(' ').next().unwrap());
+    let (scratch, lua) = (Scratch::new(), Workload::lua());
+    counted::build(&scratch, &lua, compiler);
+    let (output, trace) = counted::compare(&scratch, &format!("{} {WORDS}", lua.arguments));
+    let refused = output
+        .split(" refused")
+        .next()
+        .unwrap()
+        .rsplit(' ')
+        .next()
+        .unwrap();
+    let refused: u64 = refused.parse().unwrap();
+    let (calls, unwound) = (trace.calls(), trace.count("unwind"));
+    assert!(refused > 0 && calls.len() > 200, "{output}");
+    assert_eq!(
+        (calls["luaB_error"], unwound["luaB_error"]),
+        (refused, refused)
+    );
+    assert_eq!((calls["lua_yieldk"], unwound["lua_yieldk"]), (WORDS, WORDS));
+    // Only what a jump passes over is abandoned; whatever catches it returns.
+    for catcher in ["main", "luaD_rawrunprotected", "lua_resume", "luaB_pcall"] {
+        assert!(
+            calls.contains_key(catcher) && !unwound.contains_key(catcher),
+            "{catcher}"
+        );
+    }
+}
+
+macro_rules! builds {
+    ($($name:ident: $compiler:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            check($compiler);
+        }
+    )*};
+}
+
+builds! {
+    gcc_o0_debug: "gcc -O0 -g -fPIE -pie",
+    gcc_o1_fixed: "gcc -O1 -fno-pie -no-pie",
+    gcc_o2: "gcc -O2 -fPIE -pie -DLUA_USE_POSIX",
+    gcc_o2_debug_fixed: "gcc -O2 -g -fno-pie -no-pie",
+    gcc_o3_debug: "gcc -O3 -g -fPIE -pie -DLUA_USE_POSIX",
+    gcc_os: "gcc -Os -fPIC -pie",
+    clang_o0_fixed: "clang -O0 -fno-pie -no-pie",
+    clang_o2_debug: "clang -O2 -g -fPIE -pie -DLUA_USE_POSIX",
+    clang_os_fixed: "clang -Os -fno-pie -no-pie",
+}
+
+#[test]
+fn the_demo() {
+    require!("gcc", "bmake");
+    let scratch = Scratch::new();
+    let example = trtools_testkit::repository().join("examples/lua");
+    let lua = trtools_testkit::lua_folder();
+    let copy = format!("cp '{}'/* '{}'/*.[ch] .", example.display(), lua.display());
+    // BSD make, and no optimisation to keep it short; `make demo` has GNU make.
+    scratch.sh(format!("{copy}; bmake -j2 CFLAGS=-O0 lua")).ok();
+    let shown = scratch.sh("make show").fails(0, " events, 0 lost").stdout;
+    for part in [
+        "20000 words",
+        "delta",
+        "enter   main",
+        "luaV_execute",
+        "p99",
+    ] {
+        assert!(shown.contains(part), "{part}: {shown}");
+    }
+    assert_eq!(
+        scratch
+            .sh("make -s; touch lzio.h; make -n | grep -c 'S lzio.c'")
+            .ok()
+            .stdout,
+        "1\n"
+    );
+}
