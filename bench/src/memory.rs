@@ -1,7 +1,6 @@
 //! The most memory that a command holds.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 use std::time::Duration;
 use trtools_testkit::Scratch;
@@ -30,15 +29,16 @@ fn sample(pid: u32) -> Option<u64> {
         let value = status.lines().find_map(|line| line.strip_prefix(label))?;
         Some(1024 * value.trim_end_matches("kB").trim().parse::<u64>().ok()?)
     };
-    let descriptors = fs::read_dir(format!("/proc/{pid}/fd"))
-        .ok()?
-        .flatten()
-        .map(|fd| fd.path());
-    let shared: u64 = descriptors
-        .filter(|fd| {
-            fs::read_link(fd).is_ok_and(|file| file.to_string_lossy().starts_with("/memfd:"))
-        })
-        .filter_map(|fd| Some(512 * fs::metadata(fd).ok()?.blocks()))
+    let segments = fs::read_to_string("/proc/sysvipc/shm").ok()?;
+    let mut rows = segments
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let heading = rows.next()?;
+    let column = |name| heading.iter().position(|&label| label == name);
+    let (creator, resident) = (column("cpid")?, column("rss")?);
+    let shared: u64 = rows
+        .filter(|row| row[creator] == pid.to_string())
+        .filter_map(|row| row[resident].parse::<u64>().ok())
         .sum();
     Some(bytes("VmHWM:")? + shared.saturating_sub(bytes("RssShmem:")?))
 }

@@ -79,7 +79,7 @@ pub fn run(
             failed.extend(step.output());
             continue;
         }
-        let ended = step.run(invocation, options);
+        let ended = step.run(origin(&steps[..=index]), invocation, options);
         if !matches!(ended, Ok(0)) {
             failed.extend(step.output());
             if let Some(output) = step.output().filter(|output| output.is_file()) {
@@ -93,6 +93,23 @@ pub fn run(
         }
     }
     Ok(status)
+}
+
+/// The file that the last step's input was made from, by way of the steps before it.
+fn origin(steps: &[Step]) -> &Path {
+    let inputs = steps
+        .iter()
+        .rev()
+        .filter_map(|step| Some((step.output(), Path::new(step.0.last()?))));
+    inputs
+        .reduce(|later, earlier| {
+            if earlier.0 == Some(later.1) {
+                earlier
+            } else {
+                later
+            }
+        })
+        .map_or(Path::new("-"), |(_, input)| input)
 }
 
 /// The steps, and the text that the driver would have printed without `-###`.
@@ -136,7 +153,7 @@ impl Step {
         Some(Path::new(&pair[1]))
     }
 
-    fn run(&self, invocation: &Invocation, options: &Options) -> Result<u8> {
+    fn run(&self, source: &Path, invocation: &Invocation, options: &Options) -> Result<u8> {
         let mut command = Command::new(&self.0[0]);
         let Some((input, flags)) = self.0[1..].split_last() else {
             return process::wait_for(&mut command);
@@ -144,7 +161,7 @@ impl Step {
         let input = Path::new(input);
         let is_compiler = self.0[1] == "-cc1";
         if is_compiler && self.has("-emit-obj") {
-            return self.compile_and_assemble(command, input, options);
+            return self.compile_and_assemble(command, source, options);
         }
         if !is_compiler
             && invocation.has_assembly
@@ -160,7 +177,7 @@ impl Step {
             && self.has("-S")
             && let Some(output) = self.output()
         {
-            unit::compiled_in_place(output, input, options)?;
+            unit::compiled_in_place(output, source, options)?;
         }
         Ok(status)
     }
