@@ -61,37 +61,38 @@ impl Program {
         }
     }
 
-    /// Links `CC/plain` and `CC/traced` from the same assembly.
+    /// Links `CC/plain/a.out` and `CC/traced/a.out` from the same assembly.
     pub fn build_ours(&self, cc: &str) {
         self.compile(cc, &format!("{cc} -S"));
         let script = format!(
-            "cd {cc}; rm -f ordfile
-             [ -e plain ] || {cc} *.s {LIBRARIES} -o plain
-             trcc -f ordfile {cc} *.s {LIBRARIES} -o traced"
+            "cd {cc}; mkdir -p plain traced; rm -f ordfile
+             (cd plain; [ -e a.out ] || {{ {cc} -c ../*.s; {cc} *.o {LIBRARIES}; }})
+             cd traced; trcc -f ../ordfile {cc} -c ../*.s; trcc {cc} *.o {LIBRARIES}"
         );
         self.scratch.sh(script).ok();
     }
 
-    /// Links `uftrace/traced` and `xray/traced`.
+    /// Links `uftrace/a.out` and `xray/a.out`.
     pub fn build_peers(&self) {
         self.compile("uftrace", "gcc -pg -c");
         self.scratch
-            .sh(format!("cd uftrace; gcc *.o {LIBRARIES} -o traced"))
+            .sh(format!("cd uftrace; gcc *.o {LIBRARIES}"))
             .ok();
         self.compile("xray", &format!("clang {XRAY} -c"));
         let starter = repository().join("bench/c/xray_main.cc");
         let link = format!(
             "cd xray; clang++ -O2 -c '{}' -o starter
-             clang++ {XRAY} -Wl,--wrap=main *.o starter {LIBRARIES} -o traced",
+             clang++ {XRAY} -Wl,--wrap=main *.o starter {LIBRARIES}",
             starter.display()
         );
         self.scratch.sh(link).ok();
     }
 
-    /// The bytes of machine code in a program.
+    /// The bytes of machine code in the objects beside a program: its own, and no runtime.
     pub fn text_bytes(&self, program: &str) -> f64 {
-        let script =
-            format!("size -A {program} | awk '$1 ~ /^\\.text/ {{ n += $2 }} END {{ print n }}'");
+        let script = format!(
+            "size -A $(dirname {program})/*.o | awk '$1 ~ /^\\.text/ {{ n += $2 }} END {{ print n }}'"
+        );
         self.scratch.sh(script).ok().stdout.trim().parse().unwrap()
     }
 }

@@ -20,30 +20,30 @@ struct Tracer {
 const TRACERS: [Tracer; 4] = [
     Tracer {
         label: "trtools, gcc",
-        plain: "gcc/plain",
-        off: "gcc/traced",
-        on: "tracex -o gcc/out -- gcc/traced",
+        plain: "gcc/plain/a.out",
+        off: "gcc/traced/a.out",
+        on: "tracex -o gcc/out -- gcc/traced/a.out",
         files: "gcc/out.cpu*",
     },
     Tracer {
         label: "trtools, clang",
-        plain: "clang/plain",
-        off: "clang/traced",
-        on: "tracex -o clang/out -- clang/traced",
+        plain: "clang/plain/a.out",
+        off: "clang/traced/a.out",
+        on: "tracex -o clang/out -- clang/traced/a.out",
         files: "clang/out.cpu*",
     },
     Tracer {
         label: "uftrace, gcc",
-        plain: "gcc/plain",
-        off: "uftrace/traced",
-        on: "uftrace record --no-event -d uftrace/out uftrace/traced",
+        plain: "gcc/plain/a.out",
+        off: "uftrace/a.out",
+        on: "uftrace record --no-event -d uftrace/out uftrace/a.out",
         files: "uftrace/out",
     },
     Tracer {
         label: "XRay, clang",
-        plain: "clang/plain",
-        off: "xray/traced",
-        on: "env XRAY_OPTIONS=xray_logfile_base=xray/out. xray/traced",
+        plain: "clang/plain/a.out",
+        off: "xray/a.out",
+        on: "env XRAY_OPTIONS=xray_logfile_base=xray/out. xray/a.out",
         files: "xray/out.*",
     },
 ];
@@ -98,12 +98,12 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
                 .unwrap()
         };
         let calls = match tracer.off {
-            "uftrace/traced" => number(format!(
+            "uftrace/a.out" => number(format!(
                 "uftrace report -d {} -f call | awk '{{ n += $1 }} END {{ print n }}'",
                 tracer.files
             )),
             // XRay sees the functions that are left after clang's inlining, as we do.
-            "xray/traced" => recorded_calls(&times[TRACERS[1].on]),
+            "xray/a.out" => recorded_calls(&times[TRACERS[1].on]),
             _ => recorded_calls(on),
         };
         let bytes = number(format!("du -cb {} | tail -n 1 | cut -f 1", tracer.files));

@@ -17,8 +17,8 @@ pub fn run(settings: &Settings) {
     let commands = rounds.map(|(threads, plain, traced)| {
         let command = |name| format!("exec taskset -c {cpus} {name} {threads} {CALLS_EACH}");
         [
-            (plain, command("gcc/plain")),
-            (traced, command("tracex -o gcc/out -- gcc/traced")),
+            (plain, command("gcc/plain/a.out")),
+            (traced, command("tracex -o gcc/out -- gcc/traced/a.out")),
         ]
     });
     let clear = |_: &str| drop(program.scratch.sh("rm -f gcc/out.cpu*").ok());
