@@ -21,7 +21,7 @@ fn add_counters(assembly: &str) -> String {
         .lines()
         .filter_map(|line| line.strip_prefix("\t.type\t"));
     let functions: BTreeSet<&str> = types
-        .filter_map(|operands| operands.strip_suffix("@function")?.split(',').next())
+        .filter_map(|operands| operands.split_once("@function")?.0.split(',').next())
         .filter(|name| !name.contains(".cold"))
         .collect();
     let (mut code, mut counters) = (String::new(), String::from("\t.section counters,\"aw\"\n"));
@@ -68,13 +68,13 @@ pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str) {
     let script = format!(
         "{link} *.s -lm -o plain
          {link} c/*.s c/report.c -lm -o counted
-         trord ordfile plain
          mkdir t
-         for file in *.s; do trinsert -f ordfile $file t/$file; done
+         trord ordfile plain 2>&1
+         for file in *.s; do trinsert -f ordfile $file t/$file 2>&1; done
          trinsert --runtime trace.o -- {compiler}
          {link} t/*.s trace.o -lm -o traced"
     );
-    assert_eq!(scratch.sh(script).ok().stderr, "");
+    assert_eq!(scratch.sh(script).ok().stdout, "", "warnings");
 }
 
 /// Runs the three programs, compares them, and returns the output and the trace.

@@ -32,6 +32,7 @@ fn messages_statuses_and_files_match_the_bare_compiler() {
         "CC main.c bad.c",
         "touch bad.o; CC -pipe -c bad.c 2>&1 | grep -c missing",
         "CC -c bad_asm.c 2>&1 | grep -c 'bad_asm.c:1'",
+        "printf '#line 1 \"a.y\"\nvoid f(void) {}' >y.c; CC -g -c y.c",
         "CC -c absent.c",
         "CC -c --nonsense main.c",
         "CC -c main.c -o",

@@ -17,7 +17,7 @@ const SHARED_PAIRS: &str =
     "-triple -target-cpu -target-feature -target-abi -main-file-name -mrelocation-model -I -o";
 const SHARED_PREFIXES: &str = "-dwarf-version= -gdwarf64 --compress-debug-sections \
     -fdebug-compilation-dir= -fdebug-prefix-map= --mrelax-relocations -mrelax-relocations \
-    -mnoexecstack -massembler- -msave-temp-labels --crel";
+    -mnoexecstack -msave-temp-labels --crel";
 /// With a value, and for the assembler alone.
 const ASSEMBLER_PAIRS: &str = "-split-dwarf-output";
 
@@ -189,7 +189,8 @@ impl Step {
         options: &Options,
     ) -> Result<u8> {
         let mut assembler = Command::new(&self.0[0]);
-        assembler.args(["-cc1as", "-filetype", "obj"]);
+        // The compiler has warned of the inline assembly; the rest is its own work.
+        assembler.args(["-cc1as", "-filetype", "obj", "-massembler-no-warn"]);
         let mut words = self.0[1..].iter().map(OsString::as_os_str);
         while let Some(word) = words.next() {
             let option = word.to_string_lossy();
