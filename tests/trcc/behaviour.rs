@@ -55,6 +55,7 @@ fn messages_statuses_and_files_match_the_bare_compiler() {
         "CC @flags",
         "CC -g -gsplit-dwarf -fstack-usage -ftest-coverage -c main.c -o b/m.o",
         "CC -save-temps -c main.c",
+        "CC -ftime-trace -c main.c -o a/m.o",
         "CC -c main.c -o /dev/null",
         "echo 'int x;' | CC -x c -c - -o data.o; nm data.o",
     ] {

@@ -10,7 +10,7 @@ pub fn empty(settings: &Settings) {
 }
 
 pub fn lua(settings: &Settings) {
-    measure(&Program::new("lua", Workload::lua()), 100_000, settings);
+    measure(&Program::new("lua", Workload::lua()), 64_000, settings);
 }
 
 pub fn sqlite(settings: &Settings) {

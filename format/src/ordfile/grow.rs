@@ -1,6 +1,6 @@
 //! Appending to an ordfile while other compilers read it and append too.
 
-use super::{Entry, MAX_ORDINAL, Ordfile, UNFINISHED, finished_length, line};
+use super::{Entry, MAX_ORDINAL, Ordfile, UNFINISHED, excerpt, finished_length, line};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{FlockOperation, flock};
 use std::fs::{self, File};
@@ -13,9 +13,10 @@ const HEADING: &str = "# trtools ordfile: ORDINAL NAME [SOURCE-FILE]\n";
 
 impl Ordfile {
     /// Appends each of `wanted` that has no entry with exactly that name and
-    /// source, creating the file if need be, and returns the result.
+    /// source, creating the file if need be, and returns the result as
+    /// [`Ordfile::load_for`] would.
     pub fn grow(path: &Path, wanted: &[(&str, Option<&str>)]) -> Result<Self> {
-        let mut locked = match Locked::open(path) {
+        let mut locked = match Locked::open_for(path, Some(wanted)) {
             Ok(locked) => locked,
             // A read-only ordfile will do if it is complete.
             Err(refusal) => {
@@ -100,15 +101,19 @@ pub struct Locked {
 impl Locked {
     /// Waits for the lock and reads the file, creating it if need be.
     pub fn open(path: &Path) -> Result<Self> {
-        let (file, bytes) = lock_and_read(path).with_context(|| {
+        Self::open_for(path, None)
+    }
+
+    fn open_for(path: &Path, wanted: Option<&[(&str, Option<&str>)]>) -> Result<Self> {
+        let file = lock(path).with_context(|| {
             let path = path.display();
             format!("cannot write the ordfile {path}; name a file in a writable folder")
         })?;
-        let finished = &bytes[..finished_length(&bytes)];
-        let appendable = finished.last().is_none_or(|&last| last == b'\n')
-            && memchr::memchr(0, finished).is_none()
-            && std::str::from_utf8(finished).is_ok();
-        let append_at = appendable.then_some(finished.len() as u64);
+        let names = wanted.map(|wanted| wanted.iter().map(|&(name, _)| name));
+        let (bytes, append_at) = match names.and_then(|names| excerpt::read(&file, names)) {
+            Some(excerpt) => (excerpt.text, Some(excerpt.file_bytes)),
+            None => read_whole(&file).with_context(|| format!("cannot read {}", path.display()))?,
+        };
         let mut ordfile = Ordfile::from_bytes(bytes, path)?;
         if !ordfile.text.is_empty() && !ordfile.text.ends_with('\n') {
             ordfile.text.push('\n');
@@ -145,10 +150,10 @@ impl Locked {
     }
 }
 
-fn lock_and_read(path: &Path) -> io::Result<(File, Vec<u8>)> {
+fn lock(path: &Path) -> io::Result<File> {
     loop {
         let mut options = File::options();
-        let mut file = options.read(true).write(true).create(true).open(path)?;
+        let file = options.read(true).write(true).create(true).open(path)?;
         rustix::io::retry_on_intr(|| flock(&file, FlockOperation::LockExclusive))?;
         let (held, named) = (file.metadata()?, fs::metadata(path)?);
         if !held.is_file() || held.len() > 1 << 30 {
@@ -156,11 +161,21 @@ fn lock_and_read(path: &Path) -> io::Result<(File, Vec<u8>)> {
         }
         // The holder before us may have put a new file in this one's place.
         if (held.dev(), held.ino()) == (named.dev(), named.ino()) {
-            let mut bytes = Vec::with_capacity(held.len() as usize + (1 << 16));
-            file.read_to_end(&mut bytes)?;
-            return Ok((file, bytes));
+            return Ok(file);
         }
     }
+}
+
+/// The content, and the value for [`Locked::append_at`].
+fn read_whole(mut file: &File) -> io::Result<(Vec<u8>, Option<u64>)> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let finished = &bytes[..finished_length(&bytes)];
+    let appendable = finished.last().is_none_or(|&last| last == b'\n')
+        && memchr::memchr(0, finished).is_none()
+        && std::str::from_utf8(finished).is_ok();
+    let append_at = appendable.then_some(finished.len() as u64);
+    Ok((bytes, append_at))
 }
 
 /// The last write, of one byte, is what makes the lines count.
@@ -182,9 +197,9 @@ mod tests {
         fs::write(&file, before).unwrap();
         let returned = Ordfile::grow(file.path(), wanted).unwrap();
         let loaded = Ordfile::load(file.path()).unwrap();
-        assert_eq!(returned.entries(), loaded.entries());
         for &(name, source) in wanted {
             let entry = loaded.find(name, source).unwrap();
+            assert_eq!(returned.find(name, source), Some(entry));
             assert_eq!((&*entry.name, &*entry.source), (name, source.unwrap_or("")));
         }
         fs::read_to_string(&file).unwrap()

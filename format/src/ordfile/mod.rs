@@ -1,5 +1,6 @@
 //! The ordfile, which gives each function a number.
 
+mod excerpt;
 mod grow;
 mod line;
 
@@ -32,8 +33,7 @@ pub struct Entry {
     pub source: String,
 }
 
-/// An ordfile in memory. A build loads it once for each compiled file and asks
-/// for a few entries, so it is an index over the text, and makes an [`Entry`]
+/// An ordfile in memory. It is an index over the text, and makes an [`Entry`]
 /// only on demand.
 #[derive(Debug, Default)]
 pub struct Ordfile {
@@ -62,6 +62,20 @@ impl Ordfile {
             bail!("the ordfile {path} does not exist; make it with `trord {path} PROGRAM`");
         }
         Self::from_bytes(trtools_cli::read_input(path)?, path)
+    }
+
+    /// Like [`Ordfile::load`], but far quicker on a large file, since entries
+    /// whose names are not among `wanted` may be left out.
+    pub fn load_for(path: &Path, wanted: &[(&str, Option<&str>)]) -> Result<Self> {
+        let file = path
+            .is_file()
+            .then(|| std::fs::File::open(path).ok())
+            .flatten();
+        let names = wanted.iter().map(|&(name, _)| name);
+        match file.and_then(|file| excerpt::read(&file, names)) {
+            Some(excerpt) => Self::from_bytes(excerpt.text, path),
+            None => Self::load(path),
+        }
     }
 
     fn from_bytes(mut bytes: Vec<u8>, path: &Path) -> Result<Self> {

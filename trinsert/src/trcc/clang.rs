@@ -6,7 +6,7 @@ use super::response::take_word;
 use super::{process, unit};
 use crate::Options;
 use anyhow::{Context, Result, ensure};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -71,7 +71,24 @@ pub fn run(
         return Ok(status);
     }
     io::stderr().write_all(&messages)?;
+    if arguments
+        .iter()
+        .any(|word| word.as_encoded_bytes().starts_with(b"-MJ"))
+    {
+        trtools_cli::warn("-MJ writes nothing through trcc; run clang alone for that file");
+    }
+    // Most compiles need no folder, and then leave none behind if interrupted.
+    let is_inside = |step: &Step| {
+        step.output()
+            .is_some_and(|file| file.starts_with(&temporaries))
+    };
+    let is_needed = steps.iter().any(is_inside);
+    let _kept = is_needed.then_some(temporaries);
+    run_steps(&steps, invocation, options)
+}
 
+/// Like the driver, goes on after a failure with the steps that don't depend on it.
+fn run_steps(steps: &[Step], invocation: &Invocation, options: &Options) -> Result<u8> {
     let mut failed: Vec<&Path> = Vec::new();
     let mut status = 0;
     for (index, step) in steps.iter().enumerate() {
@@ -191,6 +208,11 @@ impl Step {
         let mut assembler = Command::new(&self.0[0]);
         // The compiler has warned of the inline assembly; the rest is its own work.
         assembler.args(["-cc1as", "-filetype", "obj", "-massembler-no-warn"]);
+        // The profile is named after the compiler's output, which then can't be a pipe.
+        let profiled = self.output().filter(|_| self.has("-ftime-trace"));
+        let listing = profiled
+            .map(|object| tempfile::TempPath::try_from_path(object.with_extension("trcc")))
+            .transpose()?;
         let mut words = self.0[1..].iter().map(OsString::as_os_str);
         while let Some(word) = words.next() {
             let option = word.to_string_lossy();
@@ -199,14 +221,8 @@ impl Step {
             } else if is_in(SHARED_PAIRS, &option) {
                 let value = words.next().unwrap_or_default();
                 assembler.args([word, value]);
-                compiler.args([
-                    word,
-                    if option == "-o" {
-                        OsStr::new("-")
-                    } else {
-                        value
-                    },
-                ]);
+                let listing = listing.as_deref().unwrap_or(Path::new("-")).as_os_str();
+                compiler.args([word, if option == "-o" { listing } else { value }]);
             } else if option == "-emit-obj" {
                 compiler.arg("-S");
             } else {
@@ -219,12 +235,14 @@ impl Step {
                 compiler.arg(word);
             }
         }
-        match process::capture(&mut compiler)? {
-            (0, assembly) => process::feed(
-                assembler.arg("-"),
-                &unit::compiled(&assembly, input, options)?,
-            ),
-            (status, _) => Ok(status),
-        }
+        let assembly = match (process::capture(&mut compiler)?, &listing) {
+            ((0, _), Some(listing)) => trtools_cli::read_input(listing)?,
+            ((0, piped), None) => piped,
+            ((status, _), _) => return Ok(status),
+        };
+        process::feed(
+            assembler.arg("-"),
+            &unit::compiled(&assembly, input, options)?,
+        )
     }
 }
