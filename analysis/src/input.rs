@@ -1,6 +1,6 @@
 //! Reads events on one thread while the caller uses them on another.
 
-use crate::{Filter, Progress, TextStream};
+use crate::{Filter, Gaps, Observer, Progress, Stacks, TextStream};
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
@@ -54,6 +54,18 @@ impl Input {
             filter,
             progress: Progress::new(stream.size),
         })
+    }
+
+    /// Shows `observer` all the calls, and tells the user what could not be paired.
+    pub fn observe<O: Observer>(self, observer: O) -> Result<(O, Catalog, Gaps)> {
+        let mut stacks = Stacks::new(observer);
+        let catalog = self.read(|events, catalog| {
+            stacks.feed(events, catalog);
+            Ok(())
+        })?;
+        let gaps = stacks.finish(&catalog);
+        gaps.report();
+        Ok((stacks.observer, catalog, gaps))
     }
 
     /// Gives `sink` all the events in time order, and returns what they refer to.

@@ -19,8 +19,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use table::Table;
-use trtools_analysis::{CallFlags, Filter, Gaps, Input, Matcher, Observer, Profile, Stacks};
-use trtools_format::events::Catalog;
+use trtools_analysis::{CallFlags, Filter, Gaps, Input, Matcher, Profile};
 use worst::Calls;
 
 /// Runs the command.
@@ -66,19 +65,8 @@ fn open(paths: &[PathBuf], args: &Args) -> Result<Input> {
     Input::traces_or_text(paths, Filter::new(&args.scope, &CallFlags::default())?)
 }
 
-fn observe<O: Observer>(input: Input, observer: O) -> Result<(O, Catalog, Gaps)> {
-    let mut stacks = Stacks::new(observer);
-    let catalog = input.read(|events, catalog| {
-        stacks.feed(events, catalog);
-        Ok(())
-    })?;
-    let gaps = stacks.finish(&catalog);
-    gaps.report();
-    Ok((stacks.observer, catalog, gaps))
-}
-
 fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
-    let (profile, catalog, gaps) = observe(open(paths, args)?, Profile::new(args.per_thread))?;
+    let (profile, catalog, gaps) = open(paths, args)?.observe(Profile::new(args.per_thread))?;
     Ok(Table::new(
         profile.into_rows(),
         catalog,
@@ -90,7 +78,7 @@ fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
 fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
     let matcher = Matcher::new(std::slice::from_ref(name))?;
     let calls = Calls::new(matcher, args.worst.map_or(0, usize::from));
-    let (calls, catalog, gaps) = observe(open(&args.paths, args)?, calls)?;
+    let (calls, catalog, gaps) = open(&args.paths, args)?.observe(calls)?;
     if let Some(complaint) = calls.matcher.unmatched(&catalog).pop() {
         bail!("{complaint}");
     }

@@ -6,3 +6,4 @@ mod model;
 mod oracle;
 mod statistics;
 mod text;
+mod views;

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod parse;
+mod quick;
 mod reader;
 mod write;
 

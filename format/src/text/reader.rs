@@ -1,6 +1,6 @@
 //! Reads text as lines with their fields, or as events.
 
-use super::{Blocks, Fields, LOCATION_MARK, Line, parse_line};
+use super::{Blocks, Fields, LOCATION_MARK, Line, parse_line, quick};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
 use crate::trace::{Function, Thread};
 use anyhow::{Context, Result, bail};
@@ -47,19 +47,22 @@ impl<R: Read> LineReader<R> {
         let (mut start, mut problem) = (0, None);
         for end in memchr::memchr_iter(b'\n', block) {
             let line = &block[start..end];
-            start = end + 1;
             self.lines_read += 1;
-            match parse_line(line) {
-                Ok(Line::Event(fields)) => {
-                    self.any_event = true;
-                    visit(line, Some(&fields));
-                }
-                Ok(Line::Other) => visit(line, None),
-                Err(found) => {
-                    problem = Some(found);
-                    break;
-                }
-            }
+            let has_name = line.last().is_some_and(|last| !last.is_ascii_whitespace());
+            let fields = match quick::parse(block, start).filter(|_| has_name) {
+                Some(fields) => Some(fields),
+                None => match parse_line(line) {
+                    Ok(Line::Event(fields)) => Some(fields),
+                    Ok(Line::Other) => None,
+                    Err(found) => {
+                        problem = Some(found);
+                        break;
+                    }
+                },
+            };
+            self.any_event |= fields.is_some();
+            visit(line, fields.as_ref());
+            start = end + 1;
         }
         if let Some(problem) = problem {
             let place = format!("{}:{}", self.name, self.lines_read);
@@ -170,7 +173,7 @@ impl<R: Read> Source for Reader<R> {
                 call: fields.call,
                 function: match fields.kind {
                     Kind::Lost => 0,
-                    _ => names.function(line[fields.event_end..].trim_ascii()),
+                    _ => names.function(quick::function(line, fields)),
                 },
                 thread: names.thread(fields.tid),
                 depth: 0,

@@ -1,0 +1,5 @@
+//! The `trview` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trview::main()
+}

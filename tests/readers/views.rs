@@ -1,0 +1,281 @@
+//! `trview`. Each format is read back by somebody else's parser.
+
+use crate::model::{self, Line, Script, folder_with, micros};
+use crate::oracle::{self, nanoseconds};
+use crate::statistics::requests;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use trtools_testkit::{Scratch, repository, require};
+
+const AWKWARD: [&str; 4] = [
+    "operator\"\"s",
+    "vector<script>",
+    "</script><img src=x><!--",
+    "a&amp;b\\ ]]> /* data */",
+];
+
+fn with_awkward_names(script: &mut Script) -> &[Line] {
+    for (name, length) in AWKWARD.into_iter().zip([40_000, 30_000, 20_000, 10_000]) {
+        script.leaf(name, length);
+    }
+    &script.lines
+}
+
+/// (time, tid, name or nothing for an end), which is what both timeline formats hold.
+type Edge = (u64, u32, Option<String>);
+
+fn edges(lines: &[Line]) -> Vec<Edge> {
+    let edge = |line: &Line| {
+        (
+            line.time,
+            line.tid,
+            (line.kind == "enter").then(|| line.name.clone()),
+        )
+    };
+    lines.iter().map(edge).collect()
+}
+
+fn chrome_edges(scratch: &Scratch) -> Vec<Edge> {
+    let found = oracle::json(scratch, "trview out -o out.json && cat out.json");
+    let events = found["traceEvents"].as_array().unwrap().iter();
+    let edge = |event: &Value| {
+        let name = (event["ph"] == "B").then(|| event["name"].as_str().unwrap().to_owned());
+        (
+            nanoseconds(&event["ts"]),
+            event["tid"].as_u64().unwrap() as u32,
+            name,
+        )
+    };
+    events
+        .filter(|event| event["ph"] == "B" || event["ph"] == "E")
+        .map(edge)
+        .collect()
+}
+
+/// Decodes with `protoc` and Perfetto's own definitions.
+fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
+    // `cargo info` fetches the crate that holds them, and none of its heavy dependencies.
+    let command = format!(
+        "trview out -o out.pftrace
+        (cd '{}' && '{}' info -q perfetto_protos@0.51.1 > /dev/null)
+        crate=(\"${{CARGO_HOME:-$HOME/.cargo}}\"/registry/src/*/perfetto_protos-0.51.1)
+        protoc -I \"$crate/protos/perfetto/trace\" --decode perfetto.protos.Trace \
+            perfetto_trace.proto < out.pftrace",
+        repository().display(),
+        env!("CARGO")
+    );
+    let (mut tids, mut names, mut edges) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    let text = scratch.sh(command).ok().stdout;
+    for packet in text.split("packet {\n").skip(1) {
+        let fields: BTreeMap<_, _> = packet
+            .lines()
+            .filter_map(|line| line.trim().split_once(": "))
+            .collect();
+        assert!(
+            fields.keys().all(|key| key.parse::<u32>().is_err()),
+            "unknown: {packet}"
+        );
+        match fields.get("type") {
+            None if fields.contains_key("tid") => _ = tids.insert(fields["uuid"], fields["tid"]),
+            None if fields.contains_key("iid") => _ = names.insert(fields["iid"], fields["name"]),
+            None | Some(&"TYPE_INSTANT") => {}
+            Some(&kind) => edges.push((
+                fields["timestamp"].parse().unwrap(),
+                tids[fields["track_uuid"]].parse().unwrap(),
+                (kind == "TYPE_SLICE_BEGIN")
+                    .then(|| serde_json::from_str(names[fields["name_iid"]]).unwrap()),
+            )),
+        }
+    }
+    edges
+}
+
+#[test]
+fn timelines_hold_every_call() {
+    require!("protoc");
+    let mut script = Script::new();
+    script.leaf(&"long".repeat(9000), 5);
+    for lines in [
+        &model::random(19, 5000, false),
+        with_awkward_names(&mut script),
+    ] {
+        let scratch = folder_with(lines);
+        assert!(chrome_edges(&scratch) == edges(lines));
+        assert!(perfetto_edges(&scratch) == edges(lines));
+    }
+}
+
+#[test]
+fn slices_nest_despite_coroutines_and_losses() {
+    require!("protoc");
+    let scratch = folder_with(&model::random(19, 8000, true));
+    let (edges, mut depths) = (chrome_edges(&scratch), BTreeMap::<u32, u32>::new());
+    assert!(edges.len() > 7000 && edges.is_sorted_by_key(|edge| edge.0));
+    for (_, tid, name) in &edges {
+        let depth = depths.entry(*tid).or_default();
+        *depth = depth
+            .checked_add_signed(if name.is_some() { 1 } else { -1 })
+            .unwrap();
+    }
+    assert!(depths.values().all(|&depth| depth == 0));
+    assert!(perfetto_edges(&scratch) == edges);
+}
+
+#[test]
+fn folded_stacks_hold_each_paths_self_time() {
+    let lines = model::random(19, 5000, false);
+    let mut expected = BTreeMap::<String, u64>::new();
+    for call in oracle::calls(&lines).values().filter(|call| call.own() > 0) {
+        *expected.entry(call.path.join(";")).or_default() += call.own();
+    }
+    let folded = folder_with(&lines)
+        .sh("trview out -o - --format folded")
+        .ok()
+        .stdout;
+    let wanted = expected
+        .iter()
+        .map(|(path, time)| format!("{path} {time}\n"));
+    assert!(folded == wanted.collect::<String>());
+}
+
+/// The tooltip and width of each bar of a flame graph.
+fn bars(svg: &str) -> BTreeMap<String, String> {
+    let options = roxmltree::ParsingOptions {
+        allow_dtd: true,
+        ..Default::default()
+    };
+    let document = roxmltree::Document::parse_with_options(svg, options).unwrap();
+    let bar = |title: roxmltree::Node| {
+        let width = title.next_sibling_element()?.attribute("width")?;
+        Some((title.text()?.to_owned(), width.to_owned()))
+    };
+    document
+        .descendants()
+        .filter(|node| node.has_tag_name("title"))
+        .filter_map(bar)
+        .collect()
+}
+
+#[test]
+fn flame_graphs_keep_names_as_text() {
+    let scratch = folder_with(with_awkward_names(&mut Script::new()));
+    scratch
+        .sh("trview out -o flame.svg && trview out -o out.folded")
+        .ok();
+    let (ours, mut drawn) = (bars(&scratch.read("flame.svg")), Vec::new());
+    let folded = scratch.read("out.folded");
+    inferno::flamegraph::from_lines(&mut Default::default(), folded.lines(), &mut drawn).unwrap();
+    let theirs = bars(std::str::from_utf8(&drawn).unwrap());
+    for (name, percent) in AWKWARD.into_iter().zip([40, 30, 20, 10]) {
+        let width =
+            &ours[&format!("{name}\n{percent}.0us ({percent}.0%), self {percent}.0us, 1 calls")];
+        assert_eq!(
+            (width.parse::<f64>().unwrap() / 11.76).round(),
+            f64::from(percent)
+        );
+        let name = name.replace(';', ":");
+        assert!(theirs.contains_key(&format!("{name} ({percent},000 samples, {percent}.00%)")));
+    }
+}
+
+#[test]
+fn filters_apply_and_a_failure_leaves_no_file() {
+    let scratch = folder_with(&requests().lines);
+    let folded = |flags: &str| {
+        scratch
+            .sh(format!("trview out -o - --format folded {flags}"))
+            .ok()
+            .stdout
+    };
+    assert_eq!(folded("--func flush"), "flush;sync 20000000\n");
+    assert_eq!(
+        folded(&format!("--depth 2 --until {}", micros(1700))),
+        "main 500\nmain;handle 1200\n"
+    );
+    scratch.sh("trview out -o out.png").fails(2, ".pftrace");
+    scratch.sh("trview absent -o a.html").fails(1, "absent");
+    scratch
+        .sh("trview out -o no/a.html")
+        .fails(1, "cannot write no/a.html");
+    scratch
+        .sh("trview out -o out.cpu0 --format svg")
+        .fails(1, "is a trace file");
+    scratch
+        .sh("trview out -o /dev/full --format json")
+        .fails(1, "cannot write /dev/full");
+    assert_eq!(scratch.list(), ["out.cpu0"]);
+}
+
+/// The page as Chromium has it once its scripts have run.
+fn browse(scratch: &Scratch, page: &str) -> String {
+    let command = format!(
+        "test $(id -u) != 0 || root=--no-sandbox
+        chromium $root --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
+            --disable-background-networking --disable-component-update --user-data-dir=browser \
+            --enable-logging=stderr --window-size=1400,1000 --dump-dom \"file://$PWD/{page}\""
+    );
+    let streams = scratch.sh(command).ok();
+    assert!(!streams.stderr.contains("CONSOLE"), "{}", streams.stderr);
+    streams.stdout
+}
+
+#[test]
+fn the_report_works_in_a_browser() {
+    require!("chromium");
+    let scratch = folder_with(with_awkward_names(&mut requests()));
+    scratch
+        .sh("mv out.cpu0 '<b>&.cpu0' && trview '<b>&' -o report.html")
+        .ok();
+    let clicks = std::fs::read_to_string(repository().join("tests/readers/clicks.js")).unwrap();
+    scratch.write(
+        "used.html",
+        format!("{}<script>{clicks}</script>", scratch.read("report.html")),
+    );
+    let page = browse(&scratch, "used.html");
+    let seen = page
+        .split_once("<pre id=\"seen\">")
+        .unwrap()
+        .1
+        .split_once("</pre>")
+        .unwrap()
+        .0;
+    let by_total = ["main", "handle", "store", "flush", "sync", "parse", "probe"];
+    let by_total = [&by_total[..], &AWKWARD].concat();
+    assert_eq!(
+        serde_json::from_str::<Value>(seen).unwrap(),
+        json!({
+            "title": ["<b>&"],
+            "overview": ["22.9 ms", "13,005", "11", "1"],
+            "first": ["store"],
+            "byTotal": by_total,
+            "mostCalled": ["probe", "9,998", "1.00 ms", "1.00 ms", "100 ns", "100 ns", "100 ns", "100 ns"],
+            "histogram": ["999", "1"],
+            "slowestParse": [0, 91],
+            "dragged": [87, 100],
+            "tooltip": ["parse\n1.30 ms (5.7%), self 1.30 ms, 1,000 calls"],
+            "flameParse": [6, 100, 6],
+            "searched": [AWKWARD[1], AWKWARD[2]],
+            "strangers": 0,
+        })
+    );
+}
+
+#[test]
+fn the_report_stays_under_ten_megabytes_and_opens_when_empty() {
+    require!("chromium");
+    let mut script = Script::new();
+    for function in 0..12_000 {
+        script.tid = function;
+        script.leaf(
+            &format!("{function}{}", "<".repeat(500)),
+            1000 + u64::from(function),
+        );
+    }
+    let scratch = folder_with(&script.lines);
+    scratch
+        .sh("trview out -o large.html && trview out --since 1000s -o empty.html")
+        .ok();
+    assert!((2_000_000..10_000_000).contains(&scratch.read("large.html").len()));
+    assert!(browse(&scratch, "large.html").contains(" of 12,000<"));
+    assert!(browse(&scratch, "empty.html").contains("calls</dt><dd class=\"\">0<"));
+}

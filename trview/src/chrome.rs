@@ -1,0 +1,84 @@
+//! Chrome's trace event JSON, one event a line.
+
+use crate::slices::{At, Encoder};
+use serde_json::json;
+use trtools_format::events::Catalog;
+use trtools_format::text::Columns;
+use trtools_format::trace::Thread;
+
+#[derive(Default)]
+pub struct Chrome {
+    /// For each lane, the members that name its process and thread.
+    places: Vec<String>,
+    /// Each function's name as a JSON string.
+    names: Vec<String>,
+    has_events: bool,
+}
+
+impl Chrome {
+    /// Appends an event, with more members in `rest`.
+    fn event(&self, out: &mut Vec<u8>, phase: &str, at: At, name: &str, rest: &str) {
+        let mut digits = [0; 48];
+        let mut time = Columns::new(&mut digits, 0);
+        time.micros(at.time, 4);
+        let length = time.length;
+        let place = &self.places[at.lane];
+        for part in [
+            ",\n{\"ph\":\"",
+            phase,
+            "\",",
+            place,
+            ",\"name\":",
+            name,
+            rest,
+            ",\"ts\":",
+        ] {
+            out.extend_from_slice(part.as_bytes());
+        }
+        out.extend_from_slice(&digits[..length]);
+        out.push(b'}');
+    }
+}
+
+impl Encoder for Chrome {
+    const VIEWER_LIMIT: u64 = 256_000_000;
+    const HEADER: &[u8] = b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[";
+    const FOOTER: &[u8] = b"\n]}\n";
+
+    fn thread(&mut self, out: &mut Vec<u8>, lane: usize, thread: &Thread) {
+        let Thread { tid, pid, name } = thread;
+        (self.places).resize(self.places.len().max(lane + 1), String::new());
+        self.places[lane] = format!("\"pid\":{pid},\"tid\":{tid}");
+        for what in ["thread_name"]
+            .into_iter()
+            .chain((tid == pid).then_some("process_name"))
+        {
+            let event =
+                json!({"ph": "M", "pid": pid, "tid": tid, "name": what, "args": {"name": **name}});
+            // A lane is named before its events, so only this can be the first of all.
+            let comma = if std::mem::replace(&mut self.has_events, true) {
+                ","
+            } else {
+                ""
+            };
+            out.extend_from_slice(format!("{comma}\n{event}").as_bytes());
+        }
+    }
+
+    fn open(&mut self, out: &mut Vec<u8>, at: At, function: u32, catalog: &Catalog) {
+        let new = &catalog.functions[self.names.len()..];
+        (self.names).extend(new.iter().map(|known| json!(known.label).to_string()));
+        self.event(out, "B", at, &self.names[function as usize], "");
+    }
+
+    fn close(&mut self, out: &mut Vec<u8>, at: At, function: u32, how: Option<&str>) {
+        let rest = how.map_or(String::new(), |how| {
+            format!(",\"args\":{{\"ended\":\"{how}\"}}")
+        });
+        self.event(out, "E", at, &self.names[function as usize], &rest);
+    }
+
+    fn instant(&mut self, out: &mut Vec<u8>, at: At, text: &str) {
+        self.event(out, "i", at, &json!(text).to_string(), ",\"s\":\"t\"");
+    }
+}
