@@ -37,6 +37,7 @@ lint:
 	@scripts/install-packages test
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	tsc -p trview
 	grep -rIl --exclude-dir=target --exclude-dir=.git -m1 '^#!/bin/\(ba\)\?sh' . | \
 		grep -v '\.\(rs\|md\)$$' | xargs shellcheck
 
