@@ -1,5 +1,6 @@
 //! The distribution of any number of durations, in a few kilobytes.
 
+use crate::paged::Paged;
 use std::fmt;
 
 /// Each doubling of time has this many slots, so a slot's middle is within 0.8% of all in it.
@@ -13,10 +14,10 @@ pub struct Durations {
     count: u64,
     min: u64,
     max: u64,
-    /// All of them, until `pages` takes over.
+    /// All of them, until `counts` takes over.
     exact: Vec<u64>,
-    /// The count in each slot, by doubling.
-    pages: Vec<Option<Box<[u64; SLOTS]>>>,
+    /// The count in each slot.
+    counts: Paged<u64>,
 }
 
 /// One bar of a histogram.
@@ -37,7 +38,7 @@ impl Default for Durations {
             min: u64::MAX,
             max: 0,
             exact: Vec::new(),
-            pages: Vec::new(),
+            counts: Paged::default(),
         }
     }
 }
@@ -60,10 +61,9 @@ impl Durations {
         self.count += 1;
         self.min = self.min.min(duration);
         self.max = self.max.max(duration);
-        let slot = slot_of(duration);
-        match self.pages.get_mut(slot / SLOTS) {
-            Some(Some(page)) => page[slot % SLOTS] += 1,
-            _ => self.record_elsewhere(duration),
+        match self.counts.existing(slot_of(duration)) {
+            Some(count) => *count += 1,
+            None => self.record_elsewhere(duration),
         }
     }
 
@@ -72,9 +72,7 @@ impl Durations {
         self.exact.push(duration);
         if self.count > EXACT as u64 {
             for slot in std::mem::take(&mut self.exact).into_iter().map(slot_of) {
-                (self.pages).resize(self.pages.len().max(slot / SLOTS + 1), None);
-                self.pages[slot / SLOTS].get_or_insert_with(|| Box::new([0; SLOTS]))
-                    [slot % SLOTS] += 1;
+                *self.counts.make(slot) += 1;
             }
         }
     }
@@ -103,7 +101,7 @@ impl Durations {
     /// Within 0.8% of the least duration that `percent` of them don't exceed.
     pub fn percentile(&self, percent: u64) -> u64 {
         let rank = (self.count * percent).div_ceil(100).max(1);
-        if self.pages.is_empty() {
+        if self.counts.is_unused() {
             let mut sorted = self.exact.clone();
             sorted.sort_unstable();
             return sorted.get(rank as usize - 1).copied().unwrap_or(0);
@@ -142,10 +140,7 @@ impl Durations {
 
     /// The slots that are in use, rising, with their counts.
     fn slots(&self) -> impl Iterator<Item = (usize, u64)> {
-        (self.pages.iter().enumerate())
-            .filter_map(|(index, page)| Some((index * SLOTS..).zip(page.as_ref()?.iter().copied())))
-            .flatten()
-            .filter(|&(_, count)| count > 0)
+        self.counts.items().filter(|&(_, count)| count > 0)
     }
 }
 

@@ -8,6 +8,7 @@ mod durations;
 mod filter;
 mod input;
 mod matcher;
+mod paged;
 mod profile;
 mod progress;
 mod stacks;

@@ -1,5 +1,6 @@
 //! The statistics of each function.
 
+use crate::paged::Paged;
 use crate::{Durations, Frame, Observer, Step};
 use rustc_hash::FxHashMap;
 use trtools_format::events::{Event, Kind};
@@ -54,22 +55,30 @@ impl Profile {
         self.rows
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, lane: usize, function: u32) -> &mut Row {
+        let index = match self.per_thread.is_none() && (function as usize) < self.rows.len() {
+            true => function as usize,
+            false => self.find_or_add_row(lane, function),
+        };
+        &mut self.rows[index]
+    }
+
+    #[inline(never)]
+    fn find_or_add_row(&mut self, lane: usize, function: u32) -> usize {
         let index = match &mut self.per_thread {
             None => function as usize,
             Some(indexes) => *indexes.entry((lane, function)).or_insert(self.rows.len()),
         };
-        if self.rows.len() <= index {
-            self.rows.resize_with(index + 1, Row::default);
-        }
-        &mut self.rows[index]
+        self.rows
+            .resize_with(self.rows.len().max(index + 1), Row::default);
+        index
     }
 }
 
 impl Observer for Profile {
     type Data = Innermost;
-    type State = FxHashMap<u32, Innermost>;
+    type State = Paged<Innermost>;
 
     #[inline]
     fn begin(&mut self, step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {
@@ -78,21 +87,21 @@ impl Observer for Profile {
             start: step.event.time,
             counted: 0,
         };
-        std::mem::replace(step.state.entry(function).or_default(), new)
+        step.state.replace(function as usize, new)
     }
 
-    #[inline]
-    fn end(&mut self, step: Step<Self::State>, frame: Frame<Innermost>) {
+    #[inline(always)]
+    fn end(&mut self, step: Step<Self::State>, frame: &Frame<Innermost>) {
         let duration = step.event.time.saturating_sub(frame.start);
         let mut outer = frame.data;
         // A resumed coroutine may lie on a later call, and is not inside that.
         if outer.start <= frame.start {
-            outer.counted = outer.counted.saturating_add(duration);
+            outer.counted = outer.counted.wrapping_add(duration);
         }
-        let ended = std::mem::replace(step.state.entry(frame.function).or_default(), outer);
+        let ended = step.state.replace(frame.function as usize, outer);
         let row = self.row(step.lane, frame.function);
-        row.total = (row.total).saturating_add(duration.saturating_sub(ended.counted));
-        row.own = row.own.saturating_add(frame.own);
+        row.total = (row.total).wrapping_add(duration.saturating_sub(ended.counted));
+        row.own = row.own.wrapping_add(frame.own);
         if duration >= row.durations.max() {
             (row.function, row.slowest) = (frame.function, Some(*step.event));
         }
@@ -104,10 +113,7 @@ impl Observer for Profile {
     }
 
     fn suspend(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {
-        std::mem::swap(
-            step.state.entry(frame.function).or_default(),
-            &mut frame.data,
-        );
+        frame.data = step.state.replace(frame.function as usize, frame.data);
     }
 
     fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {

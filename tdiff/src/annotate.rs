@@ -4,7 +4,7 @@ use crate::open_calls::OpenCalls;
 use rustc_hash::FxHashMap;
 use trtools_analysis::Gaps;
 use trtools_format::events::Kind;
-use trtools_format::text::{Columns, Fields, Micros};
+use trtools_format::text::{Columns, Fields, LineVisitor, Micros};
 
 const WIDTH: usize = 10;
 const HEADINGS: &[u8] = b"      delta   duration";
@@ -44,43 +44,14 @@ impl Annotator {
         self.gaps
     }
 
+    /// Where to append a line, given its length before the columns are added.
     #[inline]
-    pub fn add(&mut self, line: &[u8], fields: Option<&Fields>) {
-        let needed = self.length + line.len() + Columns::SLACK;
+    fn room_for(&mut self, length: usize) -> Columns<'_> {
+        let needed = self.length + length + Columns::SLACK;
         if self.buffer.len() < needed {
             self.buffer.resize(2 * needed, 0);
         }
-        let Some(fields) = fields else {
-            return self.add_comment(line);
-        };
-        let (before, start) = (self.time_before(fields), self.start_of_call(fields));
-        let mut out = Columns::new(&mut self.buffer, self.length);
-        out.text(&line[..fields.differences.start]);
-        put_difference(&mut out, before, fields.time);
-        match start {
-            Some(start) => put_difference(&mut out, start, fields.time),
-            None => out.put(NO_DURATION, WIDTH + 1),
-        }
-        out.text(&line[fields.differences.end..]);
-        out.put(b"\n", 1);
-        self.length = out.length;
-    }
-
-    #[cold]
-    fn add_comment(&mut self, line: &[u8]) {
-        let mut words = line
-            .split(u8::is_ascii_whitespace)
-            .filter(|word| !word.is_empty());
-        let lacks_headings =
-            [&b"#"[..], b"time", b"cpu"].map(Some) == [(); 3].map(|()| words.next());
-        let after_time = line.windows(4).position(|word| word == b"time");
-        let mut out = Columns::new(&mut self.buffer, self.length);
-        match after_time.filter(|_| lacks_headings) {
-            Some(at) => out.text(&[&line[..at + 4], HEADINGS, &line[at + 4..]].concat()),
-            None => out.text(line),
-        }
-        out.put(b"\n", 1);
-        self.length = out.length;
+        Columns::new(&mut self.buffer, self.length)
     }
 
     /// The time of the line before; on a first line, its own.
@@ -112,6 +83,40 @@ impl Annotator {
             }
         }
         start
+    }
+}
+
+impl LineVisitor for Annotator {
+    #[inline(always)]
+    fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
+        let (before, start) = (self.time_before(fields), self.start_of_call(fields));
+        let mut out = self.room_for(length);
+        out.prefix::<16>(text, fields.differences.start);
+        put_difference(&mut out, before, fields.time);
+        match start {
+            Some(start) => put_difference(&mut out, start, fields.time),
+            None => out.put(NO_DURATION, WIDTH + 1),
+        }
+        let rest = fields.differences.end;
+        out.prefix::<128>(&text[rest..], length + 1 - rest);
+        self.length = out.length;
+    }
+
+    fn other(&mut self, line: &[u8]) {
+        let mut words = line
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty());
+        let lacks_headings = [&b"#"[..], b"time", b"cpu"]
+            .iter()
+            .all(|&word| words.next() == Some(word));
+        let time = line.windows(4).position(|word| word == b"time");
+        let mut out = self.room_for(line.len());
+        match time.filter(|_| lacks_headings) {
+            Some(at) => out.text(&[&line[..at + 4], HEADINGS, &line[at + 4..]].concat()),
+            None => out.text(line),
+        }
+        out.put(b"\n", 1);
+        self.length = out.length;
     }
 }
 

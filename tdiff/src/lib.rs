@@ -27,7 +27,7 @@ fn copy(args: &Args) -> Result<()> {
     let mut lines = LineReader::new(stream.file, stream.name);
     let (mut annotator, mut warnings) = (Annotator::new(args.per_thread), Vec::new());
     loop {
-        let more = lines.read(&mut warnings, |line, fields| annotator.add(line, fields));
+        let more = lines.read(&mut warnings, &mut annotator);
         (out.write_all(annotator.take_text())).context("cannot write the output")?;
         progress.update(lines.bytes_read(), &mut warnings);
         if !more? {

@@ -126,11 +126,11 @@ impl Observer for Flame {
     }
 
     #[inline]
-    fn end(&mut self, _: Step<()>, frame: Frame<Place>) {
-        self.account(&frame);
+    fn end(&mut self, _: Step<()>, frame: &Frame<Place>) {
+        self.account(frame);
     }
 
-    fn abandon(&mut self, _: u64, frame: Frame<Place>) {
-        self.account(&frame);
+    fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
+        self.account(frame);
     }
 }

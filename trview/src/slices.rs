@@ -99,7 +99,7 @@ impl<E: Encoder> Observer for Slices<E> {
             .open(&mut self.bytes, at, function, step.catalog);
     }
 
-    fn end(&mut self, step: Step<()>, frame: Frame<()>) {
+    fn end(&mut self, step: Step<()>, frame: &Frame<()>) {
         let (at, kind) = (self.place(&step), step.event.kind);
         let how = (kind != Kind::Exit).then(|| kind.word());
         self.encoder.close(&mut self.bytes, at, frame.function, how);

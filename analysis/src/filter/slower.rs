@@ -67,14 +67,14 @@ impl Observer for Slower {
         self.admit(step.event)
     }
 
-    fn end(&mut self, step: Step<()>, frame: Frame<u64>) {
-        if self.judge(step.event.time, &frame) {
+    fn end(&mut self, step: Step<()>, frame: &Frame<u64>) {
+        if self.judge(step.event.time, frame) {
             self.admit(step.event);
         }
     }
 
-    fn abandon(&mut self, time: u64, frame: Frame<u64>) {
-        self.judge(time, &frame);
+    fn abandon(&mut self, time: u64, frame: &Frame<u64>) {
+        self.judge(time, frame);
     }
 
     fn stray(&mut self, step: Step<()>, _: Option<&Frame<u64>>) {

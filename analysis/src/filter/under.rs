@@ -35,7 +35,7 @@ impl Observer for Under {
         levels
     }
 
-    fn end(&mut self, step: Step<()>, frame: Frame<u32>) {
+    fn end(&mut self, step: Step<()>, frame: &Frame<u32>) {
         if frame.data > 0 {
             self.kept.push(*step.event);
         }

@@ -52,7 +52,7 @@ pub trait Observer {
     fn begin(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) -> Self::Data;
 
     /// The innermost call ends.
-    fn end(&mut self, step: Step<Self::State>, frame: Frame<Self::Data>);
+    fn end(&mut self, step: Step<Self::State>, frame: &Frame<Self::Data>);
 
     /// The innermost call leaves its stack, to be resumed or abandoned later.
     fn suspend(&mut self, step: Step<Self::State>, frame: &mut Frame<Self::Data>) {}
@@ -61,7 +61,7 @@ pub trait Observer {
     fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Self::Data>) {}
 
     /// The end of a suspended call will not be seen.
-    fn abandon(&mut self, time: u64, frame: Frame<Self::Data>) {}
+    fn abandon(&mut self, time: u64, frame: &Frame<Self::Data>) {}
 
     /// An event pairs with nothing: a loss, or the end of a call that is not open.
     fn stray(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) {}
@@ -118,16 +118,6 @@ impl<O: Observer> Default for Stack<O> {
             indexed: 0,
             is_changed: false,
         }
-    }
-}
-
-impl<O: Observer> Stack<O> {
-    #[inline]
-    fn advance(&mut self, time: u64) {
-        if let Some(innermost) = self.frames.last_mut() {
-            innermost.own = innermost.own.saturating_add(time.saturating_sub(self.time));
-        }
-        self.time = time;
     }
 }
 
@@ -193,10 +183,15 @@ impl<O: Observer> Stacks<O> {
     fn feed_plain(&mut self, lane: usize, events: &[Event], catalog: &Catalog) -> usize {
         let (stack, thread) = (&mut self.stacks[lane], events[0].thread);
         let others = self.open - stack.frames.len();
-        let mut taken = 0;
+        let (mut taken, mut time) = (0, stack.time);
+        // A local, so that the compiler can keep its length in a register.
+        let mut frames = std::mem::take(&mut stack.frames);
         for event in events.iter().take_while(|event| event.thread == thread) {
-            stack.advance(event.time);
-            let depth = stack.frames.len();
+            let depth = frames.len();
+            if let Some(innermost) = frames.last_mut() {
+                innermost.own = innermost.own.wrapping_add(event.time.saturating_sub(time));
+            }
+            time = event.time;
             let step = Step {
                 event,
                 lane,
@@ -204,8 +199,8 @@ impl<O: Observer> Stacks<O> {
                 catalog,
             };
             if event.kind == Kind::Enter && others + depth < MAX_OPEN_CALLS {
-                let data = self.observer.begin(step, stack.frames.last());
-                stack.frames.push(Frame {
+                let data = self.observer.begin(step, frames.last());
+                frames.push(Frame {
                     call: event.call,
                     start: event.time,
                     own: 0,
@@ -215,14 +210,16 @@ impl<O: Observer> Stacks<O> {
                 });
             } else if event.kind.is_end()
                 && depth > stack.indexed
-                && let Some(frame) = stack.frames.pop_if(|top| top.call == event.call)
+                && frames[depth - 1].call == event.call
             {
-                self.observer.end(step, frame);
+                self.observer.end(step, &frames[depth - 1]);
+                frames.truncate(depth - 1);
             } else {
                 break;
             }
             taken += 1;
         }
+        (stack.frames, stack.time) = (frames, time);
         self.open = others + stack.frames.len();
         if stack.frames.is_empty() {
             self.emptied.push(lane);

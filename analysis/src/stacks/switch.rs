@@ -29,7 +29,7 @@ impl<O: Observer> Stacks<O> {
                     self.open -= 1;
                     self.emptied.push(lane);
                     let (observer, step, _) = self.step(lane, event, catalog);
-                    observer.end(step, frame);
+                    observer.end(step, &frame);
                 }
                 return;
             }
@@ -113,14 +113,14 @@ impl<O: Observer> Stacks<O> {
         for (_, (frame, _)) in (self.suspended).extract_if(|_, (frame, _)| frame.start <= time) {
             self.open -= 1;
             self.gaps.unended += 1;
-            self.observer.abandon(event.time, frame);
+            self.observer.abandon(event.time, &frame);
         }
     }
 
     fn abandon(&mut self, time: u64, frame: Frame<O::Data>) {
         self.open -= 1;
         self.gaps.unended += 1;
-        self.observer.abandon(time, frame);
+        self.observer.abandon(time, &frame);
     }
 
     /// Takes the innermost frame off a stack, as suspended.

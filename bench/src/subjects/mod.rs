@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod reading;
 mod rewrite;
 mod threads;
 
@@ -17,4 +18,6 @@ pub const SUBJECTS: &[Subject] = &[
     ("threads", threads::run),
     ("rewrite", rewrite::run),
     ("build", build::run),
+    ("reading", reading::speed),
+    ("reading-scale", reading::scale),
 ];

@@ -1,14 +1,16 @@
 //! The text that `trascii` writes, `tdiff` extends and `hist` reads.
 
 mod blocks;
+mod lines;
 mod parse;
 mod quick;
 mod reader;
 mod write;
 
 pub use blocks::Blocks;
+pub use lines::{LineReader, LineVisitor};
 pub use parse::{Fields, Line, parse_line};
-pub use reader::{LineReader, Reader};
+pub use reader::Reader;
 pub use write::{Columns, EventWriter};
 
 use std::fmt;

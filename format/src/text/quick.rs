@@ -1,116 +1,194 @@
-//! Parses a line that is spaced as our own tools space it, without a loop over
-//! its bytes. Any other line is left to [`super::parse_line`].
+//! Parses a line that has the shape of a recent one, without a loop over its
+//! bytes: digits where that had digits, and spaces where it had spaces. Any
+//! other line is left to [`super::parse_line`], and teaches a new shape.
 
 use super::Fields;
 use crate::events::Kind;
+use std::ops::Range;
 use wide::u8x16;
 
 /// The numeric columns must end within this many bytes.
 const WINDOW: usize = 64;
 /// A number is loaded as the word that ends with it, which may begin before the line.
 const BEFORE: usize = 16;
-const AFTER: usize = 16;
+const AFTER: usize = 8;
 
-/// Parses the line at `start`. It looks at the bytes around the line too, and
-/// declines the few lines at a block's edges.
-#[inline(always)]
-pub fn parse(block: &[u8], start: usize) -> Option<Fields> {
-    let around: &[u8; BEFORE + WINDOW + AFTER] =
-        block.get(start.checked_sub(BEFORE)?..)?.first_chunk()?;
-    let (mut spaces, mut digits) = (0, 0);
-    for (index, &piece) in around[BEFORE..][..WINDOW].as_chunks().0.iter().enumerate() {
-        let piece = u8x16::new(piece);
-        let value = piece - u8x16::splat(b'0');
-        spaces |= equal(piece, u8x16::splat(b' ')) << (16 * index);
-        digits |= equal(value, value.min(u8x16::splat(9))) << (16 * index);
-    }
-    // One bit at each word's first byte, and one just past its last.
-    let (mut starts, mut ends) = (!spaces & (spaces << 1 | 1), spaces & !spaces << 1);
-    let mut next = || {
-        let word = (
-            starts.trailing_zeros() as usize,
-            ends.trailing_zeros() as usize,
-        );
-        (starts, ends) = (starts & starts.wrapping_sub(1), ends & ends.wrapping_sub(1));
-        word
-    };
-    let byte = |at: usize| around[BEFORE + at % WINDOW];
-    // The bit of the point in a word that has three decimals.
-    let point = |(from, to): (usize, usize)| {
-        (to - from > 4 && byte(to - 4) == b'.').then(|| 1u64 << (to - 4))
-    };
+type Around = [u8; BEFORE + WINDOW + AFTER];
 
-    let (time, mut cpu) = (next(), next());
-    let (mut punctuation, mut differences) = (point(time)?, time.1..time.1);
-    if let Some(delta_point) = point(cpu) {
-        let duration = next();
-        let is_dash = duration.1 - duration.0 == 1 && byte(duration.0) == b'-';
-        punctuation |= delta_point
-            | if is_dash {
-                1 << duration.0
-            } else {
-                point(duration)?
-            };
-        (differences.end, cpu) = (duration.1, next());
-    }
-    let (tid, call) = (next(), next());
-    if call.1 >= WINDOW || !(spaces | digits) & ((1 << call.1) - 1) != punctuation {
-        return None;
-    }
-    let kind = match around[BEFORE + call.1..].first_chunk()? {
-        b"  enter " => Kind::Enter,
-        b"  exit  " => Kind::Exit,
-        b"  tail  " => Kind::Tail,
-        _ => return None,
-    };
+/// The latest few shapes, since threads and CPUs whose numbers differ in width take turns.
+#[derive(Default)]
+pub struct Shapes([Option<Shape>; 4]);
 
-    let eight = |from: usize, to: usize| {
-        let word = around[BEFORE - 8 + to % WINDOW..]
-            .first_chunk()
-            .copied()
-            .unwrap_or_default();
-        value_of(u64::from_le_bytes(word) & u64::MAX << (64 - 8 * (to - from)))
-    };
-    let number = |(from, to): (usize, usize)| match to - from {
-        ..=8 => Some(eight(from, to)),
-        9..=16 => Some(eight(from, to - 8) * 100_000_000 + eight(to - 8, to)),
-        _ => None,
-    };
-    Some(Fields {
-        time: number((time.0, time.1 - 4))? * 1000 + eight(time.1 - 3, time.1),
-        cpu: number(cpu)?.try_into().ok()?,
-        tid: number(tid)?.try_into().ok()?,
-        call: number(call)?,
-        kind,
-        differences,
-        event_end: call.1 + 2 + kind.word().len(),
-    })
+#[derive(Clone)]
+struct Shape {
+    /// Each byte is at least `least`, and at most `spread` more.
+    least: [u8; WINDOW],
+    spread: [u8; WINDOW],
+    microseconds: Number,
+    decimals: Number,
+    cpu: Number,
+    tid: Number,
+    call: Number,
+    differences: Range<usize>,
 }
 
-/// A line's function, without its indentation.
-#[inline(always)]
-pub fn function<'a>(line: &'a [u8], fields: &Fields) -> &'a [u8] {
-    let mut rest = &line[fields.event_end..];
-    while let Some(&word) = rest.first_chunk() {
-        let spaces =
-            (u64::from_le_bytes(word) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() / 8;
-        if spaces < 8 {
-            return rest[spaces as usize..].trim_ascii();
+/// Where up to sixteen digits end, and which bytes of the two words before that they fill.
+#[derive(Clone, Copy)]
+struct Number {
+    end: usize,
+    masks: [u64; 2],
+}
+
+impl Number {
+    fn new(digits: Range<usize>) -> Option<Self> {
+        let masks = 0x0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_u128
+            .checked_shl(8 * 16u32.checked_sub(digits.len() as u32)?)?;
+        Some(Self {
+            end: digits.end,
+            masks: [masks as u64, (masks >> 64) as u64],
+        })
+    }
+
+    /// The last eight digits.
+    #[inline(always)]
+    fn short(&self, around: &Around) -> u64 {
+        value_of(word_at(around, BEFORE - 8 + self.end % WINDOW) & self.masks[1])
+    }
+
+    #[inline(always)]
+    fn long(&self, around: &Around) -> u64 {
+        match self.masks[0] {
+            0 => self.short(around),
+            mask => {
+                let high = value_of(word_at(around, BEFORE - 16 + self.end % WINDOW) & mask);
+                high * 100_000_000 + self.short(around)
+            }
         }
-        rest = &rest[8..];
     }
-    rest.trim_ascii()
+}
+
+impl Shapes {
+    /// Parses the numbers and event of the line at `start`. It looks at the bytes
+    /// around the line too, and declines the few lines at a block's edges.
+    #[inline(always)]
+    pub fn parse(&self, block: &[u8], start: usize) -> Option<Fields> {
+        let around: &Around = block.get(start.checked_sub(BEFORE)?..)?.first_chunk()?;
+        let shape = self.0.iter().flatten().find(|shape| shape.fits(around))?;
+        let kind = match &word_at(around, BEFORE + shape.call.end % WINDOW).to_le_bytes() {
+            b"  enter " => Kind::Enter,
+            b"  exit  " => Kind::Exit,
+            b"  tail  " => Kind::Tail,
+            _ => return None,
+        };
+        Some(Fields {
+            time: shape.microseconds.long(around) * 1000 + shape.decimals.short(around),
+            cpu: shape.cpu.short(around) as u16,
+            tid: shape.tid.short(around) as u32,
+            call: shape.call.long(around),
+            kind,
+            differences: shape.differences.clone(),
+            event_end: shape.call.end + 2 + kind.word().len(),
+        })
+    }
+
+    /// Takes note of a line that the general parser accepted.
+    pub fn learn(&mut self, line: &[u8], fields: &Fields) {
+        if matches!(fields.kind, Kind::Enter | Kind::Exit)
+            && let Some(shape) = Shape::of(line, fields)
+        {
+            self.0.rotate_right(1);
+            self.0[0] = Some(shape);
+        }
+    }
+}
+
+impl Shape {
+    fn of(line: &[u8], fields: &Fields) -> Option<Self> {
+        let call_end = (fields.event_end - fields.kind.word().len()).checked_sub(2)?;
+        let numbers = line.get(..call_end).filter(|_| call_end < WINDOW)?;
+        let (mut least, mut spread) = ([0; WINDOW], [u8::MAX; WINDOW]);
+        for (at, &byte) in numbers.iter().enumerate() {
+            (least[at], spread[at]) = match byte {
+                // Nothing reads `tdiff`'s columns, so their digits may come and go.
+                _ if at > fields.differences.start && at < fields.differences.end => {
+                    (b' ', b'9' - b' ')
+                }
+                b'0'..=b'9' => (b'0', 9),
+                _ => (byte, 0),
+            };
+        }
+        let digits_to = |end: usize| {
+            let count = numbers[..end]
+                .iter()
+                .rev()
+                .take_while(|byte| byte.is_ascii_digit());
+            end - count.count()..end
+        };
+        let word_before =
+            |word: &Range<usize>| digits_to(numbers[..word.start].trim_ascii_end().len());
+        let (call, decimals) = (digits_to(call_end), digits_to(fields.differences.start));
+        let tid = word_before(&call);
+        let cpu = word_before(&tid);
+        if decimals.len() != 3 || cpu.len() > 4 || tid.len() > 8 {
+            return None;
+        }
+        Some(Self {
+            least,
+            spread,
+            microseconds: Number::new(digits_to(decimals.start.checked_sub(1)?))?,
+            decimals: Number::new(decimals)?,
+            cpu: Number::new(cpu)?,
+            tid: Number::new(tid)?,
+            call: Number::new(call)?,
+            differences: fields.differences.clone(),
+        })
+    }
+
+    #[inline(always)]
+    fn fits(&self, around: &Around) -> bool {
+        let piece = |bytes: &[u8], index: usize| u8x16::new(bytes.as_chunks().0[index]);
+        let mut excess = u8x16::splat(0);
+        for index in 0..WINDOW / 16 {
+            let above = piece(&around[BEFORE..], index) - piece(&self.least, index);
+            excess |= above.saturating_sub(piece(&self.spread, index));
+        }
+        positions_of(0, excess) == 0xffff
+    }
+}
+
+/// The first position from `at` on whose byte is `byte`, or with `!wanted` is not.
+#[inline(always)]
+pub fn find(block: &[u8], mut at: usize, byte: u8, wanted: bool) -> usize {
+    while let Some(bytes) = block[at..].first_chunk::<64>() {
+        let pieces = bytes.as_chunks().0.iter().enumerate();
+        let found = pieces.fold(0, |found, (index, &piece)| {
+            found | positions_of(byte, u8x16::new(piece)) << (16 * index)
+        });
+        match if wanted { found } else { !found } {
+            0 => at += 64,
+            found => return at + found.trailing_zeros() as usize,
+        }
+    }
+    at + block[at..]
+        .iter()
+        .take_while(|&&each| (each == byte) != wanted)
+        .count()
 }
 
 #[inline(always)]
-fn equal(left: u8x16, right: u8x16) -> u64 {
-    left.cmp_eq(right).move_mask() as u64
+fn positions_of(byte: u8, piece: u8x16) -> u64 {
+    piece.cmp_eq(u8x16::splat(byte)).move_mask() as u64
 }
 
-/// The number that eight digits or zero bytes spell. It joins all neighbours at once.
 #[inline(always)]
-fn value_of(word: u64) -> u64 {
-    let twos = (word & 0x0f0f_0f0f_0f0f_0f0f).wrapping_mul(10 << 8 | 1) >> 8;
+fn word_at(around: &Around, at: usize) -> u64 {
+    u64::from_le_bytes(around[at..].first_chunk().copied().unwrap_or_default())
+}
+
+/// The number whose eight digits are a word's bytes. It joins all neighbours at once.
+#[inline(always)]
+fn value_of(digits: u64) -> u64 {
+    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8;
     let fours = (twos & 0x00ff_00ff_00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
     (fours & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32
 }
@@ -120,14 +198,8 @@ mod tests {
     use super::*;
     use crate::text::{Line, Micros, parse_line};
     use proptest::prelude::*;
+    use proptest::sample::select;
     use proptest::test_runner::{Config, RngSeed};
-
-    fn quickly(line: &[u8]) -> Option<Fields> {
-        parse(
-            &[&[b'7'; BEFORE][..], line, b"\n", &[b'7'; 99]].concat(),
-            BEFORE,
-        )
-    }
 
     proptest! {
         #![proptest_config(Config {
@@ -140,20 +212,29 @@ mod tests {
         #[test]
         fn it_agrees_with_the_general_parser_or_declines(
             (value, shift) in (any::<u64>(), 0..64),
-            differences in prop::sample::select(&["", "      0.046          -", "      1.000     22.333"]),
-            kind in prop::sample::select(&["enter", "exit", "tail"]),
-            (at, typo) in (0..70usize, prop::sample::select(b" .-9x#\t")),
+            differences in select(&["", "      0.046          -", "      1.000     22.333"]),
+            kind in select(&["enter", "exit"]),
+            typos in prop::array::uniform3((0..60usize, select(b" .-09x#\t"))),
         ) {
             let (time, call) = (value >> shift, value >> 25 >> shift);
-            let text = format!("{:>12}{differences}    3   4242 {call:6}  {kind:6}  main", Micros(time));
-            let mut line = text.into_bytes();
-            prop_assert!(quickly(&line).is_some() || time > 1 << 48);
-            for _ in 0..2 {
-                if let Some(fields) = quickly(&line) {
-                    prop_assert_eq!(parse_line(&line), Ok(Line::Event(fields)));
+            let mut line = format!("{:>12}{differences}    3   4242 {call:6}  {kind:6}  main", Micros(time)).into_bytes();
+            let mut shapes = Shapes::default();
+            let quickly = |shapes: &Shapes, line: &[u8]| {
+                shapes.parse(&[&[b'7'; BEFORE][..], line, b"\n", &[b'7'; 99]].concat(), BEFORE)
+            };
+            for (round, (at, typo)) in typos.into_iter().enumerate() {
+                let general = parse_line(&line);
+                if let Ok(Line::Event(fields)) = &general {
+                    shapes.learn(&line, fields);
                 }
-                let at = at % line.len();
-                line[at] = typo;
+                match quickly(&shapes, &line) {
+                    Some(fields) => prop_assert_eq!(general, Ok(Line::Event(fields))),
+                    None => prop_assert!(round > 0 || time > 1 << 48),
+                }
+                let (at, unread) = (at % line.len(), 12..36 + 9);
+                if differences.is_empty() || !unread.contains(&at) {
+                    line[at] = typo;
+                }
             }
         }
     }

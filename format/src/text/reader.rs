@@ -1,99 +1,62 @@
-//! Reads text as lines with their fields, or as events.
+//! Reads text as events.
 
-use super::{Blocks, Fields, LOCATION_MARK, Line, parse_line, quick};
+use super::{Fields, LOCATION_MARK, LineReader, LineVisitor, quick};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
 use crate::trace::{Function, Thread};
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::io::Read;
 
-/// Parses a stream's lines, and says where a bad one is.
-pub struct LineReader<R> {
-    blocks: Blocks<R>,
-    name: String,
-    lines_read: u64,
-    any_event: bool,
-}
-
-impl<R: Read> LineReader<R> {
-    /// `name` is what messages call the source.
-    pub fn new(source: R, name: String) -> Self {
-        Self {
-            blocks: Blocks::new(source),
-            name,
-            lines_read: 0,
-            any_event: false,
-        }
-    }
-
-    /// How many bytes of the input have been used.
-    pub fn bytes_read(&self) -> u64 {
-        self.blocks.bytes_read
-    }
-
-    /// Shows `visit` the next lines, without their ends. Returns whether more may follow.
-    pub fn read(
-        &mut self,
-        warnings: &mut Vec<String>,
-        mut visit: impl FnMut(&[u8], Option<&Fields>),
-    ) -> Result<bool> {
-        let Some(block) = self
-            .blocks
-            .next_block()
-            .with_context(|| self.name.clone())?
-        else {
-            return Ok(false);
-        };
-        let (mut start, mut problem) = (0, None);
-        for end in memchr::memchr_iter(b'\n', block) {
-            let line = &block[start..end];
-            self.lines_read += 1;
-            let has_name = line.last().is_some_and(|last| !last.is_ascii_whitespace());
-            let fields = match quick::parse(block, start).filter(|_| has_name) {
-                Some(fields) => Some(fields),
-                None => match parse_line(line) {
-                    Ok(Line::Event(fields)) => Some(fields),
-                    Ok(Line::Other) => None,
-                    Err(found) => {
-                        problem = Some(found);
-                        break;
-                    }
-                },
-            };
-            self.any_event |= fields.is_some();
-            visit(line, fields.as_ref());
-            start = end + 1;
-        }
-        if let Some(problem) = problem {
-            let place = format!("{}:{}", self.name, self.lines_read);
-            if !(self.blocks.was_cut && self.any_event) {
-                bail!(
-                    "{place}: {problem}; expected `TIME CPU TID CALL EVENT FUNCTION`, \
-                     as trascii writes it"
-                );
-            }
-            warnings.push(format!(
-                "{place}: the last line is cut short, and is ignored"
-            ));
-        }
-        Ok(true)
-    }
-}
+/// How many of the latest calls have their functions remembered.
+const RECENT: usize = 256;
 
 /// The events of the text of `trascii` or `tdiff`.
 pub struct Reader<R> {
     lines: LineReader<R>,
-    names: Names,
+    collector: Collector,
 }
 
-#[derive(Default)]
-struct Names {
+struct Collector {
     known: Cataloguer,
     functions: FxHashMap<Box<[u8]>, u32>,
     threads: FxHashMap<u32, u32>,
+    /// The number and function of recent calls, which spares their ends a look-up.
+    recent: [(u64, u32); RECENT],
+    events: Vec<Event>,
 }
 
-impl Names {
+impl LineVisitor for Collector {
+    #[inline(always)]
+    fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
+        let slot = fields.call as usize % RECENT;
+        let function = match self.recent[slot] {
+            (call @ 1.., function) if call == fields.call && fields.kind != Kind::Enter => function,
+            _ if fields.kind == Kind::Lost => 0,
+            _ => {
+                let start = quick::find(text, fields.event_end, b' ', false);
+                let function = self.function(text[start..length].trim_ascii());
+                self.recent[slot] = (fields.call, function);
+                function
+            }
+        };
+        let thread = self.thread(fields.tid);
+        self.events.push(Event {
+            time: fields.time,
+            call: fields.call,
+            function,
+            thread,
+            depth: 0,
+            cpu: fields.cpu,
+            kind: fields.kind,
+        });
+    }
+
+    fn other(&mut self, line: &[u8]) {
+        self.comment(line);
+    }
+}
+
+impl Collector {
     #[inline]
     fn function(&mut self, written: &[u8]) -> u32 {
         match self.functions.get(written) {
@@ -155,36 +118,26 @@ impl<R: Read> Reader<R> {
     pub fn new(source: R, name: String) -> Self {
         Self {
             lines: LineReader::new(source, name),
-            names: Names::default(),
+            collector: Collector {
+                known: Cataloguer::default(),
+                functions: FxHashMap::default(),
+                threads: FxHashMap::default(),
+                recent: [(0, 0); RECENT],
+                events: Vec::new(),
+            },
         }
     }
 }
 
 impl<R: Read> Source for Reader<R> {
     fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>) -> Result<bool> {
-        let names = &mut self.names;
-        self.lines.read(warnings, |line, fields| {
-            let Some(fields) = fields else {
-                names.comment(line);
-                return;
-            };
-            events.push(Event {
-                time: fields.time,
-                call: fields.call,
-                function: match fields.kind {
-                    Kind::Lost => 0,
-                    _ => names.function(quick::function(line, fields)),
-                },
-                thread: names.thread(fields.tid),
-                depth: 0,
-                cpu: fields.cpu,
-                kind: fields.kind,
-            });
-        })
+        let more = self.lines.read(warnings, &mut self.collector);
+        events.append(&mut self.collector.events);
+        more
     }
 
     fn catalog(&self) -> &Catalog {
-        &self.names.known.catalog
+        &self.collector.known.catalog
     }
 
     fn bytes_read(&self) -> u64 {

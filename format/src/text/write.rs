@@ -42,6 +42,15 @@ impl<'a> Columns<'a> {
         self.length += text.len();
     }
 
+    /// Appends the first `used` bytes of `text`, fastest if they are at most `N`.
+    #[inline(always)]
+    pub fn prefix<const N: usize>(&mut self, text: &[u8], used: usize) {
+        match text.first_chunk::<N>() {
+            Some(bytes) if used <= N => self.put(bytes, used),
+            _ => self.text(&text[..used]),
+        }
+    }
+
     /// Appends a number, right-aligned in `width` columns (16 at most).
     #[inline(always)]
     pub fn number(&mut self, value: u64, width: usize) {
@@ -58,7 +67,13 @@ impl<'a> Columns<'a> {
     /// Appends nanoseconds as microseconds, right-aligned in `width` columns.
     #[inline(always)]
     pub fn micros(&mut self, nanoseconds: u64, width: usize) {
-        self.number(nanoseconds / 1000, width - 4);
+        match nanoseconds / 1000 {
+            digit @ ..10 => {
+                self.put(&[b' '; 16], width.saturating_sub(5));
+                self.put(&[b'0' + digit as u8], 1);
+            }
+            whole => self.number(whole, width - 4),
+        }
         self.put(&FRACTIONS[(nanoseconds % 1000) as usize], 4);
     }
 

@@ -9,20 +9,26 @@ use crate::events::{Event, Kind};
 use crate::varint::take;
 use zstd::bulk::Decompressor;
 
+/// The most events that one [`Decoder::decode`] gives.
+const MAX_EVENTS: usize = 512;
+/// In [`Decoder::functions`], a code that takes operands or has no meaning.
+const NOT_PLAIN: u32 = u32::MAX;
+
 /// A position in a chunk.
 #[derive(Default)]
 pub(super) struct Decoder {
     sections: Sections,
-    /// The catalog's index of each of the chunk's functions and threads.
+    /// For each code, the catalog's index of the function that it enters.
     functions: Vec<u32>,
+    /// The catalog's index of each of the chunk's threads.
     threads: Vec<u32>,
     entries_read: usize,
     long_deltas_read: usize,
     operands_read: usize,
     time: u64,
     run: Option<Run>,
-    /// The number and function of each open call that began in this run.
-    open: Vec<(u64, u32)>,
+    /// The number and function of each open call that began in this run, and spare room.
+    calls: Vec<(u64, u32)>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +36,9 @@ struct Run {
     thread: u32,
     order: u64,
     next_call: u64,
-    depth: u32,
+    /// The depth of the first of [`Decoder::calls`], and how many of them are open.
+    base_depth: u32,
+    open: usize,
 }
 
 impl Decoder {
@@ -44,7 +52,8 @@ impl Decoder {
     ) -> Option<()> {
         (self.entries_read, self.long_deltas_read, self.operands_read) = (0, 0, 0);
         (self.time, self.run) = (header.first_time, None);
-        self.functions.clear();
+        self.functions = vec![NOT_PLAIN; code::ENTER.into()];
+        self.functions[..code::END_EARLIER.into()].fill(0);
         self.threads.clear();
         let sections = &mut self.sections;
         sections.unpack(payload, section::OPERANDS, zstd)?;
@@ -68,97 +77,169 @@ impl Decoder {
         self.run.map_or(0, |run| run.order)
     }
 
-    /// Appends at most `limit` events, all of one run.
-    pub fn decode(&mut self, cpu: u16, limit: usize, out: &mut Vec<Event>) -> Option<()> {
-        let codes = &self.sections.get(section::CODES).as_chunks::<2>().0[self.entries_read..];
+    /// Appends the next few events, all of one run.
+    pub fn decode(&mut self, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
+        let before = out.len();
+        let end = (self.entries_read + MAX_EVENTS).min(self.sections.get(section::DELTAS).len());
+        while self.entries_read < end {
+            let code = u16::from_le_bytes(
+                self.sections.get(section::CODES).as_chunks().0[self.entries_read],
+            );
+            if code == code::RUN && out.len() > before {
+                break;
+            }
+            if *self.functions.get(usize::from(code))? == NOT_PLAIN {
+                self.decode_with_operands(code, cpu, out)?;
+            } else {
+                self.decode_plain(end, cpu, out)?;
+            }
+        }
+        Some(())
+    }
+
+    /// Takes the entries without operands, as nearly all are, from here to `end` at most.
+    /// It has no branch on whether a call begins or ends, which is hard to predict.
+    #[inline(never)]
+    fn decode_plain(&mut self, end: usize, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
+        let run = self.run.as_mut()?;
+        let codes = &self.sections.get(section::CODES).as_chunks().0[self.entries_read..end];
+        let codes = &codes[..count_plain(codes)];
         let deltas = &self.sections.get(section::DELTAS)[self.entries_read..];
+        let all_long_deltas = self.sections.get(section::LONG_DELTAS);
+        let mut long_deltas = &all_long_deltas[self.long_deltas_read..];
+        self.calls
+            .resize(self.calls.len().max(run.open + codes.len() + 1), (0, 0));
+        let (functions, calls) = (&self.functions[..], &mut self.calls[..]);
+        let Run {
+            thread,
+            base_depth,
+            mut next_call,
+            mut open,
+            ..
+        } = *run;
+        let (mut time, mut sound) = (self.time, usize::MAX);
+
+        // A fault is noted and undone afterwards, so that the iterator knows its length.
+        let start = out.len();
+        out.extend(
+            codes
+                .iter()
+                .zip(deltas)
+                .enumerate()
+                .map(|(at, (&code, &delta))| {
+                    let code = u16::from_le_bytes(code);
+                    let begins = code >= code::ENTER;
+                    let mut step = || {
+                        time = time.checked_add(delta_of(delta, &mut long_deltas)?)?;
+                        *calls.get_mut(open)? = (next_call, *functions.get(usize::from(code))?);
+                        open = open.wrapping_sub(usize::from(!begins));
+                        calls.get(open).copied()
+                    };
+                    let (call, function) = step().unwrap_or_else(|| {
+                        sound = sound.min(at);
+                        (0, 0)
+                    });
+                    let depth = base_depth.wrapping_add(open as u32);
+                    open = open.wrapping_add(begins.into());
+                    next_call = next_call.wrapping_add(begins.into());
+                    let kind = Kind::ALL[usize::from(code.min(Kind::Enter as u16))];
+                    Event {
+                        time,
+                        call,
+                        function,
+                        thread,
+                        depth,
+                        cpu,
+                        kind,
+                    }
+                }),
+        );
+        out.truncate(start.saturating_add(sound));
+
+        (run.next_call, run.open, self.time) = (next_call, open, time);
+        self.long_deltas_read = all_long_deltas.len() - long_deltas.len();
+        self.entries_read += codes.len();
+        (sound == usize::MAX).then_some(())
+    }
+
+    fn decode_with_operands(&mut self, code: u16, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
         let all_long_deltas = self.sections.get(section::LONG_DELTAS);
         let all_operands = self.sections.get(section::OPERANDS);
         let mut long_deltas = &all_long_deltas[self.long_deltas_read..];
-        let mut operands = &all_operands[self.operands_read..];
-        let mut time = self.time;
-        let mut advance = |delta: u8| {
-            time = time.checked_add(match delta {
-                section::LONG_DELTA => take(&mut long_deltas)?,
-                short => short.into(),
-            })?;
-            Some(time)
+        let operands = &mut &all_operands[self.operands_read..];
+        let delta = self.sections.get(section::DELTAS)[self.entries_read];
+        self.time = self.time.checked_add(delta_of(delta, &mut long_deltas)?)?;
+        let mut event = Event {
+            time: self.time,
+            call: 0,
+            function: 0,
+            thread: self.run.map_or(0, |run| run.thread),
+            depth: 0,
+            cpu,
+            kind: Kind::Lost,
         };
-
-        let mut read = 0;
-        if codes.first() == Some(&code::RUN.to_le_bytes()) {
-            advance(deltas[0])?;
-            self.run = Some(Run {
-                thread: take_index(&mut operands, &self.threads)?,
-                order: take(&mut operands)?,
-                next_call: take(&mut operands)?,
-                depth: take(&mut operands)?.try_into().ok()?,
-            });
-            self.open.clear();
-            read = 1;
-        }
-        let mut run = self.run?;
-        // Local, so that the compiler keeps its length in a register.
-        let mut open = std::mem::take(&mut self.open);
-        let end = deltas.len().min(read + limit);
-        for (&code, &delta) in codes[read..end].iter().zip(&deltas[read..end]) {
-            let code = u16::from_le_bytes(code);
-            if code == code::RUN {
-                break;
+        match (code, &mut self.run) {
+            (code::RUN, run) => {
+                *run = Some(Run {
+                    thread: take_item(operands, &self.threads)?,
+                    order: take(operands)?,
+                    next_call: take(operands)?,
+                    base_depth: take(operands)?.try_into().ok()?,
+                    open: 0,
+                });
             }
-            read += 1;
-            let time = advance(delta)?;
-            let (kind, (call, function), depth) = if code >= code::ENTER {
-                let function = *self.functions.get(usize::from(code - code::ENTER))?;
-                let (call, depth) = (run.next_call, run.depth);
-                open.push((call, function));
-                (run.next_call, run.depth) = (call.wrapping_add(1), depth.wrapping_add(1));
-                (Kind::Enter, (call, function), depth)
-            } else if code < code::END_EARLIER {
-                run.depth = run.depth.wrapping_sub(1);
-                (ending(code.into())?, open.pop()?, run.depth)
-            } else if code == code::END_EARLIER {
-                let kind = ending(take(&mut operands)?)?;
-                let function = take_index(&mut operands, &self.functions)?;
-                let call = take(&mut operands)?;
-                run.depth = take(&mut operands)?.try_into().ok()?;
-                (kind, (call, function), run.depth)
-            } else if code == code::LOST {
-                (Kind::Lost, (take(&mut operands)?, 0), 0)
-            } else if code == code::REMARK {
-                let (_kind, length) = (take(&mut operands)?, take(&mut operands)?);
+            (code::END_EARLIER, Some(run @ Run { open: 0, .. })) => {
+                event.kind = take_item(operands, &[Kind::Exit, Kind::Tail, Kind::Unwind])?;
+                event.function = take_item(operands, &self.functions[code::ENTER.into()..])?;
+                event.call = take(operands)?;
+                event.depth = take(operands)?.try_into().ok()?;
+                run.base_depth = event.depth;
+                out.push(event);
+            }
+            (code::LOST, Some(_)) => {
+                event.call = take(operands)?;
+                out.push(event);
+            }
+            (code::REMARK, _) => {
+                let (_kind, length) = (take(operands)?, take(operands)?);
                 operands.split_off(..usize::try_from(length).ok()?)?;
-                continue;
-            } else {
-                return None;
-            };
-            out.push(Event {
-                time,
-                call,
-                function,
-                thread: run.thread,
-                depth,
-                cpu,
-                kind,
-            });
+            }
+            _ => return None,
         }
-        self.entries_read += read;
+        self.entries_read += 1;
         self.long_deltas_read = all_long_deltas.len() - long_deltas.len();
         self.operands_read = all_operands.len() - operands.len();
-        (self.time, self.run, self.open) = (time, Some(run), open);
         Some(())
     }
 }
 
-fn ending(value: u64) -> Option<Kind> {
-    match value {
-        0 => Some(Kind::Exit),
-        1 => Some(Kind::Tail),
-        2 => Some(Kind::Unwind),
-        _ => None,
+/// How many of the leading codes take no operands.
+fn count_plain(codes: &[[u8; 2]]) -> usize {
+    let is_plain =
+        |code: &[u8; 2]| !(code::END_EARLIER..code::ENTER).contains(&u16::from_le_bytes(*code));
+    // Without an early exit, a group compiles to vector instructions.
+    let all_plain =
+        |group: &&[[u8; 2]; 32]| group.iter().fold(true, |all, code| all & is_plain(code));
+    let grouped = 32 * codes.as_chunks().0.iter().take_while(all_plain).count();
+    grouped
+        + codes[grouped..]
+            .iter()
+            .take_while(|code| is_plain(code))
+            .count()
+}
+
+#[inline(always)]
+fn delta_of(byte: u8, long_deltas: &mut &[u8]) -> Option<u64> {
+    #[cold]
+    fn long(long_deltas: &mut &[u8]) -> Option<u64> {
+        take(long_deltas)
+    }
+    match byte {
+        section::LONG_DELTA => long(long_deltas),
+        short => Some(short.into()),
     }
 }
 
-fn take_index(operands: &mut &[u8], table: &[u32]) -> Option<u32> {
+fn take_item<T: Copy>(operands: &mut &[u8], table: &[T]) -> Option<T> {
     table.get(usize::try_from(take(operands)?).ok()?).copied()
 }

@@ -10,8 +10,6 @@ use std::path::PathBuf;
 
 /// About how many events one [`Source::read`] gives.
 const BATCH: usize = 8192;
-/// How many events of each file are decoded ahead of the merge.
-const LOOKAHEAD: usize = 512;
 
 /// The events of a [`Recording`], in time order. Memory holds one chunk a file.
 pub struct Reader {
@@ -56,7 +54,7 @@ impl Feed {
                 self.chunk = chunk;
                 (self.decoder).load(&self.chunk, payload, &mut shared.zstd, &mut shared.names)
             } else {
-                self.decoder.decode(self.cpu, LOOKAHEAD, &mut self.ahead)
+                self.decoder.decode(self.cpu, &mut self.ahead)
             };
             if outcome.is_none() {
                 self.decoder.abandon();
@@ -130,6 +128,8 @@ impl Reader {
             .map_or((u64::MAX, u64::MAX), |next| next.0);
         let ahead = &feed.ahead[feed.taken..];
         if ahead.last().is_some_and(|last| last.time < rival.0) {
+            // Decoding straight into `out` is slower: another core has its memory cached,
+            // and wide stores win more of it back at a time.
             out.extend_from_slice(ahead);
             feed.taken = feed.ahead.len();
         } else {

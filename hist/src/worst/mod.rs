@@ -139,7 +139,7 @@ impl Observer for Calls {
     }
 
     #[inline]
-    fn end(&mut self, step: Step<()>, frame: Frame<Place>) {
+    fn end(&mut self, step: Step<()>, frame: &Frame<Place>) {
         let (place, end) = (frame.data, *step.event);
         let duration = end.time.saturating_sub(frame.start);
         if place.is_chosen {
@@ -165,7 +165,7 @@ impl Observer for Calls {
         }
     }
 
-    fn abandon(&mut self, _: u64, frame: Frame<Place>) {
+    fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
         self.growing.remove(&frame.call);
     }
 }

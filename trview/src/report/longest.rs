@@ -41,7 +41,7 @@ impl Observer for Longest {
     fn begin(&mut self, _: Step<()>, _: Option<&Frame<()>>) {}
 
     #[inline]
-    fn end(&mut self, step: Step<()>, frame: Frame<()>) {
+    fn end(&mut self, step: Step<()>, frame: &Frame<()>) {
         let span = Span {
             length: step.event.time.saturating_sub(frame.start),
             call: Reverse(frame.call),

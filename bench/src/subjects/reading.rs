@@ -1,0 +1,101 @@
+//! The speed and memory of the commands that read traces.
+
+use crate::programs::Program;
+use crate::timing::{at_least, at_most, race, verdict};
+use crate::{Settings, memory};
+use trtools_testkit::{Scratch, Workload};
+
+const MEMORY_LIMIT_MB: f64 = 128.0;
+/// A command keeps up in a pipe if the pipeline is at most this much slower than one into `cat`.
+const KEEPING_UP: f64 = 1.25;
+
+/// Ours beside uftrace, each reading its own trace of the same Lua run.
+pub fn speed(settings: &Settings) {
+    let program = Program::new("lua", Workload::lua());
+    let (scratch, arguments) = (&program.scratch, &program.workload.arguments);
+    program.build_ours("gcc");
+    let events = record(scratch, "read", &format!("gcc/traced {arguments} 50000"));
+    let mut commands = vec![
+        "trascii read",
+        "hist read",
+        "trascii read | cat",
+        "trascii read | tdiff",
+        "trascii read | hist",
+        "trview read -o - --format html",
+        "trview read -o - --format pftrace",
+    ];
+    if !settings.no_peers {
+        program.build_peers();
+        let record = format!("uftrace record --no-event -d peer uftrace/traced {arguments} 50000");
+        scratch.sh(record).ok();
+        commands.extend(["uftrace replay -d peer", "uftrace report -d peer"]);
+    }
+    let silenced = (commands.iter()).map(|&command| (command, format!("{command} > /dev/null")));
+    let times = race(scratch, settings, &Vec::from_iter(silenced), |_| {});
+    scratch.sh("rm -rf read.cpu* peer peer.old").ok();
+
+    let seconds = |command| times[command].seconds;
+    println!(
+        "{events} events\n{:<36}{:>9}{:>14}",
+        "", "seconds", "M events/s"
+    );
+    for command in commands {
+        let rate = events / seconds(command) / 1e6;
+        println!("{command:<36}{:>9.3}{rate:>14.1}", seconds(command));
+    }
+    if !settings.no_peers {
+        let replay = seconds("uftrace replay -d peer") / seconds("trascii read");
+        at_least("trascii against uftrace replay", replay, 10.0);
+        let report = seconds("uftrace report -d peer") / seconds("hist read");
+        at_least("hist against uftrace report", report, 10.0);
+    }
+    for command in ["trascii read | tdiff", "trascii read | hist"] {
+        let ratio = seconds(command) / seconds("trascii read | cat");
+        at_most(&format!("`{command}` against `| cat`"), ratio, KEEPING_UP);
+    }
+}
+
+/// Time and memory at a hundred million events and at a billion, from two busy threads.
+pub fn scale(_: &Settings) {
+    let program = Program::empty();
+    let scratch = &program.scratch;
+    program.build_ours("gcc");
+    println!(
+        "{:<36}{:>12}{:>10}{:>9}",
+        "one run each", "events", "ns/event", "peak MB"
+    );
+    let mut highest = 0f64;
+    for calls in [25_000_000, 250_000_000] {
+        let events = record(scratch, "read", &format!("gcc/traced 2 {calls}"));
+        for command in [
+            "trascii read",
+            "hist read",
+            "hist read --func nothing --worst 3",
+            "trview read -o - --format html",
+            "tdiff text",
+            "hist text",
+        ] {
+            let feed = "rm -f text; mkfifo text; trascii read > text &";
+            let feed = if command.ends_with(" text") { feed } else { "" };
+            let start = std::time::Instant::now();
+            let peak = memory::peak(scratch, &format!("{feed} exec {command}")) as f64 / 1e6;
+            let each = start.elapsed().as_secs_f64() / events * 1e9;
+            println!("{command:<36}{events:>12}{each:>10.1}{peak:>9.1}");
+            highest = highest.max(peak);
+        }
+    }
+    scratch.sh("rm -f read.cpu* text").ok();
+    let met = verdict(highest < MEMORY_LIMIT_MB);
+    println!("the highest peak: {highest:.1} MB ({met} {MEMORY_LIMIT_MB} MB)");
+}
+
+/// Traces a command, and returns the number of events.
+fn record(scratch: &Scratch, out: &str, command: &str) -> f64 {
+    let streams = scratch.sh(format!("tracex -o {out} -- {command}")).ok();
+    let summary = streams.stderr.lines().last().unwrap_or_default();
+    (summary
+        .split(' ')
+        .nth(1)
+        .and_then(|count| count.parse().ok()))
+    .expect(summary)
+}
