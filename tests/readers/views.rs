@@ -254,7 +254,7 @@ fn the_report_works_in_a_browser() {
             "dragged": [87, 100],
             "tooltip": ["parse\n1.30 ms (5.7%), self 1.30 ms, 1,000 calls"],
             "flameParse": [6, 100, 6],
-            "searched": [AWKWARD[1], AWKWARD[2]],
+            "searched": [AWKWARD[2], AWKWARD[1]],
             "strangers": 0,
         })
     );
