@@ -62,18 +62,32 @@ impl CallTree {
         })
     }
 
-    /// Adds another tree's calls and times.
-    pub fn absorb(&mut self, other: &Self) {
-        let mut places = Vec::with_capacity(other.nodes.len());
-        places.push(Some(0));
-        for node in &other.nodes[1..] {
-            let place = places[node.parent as usize].and_then(|at| self.child(at, node.function));
-            if let Some(place) = place {
-                let sum = &mut self.nodes[place as usize];
-                (sum.calls, sum.own) = (sum.calls + node.calls, sum.own.saturating_add(node.own));
-            }
-            places.push(place);
+    /// Like [`Self::child`], but a function that calls itself stays in one node.
+    #[inline]
+    pub fn folded_child(&mut self, parent: u32, function: u32) -> Option<u32> {
+        match self.nodes.get(parent as usize)?.function == function && parent != 0 {
+            true => Some(parent),
+            false => self.child(parent, function),
         }
+    }
+
+    /// Adds another tree's calls and times under node `at`, folded.
+    pub fn absorb(&mut self, at: u32, other: &Self) {
+        // Where each of its nodes went, and whether that is its own place or a caller's.
+        let mut places = Vec::with_capacity(other.nodes.len());
+        places.push((at, true));
+        for node in &other.nodes[1..] {
+            let (parent, has_place) = places[node.parent as usize];
+            let place = has_place
+                .then(|| self.folded_child(parent, node.function))
+                .flatten();
+            if let Some(sum) = self.nodes.get_mut(place.unwrap_or(parent) as usize) {
+                sum.calls += if place.is_some() { node.calls } else { 0 };
+                sum.own = sum.own.saturating_add(node.own);
+            }
+            places.push((place.unwrap_or(parent), place.is_some()));
+        }
+        self.is_cut |= other.is_cut;
     }
 
     /// Each node's time with that of all under it.

@@ -1,9 +1,12 @@
-//! The commands that read traces, run on made-up traces whose every event is known.
+//! The commands that read traces. Most tests run them on made-up traces, whose
+//! every event is known; `recorded` and `tutorial` trace real programs.
 
 mod damage;
 mod filters;
 mod model;
 mod oracle;
+mod recorded;
 mod statistics;
 mod text;
+mod tutorial;
 mod views;

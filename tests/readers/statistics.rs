@@ -238,6 +238,20 @@ fn worst_points_at_what_differs_from_a_typical_call() {
 }
 
 #[test]
+fn worst_ranks_calls_that_lie_inside_each_other() {
+    let lines = model::random(17, 4000, false);
+    let (calls, scratch) = (oracle::calls(&lines), folder_with(&lines));
+    let mut chosen = Vec::from_iter(calls.values().filter(|call| call.end.name == "f1"));
+    chosen.sort_by_key(|call| std::cmp::Reverse(call.duration()));
+    let found = json(&scratch, "hist out --func f1 --worst 100 --json");
+    for (rank, call) in chosen[..100].iter().enumerate() {
+        let found = &found["worst"][rank];
+        assert_eq!(nanoseconds(&found["duration_us"]), call.duration());
+        assert_eq!(nanoseconds(&found["tree"][0]["total_us"]), call.duration());
+    }
+}
+
+#[test]
 fn the_table_sorts_cuts_and_names_the_tiny_functions() {
     let mut script = requests();
     script.enter("jumper").end("tail");

@@ -31,10 +31,11 @@ fn print(args: &Args) -> Result<()> {
         stale::check(ordfile, &recording)?;
     }
 
+    let mut locator =
+        (args.lines).then(|| lines::Locator::new(&args.debug_dir, recording.written()));
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
-    let mut locator = args.lines.then(|| lines::Locator::new(&args.debug_dir));
     let mut writer = EventWriter::new(out);
     input.read(|events, catalog| {
         writer

@@ -6,6 +6,8 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
+use trtools_cli::warn;
 use trtools_format::events::one_line;
 use trtools_format::ordfile::base_name;
 use trtools_format::trace::Function;
@@ -13,6 +15,7 @@ use trtools_format::trace::Function;
 /// Opens each module when its first function is asked for.
 pub struct Locator {
     roots: Vec<PathBuf>,
+    recorded: Option<SystemTime>,
     modules: HashMap<Arc<str>, Option<Module>>,
 }
 
@@ -28,9 +31,10 @@ struct Symbol {
 }
 
 impl Locator {
-    pub fn new(debug_dirs: &[PathBuf]) -> Self {
+    pub fn new(debug_dirs: &[PathBuf], recorded: Option<SystemTime>) -> Self {
         Self {
             roots: [debug_dirs, &["/usr/lib/debug".into()]].concat(),
+            recorded,
             modules: HashMap::new(),
         }
     }
@@ -39,12 +43,17 @@ impl Locator {
     pub fn locate(&mut self, function: &Function) -> Option<String> {
         let path = &function.module;
         let open = || {
-            let warn = |error: &anyhow::Error| {
-                trtools_cli::warn(format_args!("no lines for `{}`: {error:#}", one_line(path)));
-            };
-            Module::open(Path::new(&**path), &self.roots)
-                .inspect_err(warn)
-                .ok()
+            let (file, name) = (Path::new(&**path), one_line(path));
+            let module = Module::open(file, &self.roots)
+                .inspect_err(|error| warn(format_args!("no lines for `{name}`: {error:#}")))
+                .ok()?;
+            let modified = file.metadata().and_then(|found| found.modified());
+            if modified.is_ok_and(|time| self.recorded.is_some_and(|recorded| time > recorded)) {
+                warn(format_args!(
+                    "`{name}` changed after the recording, so its lines may have moved"
+                ));
+            }
+            Some(module)
         };
         (self
             .modules

@@ -7,6 +7,7 @@ use super::{Function, cpu_file, cpu_files, is_trace};
 use anyhow::{Context, Result, bail};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The open files of one recording, or some of them.
 pub struct Recording {
@@ -89,6 +90,12 @@ impl Recording {
         }
         self.files.push((cpu, new));
         Ok(())
+    }
+
+    /// When the last of its files was written.
+    pub fn written(&self) -> Option<SystemTime> {
+        let modified = |(_, file): &(u16, Scanner)| file.path.metadata().ok()?.modified().ok();
+        self.files.iter().filter_map(modified).max()
     }
 
     /// The size of all its files.

@@ -14,6 +14,8 @@ use trtools_format::events::{Catalog, Event, Kind};
 
 /// The most paths in one tree.
 const MAX_PATHS: usize = 1 << 14;
+/// Of chosen calls that lie inside each other, this many get trees of their own.
+const MAX_NESTING: u8 = 64;
 
 /// Collects the calls of the chosen functions.
 pub struct Calls {
@@ -23,8 +25,8 @@ pub struct Calls {
     pub unwinds: u64,
     /// How many of the slowest to keep.
     wanted: usize,
-    /// The tree of each outermost chosen call that is open, by its number.
-    growing: FxHashMap<u64, CallTree>,
+    /// By the number of each open chosen call: its tree, and its caller's place in the next one out.
+    growing: FxHashMap<u64, (CallTree, Place)>,
     /// The slowest first.
     slowest: Vec<SlowCall>,
     /// By the half-doubling of their duration.
@@ -46,12 +48,14 @@ struct Class {
 /// Where an open call stands.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
-    /// The number of the outermost chosen call around it, or 0.
+    /// The number of the call whose tree it is in, or 0.
     root: u64,
     node: u32,
     /// Whether the tree had no room for it, so that `node` is a caller's.
     is_cut: bool,
     is_chosen: bool,
+    /// How many trees lie around it.
+    nesting: u8,
 }
 
 impl Calls {
@@ -96,7 +100,7 @@ impl Calls {
             self.classes.push(Class { calls: 0, tree });
         }
         self.classes[class].calls += 1;
-        self.classes[class].tree.absorb(&call.tree);
+        self.classes[class].tree.absorb(0, &call.tree);
         let rank = self
             .slowest
             .partition_point(|slower| slower.duration >= call.duration);
@@ -115,24 +119,22 @@ impl Observer for Calls {
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {
         let mut place = parent.map_or(Place::default(), |parent| parent.data);
         place.is_chosen = self.matcher.matches(step.event.function, step.catalog);
-        if place.root == 0 && place.is_chosen && self.wanted > 0 {
-            place.root = step.event.call;
-            self.growing.insert(place.root, CallTree::new(MAX_PATHS));
+        if place.is_chosen && self.wanted > 0 && place.nesting < MAX_NESTING {
+            let root = step.event.call;
+            self.growing.insert(root, (CallTree::new(MAX_PATHS), place));
+            place = Place {
+                root,
+                node: 0,
+                is_cut: false,
+                is_chosen: true,
+                nesting: place.nesting + 1,
+            };
         }
         if place.root != 0
             && !place.is_cut
-            && let Some(tree) = self.growing.get_mut(&place.root)
+            && let Some((tree, _)) = self.growing.get_mut(&place.root)
         {
-            let function = step.catalog.identity(step.event.function);
-            // A function that calls itself stays in one node.
-            let caller = tree
-                .nodes
-                .get(place.node as usize)
-                .filter(|_| place.node != 0);
-            let node = match caller.is_some_and(|caller| caller.function == function) {
-                true => Some(place.node),
-                false => tree.child(place.node, function),
-            };
+            let node = tree.folded_child(place.node, step.catalog.identity(step.event.function));
             (place.node, place.is_cut) = (node.unwrap_or(place.node), node.is_none());
         }
         place
@@ -148,14 +150,17 @@ impl Observer for Calls {
             self.unwinds += u64::from(end.kind == Kind::Unwind);
         }
         if place.root != 0
-            && let Some(tree) = self.growing.get_mut(&place.root)
+            && let Some((tree, _)) = self.growing.get_mut(&place.root)
             && let Some(node) = tree.nodes.get_mut(place.node as usize)
         {
             node.calls += u64::from(!place.is_cut);
             node.own = node.own.saturating_add(frame.own);
             if place.root == frame.call
-                && let Some(tree) = self.growing.remove(&place.root)
+                && let Some((tree, caller)) = self.growing.remove(&place.root)
             {
+                if let Some((outer, _)) = self.growing.get_mut(&caller.root) {
+                    outer.absorb(caller.node, &tree);
+                }
                 self.file_away(SlowCall {
                     duration,
                     end,
