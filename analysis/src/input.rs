@@ -90,6 +90,9 @@ impl Input {
             sink(&batch.events, &catalog)?;
             if is_last {
                 drop(progress);
+                if catalog.threads.is_empty() {
+                    trtools_cli::warn("there are no events here");
+                }
                 filter.warn_if_unmatched(&catalog);
                 return Ok(catalog);
             }

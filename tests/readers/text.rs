@@ -154,6 +154,8 @@ fn text_is_read_however_it_was_saved() {
         crlf.into_bytes(),
         text.replace('\n', "\r").into_bytes(),
         text.trim_end().into(),
+        text.replace("f1", "\x1b[01;31m\x1b[Kf1\x1b[m\x1b[K")
+            .into_bytes(),
         text.lines().map(squeezed).collect::<String>().into_bytes(),
     ] {
         scratch.write("saved", saved);
@@ -185,6 +187,7 @@ fn cut_text_is_accepted_and_what_is_unpaired_is_counted() {
         cut("cat text text", "unpaired");
         cut("true", "");
     }
+    scratch.sh("hist /dev/null").fails(0, "no events");
     assert_eq!(
         row(&json(&scratch, "grep parse text | hist --json"), "parse")["total_us"],
         0.157

@@ -67,13 +67,13 @@ impl<R: Read> Blocks<R> {
         let block = &self.buffer[..self.start];
         let text = match self.encoding {
             Some(Encoding::Wide(mark)) => trtools_cli::decode_text(&[&mark, block].concat())?,
-            // 0xef begins a byte order mark.
-            _ if self.was_cut || memchr::memchr3(b'\r', 0xef, 0, block).is_some() => {
+            // 0xef begins a byte order mark, and 0x1b a colour.
+            _ if self.was_cut || memchr::memchr3(b'\r', 0xef, 0x1b, block).is_some() => {
                 trtools_cli::decode_text(block)?
             }
             _ => return Ok(Some(block)),
         };
-        self.decoded = text.into_bytes();
+        self.decoded = without_colours(&text).into_bytes();
         if self.decoded.last() != Some(&b'\n') {
             self.decoded.push(b'\n');
         }
@@ -126,6 +126,18 @@ impl<R: Read> Blocks<R> {
             }
         }
     }
+}
+
+/// Drops the escape sequences of `grep --color=always`.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let rest =
+            piece.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';');
+        plain += rest.strip_prefix(['m', 'K']).unwrap_or(rest);
+    }
+    plain
 }
 
 fn detect(start: &[u8]) -> Result<Encoding> {

@@ -230,7 +230,7 @@ class Chart {
   /** @param {Bar} bar @param {number} x @param {number} width @param {number} row */
   box(bar, x, width, row) {
     const name = names[bar.id];
-    const box = element("div", width > 28 ? name : "", "bar");
+    const box = element("div", width > 28 ? name : "", width < 1 ? "bar sliver" : "bar");
     const hash = Array.from(name).reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
     box.style.cssText = `left:${x}px;width:${Math.max(width - 1, 0)}px;top:${ROW_HEIGHT * row}px;--hue:${10 + (hash % 38)}`;
     box.dataset.tip = `${name}\n${bar.tip}`;
