@@ -14,7 +14,11 @@ pub fn speed(settings: &Settings) {
     let program = Program::new("lua", Workload::lua());
     let (scratch, arguments) = (&program.scratch, &program.workload.arguments);
     program.build_ours("gcc");
-    let events = record(scratch, "read", &format!("gcc/traced {arguments} 50000"));
+    let events = record(
+        scratch,
+        "read",
+        &format!("gcc/traced/a.out {arguments} 50000"),
+    );
     let mut commands = vec![
         "trascii read",
         "hist read",
@@ -26,7 +30,7 @@ pub fn speed(settings: &Settings) {
     ];
     if !settings.no_peers {
         program.build_peers();
-        let record = format!("uftrace record --no-event -d peer uftrace/traced {arguments} 50000");
+        let record = format!("uftrace record --no-event -d peer uftrace/a.out {arguments} 50000");
         scratch.sh(record).ok();
         commands.extend(["uftrace replay -d peer", "uftrace report -d peer"]);
     }
@@ -66,7 +70,7 @@ pub fn scale(_: &Settings) {
     );
     let mut highest = 0f64;
     for calls in [25_000_000, 250_000_000] {
-        let events = record(scratch, "read", &format!("gcc/traced 2 {calls}"));
+        let events = record(scratch, "read", &format!("gcc/traced/a.out 2 {calls}"));
         for command in [
             "trascii read",
             "hist read",
