@@ -52,13 +52,14 @@ fn a_warning_says_what_is_missing() {
         scratch.sh(command).fails(0, &message);
     }
     // The chunk is skipped unread, so its damage goes unnoticed.
-    assert_eq!(
-        scratch
-            .sh(format!("trascii out --since {last}1ms"))
-            .ok()
-            .stderr,
-        ""
+    let since = lines[inside[59]].time + 1;
+    let later = scratch.sh(format!("trascii out --since {since}ns")).ok();
+    assert_lines(
+        &later.stdout,
+        lines.iter().filter(|line| line.time >= since),
+        "--since",
     );
+    assert_eq!(later.stderr, "");
     scratch
         .sh("rm out.cpu12; trascii out")
         .fails(0, "out.cpu12 is missing");
