@@ -1,0 +1,54 @@
+// calls: bump=200 hold_integers=100 hold_doubles=100
+// stack: main>hold_integers>bump
+// gcc's -fipa-ra (on at -O2 and -Os) sees that bump touches almost no registers,
+// so its callers keep live values in caller-saved ones across the call.
+#include "case.h"
+
+volatile unsigned ints[13];
+volatile double reals[14];
+volatile int bumps;
+
+static KEEP void bump(void) { bumps++; }
+
+KEEP unsigned hold_integers(void)
+{
+    unsigned a = ints[0], b = ints[1], c = ints[2], d = ints[3], e = ints[4];
+    unsigned f = ints[5], g = ints[6], h = ints[7], i = ints[8], j = ints[9];
+    unsigned k = ints[10], l = ints[11], m = ints[12];
+    bump();
+    ints[0] = m, ints[1] = l, ints[2] = k, ints[3] = j, ints[4] = i;
+    ints[5] = h, ints[6] = g, ints[7] = f, ints[8] = e, ints[9] = d;
+    ints[10] = c, ints[11] = b, ints[12] = a;
+    return a;
+}
+
+KEEP double hold_doubles(void)
+{
+    double a = reals[0], b = reals[1], c = reals[2], d = reals[3], e = reals[4];
+    double f = reals[5], g = reals[6], h = reals[7], i = reals[8], j = reals[9];
+    double k = reals[10], l = reals[11], m = reals[12], n = reals[13];
+    bump();
+    reals[0] = n, reals[1] = m, reals[2] = l, reals[3] = k, reals[4] = j;
+    reals[5] = i, reals[6] = h, reals[7] = g, reals[8] = f, reals[9] = e;
+    reals[10] = d, reals[11] = c, reals[12] = b, reals[13] = a;
+    return a;
+}
+
+int main(void)
+{
+    for (unsigned base = 100; base <= 10000; base += 100) {
+        for (int i = 0; i < 13; i++)
+            ints[i] = base + i;
+        for (int i = 0; i < 14; i++)
+            reals[i] = base + i + 0.5;
+        if (hold_integers() != base || hold_doubles() != base + 0.5)
+            return 1;
+        for (int i = 0; i < 13; i++)
+            if (ints[12 - i] != base + i)
+                return 2;
+        for (int i = 0; i < 14; i++)
+            if (reals[13 - i] != base + i + 0.5)
+                return 3;
+    }
+    return bumps != 200;
+}
