@@ -20,7 +20,7 @@ add:
 twice:
     value *= 2;
     goto *label[(int)*code++];
-halt:
+halt:;
     TAIL return pointer(code, value);
 }
 

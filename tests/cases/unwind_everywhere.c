@@ -39,7 +39,7 @@ KEEP OPTIMISED int middle(int n)
     goto *label[n & 1];
 odd:
     n += one;
-even:
+even:;
     TAIL return pointer(n);
 }
 
