@@ -10,21 +10,45 @@ use trtools_testkit::{Scratch, Trace, have, repository};
 const VARIATIONS: [(&str, &str); 19] = [
     ("gcc", "-O1 -g -fno-pie -no-pie"),
     ("gcc", "-O3 -g -fPIC -fno-plt -fno-semantic-interposition"),
-    ("gcc", "-O2 -static -fstack-protector-all -fstack-clash-protection"),
-    ("gcc", "-O2 -static-pie -fno-omit-frame-pointer -fzero-call-used-regs=all"),
-    ("gcc", "-O2 -fno-asynchronous-unwind-tables -fpatchable-function-entry=5"),
+    (
+        "gcc",
+        "-O2 -static -fstack-protector-all -fstack-clash-protection",
+    ),
+    (
+        "gcc",
+        "-O2 -static-pie -fno-omit-frame-pointer -fzero-call-used-regs=all",
+    ),
+    (
+        "gcc",
+        "-O2 -fno-asynchronous-unwind-tables -fpatchable-function-entry=5",
+    ),
     ("gcc", "-O2 -mcmodel=large"),
     ("gcc", "-O2 -mharden-sls=all -mtune=k8 -fcf-protection"),
-    ("gcc", "-O2 -mindirect-branch=thunk -mindirect-branch-cs-prefix -mfunction-return=thunk"),
+    (
+        "gcc",
+        "-O2 -mindirect-branch=thunk -mindirect-branch-cs-prefix -mfunction-return=thunk",
+    ),
     ("gcc", "-O2 -fsanitize=undefined --coverage -pg -mfentry"),
-    ("gcc", "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=mold"),
-    ("gcc", "-O2 -ffunction-sections -Wl,--gc-sections,--icf=safe -fuse-ld=gold"),
+    (
+        "gcc",
+        "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=mold",
+    ),
+    (
+        "gcc",
+        "-O2 -ffunction-sections -Wl,--gc-sections,--icf=safe -fuse-ld=gold",
+    ),
     ("clang", "-O3 -g -fno-pie -no-pie"),
     ("clang", "-O2 -g -fPIC -fno-plt -fno-semantic-interposition"),
-    ("clang", "-Oz -fno-verbose-asm -fno-asynchronous-unwind-tables"),
+    (
+        "clang",
+        "-Oz -fno-verbose-asm -fno-asynchronous-unwind-tables",
+    ),
     ("clang", "-O2 -fbasic-block-sections=all"),
     ("clang", "-O2 -fno-integrated-as -static"),
-    ("clang", "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=lld"),
+    (
+        "clang",
+        "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=lld",
+    ),
     ("musl-gcc", "-O2"),
     ("musl-gcc", "-O2 -static"),
 ];
@@ -80,11 +104,19 @@ impl Case {
     fn counts(&self, key: &'static str) -> Option<BTreeMap<String, u64>> {
         let pairs = self.all(key).next()?.split_whitespace();
         let pairs = pairs.map(|pair| pair.rsplit_once('=').unwrap());
-        Some(pairs.map(|(name, count)| (name.into(), count.parse().unwrap())).collect())
+        Some(
+            pairs
+                .map(|(name, count)| (name.into(), count.parse().unwrap()))
+                .collect(),
+        )
     }
 
     fn suits(&self, compiler: &str) -> bool {
-        let library = if compiler == "musl-gcc" { "musl" } else { "glibc" };
+        let library = if compiler == "musl-gcc" {
+            "musl"
+        } else {
+            "glibc"
+        };
         let mut needs = self.all("only").flat_map(str::split_whitespace);
         needs.all(|need| need == "x86_64" || need == library || compiler.ends_with(need))
             && !(library == "musl" && self.name.ends_with(".cc"))
@@ -109,7 +141,11 @@ impl Case {
                  trinsert -f ordfile --grow plain.s traced.s
                  {driver} -c traced.s {}
                  {driver} traced.o '{}' {} -o prog",
-                if flags.contains("-fno-integrated-as") { "-fno-integrated-as" } else { "" },
+                if flags.contains("-fno-integrated-as") {
+                    "-fno-integrated-as"
+                } else {
+                    ""
+                },
                 runtime.display(),
                 &cc[driver.len()..],
             ))
@@ -130,7 +166,10 @@ impl Case {
         // Every other function, among those that are called at all.
         let calls = self.counts("calls").unwrap().into_iter();
         let mut few: BTreeMap<_, _> = calls.filter(|&(_, count)| count > 0).step_by(2).collect();
-        let trace = Trace::parse(&record("", &few.keys().cloned().collect::<Vec<_>>().join("\n")));
+        let trace = Trace::parse(&record(
+            "",
+            &few.keys().cloned().collect::<Vec<_>>().join("\n"),
+        ));
         let mut calls = trace.calls();
         calls.retain(|name, _| !name.contains("thunk"));
         few.retain(|_, count| *count > 0);
@@ -142,7 +181,11 @@ impl Case {
         let trace = Trace::parse(text);
         let calls = trace.calls();
         for (name, count) in self.counts("calls").unwrap() {
-            assert_eq!(calls.get(&name).copied().unwrap_or(0), count, "calls of {name}");
+            assert_eq!(
+                calls.get(&name).copied().unwrap_or(0),
+                count,
+                "calls of {name}"
+            );
         }
         for (key, kind) in [("unwinds", "unwind"), ("tails", "tail")] {
             if let Some(expected) = self.counts(key) {
@@ -151,9 +194,15 @@ impl Case {
         }
         let mut inherited = trace.clone();
         inherited.events.retain(|event| event.call.is_none());
-        assert_eq!(inherited.count("exit"), self.counts("inherited").unwrap_or_default());
+        assert_eq!(
+            inherited.count("exit"),
+            self.counts("inherited").unwrap_or_default()
+        );
         if let Some(depth) = self.number("depth") {
-            assert_eq!(trace.events.iter().map(|event| event.depth + 1).max(), Some(depth));
+            assert_eq!(
+                trace.events.iter().map(|event| event.depth + 1).max(),
+                Some(depth)
+            );
         }
         self.check_owners(&trace, text);
         self.check_stacks(&trace);
@@ -161,22 +210,33 @@ impl Case {
     }
 
     fn check_owners(&self, trace: &Trace, text: &str) {
-        let threads = text.lines().filter_map(|line| line.strip_prefix("# thread "));
+        let threads = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("# thread "));
         let pids: HashMap<u32, u32> = threads
             .map(|line| line.split(' ').collect::<Vec<_>>())
             .map(|words| (words[0].parse().unwrap(), words[2].parse().unwrap()))
             .collect();
         for key in ["threads", "processes"] {
             for (name, count) in self.counts(key).unwrap_or_default() {
-                let tids = trace.events.iter().filter(|e| e.function == name).map(|e| e.tid);
+                let tids = trace
+                    .events
+                    .iter()
+                    .filter(|e| e.function == name)
+                    .map(|e| e.tid);
                 let owners = tids.map(|tid| if key == "threads" { tid } else { pids[&tid] });
-                assert_eq!(owners.collect::<BTreeSet<_>>().len() as u64, count, "{key} of {name}");
+                assert_eq!(
+                    owners.collect::<BTreeSet<_>>().len() as u64,
+                    count,
+                    "{key} of {name}"
+                );
             }
         }
     }
 
     fn check_stacks(&self, trace: &Trace) {
-        let mut unseen: Vec<Vec<&str>> = self.all("stack").map(|s| s.split('>').collect()).collect();
+        let mut unseen: Vec<Vec<&str>> =
+            self.all("stack").map(|s| s.split('>').collect()).collect();
         let mut open: HashMap<u32, (Vec<Option<u64>>, Vec<&str>)> = HashMap::new();
         for event in &trace.events {
             let (calls, names) = open.entry(event.tid).or_default();
@@ -194,7 +254,11 @@ impl Case {
 
     fn check_pairing(&self, trace: &Trace) {
         assert!(trace.events.is_sorted_by(|a, b| a.time <= b.time));
-        let gaps = trace.events.iter().filter(|event| event.kind == "lost").count();
+        let gaps = trace
+            .events
+            .iter()
+            .filter(|event| event.kind == "lost")
+            .count();
         assert_eq!(gaps, self.number("gaps").unwrap_or(0));
         let mut open = HashMap::new();
         for event in &trace.events {
@@ -216,7 +280,9 @@ fn runtime(compiler: &str) -> PathBuf {
     let folder = Scratch::at(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"));
     let mut built = BUILT.get_or_init(Mutex::default).lock().unwrap();
     if built.insert(compiler.into()) {
-        folder.sh(format!("trinsert --runtime {compiler}.o -- {compiler}")).ok();
+        folder
+            .sh(format!("trinsert --runtime {compiler}.o -- {compiler}"))
+            .ok();
     }
     folder.path(format!("{compiler}.o"))
 }
@@ -224,21 +290,28 @@ fn runtime(compiler: &str) -> PathBuf {
 fn main() {
     let folder = repository().join("tests/cases").read_dir().unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|end| end == "c" || end == "cc"));
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|end| end == "c" || end == "cc")
+    });
     paths.sort();
     let mut trials = Vec::new();
     for case in paths.iter().map(|path| Arc::new(Case::load(path))) {
         let levels = ["gcc", "clang"].map(|cc| ["-O0", "-O2", "-Os"].map(|level| (cc, level)));
         let variations = VARIATIONS.into_iter().filter(|&(compiler, _)| {
-            SAMPLES.contains(&&*case.name) || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&&*case.name)
+            SAMPLES.contains(&&*case.name)
+                || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&&*case.name)
         });
         for (compiler, flags) in levels.concat().into_iter().chain(variations) {
             if case.suits(compiler) {
                 let case = case.clone();
-                trials.push(Trial::test(format!("{} {compiler} {flags}", case.name), move || {
-                    case.run(compiler, flags);
-                    Ok(())
-                }));
+                trials.push(Trial::test(
+                    format!("{} {compiler} {flags}", case.name),
+                    move || {
+                        case.run(compiler, flags);
+                        Ok(())
+                    },
+                ));
             }
         }
     }

@@ -82,6 +82,9 @@ static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record 
 	u32 used = ((end + BUFFER_BYTES - 1) & -BUFFER_BYTES) - LOAD(lane->drained);
 	if (used > LANE_BYTES)
 		return FULL;
+	/* Where a write would fault in one page, a read maps all that the collector has made ready. */
+	if (cursor % BUFFER_BYTES == 0)
+		(void)LOAD(lane->events[(cursor + BUFFER_BYTES - 1) % LANE_BYTES / sizeof *lane->events].word);
 	u32 order = record->order = ADD(shared->sequence, 1);
 	STORE(thread->order, order);
 	stamp(shared, record);

@@ -1,6 +1,6 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use trtools_format::names::{self, Table};
@@ -8,14 +8,22 @@ use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::Function;
 use trtools_runtime::layout::{ENTER, EXIT, KIND_BITS, TAIL};
 
+/// In an event's word: the function has a clearance or a limit. It puts the
+/// index out of every table's range, which keeps the event from the hot loop.
+pub const CAREFUL: u32 = 1 << 31;
+/// The most functions that one recording can enable; a frame has 23 bits for the index.
+const MAX_FUNCTIONS: usize = 8_000_000;
+/// No other stack fits inside a frame smaller than this.
+const SMALLEST_STACK: u32 = 2048;
+
 /// A symbol's text, interned.
 pub type Symbol = u32;
 
 /// What replay needs to know of an enabled function.
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
-    /// The bytes that its prologue reserves.
-    pub frame_bytes: u32,
+    /// The size of its frame, if another stack could fit in that; else 0.
+    pub clearance: u32,
     /// The distance from its start to where its entry hook returns.
     pub hook_offset: u32,
     /// A call that takes longer than this asks for a snapshot.
@@ -31,6 +39,8 @@ pub struct TailCall {
     pub function: u32,
     /// Where to.
     pub target: Symbol,
+    /// The enabled function of the same module that has that symbol; else 0.
+    pub callee: u32,
 }
 
 /// What a module is told.
@@ -83,14 +93,26 @@ impl Catalog {
             return Ok(answer.clone());
         }
         let table = Table::parse(&section)?;
+        ensure!(
+            self.functions.len() + table.functions.len() <= MAX_FUNCTIONS,
+            "a recording can have {MAX_FUNCTIONS} functions enabled; enable fewer"
+        );
         let module: Arc<str> = path().into();
         let mut answer = Answer {
             table: section.clone(),
             mask: Vec::new(),
             traits: table.traits,
         };
+        let (first_function, first_jump) = (self.functions.len(), self.tail_calls.len());
         for function in &table.functions {
             self.add_function(function, &module, &mut answer);
+        }
+        let shapes = self.shapes.iter().zip(0..).skip(first_function);
+        let owners: FxHashMap<Symbol, u32> = shapes
+            .flat_map(|(shape, index)| shape.symbols.iter().map(move |&symbol| (symbol, index)))
+            .collect();
+        for jump in &mut self.tail_calls[first_jump..] {
+            jump.callee = owners.get(&jump.target).copied().unwrap_or(0);
         }
         answer.mask.resize(answer.mask.len().next_multiple_of(4), 0);
         let answer = Arc::new(answer);
@@ -143,7 +165,13 @@ impl Catalog {
         let mut fill = |slot: usize, word: u32| {
             answer.table[slot..slot + 4].copy_from_slice(&word.to_le_bytes());
         };
-        fill(function.slot, index << KIND_BITS | ENTER);
+        let is_big = function.frame_bytes >= SMALLEST_STACK;
+        let clearance = if is_big { function.frame_bytes } else { 0 };
+        let careful = enabled && (is_big || limit.is_some());
+        fill(
+            function.slot,
+            index << KIND_BITS | ENTER | if careful { CAREFUL } else { 0 },
+        );
         for &(target, slot) in &function.tail_calls {
             if !enabled {
                 fill(slot, 0);
@@ -157,6 +185,7 @@ impl Catalog {
             self.tail_calls.push(TailCall {
                 function: index,
                 target,
+                callee: 0,
             });
         }
         if enabled {
@@ -166,7 +195,7 @@ impl Catalog {
             let symbols: Vec<_> = names().map(|name| self.intern(name)).collect();
             self.enabled_symbols.extend(&symbols);
             self.shapes.push(Shape {
-                frame_bytes: function.frame_bytes,
+                clearance,
                 hook_offset: function.hook_offset,
                 limit,
                 symbols,

@@ -57,6 +57,7 @@ struct Position {
     end: u32,
     /// The latest record.
     heading: Option<Heading>,
+    populated: bool,
 }
 
 /// What takes the drained records.
@@ -192,6 +193,11 @@ impl Drain {
             lane.drained.store(0, SeqCst);
             return 0;
         }
+        // A busy lane's pages are better made here than in the program's time.
+        if !position.populated && position.end >= BUFFER_BYTES {
+            position.populated = true;
+            sys::segment::populate(lane);
+        }
         if lane.drained.load(Relaxed) != position.at {
             lane.drained.store(position.at, Release);
         }
@@ -320,8 +326,7 @@ struct Pass<'a, C> {
 impl<C: Consumer> Pass<'_, C> {
     fn take(&mut self, heading: &mut Heading, events: &[Event]) -> usize {
         let stamps = Stamps {
-            epoch: u64::from(heading.epoch) << 32,
-            scale: self.clock.scale(heading.monotonic),
+            epoch: self.clock.scale(heading.monotonic).epoch(heading.epoch),
             now: self.now,
         };
         let lost = std::mem::take(&mut heading.lost);

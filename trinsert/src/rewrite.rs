@@ -170,13 +170,13 @@ impl<'a> File<'a> {
         let Some(path) = &self.options.ordfile else {
             bail!("no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE");
         };
+        let wanted: Vec<_> = (chosen.iter())
+            .map(|&(function, name)| (name, self.source_of(function)))
+            .collect();
         let ordfile = if self.options.grow {
-            let wanted = chosen
-                .iter()
-                .map(|&(function, name)| (name, self.source_of(function)));
-            Ordfile::grow(path, &wanted.collect::<Vec<_>>())?
+            Ordfile::grow(path, &wanted)?
         } else {
-            Ordfile::load(path)?
+            Ordfile::load_for(path, &wanted)?
         };
         let mut numbered = Vec::new();
         let mut lacking = Vec::new();

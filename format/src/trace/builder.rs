@@ -6,6 +6,8 @@ use crate::varint;
 use rustc_hash::FxHashMap;
 use std::io;
 use std::sync::Arc;
+use zstd::bulk::Compressor;
+use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// A chunk is full once its names and operands take this much.
 const SIDE_BYTES: usize = 2 << 20;
@@ -29,7 +31,7 @@ pub struct ChunkBuilder {
     defined: Vec<u32>,
     module_indexes: FxHashMap<Arc<str>, usize>,
     thread_indexes: FxHashMap<Thread, usize>,
-    open_in_run: u32,
+    open_in_run: usize,
     non_events: usize,
     lost: u64,
     first_time: u64,
@@ -38,90 +40,79 @@ pub struct ChunkBuilder {
 
 /// The two sections that have an item for each entry.
 struct Entries {
-    codes: Box<[[u8; 2]; MAX_CHUNK_CODES]>,
-    deltas: Box<[u8; MAX_CHUNK_CODES]>,
+    /// All the codes, then all the deltas: one pointer serves the hot loop for both.
+    bytes: Box<[u8; 3 * MAX_CHUNK_CODES]>,
     count: usize,
 }
+
+const DELTAS_AT: usize = 2 * MAX_CHUNK_CODES;
 
 impl Default for Entries {
     fn default() -> Self {
         // Through a vector, so that pages stay untouched until they are used.
-        fn zeros<T: Clone + Default + std::fmt::Debug>() -> Box<[T; MAX_CHUNK_CODES]> {
-            let items = vec![T::default(); MAX_CHUNK_CODES];
-            items.try_into().expect("the lengths are equal")
-        }
+        let bytes = vec![0; 3 * MAX_CHUNK_CODES].try_into();
         Self {
-            codes: zeros(),
-            deltas: zeros(),
+            bytes: bytes.expect("the lengths are equal"),
             count: 0,
         }
     }
 }
 
-/// Adds plain entries and exits with its state in registers; see [`ChunkBuilder::burst`].
+#[inline]
+fn put_entry(bytes: &mut [u8; 3 * MAX_CHUNK_CODES], index: usize, code: u16, delta: u8) {
+    bytes[2 * index..][..2].copy_from_slice(&code.to_le_bytes());
+    bytes[DELTAS_AT + index] = delta;
+}
+
+/// Adds the commonest entries with its state in registers. Each method returns
+/// false, having done nothing, if the entry needs the [`ChunkBuilder`] itself.
+/// The caller keeps track of what is open, and ends with [`ChunkBuilder::commit`].
 pub struct Burst<'a> {
-    builder: &'a mut ChunkBuilder,
+    bytes: &'a mut [u8; 3 * MAX_CHUNK_CODES],
+    enter_codes: &'a [u16],
+    /// How far it has got.
+    pub progress: Progress,
+}
+
+/// How far a [`Burst`] has got.
+#[derive(Clone, Copy)]
+pub struct Progress {
     count: usize,
-    open_in_run: u32,
     time: u64,
 }
 
 impl Burst<'_> {
-    /// How many entries may be added.
-    pub fn room(&self) -> usize {
-        MAX_CHUNK_CODES - self.count
-    }
-
-    /// The time of the latest entry.
-    #[inline]
-    pub fn time(&self) -> u64 {
-        self.time
-    }
-
-    /// Begins the next call, unless the function is new to the chunk.
+    /// Begins the next call.
     #[inline]
     pub fn try_enter(&mut self, time: u64, function: u32) -> bool {
-        match self.builder.enter_codes.get(function as usize) {
+        match self.enter_codes.get(function as usize) {
             None | Some(0) => false,
-            Some(&code) => {
-                self.open_in_run += 1;
-                self.push(time, code);
-                true
-            }
+            Some(&code) => self.try_push(time, code),
         }
     }
 
-    /// Ends the innermost call, unless it began before this run.
+    /// Ends the innermost call, which must have begun in this run.
     #[inline]
     pub fn try_end(&mut self, time: u64, how: Ending) -> bool {
-        let is_open = self.open_in_run > 0;
-        if is_open {
-            self.open_in_run -= 1;
-            self.push(time, how as u16);
-        }
-        is_open
+        self.try_push(time, how as u16)
     }
 
     #[inline]
-    fn push(&mut self, time: u64, code: u16) {
-        let delta = time - self.time;
-        let index = self.count % MAX_CHUNK_CODES;
-        self.builder.entries.codes[index] = code.to_le_bytes();
-        self.builder.entries.deltas[index] = delta as u8;
-        if delta >= section::LONG_DELTA.into() {
-            self.builder.put_long_delta(index, delta);
+    fn try_push(&mut self, time: u64, code: u16) -> bool {
+        let Progress {
+            count,
+            time: before,
+        } = self.progress;
+        let delta = time.wrapping_sub(before);
+        if delta >= section::LONG_DELTA.into() || count >= MAX_CHUNK_CODES {
+            return false;
         }
-        self.count += 1;
-        self.time = time;
-    }
-}
-
-impl Drop for Burst<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.builder.entries.count = self.count;
-        self.builder.open_in_run = self.open_in_run;
-        self.builder.time = self.time;
+        put_entry(self.bytes, count, code, delta as u8);
+        self.progress = Progress {
+            count: count + 1,
+            time,
+        };
+        true
     }
 }
 
@@ -130,11 +121,26 @@ impl ChunkBuilder {
     #[inline]
     pub fn burst(&mut self) -> Burst<'_> {
         Burst {
-            count: self.entries.count,
-            open_in_run: self.open_in_run,
-            time: self.time,
-            builder: self,
+            progress: Progress {
+                count: self.entries.count,
+                time: self.time,
+            },
+            bytes: &mut self.entries.bytes,
+            enter_codes: &self.enter_codes,
         }
+    }
+
+    /// Keeps what a burst added, after which `open_in_run` calls are open.
+    #[inline]
+    pub fn commit(&mut self, progress: Progress, open_in_run: usize) {
+        (self.entries.count, self.time) = (progress.count, progress.time);
+        self.open_in_run = open_in_run;
+    }
+
+    /// How many of the calls that began in this run are open.
+    #[inline]
+    pub fn open_in_run(&self) -> usize {
+        self.open_in_run
     }
 
     /// How many calls have begun, plus how many have ended.
@@ -191,7 +197,10 @@ impl ChunkBuilder {
 
     /// Ends a call: the innermost that began in this run, if any is open.
     pub fn end(&mut self, time: u64, how: Ending, function: u32, call: Call, table: &[Function]) {
-        if !self.burst().try_end(time, how) {
+        if self.open_in_run > 0 {
+            self.open_in_run -= 1;
+            self.push(time, how as u16);
+        } else {
             let index = self.enter_code(function, table) - code::ENTER;
             self.put_operands([how as u64, index.into(), call.number, call.depth.into()]);
             self.push(time, code::END_EARLIER);
@@ -217,12 +226,9 @@ impl ChunkBuilder {
         };
         packer.payload.clear();
         let count = std::mem::take(&mut self.entries.count);
-        packer.add(
-            section::CODES,
-            self.entries.codes[..count].as_flattened(),
-            effort,
-        );
-        packer.add(section::DELTAS, &self.entries.deltas[..count], effort);
+        let (codes, deltas) = self.entries.bytes.split_at(DELTAS_AT);
+        packer.add(section::CODES, &codes[..2 * count], effort);
+        packer.add(section::DELTAS, &deltas[..count], effort);
         for (tag, bytes) in [
             (section::LONG_DELTAS, &mut self.long_deltas),
             (section::OPERANDS, &mut self.operands),
@@ -244,13 +250,14 @@ impl ChunkBuilder {
     }
 
     fn push(&mut self, time: u64, code: u16) {
-        self.burst().push(time, code);
-    }
-
-    #[cold]
-    fn put_long_delta(&mut self, index: usize, delta: u64) {
-        self.entries.deltas[index] = section::LONG_DELTA;
-        varint::put(&mut self.long_deltas, delta);
+        let delta = time - self.time;
+        if delta >= section::LONG_DELTA.into() {
+            varint::put(&mut self.long_deltas, delta);
+        }
+        let short = delta.min(section::LONG_DELTA.into()) as u8;
+        put_entry(&mut self.entries.bytes, self.entries.count, code, short);
+        self.entries.count += 1;
+        self.time = time;
     }
 
     fn put_operands<const N: usize>(&mut self, values: [u64; N]) {
@@ -301,7 +308,9 @@ pub enum Effort {
 
 /// The compressor and its scratch memory, shared by any number of builders.
 pub struct Packer {
-    compressor: zstd::bulk::Compressor<'static>,
+    compressor: Compressor<'static>,
+    /// Times are noise, in which a search for repeats costs much and gains little.
+    entropy_coder: Compressor<'static>,
     packed: Vec<u8>,
     payload: Vec<u8>,
 }
@@ -309,8 +318,13 @@ pub struct Packer {
 impl Packer {
     /// Makes the compressor.
     pub fn new() -> io::Result<Self> {
+        let mut entropy_coder = Compressor::new(1)?;
+        entropy_coder.set_parameter(CParameter::TargetLength(1 << 16))?;
+        entropy_coder.set_parameter(CParameter::HashLog(6))?;
+        entropy_coder.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
         Ok(Self {
-            compressor: zstd::bulk::Compressor::new(1)?,
+            compressor: Compressor::new(1)?,
+            entropy_coder,
             packed: Vec::new(),
             payload: Vec::new(),
         })
@@ -319,8 +333,12 @@ impl Packer {
     fn add(&mut self, tag: u8, bytes: &[u8], effort: Effort) {
         self.packed.clear();
         self.packed.reserve(bytes.len());
+        let compressor = match tag {
+            section::DELTAS => &mut self.entropy_coder,
+            _ => &mut self.compressor,
+        };
         let shrank = (effort == Effort::Full || tag == section::CODES)
-            && (self.compressor.compress_to_buffer(bytes, &mut self.packed))
+            && (compressor.compress_to_buffer(bytes, &mut self.packed))
                 .is_ok_and(|size| size < bytes.len());
         let (codec, stored) = if shrank {
             (section::ZSTD, &self.packed[..])

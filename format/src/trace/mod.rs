@@ -12,7 +12,7 @@ mod recording;
 mod scan;
 mod sections;
 
-pub use builder::{Burst, ChunkBuilder, Effort, Packer};
+pub use builder::{Burst, ChunkBuilder, Effort, Packer, Progress};
 pub use files::{cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
 pub use reader::Reader;

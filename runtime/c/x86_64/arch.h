@@ -72,7 +72,8 @@ static inline u64 read_counter(void)
 static inline int has_cpu_register(void)
 {
 	u32 leaf = 0x80000001, features;
-	__asm__("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
+	/* Volatile, or it is hoisted; in a virtual machine it takes a microsecond. */
+	__asm__ volatile("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
 	return features >> 27 & 1;
 }
 

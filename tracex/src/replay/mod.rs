@@ -3,17 +3,18 @@
 //! Doing it here, where a thread's events come in order whatever CPU they were
 //! on, means that each CPU's file is exact alone, and that no reader guesses.
 
+mod plain;
 mod stack;
 #[cfg(test)]
 mod tests;
 mod thread;
 
 use crate::catalog::Catalog;
-use crate::clock::Scale;
+use crate::clock::Epoch;
 use crate::procfs;
 use crate::store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
-use stack::{NEVER, Parked, Stack};
+use stack::{Parked, Stack};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,10 +49,8 @@ pub struct Writer {
 /// How to read the times of some events.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamps {
-    /// The clock's high half, in place.
-    pub epoch: u64,
     /// The clock.
-    pub scale: Scale,
+    pub epoch: Epoch,
     /// No event is later; one that says so is garbage.
     pub now: u64,
 }
@@ -60,8 +59,7 @@ impl Stamps {
     /// An event's time in the trace.
     #[inline]
     pub fn time(self, event: &Event) -> u64 {
-        let stamp = self.epoch | u64::from(event.time.load(Relaxed));
-        self.scale.time(stamp).min(self.now)
+        (self.epoch.time(event.time.load(Relaxed)) as i64).clamp(0, self.now as i64) as u64
     }
 }
 
@@ -112,7 +110,6 @@ pub struct Replay {
     pub images: FxHashMap<u32, Image>,
     /// Stands for one that never introduced itself, because `tracex` attached to it.
     pub unknown_image: Image,
-    clearances: Vec<u32>,
     threads: Vec<Option<ThreadState>>,
     free: Vec<usize>,
     indexes: FxHashMap<ThreadId, usize>,
@@ -132,7 +129,6 @@ impl Replay {
             store,
             images: FxHashMap::default(),
             unknown_image: Image::default(),
-            clearances: Vec::new(),
             threads: Vec::new(),
             free: Vec::new(),
             indexes: FxHashMap::default(),
@@ -149,7 +145,6 @@ impl Replay {
             return 0;
         };
         let index = self.thread_for(writer, first.place.load(Relaxed));
-        self.learn_functions();
         self.put_on_cpu(index, writer.cpu);
         self.set_calls_aside(index, events.len() as u64);
         let Some(mut replayer) = self.replayer(index) else {
@@ -246,15 +241,6 @@ impl Replay {
         for cpu in 0..self.latest.len() {
             self.vacate(cpu as u32);
         }
-    }
-
-    fn learn_functions(&mut self) {
-        let new = &self.catalog.shapes[self.clearances.len()..];
-        self.clearances
-            .extend(new.iter().map(|shape| match shape.limit {
-                Some(_) => NEVER,
-                None => stack::clearance(shape.frame_bytes),
-            }));
     }
 
     fn thread_for(&mut self, writer: &Writer, place: u64) -> usize {
@@ -359,7 +345,6 @@ impl Replay {
             process: self.processes.get_mut(&(thread.id.image, thread.id.pid))?,
             thread,
             catalog: &self.catalog,
-            clearances: &self.clearances,
             store: &mut self.store,
             runs: &mut self.runs,
         })

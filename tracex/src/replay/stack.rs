@@ -6,15 +6,15 @@
 
 use crate::catalog::Symbol;
 use std::collections::BTreeMap;
+use trtools_runtime::layout::STACK_BITS;
 
 /// How much untraced code may put between two frames of a thread's own stack.
 const FAR: u64 = 1 << 20;
 /// The same where stacks may lie side by side. Too small a value only delays `unwind`.
 const NEAR: u64 = 4 << 10;
-/// No other stack fits inside a frame smaller than this.
-const SMALLEST_STACK: u32 = 2048;
-/// A [`Frame::plain_exit`] that no event has.
-pub const NEVER: u32 = u32::MAX;
+
+/// Past this many tail calls in a row, each further one closes its caller.
+pub const MAX_CHAIN: u32 = 64;
 
 /// Where a function jumped to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,41 +25,60 @@ pub enum Target {
     Address(u32),
 }
 
-/// An open call.
-#[derive(Clone, Copy, Debug)]
+/// The low bits of a [`Frame::key`], below the address.
+pub const KEY_SHIFT: u32 = 64 - STACK_BITS;
+/// In a [`Frame::key`]: ending the call takes more than writing its exit.
+pub const SPECIAL: u64 = 1 << (KEY_SHIFT - 1);
+
+/// An open call, packed for the hot loop.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Frame {
-    /// The address of its return address.
-    pub sp: u64,
-    /// Its callees are below this.
+    /// Its address, [`SPECIAL`], and its function: one comparison recognises its exit.
+    pub key: u64,
+    /// Its callees' keys are below this.
     pub floor: u64,
     /// Its number.
     pub call: u64,
-    /// When it began.
-    pub began: u64,
-    /// Its index in the catalog; 0 for the frame that marks a stack's base.
-    pub function: u32,
-    /// The word of its exit, if that needs no more than writing; else [`NEVER`].
-    pub plain_exit: u32,
     /// How many callers reached it by tail calls, and so end with it.
-    pub chain: u16,
+    pub chain: u32,
     /// Whether it has jumped, and the callee's entry has yet to come.
     pub jumped: bool,
 }
 
-/// How far a function's callees are at least from it.
-pub fn clearance(frame_bytes: u32) -> u32 {
-    if frame_bytes < SMALLEST_STACK {
-        0
-    } else {
-        frame_bytes
+impl Frame {
+    /// A call whose callees are at least `clearance` below `sp`. Function 0 marks a stack's base.
+    pub fn new(sp: u64, function: u32, clearance: u32, call: u64) -> Self {
+        Self {
+            key: sp << KEY_SHIFT | u64::from(function),
+            floor: sp.saturating_sub(clearance.into()) << KEY_SHIFT,
+            call,
+            chain: 0,
+            jumped: false,
+        }
+    }
+
+    /// The address of its return address.
+    pub fn sp(&self) -> u64 {
+        self.key >> KEY_SHIFT
+    }
+
+    /// Its index in the catalog.
+    pub fn function(&self) -> u32 {
+        (self.key & (SPECIAL - 1)) as u32
+    }
+
+    fn floor(&self) -> u64 {
+        self.floor >> KEY_SHIFT
     }
 }
 
 /// One machine stack.
 #[derive(Debug)]
 pub struct Stack {
-    /// A base that is no call, then the open calls, outermost first.
+    /// A base that is no call, the open calls from the outermost, and spare room.
     pub frames: Vec<Frame>,
+    /// How many calls are open, and so the index of the innermost.
+    pub open: usize,
     /// The depth of its outermost call.
     pub base_depth: u32,
     /// The longest gap below a frame that is still this stack.
@@ -68,6 +87,8 @@ pub struct Stack {
     own: Option<u64>,
     /// Where each frame that has jumped went, innermost last.
     pub jumps: Vec<Target>,
+    /// When each call with a `--slower` limit began, innermost last.
+    pub beginnings: Vec<u64>,
 }
 
 impl Stack {
@@ -76,28 +97,20 @@ impl Stack {
         Self {
             reach: if has_neighbours { NEAR } else { FAR },
             own: Some(thread_pointer),
-            ..Self::other(sp, 0)
+            ..Self::other(sp)
         }
     }
 
     /// Any other.
-    pub fn other(sp: u64, base_depth: u32) -> Self {
-        let base = Frame {
-            sp: sp + 1,
-            floor: sp + 1,
-            call: 0,
-            began: 0,
-            function: 0,
-            plain_exit: NEVER,
-            chain: 0,
-            jumped: false,
-        };
+    pub fn other(sp: u64) -> Self {
         Self {
-            frames: vec![base],
-            base_depth,
+            frames: vec![Frame::new(sp + 1, 0, 0, 0)],
+            open: 0,
+            base_depth: 0,
             reach: NEAR,
             own: None,
             jumps: Vec::new(),
+            beginnings: Vec::new(),
         }
     }
 
@@ -108,23 +121,45 @@ impl Stack {
 
     /// The depth of the next call.
     pub fn depth(&self) -> u32 {
-        self.base_depth.saturating_add(self.frames.len() as u32 - 1)
+        self.base_depth.saturating_add(self.open as u32)
     }
 
     /// The innermost open call.
     pub fn top(&self) -> Option<&Frame> {
-        self.frames[1..].last()
+        self.frames.get(self.open).filter(|_| self.open > 0)
+    }
+
+    /// The same, to change.
+    pub fn top_mut(&mut self) -> Option<&mut Frame> {
+        self.frames.get_mut(self.open).filter(|_| self.open > 0)
+    }
+
+    /// Opens a call.
+    pub fn push(&mut self, frame: Frame) {
+        self.open += 1;
+        if self.open == self.frames.len() {
+            self.frames.resize(2 * self.open, Frame::default());
+        }
+        self.frames[self.open] = frame;
+    }
+
+    /// Forgets the open calls.
+    pub fn clear(&mut self) {
+        self.open = 0;
+        self.jumps.clear();
+        self.beginnings.clear();
     }
 
     /// Whether an event at `sp` is on this stack.
     pub fn holds(&self, sp: u64) -> bool {
-        let base = self.frames[0].sp;
-        match self.frames.iter().rposition(|frame| frame.sp > sp) {
+        let base = self.base();
+        match self.frames[..=self.open]
+            .iter()
+            .rposition(|frame| frame.sp() > sp)
+        {
             // Inside a frame's own locals lies a stack that was carved from them.
-            Some(index) if sp >= self.frames[index].floor => false,
-            Some(index) => {
-                index + 1 < self.frames.len() || self.frames[index].floor - sp <= self.reach
-            }
+            Some(index) if sp >= self.frames[index].floor() => false,
+            Some(index) => index < self.open || self.frames[index].floor() - sp <= self.reach,
             None => match self.own {
                 Some(barrier) => sp - base <= FAR && !(base..=sp).contains(&barrier),
                 None => sp - base <= NEAR,
@@ -134,9 +169,13 @@ impl Stack {
 
     /// Moves the base up, if need be, so that it is above `sp`.
     pub fn extend_to(&mut self, sp: u64) {
-        let base = &mut self.frames[0];
-        base.sp = base.sp.max(sp + 1);
-        base.floor = base.sp;
+        if sp >= self.base() {
+            self.frames[0] = Frame::new(sp + 1, 0, 0, 0);
+        }
+    }
+
+    fn base(&self) -> u64 {
+        self.frames[0].sp()
     }
 }
 
@@ -148,7 +187,7 @@ impl Parked {
     /// Keeps a stack that `thread` last ran on, if it has open calls. Gives back one that it displaces.
     pub fn park(&mut self, stack: Stack, thread: usize) -> Option<Stack> {
         stack.top()?;
-        let displaced = self.0.insert(stack.frames[0].sp, (stack, thread));
+        let displaced = self.0.insert(stack.base(), (stack, thread));
         displaced.map(|(stack, _)| stack)
     }
 

@@ -1,17 +1,14 @@
 //! Pairs one thread's events into calls.
 
-use super::stack::{self, Frame, NEVER, Stack, Target};
+use super::plain;
+use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::{Process, Stamps, ThreadState};
-use crate::catalog::Catalog;
-use crate::store::Store;
+use crate::catalog::{CAREFUL, Catalog};
+use crate::store::{Reason, Store};
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
-use trtools_runtime::layout::{
-    ENTER, EXIT, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL,
-};
+use trtools_runtime::layout::{ENTER, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL};
 
-/// Past this many tail calls in a row, each further one closes its caller.
-const MAX_CHAIN: u16 = 64;
 const KIND: u32 = (1 << KIND_BITS) - 1;
 const STACK: u64 = (1 << STACK_BITS) - 1;
 const CODE: u32 = (1 << (64 - STACK_BITS)) - 1;
@@ -22,8 +19,6 @@ pub struct Replayer<'a> {
     pub thread: &'a mut ThreadState,
     pub process: &'a mut Process,
     pub catalog: &'a Catalog,
-    /// By function: [`stack::clearance`], or [`NEVER`] for one that needs more care.
-    pub clearances: &'a [u32],
     pub store: &'a mut Store,
     pub runs: &'a mut u64,
 }
@@ -46,59 +41,32 @@ impl Replayer<'_> {
         }
     }
 
-    /// The hot loop: entries just below the innermost frame, and exits of that frame.
     fn take_plain_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
-        let Stack { frames, reach, .. } = &mut self.thread.stack;
-        let (reach, clearances) = (*reach, self.clearances);
-        let mut call = self.thread.calls.start;
-        let mut burst = self.store.builder(self.thread.cpu).burst();
-        let mut taken = 0;
-        for event in &events[..events.len().min(burst.room())] {
-            let (word, sp) = (event.word.load(Relaxed), event.place.load(Relaxed) & STACK);
-            let time = stamps.time(event).max(burst.time());
-            let Some(top) = frames.last() else { break };
-            if word & KIND == ENTER {
-                let function = word >> KIND_BITS;
-                let clearance = clearances.get(function as usize).copied().unwrap_or(NEVER);
-                if top.floor.wrapping_sub(sp + 1) >= reach
-                    || clearance == NEVER
-                    || !burst.try_enter(time, function)
-                {
-                    break;
-                }
-                frames.push(Frame {
-                    sp,
-                    floor: sp.saturating_sub(clearance.into()),
-                    call,
-                    began: 0,
-                    function,
-                    plain_exit: word | EXIT,
-                    chain: 0,
-                    jumped: false,
-                });
-                call += 1;
-            } else if word == top.plain_exit && sp == top.sp && burst.try_end(time, Ending::Exit) {
-                frames.pop();
-            } else {
-                break;
-            }
-            taken += 1;
-        }
-        self.thread.calls.start = call;
-        taken
+        let ThreadState {
+            stack, calls, cpu, ..
+        } = &mut *self.thread;
+        let builder = self.store.builder(*cpu);
+        plain::take(
+            events,
+            stamps.epoch,
+            self.catalog,
+            stack,
+            &mut calls.start,
+            builder,
+        )
     }
 
     fn take_event(&mut self, event: &Event, stamps: Stamps) {
         let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
         let (index, sp, code) = (
-            word >> KIND_BITS,
+            (word & !CAREFUL) >> KIND_BITS,
             place & STACK,
             (place >> STACK_BITS) as u32,
         );
         let (function, target) = match word & KIND {
             TAIL => match self.catalog.tail_calls.get(index as usize) {
                 Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
-                None => (NEVER, None),
+                None => (u32::MAX, None),
             },
             JUMP => (index, Some(Target::Address(code))),
             _ => (index, None),
@@ -122,7 +90,7 @@ impl Replayer<'_> {
         let shape = &self.catalog.shapes[function as usize];
         let address = code.wrapping_sub(shape.hook_offset) & CODE;
         let is_callee = |stack: &Stack| {
-            stack.top().is_some_and(|top| top.jumped && top.sp == sp)
+            stack.top().is_some_and(|top| top.jumped && top.sp() == sp)
                 && stack.jumps.last().is_some_and(|&target| match target {
                     Target::Symbol(symbol) => shape.symbols.contains(&symbol),
                     Target::Address(target) => target == address,
@@ -145,31 +113,26 @@ impl Replayer<'_> {
         let time = self.prepare(time);
         let functions = &self.catalog.functions;
         self.builder().enter(time, function, functions);
-        let plain = chain == 0 && shape.limit.is_none();
-        self.thread.stack.frames.push(Frame {
-            sp,
-            floor: sp.saturating_sub(stack::clearance(shape.frame_bytes).into()),
-            call: self.thread.calls.start,
-            began: time,
-            function,
-            plain_exit: if plain {
-                function << KIND_BITS | EXIT
-            } else {
-                NEVER
-            },
-            chain,
-            jumped: false,
-        });
+        let mut frame = Frame::new(sp, function, shape.clearance, self.thread.calls.start);
+        frame.chain = chain;
+        if chain > 0 || shape.limit.is_some() {
+            frame.key |= SPECIAL;
+        }
+        self.thread
+            .stack
+            .beginnings
+            .extend(shape.limit.map(|_| time));
+        self.thread.stack.push(frame);
         self.thread.calls.start += 1;
     }
 
     /// The innermost frame's callee has come. Returns the callee's [`Frame::chain`].
-    fn follow_jump(&mut self, jumped_at: u64) -> u16 {
+    fn follow_jump(&mut self, jumped_at: u64) -> u32 {
         let stack = &mut self.thread.stack;
         if let Some(Target::Address(address)) = stack.jumps.pop() {
             self.process.traced_addresses.insert(address);
         }
-        let Some(caller) = stack.frames.last_mut() else {
+        let Some(caller) = stack.top_mut() else {
             return 0;
         };
         caller.jumped = false;
@@ -184,12 +147,12 @@ impl Replayer<'_> {
         self.decide_jump(Some(sp));
         self.move_to(time, sp);
         self.unwind(time, sp);
-        let ours = |top: &&mut Frame| top.sp == sp && top.function == function && !top.jumped;
+        let ours = |top: &&mut Frame| top.sp() == sp && top.function() == function && !top.jumped;
         let stack = &mut self.thread.stack;
-        match (stack.frames.last_mut().filter(ours), target) {
+        match (stack.top_mut().filter(ours), target) {
             (Some(_), None) => self.pop_chain(time, Ending::Exit),
             (Some(top), Some(target)) => {
-                (top.jumped, top.plain_exit) = (true, NEVER);
+                (top.jumped, top.key) = (true, top.key | SPECIAL);
                 stack.jumps.push(target);
                 self.thread.undecided = Some(time);
             }
@@ -219,7 +182,7 @@ impl Replayer<'_> {
         };
         let stack = &self.thread.stack;
         let has_returned = next_sp
-            .is_some_and(|sp| stack.top().is_some_and(|top| sp >= top.sp) && stack.holds(sp));
+            .is_some_and(|sp| stack.top().is_some_and(|top| sp >= top.sp()) && stack.holds(sp));
         // A signal or a context switch can come between a jump and its callee.
         let callee_will_come = !has_returned
             && stack.jumps.last().is_some_and(|&target| match target {
@@ -237,7 +200,7 @@ impl Replayer<'_> {
         if !thread.stack.holds(sp) {
             let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
                 .or_else(|| self.process.parked.take(sp))
-                .unwrap_or_else(|| Stack::other(sp, 0));
+                .unwrap_or_else(|| Stack::other(sp));
             // What begins on another stack reads as called from where the thread was.
             if !next.is_own() && next.top().is_none() {
                 next.base_depth = thread.stack.depth();
@@ -255,7 +218,7 @@ impl Replayer<'_> {
 
     /// Ends the frames below `limit`.
     fn unwind(&mut self, time: u64, limit: u64) {
-        while let Some(top) = self.thread.stack.top().filter(|top| top.sp < limit) {
+        while let Some(top) = self.thread.stack.top().filter(|top| top.sp() < limit) {
             self.pop_chain(
                 time,
                 if top.jumped {
@@ -296,8 +259,7 @@ impl Replayer<'_> {
         if let Some(own) = thread.own_stack.take() {
             thread.stack = own;
         }
-        thread.stack.frames.truncate(1);
-        thread.stack.jumps.clear();
+        thread.stack.clear();
         self.process.parked.take_all(self.index);
     }
 
@@ -317,18 +279,20 @@ impl Replayer<'_> {
             number: frame.call,
             depth: self.thread.stack.depth() - 1,
         };
-        let time = self.write_end(time, how, frame.function, call);
-        self.thread.stack.frames.pop();
+        let function = frame.function();
+        let time = self.write_end(time, how, function, call);
+        self.thread.stack.open -= 1;
         if frame.jumped {
             self.thread.stack.jumps.pop();
         }
-        let limit = self.catalog.shapes[frame.function as usize].limit;
-        if limit.is_some_and(|limit| time.saturating_sub(frame.began) > limit) {
-            let name = &self.catalog.functions[frame.function as usize].name;
-            self.store.ask_for_snapshot(crate::store::Reason::Slow {
-                name: name.clone(),
+        if let Some(limit) = self.catalog.shapes[function as usize].limit
+            && let Some(began) = self.thread.stack.beginnings.pop()
+            && time.saturating_sub(began) > limit
+        {
+            self.store.ask_for_snapshot(Reason::Slow {
+                name: self.catalog.functions[function as usize].name.clone(),
                 call: frame.call,
-                took: time - frame.began,
+                took: time - began,
             });
         }
     }
