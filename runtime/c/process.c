@@ -25,7 +25,7 @@ OWN u32 _trmask[MASK_BYTES / 4];
 OWN struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
 OWN struct process *_trprocess;
 OWN u32 _trimage, _trlock;
-OWN long _trrseq;
+OWN long _trrseq; /* The offset of glibc's rseq area from the thread pointer; 0 for none. */
 
 static int is_recording(struct shared *shared)
 {

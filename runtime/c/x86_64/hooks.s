@@ -104,7 +104,7 @@ _trcall:
 	movl	%edi, %edx
 	andl	$.LLANE_BYTES-1, %edx
 	# The collector's core has these lines from the last lap; without this, stores queue up.
-	prefetchw .Llane_events+512(%rcx,%rdx)
+	prefetchw .Llane_events+1024(%rcx,%rdx)
 	leaq	8+\pushed(%rsp), %rsi
 	movq	%rsi, .Llane_events+.Levent_place(%rcx,%rdx)
 .if \code >= 0
