@@ -1,0 +1,99 @@
+//! `tracex -p`.
+
+use crate::*;
+use trtools_testkit::require;
+
+/// Returns once the functions are enabled.
+fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
+    let mut tracex = Running::start(scratch, &format!("tracex -p {} {options} 2>&1", target.pid()));
+    let first = tracex.line();
+    assert!(first.starts_with("tracex: recording process"), "{first}");
+    tracex
+}
+
+fn detach(mut tracex: Running) -> (u64, u64) {
+    tracex.signal(Signal::INT);
+    let last = tracex.line();
+    assert_eq!(tracex.finish().0, 0);
+    summary(&last)
+}
+
+#[test]
+fn a_process_can_be_recorded_again_and_again() {
+    require!("gcc", "strip");
+    let scratch = built("$CC obey.c -o obey; strip obey");
+    let mut target = Running::start(&scratch, "./obey");
+    let maps = format!("/proc/{}/maps", target.ask("pid"));
+    let mut sizes = Vec::new();
+    for round in 1..=6 {
+        let function = ["work", "other"][round as usize % 2];
+        let tracex = attach(&scratch, &target, &format!("-e {function}"));
+        target.ask(&format!("work={}", round * 50_000));
+        target.ask(&format!("other={}", round * 50_000));
+        assert_eq!(detach(tracex), (round * 100_000, 0));
+        assert_eq!(calls(&scratch, "trace", function), round * 50_000);
+        // With its bits clear, nothing waits for a collector.
+        target.ask("work=1000000");
+        sizes.push(scratch.read(&maps).lines().count());
+    }
+    assert!(sizes.iter().all(|&size| size == sizes[0]), "{sizes:?}");
+    assert_eq!(target.finish().0, 0);
+}
+
+#[test]
+fn a_busy_process_is_unharmed_even_if_tracex_is_killed() {
+    require!("gcc");
+    let scratch = obedient();
+    let mut target = Running::start(&scratch, "./obey");
+    target.ask("spin=1");
+    for round in 0..10 {
+        if round % 3 == 1 {
+            let tracex = attach(&scratch, &target, "-o killed");
+            tracex.signal(Signal::KILL);
+            tracex.finish();
+        }
+        let printed = scratch.sh(format!("tracex -p {} --for 0.05", target.pid())).ok();
+        let (events, lost) = summary(&printed.stderr);
+        assert!(lost == 0 && !printed.stderr.contains("warning"), "{}", printed.stderr);
+        // At most one call is cut at each end.
+        assert!(events.abs_diff(2 * calls(&scratch, "trace", "spin")) <= 2);
+    }
+    target.ask("spin=0");
+    assert_eq!(target.finish().0, 0);
+}
+
+#[test]
+fn later_libraries_are_found_and_the_recording_ends_with_the_process() {
+    require!("gcc");
+    let scratch = built("$CC obey.c -o obey; trcc -f plugin.ord gcc -shared -fPIC plugin.c -o libplugin.so");
+    let mut target = Running::start(&scratch, "./obey");
+    target.ask("pid");
+    let tracex = attach(&scratch, &target, "");
+    target.ask("load");
+    let began = Instant::now();
+    while !scratch.sh("trascii trace").stdout.contains("plugin") {
+        assert!(began.elapsed() < Duration::from_secs(60));
+        target.ask("plugin=1");
+    }
+    assert_eq!(target.finish().0, 0);
+    assert_eq!(tracex.finish().0, 0);
+    let events = read(&scratch, "trace").events;
+    let main = events.iter().find(|event| event.function == "main").unwrap();
+    assert_eq!((&*main.kind, main.call), ("exit", None));
+}
+
+#[test]
+fn a_refused_attach_says_why() {
+    require!("gcc");
+    let scratch = obedient();
+    scratch.sh("tracex -p 4194304").fails(1, "no running process 4194304");
+    scratch.sh("tracex -p $$; exit").fails(1, "has no trace points");
+    let mut target = Running::start(&scratch, "./obey");
+    let pid = target.ask("pid");
+    scratch.sh(format!("tracex -p {pid} -e wrok")).fails(1, "enable no function");
+    let first = attach(&scratch, &target, "-e work");
+    scratch.sh(format!("tracex -o second -p {pid}")).fails(1, &format!("by tracex {}", first.pid()));
+    target.ask("work=2");
+    assert_eq!(detach(first), (4, 0));
+    target.finish();
+}

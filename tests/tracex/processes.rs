@@ -1,0 +1,94 @@
+//! Libraries and process trees.
+
+use crate::*;
+use trtools_testkit::require;
+
+const PLUGIN: &str = "trcc -f plugin.ord gcc -O2 -fPIC plugin.c";
+
+#[test]
+fn libraries_with_other_ordfiles_are_traced_stripped_or_not() {
+    require!("gcc", "strip");
+    let shared = format!("{PLUGIN} -shared -o libplugin.so; $CC linked.c ./libplugin.so; strip a.out libplugin.so");
+    let archive = format!("{PLUGIN} -c; ar rc libplugin.a plugin.o; $CC linked.c libplugin.a");
+    for build in [shared, archive] {
+        let scratch = built(&build);
+        scratch.sh("tracex ordfile funcfile out ./a.out").ok();
+        let expected = "enter plugin_loaded\nexit plugin_loaded\nenter main
+  enter forward\n    enter plugin\n      enter plugin.c:helper\n      exit plugin.c:helper
+    exit plugin\n  exit forward
+  enter plugin_calls_back\n    enter linked.c:helper\n    exit linked.c:helper\n  exit plugin_calls_back
+exit main\nenter plugin_unloaded\nexit plugin_unloaded\n";
+        assert_eq!(read(&scratch, "ordfile out").outline(), expected);
+        // Both ordfiles give out the same ordinals.
+        scratch.sh("tracex -e linked.c:helper -- ./a.out").ok();
+        assert_eq!(read(&scratch, "trace").calls(), [("linked.c:helper".into(), 1)].into());
+    }
+}
+
+#[test]
+fn a_library_may_be_loaded_and_unloaded_any_number_of_times() {
+    require!("gcc", "musl-gcc");
+    for host in ["$CC", "gcc -pthread"] {
+        let scratch = built(&format!("{PLUGIN} -shared -o libplugin.so; {host} reload.c"));
+        scratch.sh("tracex -- ./a.out").fails(0, " 0 lost");
+        let calls = read(&scratch, "trace").calls();
+        for function in ["plugin_loaded", "plugin", "plugin_calls_back", "plugin_unloaded"] {
+            assert_eq!(calls[function], 200, "{function}");
+        }
+    }
+    let scratch = built("trcc -f ordfile musl-gcc -fPIC -shared plugin.c -o libplugin.so; trcc -f ordfile musl-gcc obey.c");
+    assert_eq!(scratch.sh("tracex -- ./a.out load plugin=4").ok().stdout, "1\n5\n");
+    assert_eq!(calls(&scratch, "trace", "plugin"), 1);
+}
+
+#[test]
+fn a_librarys_constructor_may_call_into_the_program() {
+    require!("gcc");
+    let scratch = built(
+        "echo 'void work(void); __attribute__((constructor)) void early(void) { work(); }' >early.c
+         gcc -shared -fPIC early.c -o libearly.so; $CC obey.c -rdynamic -Wl,--no-as-needed ./libearly.so",
+    );
+    scratch.sh("tracex -- ./a.out work=1").ok();
+    assert_eq!(calls(&scratch, "trace", "work"), 2);
+}
+
+#[test]
+fn a_script_may_start_many_programs_of_different_ordfiles() {
+    require!("gcc");
+    let scratch = built("$CC obey.c -o obey; trcc -f second.ord gcc -O2 -static stepping.c -o second");
+    scratch.write("script", "for i in $(seq 40); do ./obey work=100 & ./second; done | cat; wait");
+    scratch.sh("tracex ordfile funcfile out sh script").fails(0, " 0 lost");
+    let calls = read(&scratch, "out").calls();
+    assert_eq!([calls["main"], calls["work"], calls["inner"]], [80, 4000, 80]);
+}
+
+#[test]
+fn a_daemon_is_named_and_runs_on_or_is_waited_for() {
+    require!("gcc");
+    let scratch = obedient();
+    let mut running = Running::start(&scratch, "tracex -- ./obey");
+    assert_eq!(running.ask("daemon"), "0");
+    let daemon = running.ask("pid");
+    let tracex = format!("/proc/{}/stat", running.pid());
+    wait_until("tracex ends", || scratch.read(&tracex).contains(") Z "));
+    assert_eq!(running.ask("work=2000000"), "2000000");
+    assert!(!scratch.read(format!("/proc/{daemon}/maps")).contains("SYSV"));
+    let (status, stderr) = running.finish();
+    assert!(status == 0 && stderr.contains(&format!("{daemon} (obey)")), "{stderr}");
+    assert_eq!(calls(&scratch, "trace", "work"), 0);
+
+    scratch.sh("tracex --wait-all -- ./obey daemon nap=300 work=7").ok();
+    assert_eq!(calls(&scratch, "trace", "work"), 7);
+    scratch.sh("tracex --wait-all -- sh -c '(sleep 0.3; ./obey work=8) &'").ok();
+    assert_eq!(calls(&scratch, "trace", "work"), 8);
+}
+
+#[test]
+fn the_runtime_works_under_valgrind_and_a_sanitizer() {
+    require!("gcc", "valgrind");
+    let scratch = built("$CC obey.c -o obey; $CC -fsanitize=address obey.c -o checked");
+    for command in ["valgrind -q --tool=none ./obey", "./checked"] {
+        scratch.sh(format!("tracex -- {command} work=50000")).fails(0, " 0 lost");
+        assert_eq!(calls(&scratch, "trace", "work"), 50_000);
+    }
+}
