@@ -9,7 +9,9 @@ int main(void) { return big(0); }\n";
 fn compiled() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("a.c", SOURCE);
-    scratch.sh("gcc -O2 -g -S a.c; gcc a.s; trord ordfile a.out").ok();
+    scratch
+        .sh("gcc -O2 -g -S a.c; gcc a.s; trord ordfile a.out")
+        .ok();
     scratch
 }
 
@@ -35,25 +37,47 @@ fn functions_are_left_out_as_asked_and_reported() {
     let scratch = compiled();
     for (options, count, message) in [
         ("-f ordfile", 3, ""),
-        ("-f ordfile -v --exclude 'b*'", 2, "left out big: it matches --exclude"),
-        ("-f ordfile -v --min-size 4", 1, "left out small: it is under --min-size"),
-        ("-f short", 2, "because short lacks them: big; run trord again or add --grow"),
+        (
+            "-f ordfile -v --exclude 'b*'",
+            2,
+            "left out big: it matches --exclude",
+        ),
+        (
+            "-f ordfile -v --min-size 4",
+            1,
+            "left out small: it is under --min-size",
+        ),
+        (
+            "-f short",
+            2,
+            "because short lacks them: big; run trord again or add --grow",
+        ),
         ("-f short --grow", 3, ""),
         ("-f short", 3, ""),
     ] {
-        let command = format!("[ -e short ] || grep -v big ordfile >short; trinsert {options} a.s b.s");
+        let command =
+            format!("[ -e short ] || grep -v big ordfile >short; trinsert {options} a.s b.s");
         let stderr = scratch.sh(command).fails(0, message).stderr;
-        assert_eq!((traced_functions(&scratch, "b.s"), stderr.is_empty()), (count, message.is_empty()));
+        assert_eq!(
+            (traced_functions(&scratch, "b.s"), stderr.is_empty()),
+            (count, message.is_empty())
+        );
     }
-    scratch.sh("trinsert -f ordfile b.s c.s; cmp b.s c.s").fails(0, "instrumented already");
+    scratch
+        .sh("trinsert -f ordfile b.s c.s; cmp b.s c.s")
+        .fails(0, "instrumented already");
 }
 
 #[test]
 fn code_that_would_break_is_left_alone_with_a_warning() {
     require!("gcc");
-    for (flag, reason) in [("-mfunction-return=thunk-inline", "its own middle"), ("-fsplit-stack", "own stack")] {
+    for (flag, reason) in [
+        ("-mfunction-return=thunk-inline", "its own middle"),
+        ("-fsplit-stack", "own stack"),
+    ] {
         let scratch = compiled();
-        let command = format!("gcc {flag} -S a.c; trinsert -f ordfile a.s b.s; gcc {flag} b.s; ./a.out");
+        let command =
+            format!("gcc {flag} -S a.c; trinsert -f ordfile a.s b.s; gcc {flag} b.s; ./a.out");
         scratch.sh(command).fails(0, reason);
     }
 }
@@ -68,15 +92,41 @@ fn bad_input_is_refused_and_the_output_kept() {
         ("trinsert -f broken a.s b.s".into(), "broken:2"),
         ("trinsert -f ordfile missing.s b.s".into(), "missing.s"),
         ("trinsert -f ordfile a.out b.s".into(), "binary"),
-        ("trinsert -f ordfile a.c b.s".into(), "a.c:1: unknown architecture"),
-        ("trinsert -f ordfile a.s nowhere/b.s".into(), "cannot write nowhere/b.s"),
-        ("gcc -S -masm=intel a.c -o - | trinsert -f ordfile - b.s".into(), "-masm=intel"),
-        ("trinsert --runtime b.s -- no-such-cc".into(), "cannot run no-such-cc"),
-        ("trinsert --runtime b.s -- clang --target=aarch64-linux-gnu".into(), "no runtime for this target"),
+        (
+            "trinsert -f ordfile a.c b.s".into(),
+            "a.c:1: unknown architecture",
+        ),
+        (
+            "trinsert -f ordfile a.s nowhere/b.s".into(),
+            "cannot write nowhere/b.s",
+        ),
+        (
+            "gcc -S -masm=intel a.c -o - | trinsert -f ordfile - b.s".into(),
+            "-masm=intel",
+        ),
+        (
+            "trinsert --runtime b.s -- no-such-cc".into(),
+            "cannot run no-such-cc",
+        ),
+        (
+            "trinsert --runtime b.s -- clang --target=aarch64-linux-gnu".into(),
+            "no runtime for this target",
+        ),
     ];
-    for target in ["aarch64", "arm", "i386", "powerpc64", "riscv64", "s390x", "sparc64"] {
+    for target in [
+        "aarch64",
+        "arm",
+        "i386",
+        "powerpc64",
+        "riscv64",
+        "s390x",
+        "sparc64",
+    ] {
         let compile = format!("clang -w --target={target}-linux-gnu -O1 -S a.c -o other.s");
-        cases.push((format!("{compile}; trinsert -f ordfile other.s b.s"), "unknown architecture"));
+        cases.push((
+            format!("{compile}; trinsert -f ordfile other.s b.s"),
+            "unknown architecture",
+        ));
     }
     scratch.write("b.s", "before");
     for (command, message) in cases {
@@ -103,11 +153,25 @@ fn the_runtime_is_clean_c_that_needs_no_library_and_no_vector_register() {
             .ok();
         // None of the program's own flags may reach it.
         let flags = "-O3 -march=skylake -std=c89 -pedantic -Werror -fsanitize=address -pg -flto -Dword=x -MMD";
-        scratch.sh(format!("trinsert --runtime trace.o -- {compiler} {flags}")).ok();
-        let needs = scratch.sh("nm -u trace.o | awk '$1 == \"U\" { print $2 }'").ok().stdout;
-        assert!(needs.lines().all(|name| name.ends_with("trtools_names") || name == "_GLOBAL_OFFSET_TABLE_"), "{needs}");
+        scratch
+            .sh(format!("trinsert --runtime trace.o -- {compiler} {flags}"))
+            .ok();
+        let needs = scratch
+            .sh("nm -u trace.o | awk '$1 == \"U\" { print $2 }'")
+            .ok()
+            .stdout;
+        assert!(
+            needs
+                .lines()
+                .all(|name| name.ends_with("trtools_names") || name == "_GLOBAL_OFFSET_TABLE_"),
+            "{needs}"
+        );
         let code = scratch.sh("objdump -d trace.o").ok().stdout;
-        assert!(!["%xmm", "%ymm", "%zmm", "%mm", "%st", "vzero"].iter().any(|text| code.contains(text)));
+        assert!(
+            !["%xmm", "%ymm", "%zmm", "%mm", "%st", "vzero"]
+                .iter()
+                .any(|text| code.contains(text))
+        );
     }
 }
 
@@ -115,7 +179,8 @@ fn the_runtime_is_clean_c_that_needs_no_library_and_no_vector_register() {
 fn the_runtime_may_be_assembly_and_may_be_linked_twice() {
     require!("gcc");
     let scratch = compiled();
-    let script = "trinsert -f ordfile a.s b.s; trinsert --runtime trace.s -- g++ -O0; gcc -c b.s trace.s
+    let script =
+        "trinsert -f ordfile a.s b.s; trinsert --runtime trace.s -- g++ -O0; gcc -c b.s trace.s
         ld -r b.o trace.o -o both.o; gcc both.o trace.o; tracex -- ./a.out";
     scratch.sh(script).fails(0, "4 events, 0 lost");
 }
@@ -130,8 +195,12 @@ fn unused_functions_still_go_with_gc_sections() {
          void unused() { shared(); shared(); } int main() {}",
     );
     for (compiler, linker) in [("g++", "bfd"), ("g++", "mold"), ("clang++", "lld")] {
-        let link = format!("trcc -f ordfile {compiler} -ffunction-sections a.cc -fuse-ld={linker} -Wl,--gc-sections");
-        scratch.sh(format!("{link}; tracex -- ./a.out")).fails(0, "2 events");
+        let link = format!(
+            "trcc -f ordfile {compiler} -ffunction-sections a.cc -fuse-ld={linker} -Wl,--gc-sections"
+        );
+        scratch
+            .sh(format!("{link}; tracex -- ./a.out"))
+            .fails(0, "2 events");
     }
 }
 
@@ -140,7 +209,10 @@ fn mangled_input_never_panics() {
     require!("gcc");
     let scratch = Scratch::new();
     let case = repository().join("tests/cases/jump_or_tail.c");
-    let original = scratch.sh(format!("gcc -O2 -S '{}' -o -", case.display())).ok().stdout;
+    let original = scratch
+        .sh(format!("gcc -O2 -S '{}' -o -", case.display()))
+        .ok()
+        .stdout;
     let mut random = fastrand::Rng::with_seed(1);
     for number in 0..300 {
         let mut lines: Vec<&str> = original.lines().collect();
@@ -149,7 +221,16 @@ fn mangled_input_never_panics() {
             lines[at] = match random.u8(..4) {
                 0 => lines[from],
                 1 => &lines[at][..random.usize(..=lines[at].len())],
-                2 => ["#APP", "#NO_APP", "\"", "'", "/*", "rep", "jne f", ".popsection"][from % 8],
+                2 => [
+                    "#APP",
+                    "#NO_APP",
+                    "\"",
+                    "'",
+                    "/*",
+                    "rep",
+                    "jne f",
+                    ".popsection",
+                ][from % 8],
                 _ => "",
             };
         }

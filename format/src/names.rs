@@ -8,6 +8,7 @@
 
 use crate::varint;
 use anyhow::{Context, Result, bail};
+use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
 /// The section's name. It is a C identifier so that the linker marks its bounds.
@@ -79,6 +80,12 @@ impl<'a> Table<'a> {
                 .context("its table of names is damaged; rebuild it")?;
         }
         Ok(table)
+    }
+
+    /// Whether it has objects from more than one ordfile, as two names for one ordinal show.
+    pub fn is_mixed(&self) -> bool {
+        let mut names = FxHashMap::default();
+        (self.functions.iter()).any(|f| *names.entry(f.ordinal).or_insert(f.name) != f.name)
     }
 
     /// Returns the block's length.

@@ -96,11 +96,14 @@ static void introduce(struct process *process)
 
 static void start(void)
 {
-	if (_trmodule.address)
+	/* It may run more than once, and only a later run may be able to see the environment. */
+	if (_trmodule.cookie)
 		return;
 	const u8 *random = (const u8 *)auxiliary_value(AT_RANDOM);
+	u32 image = 0;
 	for (int i = 0; random && i < 16; i++)
-		_trimage = (_trimage ^ random[i]) * 0x9e3779b1 + (_trimage >> 15);
+		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
+	_trimage = image;
 	if (&__rseq_size && __rseq_size)
 		_trrseq = __rseq_offset;
 	_trmodule.table = (word)__start_trtools_names;

@@ -26,11 +26,12 @@ fn add_counters(assembly: &str) -> String {
         .collect();
     let (mut code, mut counters) = (String::new(), String::from("\t.section counters,\"aw\"\n"));
     let mut names = String::from("\t.section .rodata\n");
-    for line in assembly.lines() {
+    let mut lines = assembly.lines();
+    while let Some(line) = lines.next() {
         writeln!(code, "{line}").unwrap();
         if let Some((name, _)) = line
             .split_once(':')
-            .filter(|(name, _)| functions.contains(name))
+            .filter(|(name, _)| functions.contains(name) && has_code(lines.clone()))
         {
             writeln!(code, "\tincq .Lcalls.{name}(%rip)").unwrap();
             writeln!(counters, ".Lcalls.{name}: .quad 0, .Lname.{name}").unwrap();
@@ -38,6 +39,12 @@ fn add_counters(assembly: &str) -> String {
         }
     }
     code + &counters + &names
+}
+
+/// clang 14 leaves some functions empty and still calls them; there is nothing to trace in those.
+fn has_code(rest: std::str::Lines) -> bool {
+    let mut body = rest.take_while(|line| !line.starts_with("\t.size"));
+    body.any(|line| line.starts_with('\t') && !line.starts_with("\t."))
 }
 
 /// Sums by name, since statics of different files may share one.

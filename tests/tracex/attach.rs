@@ -5,7 +5,10 @@ use trtools_testkit::require;
 
 /// Returns once the functions are enabled.
 fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
-    let mut tracex = Running::start(scratch, &format!("tracex -p {} {options} 2>&1", target.pid()));
+    let mut tracex = Running::start(
+        scratch,
+        &format!("tracex -p {} {options} 2>&1", target.pid()),
+    );
     let first = tracex.line();
     assert!(first.starts_with("tracex: recording process"), "{first}");
     tracex
@@ -52,9 +55,15 @@ fn a_busy_process_is_unharmed_even_if_tracex_is_killed() {
             tracex.signal(Signal::KILL);
             tracex.finish();
         }
-        let printed = scratch.sh(format!("tracex -p {} --for 0.05", target.pid())).ok();
+        let printed = scratch
+            .sh(format!("tracex -p {} --for 0.05", target.pid()))
+            .ok();
         let (events, lost) = summary(&printed.stderr);
-        assert!(lost == 0 && !printed.stderr.contains("warning"), "{}", printed.stderr);
+        assert!(
+            lost == 0 && !printed.stderr.contains("warning"),
+            "{}",
+            printed.stderr
+        );
         // At most one call is cut at each end.
         assert!(events.abs_diff(2 * calls(&scratch, "trace", "spin")) <= 2);
     }
@@ -65,7 +74,8 @@ fn a_busy_process_is_unharmed_even_if_tracex_is_killed() {
 #[test]
 fn later_libraries_are_found_and_the_recording_ends_with_the_process() {
     require!("gcc");
-    let scratch = built("$CC obey.c -o obey; trcc -f plugin.ord gcc -shared -fPIC plugin.c -o libplugin.so");
+    let scratch =
+        built("$CC obey.c -o obey; trcc -f plugin.ord gcc -shared -fPIC plugin.c -o libplugin.so");
     let mut target = Running::start(&scratch, "./obey");
     target.ask("pid");
     let tracex = attach(&scratch, &target, "");
@@ -78,7 +88,10 @@ fn later_libraries_are_found_and_the_recording_ends_with_the_process() {
     assert_eq!(target.finish().0, 0);
     assert_eq!(tracex.finish().0, 0);
     let events = read(&scratch, "trace").events;
-    let main = events.iter().find(|event| event.function == "main").unwrap();
+    let main = events
+        .iter()
+        .find(|event| event.function == "main")
+        .unwrap();
     assert_eq!((&*main.kind, main.call), ("exit", None));
 }
 
@@ -86,13 +99,21 @@ fn later_libraries_are_found_and_the_recording_ends_with_the_process() {
 fn a_refused_attach_says_why() {
     require!("gcc");
     let scratch = obedient();
-    scratch.sh("tracex -p 4194304").fails(1, "no running process 4194304");
-    scratch.sh("tracex -p $$; exit").fails(1, "has no trace points");
+    scratch
+        .sh("tracex -p 4194304")
+        .fails(1, "no running process 4194304");
+    scratch
+        .sh("tracex -p $$; exit")
+        .fails(1, "has no trace points");
     let mut target = Running::start(&scratch, "./obey");
     let pid = target.ask("pid");
-    scratch.sh(format!("tracex -p {pid} -e wrok")).fails(1, "enable no function");
+    scratch
+        .sh(format!("tracex -p {pid} -e wrok"))
+        .fails(1, "enable no function");
     let first = attach(&scratch, &target, "-e work");
-    scratch.sh(format!("tracex -o second -p {pid}")).fails(1, &format!("by tracex {}", first.pid()));
+    scratch
+        .sh(format!("tracex -o second -p {pid}"))
+        .fails(1, &format!("by tracex {}", first.pid()));
     target.ask("work=2");
     assert_eq!(detach(first), (4, 0));
     target.finish();

@@ -7,20 +7,37 @@ use trtools_testkit::require;
 fn statuses_are_the_commands() {
     require!("gcc");
     let scratch = obedient();
-    scratch.sh("tracex ordfile funcfile out ./obey exit=7").fails(7, "0 lost");
+    scratch
+        .sh("tracex ordfile funcfile out ./obey exit=7")
+        .fails(7, "0 lost");
     scratch.sh("tracex -- ./obey raise=15").fails(143, "0 lost");
-    scratch.sh("tracex -- ./missing").fails(127, "cannot run ./missing");
-    scratch.sh("tracex -- ./funcfile").fails(126, "cannot run ./funcfile");
-    assert_eq!(calls(&scratch, "trace", "main"), 1, "a command that never started replaces nothing");
+    scratch
+        .sh("tracex -- ./missing")
+        .fails(127, "cannot run ./missing");
+    scratch
+        .sh("tracex -- ./funcfile")
+        .fails(126, "cannot run ./funcfile");
+    assert_eq!(
+        calls(&scratch, "trace", "main"),
+        1,
+        "a command that never started replaces nothing"
+    );
 }
 
 #[test]
 fn streams_and_signal_state_are_inherited() {
     let scratch = Scratch::new();
     let show = "sh -c 'cat; ls /proc/$$/fd; exec grep ^Sig[BI] /proc/self/status'";
-    for before in ["echo in |", "trap '' PIPE HUP; echo in |", "echo in | env --block-signal=USR2,TERM"] {
+    for before in [
+        "echo in |",
+        "trap '' PIPE HUP; echo in |",
+        "echo in | env --block-signal=USR2,TERM",
+    ] {
         let alone = scratch.sh(format!("{before} {show}")).ok().stdout;
-        assert_eq!(scratch.sh(format!("{before} tracex -- {show}")).ok().stdout, alone);
+        assert_eq!(
+            scratch.sh(format!("{before} tracex -- {show}")).ok().stdout,
+            alone
+        );
     }
     let status = "env --ignore-signal=CHLD tracex -- grep -c . /nowhere";
     scratch.sh(status).fails(2, "0 events");
@@ -54,13 +71,24 @@ fn a_signal_reaches_the_command_once_however_it_is_sent() {
 fn a_funcfile_chooses_the_functions() {
     require!("gcc");
     let scratch = obedient();
-    scratch.write("some", "\u{feff}# two of them\r\n  work \r\n\r\nna?\r\nwrok\r\n");
+    scratch.write(
+        "some",
+        "\u{feff}# two of them\r\n  work \r\n\r\nna?\r\nwrok\r\n",
+    );
     let run = scratch.sh("tracex ordfile some out ./obey work=3 other=4 nap=0");
     let stderr = run.fails(0, "some:5").stderr;
     assert_eq!(summary(&stderr), (8, 0));
-    assert_eq!(read(&scratch, "ordfile out").calls(), [("nap".into(), 1), ("work".into(), 3)].into());
-    scratch.sh("tracex -e '/^(work|other)$/' -x work -- ./obey work=3 other=4").ok();
-    assert_eq!(read(&scratch, "trace").calls(), [("other".into(), 4)].into());
+    assert_eq!(
+        read(&scratch, "ordfile out").calls(),
+        [("nap".into(), 1), ("work".into(), 3)].into()
+    );
+    scratch
+        .sh("tracex -e '/^(work|other)$/' -x work -- ./obey work=3 other=4")
+        .ok();
+    assert_eq!(
+        read(&scratch, "trace").calls(),
+        [("other".into(), 4)].into()
+    );
 }
 
 #[test]
@@ -70,13 +98,26 @@ fn times_agree_with_the_programs_own_clock() {
     // The longer nap spans a change in the high half of the cycle counter.
     for (clock, naps) in [("counter", [20, 2200]), ("monotonic", [20, 30])] {
         let orders = format!("clock nap={} clock nap={} clock", naps[0], naps[1]);
-        let printed = scratch.sh(format!("tracex --clock {clock} -e nap -- ./obey {orders}")).ok();
-        let clocks: Vec<f64> = printed.stdout.lines().step_by(2).map(|line| line.parse().unwrap()).collect();
+        let printed = scratch
+            .sh(format!("tracex --clock {clock} -e nap -- ./obey {orders}"))
+            .ok();
+        let clocks: Vec<f64> = printed
+            .stdout
+            .lines()
+            .step_by(2)
+            .map(|line| line.parse().unwrap())
+            .collect();
         let events = read(&scratch, "trace").events;
-        for (nap, (call, around)) in naps.into_iter().zip(events.chunks(2).zip(clocks.windows(2))) {
+        for (nap, (call, around)) in naps
+            .into_iter()
+            .zip(events.chunks(2).zip(clocks.windows(2)))
+        {
             let took = call[1].time - call[0].time;
             let (least, most) = (f64::from(nap) * 1000.0, around[1] - around[0] + 1.0);
-            assert!(took > least * 0.9995 && took < most * 1.0005, "{least} {took} {most}");
+            assert!(
+                took > least * 0.9995 && took < most * 1.0005,
+                "{least} {took} {most}"
+            );
         }
         assert_eq!(events.len(), 4);
     }
@@ -89,11 +130,18 @@ fn each_cpu_gets_a_file_and_an_earlier_runs_files_all_go() {
     let allowed = scratch.sh("taskset -cp $$ | sed 's/.*[ ,-]//'").ok().stdout;
     let cpu = allowed.trim();
     scratch.sh("tracex -o out -- ./obey work; for name in cpu999 snap3.cpu0 cpux; do cp $(ls out.cpu* | head -1) out.$name; done").ok();
-    scratch.sh(format!("tracex -o out -- taskset -c {cpu} ./obey work=2")).ok();
+    scratch
+        .sh(format!("tracex -o out -- taskset -c {cpu} ./obey work=2"))
+        .ok();
     let mut names = scratch.list();
     names.retain(|name| name.starts_with("out"));
     assert_eq!(names, [format!("out.cpu{cpu}"), "out.cpux".into()]);
-    assert!(read(&scratch, "out").events.iter().all(|event| event.cpu.to_string() == cpu));
+    assert!(
+        read(&scratch, "out")
+            .events
+            .iter()
+            .all(|event| event.cpu.to_string() == cpu)
+    );
 }
 
 #[test]
@@ -101,13 +149,16 @@ fn nothing_is_lost_when_the_collector_falls_behind() {
     require!("gcc");
     let scratch = obedient();
     for rseq in [1, 0] {
-        let command = format!("env GLIBC_TUNABLES=glibc.pthread.rseq={rseq} tracex -e work -- ./obey");
+        let command =
+            format!("env GLIBC_TUNABLES=glibc.pthread.rseq={rseq} tracex -e work -- ./obey");
         let mut running = Running::start(&scratch, &command);
         let pid = running.ask("pid");
         running.signal(Signal::STOP);
         running.say("work=1500000");
         let state = format!("/proc/{pid}/syscall");
-        wait_until("it waits for room", || scratch.read(&state).starts_with("202 "));
+        wait_until("it waits for room", || {
+            scratch.read(&state).starts_with("202 ")
+        });
         running.signal(Signal::CONT);
         assert_eq!(running.line(), "1500000");
         assert_eq!(summary(&running.finish().1), (3_000_000, 0));

@@ -22,7 +22,9 @@ fn built(script: &str) -> Scratch {
     let programs = repository().join("tests/tracex/programs");
     let copy = format!("cp '{}'/* .", programs.display());
     let compiler = "CC='trcc -f ordfile gcc -O2 -pthread'";
-    scratch.sh(format!("{copy}; echo ALL >funcfile; {compiler}; {script}")).ok();
+    scratch
+        .sh(format!("{copy}; echo ALL >funcfile; {compiler}; {script}"))
+        .ok();
     scratch
 }
 
@@ -40,13 +42,18 @@ fn calls(scratch: &Scratch, trace: &str, function: &str) -> u64 {
     let table = scratch.sh(format!("hist --json {trace}")).ok().stdout;
     let table: serde_json::Value = serde_json::from_str(&table).unwrap();
     let mut rows = table["functions"].as_array().unwrap().iter();
-    rows.find(|row| row["name"] == function).map_or(0, |row| row["calls"].as_u64().unwrap())
+    rows.find(|row| row["name"] == function)
+        .map_or(0, |row| row["calls"].as_u64().unwrap())
 }
 
 /// The events and losses that the last line of `tracex` gives.
 fn summary(stderr: &str) -> (u64, u64) {
     let words: Vec<_> = stderr.lines().last().unwrap().split([' ', ';']).collect();
-    assert_eq!([words[0], words[2], words[4]], ["tracex:", "events,", "lost"], "{stderr}");
+    assert_eq!(
+        [words[0], words[2], words[4]],
+        ["tracex:", "events,", "lost"],
+        "{stderr}"
+    );
     (words[1].parse().unwrap(), words[3].parse().unwrap())
 }
 
@@ -69,8 +76,13 @@ struct Running {
 impl Running {
     fn start(scratch: &Scratch, command: &str) -> Self {
         let mut shell = scratch.command("sh");
-        shell.args(["-c", &format!("exec {command}")]).process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        shell
+            .args(["-c", &format!("exec {command}")])
+            .process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = shell.spawn().unwrap();
         let (watchdog, done) = mpsc::channel();
         let group = Pid::from_child(&child);
@@ -118,9 +130,17 @@ impl Running {
     fn finish(mut self) -> (i32, String) {
         drop(self.child.stdin.take());
         let mut stderr = String::new();
-        self.child.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
+        self.child
+            .stderr
+            .take()
+            .unwrap()
+            .read_to_string(&mut stderr)
+            .unwrap();
         let status = self.child.wait().unwrap();
-        (status.code().unwrap_or_else(|| -status.signal().unwrap()), stderr)
+        (
+            status.code().unwrap_or_else(|| -status.signal().unwrap()),
+            stderr,
+        )
     }
 }
 

@@ -8,7 +8,9 @@ const PLUGIN: &str = "trcc -f plugin.ord gcc -O2 -fPIC plugin.c";
 #[test]
 fn libraries_with_other_ordfiles_are_traced_stripped_or_not() {
     require!("gcc", "strip");
-    let shared = format!("{PLUGIN} -shared -o libplugin.so; $CC linked.c ./libplugin.so; strip a.out libplugin.so");
+    let shared = format!(
+        "{PLUGIN} -shared -o libplugin.so; $CC linked.c ./libplugin.so; strip a.out libplugin.so"
+    );
     let archive = format!("{PLUGIN} -c; ar rc libplugin.a plugin.o; $CC linked.c libplugin.a");
     for build in [shared, archive] {
         let scratch = built(&build);
@@ -21,7 +23,10 @@ exit main\nenter plugin_unloaded\nexit plugin_unloaded\n";
         assert_eq!(read(&scratch, "ordfile out").outline(), expected);
         // Both ordfiles give out the same ordinals.
         scratch.sh("tracex -e linked.c:helper -- ./a.out").ok();
-        assert_eq!(read(&scratch, "trace").calls(), [("linked.c:helper".into(), 1)].into());
+        assert_eq!(
+            read(&scratch, "trace").calls(),
+            [("linked.c:helper".into(), 1)].into()
+        );
     }
 }
 
@@ -29,15 +34,27 @@ exit main\nenter plugin_unloaded\nexit plugin_unloaded\n";
 fn a_library_may_be_loaded_and_unloaded_any_number_of_times() {
     require!("gcc", "musl-gcc");
     for host in ["$CC", "gcc -pthread"] {
-        let scratch = built(&format!("{PLUGIN} -shared -o libplugin.so; {host} reload.c"));
+        let scratch = built(&format!(
+            "{PLUGIN} -shared -o libplugin.so; {host} reload.c"
+        ));
         scratch.sh("tracex -- ./a.out").fails(0, " 0 lost");
         let calls = read(&scratch, "trace").calls();
-        for function in ["plugin_loaded", "plugin", "plugin_calls_back", "plugin_unloaded"] {
+        for function in [
+            "plugin_loaded",
+            "plugin",
+            "plugin_calls_back",
+            "plugin_unloaded",
+        ] {
             assert_eq!(calls[function], 200, "{function}");
         }
     }
-    let scratch = built("trcc -f ordfile musl-gcc -fPIC -shared plugin.c -o libplugin.so; trcc -f ordfile musl-gcc obey.c");
-    assert_eq!(scratch.sh("tracex -- ./a.out load plugin=4").ok().stdout, "1\n5\n");
+    let scratch = built(
+        "trcc -f ordfile musl-gcc -fPIC -shared plugin.c -o libplugin.so; trcc -f ordfile musl-gcc obey.c",
+    );
+    assert_eq!(
+        scratch.sh("tracex -- ./a.out load plugin=4").ok().stdout,
+        "1\n5\n"
+    );
     assert_eq!(calls(&scratch, "trace", "plugin"), 1);
 }
 
@@ -55,11 +72,20 @@ fn a_librarys_constructor_may_call_into_the_program() {
 #[test]
 fn a_script_may_start_many_programs_of_different_ordfiles() {
     require!("gcc");
-    let scratch = built("$CC obey.c -o obey; trcc -f second.ord gcc -O2 -static stepping.c -o second");
-    scratch.write("script", "for i in $(seq 40); do ./obey work=100 & ./second; done | cat; wait");
-    scratch.sh("tracex ordfile funcfile out sh script").fails(0, " 0 lost");
+    let scratch =
+        built("$CC obey.c -o obey; trcc -f second.ord gcc -O2 -static stepping.c -o second");
+    scratch.write(
+        "script",
+        "for i in $(seq 40); do ./obey work=100 & ./second; done | cat; wait",
+    );
+    scratch
+        .sh("tracex ordfile funcfile out sh script")
+        .fails(0, " 0 lost");
     let calls = read(&scratch, "out").calls();
-    assert_eq!([calls["main"], calls["work"], calls["inner"]], [80, 4000, 80]);
+    assert_eq!(
+        [calls["main"], calls["work"], calls["inner"]],
+        [80, 4000, 80]
+    );
 }
 
 #[test]
@@ -72,14 +98,25 @@ fn a_daemon_is_named_and_runs_on_or_is_waited_for() {
     let tracex = format!("/proc/{}/stat", running.pid());
     wait_until("tracex ends", || scratch.read(&tracex).contains(") Z "));
     assert_eq!(running.ask("work=2000000"), "2000000");
-    assert!(!scratch.read(format!("/proc/{daemon}/maps")).contains("SYSV"));
+    assert!(
+        !scratch
+            .read(format!("/proc/{daemon}/maps"))
+            .contains("SYSV")
+    );
     let (status, stderr) = running.finish();
-    assert!(status == 0 && stderr.contains(&format!("{daemon} (obey)")), "{stderr}");
+    assert!(
+        status == 0 && stderr.contains(&format!("{daemon} (obey)")),
+        "{stderr}"
+    );
     assert_eq!(calls(&scratch, "trace", "work"), 0);
 
-    scratch.sh("tracex --wait-all -- ./obey daemon nap=300 work=7").ok();
+    scratch
+        .sh("tracex --wait-all -- ./obey daemon nap=300 work=7")
+        .ok();
     assert_eq!(calls(&scratch, "trace", "work"), 7);
-    scratch.sh("tracex --wait-all -- sh -c '(sleep 0.3; ./obey work=8) &'").ok();
+    scratch
+        .sh("tracex --wait-all -- sh -c '(sleep 0.3; ./obey work=8) &'")
+        .ok();
     assert_eq!(calls(&scratch, "trace", "work"), 8);
 }
 
@@ -88,7 +125,9 @@ fn the_runtime_works_under_valgrind_and_a_sanitizer() {
     require!("gcc", "valgrind");
     let scratch = built("$CC obey.c -o obey; $CC -fsanitize=address obey.c -o checked");
     for command in ["valgrind -q --tool=none ./obey", "./checked"] {
-        scratch.sh(format!("tracex -- {command} work=50000")).fails(0, " 0 lost");
+        scratch
+            .sh(format!("tracex -- {command} work=50000"))
+            .fails(0, " 0 lost");
         assert_eq!(calls(&scratch, "trace", "work"), 50_000);
     }
 }

@@ -23,13 +23,23 @@ fn bad_input_is_refused_before_the_command_runs() {
         ("ordfile regex out", 1, "regex:2"),
         ("ordfile nothing out", 1, "work"),
         ("ordfile empty out", 1, "empty"),
-        ("ordfile funcfile nowhere/out", 1, "cannot write nowhere/out"),
+        (
+            "ordfile funcfile nowhere/out",
+            1,
+            "cannot write nowhere/out",
+        ),
         ("ordfile funcfile /proc/out", 1, "cannot write /proc/out"),
-        ("ordfile funcfile notes", 1, "notes.cpu0 is not a trace file"),
+        (
+            "ordfile funcfile notes",
+            1,
+            "notes.cpu0 is not a trace file",
+        ),
         ("--slower work --", 2, "handle_request=5ms"),
         ("--ring huge --", 2, "not a size"),
     ] {
-        let refused = scratch.sh(format!("tracex {arguments} ./obey work")).fails(status, message);
+        let refused = scratch
+            .sh(format!("tracex {arguments} ./obey work"))
+            .fails(status, message);
         assert_eq!(refused.stdout, "", "{arguments}");
         assert_eq!(scratch.list(), before, "{arguments}");
     }
@@ -41,7 +51,9 @@ fn a_stale_ordfile_behind_a_wrapper_never_gives_a_wrong_name() {
     require!("gcc");
     let scratch = obedient();
     scratch.write("stale", scratch.read("ordfile").replace(" work", " toil"));
-    scratch.sh("tracex stale funcfile out env ./obey work=2").fails(0, "stale is stale");
+    scratch
+        .sh("tracex stale funcfile out env ./obey work=2")
+        .fails(0, "stale is stale");
     assert_eq!(calls(&scratch, "out", "work"), 2);
 }
 
@@ -51,6 +63,10 @@ fn a_run_without_trace_points_says_how_to_get_them() {
     let scratch = obedient();
     let run = scratch.sh("tracex ordfile funcfile out sh -c 'exit 3'");
     assert_eq!(summary(&run.fails(3, "trcc").stderr), (0, 0));
-    scratch.sh("tracex -- env -i ./obey work").fails(0, "loses its environment");
-    scratch.sh("tracex -e wrok -- ./obey work").fails(0, "enabled no function");
+    scratch
+        .sh("tracex -- env -i ./obey work")
+        .fails(0, "loses its environment");
+    scratch
+        .sh("tracex -e wrok -- ./obey work")
+        .fails(0, "enabled no function");
 }

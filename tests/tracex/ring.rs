@@ -8,13 +8,32 @@ fn a_ring_keeps_the_newest_events_up_to_a_crash() {
     require!("gcc");
     let scratch = obedient();
     let command = "ulimit -c 0; tracex --ring 1M -e work -e other -e nap -- ./obey nap work=2000000 other=3 raise=11";
-    let (events, lost) = summary(&scratch.sh(command).fails(139, "older events left the ring").stderr);
-    assert!((65_536..2 * 65_536).contains(&events) && lost == 0, "{events}");
+    let (events, lost) = summary(
+        &scratch
+            .sh(command)
+            .fails(139, "older events left the ring")
+            .stderr,
+    );
+    assert!(
+        (65_536..2 * 65_536).contains(&events) && lost == 0,
+        "{events}"
+    );
     let trace = read(&scratch, "trace");
     assert_eq!(trace.events.len() as u64, events);
-    assert_eq!((trace.calls().get("nap"), trace.calls()["other"]), (None, 3));
-    let numbers: Vec<_> = trace.events.iter().filter(|e| e.kind == "enter").map(|e| e.call.unwrap()).collect();
-    assert!(numbers.windows(2).all(|pair| pair[1] == pair[0] + 1), "it has a hole");
+    assert_eq!(
+        (trace.calls().get("nap"), trace.calls()["other"]),
+        (None, 3)
+    );
+    let numbers: Vec<_> = trace
+        .events
+        .iter()
+        .filter(|e| e.kind == "enter")
+        .map(|e| e.call.unwrap())
+        .collect();
+    assert!(
+        numbers.windows(2).all(|pair| pair[1] == pair[0] + 1),
+        "it has a hole"
+    );
 }
 
 #[test]
@@ -32,8 +51,16 @@ fn snapshots_are_saved_on_a_signal_and_on_request() {
     assert_eq!(saved("trace.snap1"), [("work".into(), 4)].into());
     running.ask("other=5");
     running.ask("snapshot");
-    assert_eq!(saved("trace.snap2"), [("other".into(), 5), ("work".into(), 4)].into());
-    assert!(!scratch.list().iter().any(|name| name.starts_with("trace.cpu")));
+    assert_eq!(
+        saved("trace.snap2"),
+        [("other".into(), 5), ("work".into(), 4)].into()
+    );
+    assert!(
+        !scratch
+            .list()
+            .iter()
+            .any(|name| name.starts_with("trace.cpu"))
+    );
     assert_eq!(summary(&running.finish().1), (18, 0));
 }
 
@@ -42,15 +69,24 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     require!("gcc");
     let scratch = obedient();
     let orders = "work=900000 other=1 nap=110 work=900000 other=2 nap=110 work=900000 nap=110";
-    let command = format!("tracex --ring 64K --slower nap=100ms --slower main=1000s --max-snapshots 2 -- ./obey {orders}");
-    scratch.sh(command).fails(0, "1 more snapshots were not saved");
+    let command = format!(
+        "tracex --ring 64K --slower nap=100ms --slower main=1000s --max-snapshots 2 -- ./obey {orders}"
+    );
+    scratch
+        .sh(command)
+        .fails(0, "1 more snapshots were not saved");
     for number in [1, 2] {
         let trace = read(&scratch, &format!("trace.snap{number}"));
         let calls = trace.calls();
-        assert_eq!([calls["other"], calls["nap"], trace.count("exit")["nap"]], [number, 1, 1]);
+        assert_eq!(
+            [calls["other"], calls["nap"], trace.count("exit")["nap"]],
+            [number, 1, 1]
+        );
     }
     assert!(!scratch.list().iter().any(|name| name.contains("snap3")));
-    scratch.sh("tracex --slower nab=1ms -- ./obey nap").fails(0, "no function matches nab");
+    scratch
+        .sh("tracex --slower nab=1ms -- ./obey nap")
+        .fails(0, "no function matches nab");
 }
 
 #[test]
@@ -58,6 +94,12 @@ fn the_example_server_has_its_stall_explained() {
     require!("gcc", "make");
     let scratch = Scratch::new();
     let example = repository().join("examples/server");
-    let shown = scratch.sh(format!("cp '{}'/* .; make -s", example.display())).ok().stdout;
-    assert!(shown.contains("handle_request") && shown.contains("grow_table"), "{shown}");
+    let shown = scratch
+        .sh(format!("cp '{}'/* .; make -s", example.display()))
+        .ok()
+        .stdout;
+    assert!(
+        shown.contains("handle_request") && shown.contains("grow_table"),
+        "{shown}"
+    );
 }

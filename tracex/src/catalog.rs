@@ -107,6 +107,12 @@ impl Catalog {
         for function in &table.functions {
             self.add_function(function, &module, &mut answer);
         }
+        if table.is_mixed() {
+            // No one ordfile is theirs, so readers must not check them against one.
+            self.functions[first_function..]
+                .iter_mut()
+                .for_each(|function| function.ordinal = 0);
+        }
         let shapes = self.shapes.iter().zip(0..).skip(first_function);
         let owners: FxHashMap<Symbol, u32> = shapes
             .flat_map(|(shape, index)| shape.symbols.iter().map(move |&symbol| (symbol, index)))

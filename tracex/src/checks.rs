@@ -83,6 +83,9 @@ impl Numbering {
                 .get(f.ordinal)
                 .is_some_and(|e| e.name == f.name)
         };
+        if table.is_mixed() && table.functions.iter().any(agrees) {
+            return None;
+        }
         let function = table.functions.iter().find(|function| !agrees(function))?;
         let listed = self
             .ordfile

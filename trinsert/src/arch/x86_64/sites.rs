@@ -102,6 +102,29 @@ fn entry_point(body: &[Statement]) -> usize {
         })
 }
 
+/// The end of `push %rbp; mov %rsp, %rbp`, if the code after `entry` begins so.
+/// gdb finds where a function's arguments are in place only if those stay first.
+fn frame_pointer_set(body: &[Statement], entry: usize) -> Option<usize> {
+    let matters = |s: &Statement| match s.kind {
+        Kind::Label => flow::is_inner_label(s.name),
+        _ => !(s.name == b".loc" || s.name == b".file" || s.name.starts_with(b".cfi_")),
+    };
+    let mut code = body
+        .iter()
+        .enumerate()
+        .skip(entry + 1)
+        .filter(|(_, s)| matters(s));
+    let mut next_is = |name: &[u8], operands: &[u8]| {
+        let (index, s) = code.next()?;
+        (s.is_compiled() && s.name == name && s.operands == operands).then_some(index)
+    };
+    next_is(b"pushq", b"%rbp")?;
+    let set = next_is(b"movq", b"%rsp, %rbp")?;
+    // If nothing else follows, the stubs would come before the site.
+    code.find(|(_, s)| s.is_compiled() && s.section == body[set].section)?;
+    Some(set + usize::from(body[set + 1].name == b".cfi_def_cfa_register"))
+}
+
 /// The first and last statement of each contiguous stretch of the function's code.
 fn parts(body: &[Statement]) -> Vec<(usize, usize)> {
     let mut parts = vec![(0, 0)];
@@ -164,12 +187,27 @@ impl Sites<'_> {
     fn enter(&mut self, entry: usize) {
         let labels = self.labels;
         self.edits.after(&self.body[0], &format!("{labels}:\n"));
-        let site = format!("{}\tjne\t{labels}_enter\n{labels}_from0:\n", self.test());
-        self.edits.after(&self.body[entry], &site);
-        self.stubs += &format!(
-            "{labels}_enter:\n{}{labels}_hooked:\n\tjmp\t{labels}_from0\n",
+        let mut stub = format!(
+            "{}{labels}_hooked:\n",
             self.call_hook("_trentry", &self.slot, 0)
         );
+        let frame_made = frame_pointer_set(self.body, entry);
+        if frame_made.is_some() {
+            // The hook wants the stack as it was at entry.
+            let rules = |text| if self.has_unwind { text } else { "" };
+            let saved = rules("\t.cfi_def_cfa_offset 16\n\t.cfi_offset 6, -16\n");
+            let restored = rules("\t.cfi_def_cfa_offset 8\n\t.cfi_restore 6\n");
+            stub = format!(
+                "{saved}\tpopq\t%rbp\n{restored}{stub}\tpushq\t%rbp\n{saved}\tmovq\t%rsp, %rbp\n"
+            );
+            stub += &format!("\tjmp\t{labels}_from0\n{restored}");
+        } else {
+            stub += &format!("\tjmp\t{labels}_from0\n");
+        }
+        self.stubs += &format!("{labels}_enter:\n{stub}");
+        let site = format!("{}\tjne\t{labels}_enter\n{labels}_from0:\n", self.test());
+        self.edits
+            .after(&self.body[frame_made.unwrap_or(entry)], &site);
     }
 
     fn record(&mut self, way: Way) -> String {
