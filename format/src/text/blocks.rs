@@ -4,7 +4,8 @@ use crate::trace::layout::FILE_MAGIC;
 use anyhow::{Result, bail};
 use std::io::{ErrorKind, Read};
 
-const BLOCK_BYTES: usize = 256 << 10;
+/// Small enough that a block and what is made of it stay in a core's own cache.
+const BLOCK_BYTES: usize = 64 << 10;
 /// The longest line that is accepted.
 const MAX_LINE_BYTES: usize = 4 << 20;
 
