@@ -11,7 +11,7 @@ fn stepping_and_backtraces_are_those_of_the_plain_program() {
     require!("gcc", "clang", "gdb");
     // Source lines, frames and results, without addresses.
     let essence = " | sed -E 's/0x[0-9a-f]+( in )?//g; s/process [0-9]+//'";
-    for compiler in ["gcc -O0", "clang -O0", "gcc -Og"] {
+    for compiler in ["gcc -O0", "clang -O0", "gcc -O0 -fcf-protection"] {
         let scratch = built(&format!(
             "{compiler} -g stepping.c -o plain; trcc -f ordfile {compiler} -g stepping.c"
         ));

@@ -1,7 +1,7 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
 use anyhow::{Result, ensure};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trtools_format::names::{self, Table};
 use trtools_format::pattern::{Pattern, Selection};
@@ -39,8 +39,6 @@ pub struct TailCall {
     pub function: u32,
     /// Where to.
     pub target: Symbol,
-    /// The enabled function of the same module that has that symbol; else 0.
-    pub callee: u32,
 }
 
 /// What a module is told.
@@ -64,7 +62,8 @@ pub struct Catalog {
     selection: Selection,
     limits: Vec<(Pattern, u64)>,
     symbols: FxHashMap<Box<str>, Symbol>,
-    enabled_symbols: FxHashSet<Symbol>,
+    /// By symbol.
+    enabled_symbols: Vec<bool>,
     /// For each name, a source that has it, and the enabled functions not yet known to share it.
     namesakes: FxHashMap<Symbol, (Option<Box<str>>, Vec<u32>)>,
     /// A program that is run many times is looked at once.
@@ -81,7 +80,7 @@ impl Catalog {
             selection,
             limits,
             symbols: FxHashMap::default(),
-            enabled_symbols: FxHashSet::default(),
+            enabled_symbols: Vec::new(),
             namesakes: FxHashMap::default(),
             answers: FxHashMap::default(),
         }
@@ -103,7 +102,7 @@ impl Catalog {
             mask: Vec::new(),
             traits: table.traits,
         };
-        let (first_function, first_jump) = (self.functions.len(), self.tail_calls.len());
+        let first_function = self.functions.len();
         for function in &table.functions {
             self.add_function(function, &module, &mut answer);
         }
@@ -112,13 +111,6 @@ impl Catalog {
             self.functions[first_function..]
                 .iter_mut()
                 .for_each(|function| function.ordinal = 0);
-        }
-        let shapes = self.shapes.iter().zip(0..).skip(first_function);
-        let owners: FxHashMap<Symbol, u32> = shapes
-            .flat_map(|(shape, index)| shape.symbols.iter().map(move |&symbol| (symbol, index)))
-            .collect();
-        for jump in &mut self.tail_calls[first_jump..] {
-            jump.callee = owners.get(&jump.target).copied().unwrap_or(0);
         }
         answer.mask.resize(answer.mask.len().next_multiple_of(4), 0);
         let answer = Arc::new(answer);
@@ -149,7 +141,7 @@ impl Catalog {
 
     /// Whether some enabled function has this symbol.
     pub fn is_enabled(&self, symbol: Symbol) -> bool {
-        self.enabled_symbols.contains(&symbol)
+        self.enabled_symbols.get(symbol as usize) == Some(&true)
     }
 
     fn add_function(&mut self, function: &names::Function, module: &Arc<str>, answer: &mut Answer) {
@@ -191,7 +183,6 @@ impl Catalog {
             self.tail_calls.push(TailCall {
                 function: index,
                 target,
-                callee: 0,
             });
         }
         if enabled {
@@ -199,7 +190,9 @@ impl Catalog {
             answer.mask.resize(answer.mask.len().max(byte + 1), 0);
             answer.mask[byte] |= 1 << (function.ordinal % 8);
             let symbols: Vec<_> = names().map(|name| self.intern(name)).collect();
-            self.enabled_symbols.extend(&symbols);
+            for &symbol in &symbols {
+                self.enabled_symbols[symbol as usize] = true;
+            }
             self.shapes.push(Shape {
                 clearance,
                 hook_offset: function.hook_offset,
@@ -237,6 +230,7 @@ impl Catalog {
         }
         let symbol = self.symbols.len() as Symbol;
         self.symbols.insert(name.into(), symbol);
+        self.enabled_symbols.push(false);
         symbol
     }
 }

@@ -120,6 +120,7 @@ impl<'a> File<'a> {
         rewriter: &dyn Rewriter,
     ) -> Result<Vec<(&'a Function<'a>, &'a str)>> {
         let selection = Selection::from_args(&[], &self.options.exclude)?;
+        let is_utf8 = str::from_utf8(self.listing.text).is_ok();
         let mut chosen = Vec::new();
         for function in functions {
             let body = &self.listing.statements[function.body.clone()];
@@ -130,9 +131,10 @@ impl<'a> File<'a> {
                 left_out("it matches --exclude", false)
             } else if size < self.options.min_size {
                 left_out("it is under --min-size", false)
-            } else if body
-                .iter()
-                .any(|s| str::from_utf8(s.operands).is_err() && s.is_compiled())
+            } else if !is_utf8
+                && body
+                    .iter()
+                    .any(|s| str::from_utf8(s.operands).is_err() && s.is_compiled())
             {
                 left_out("it uses a name that is not UTF-8", true)
             } else {

@@ -9,7 +9,7 @@ mod stack;
 mod tests;
 mod thread;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Shape};
 use crate::clock::Epoch;
 use crate::procfs;
 use crate::store::Store;
@@ -20,7 +20,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use thread::Replayer;
 use trtools_format::trace::Thread;
-use trtools_runtime::layout::{Event, STACK_BITS};
+use trtools_runtime::layout::{Event, KIND_BITS, STACK_BITS};
+
+const KIND: u32 = (1 << KIND_BITS) - 1;
+const STACK: u64 = (1 << STACK_BITS) - 1;
+
+/// The low bits of a function's address, from the place of its entry.
+fn entry_address(place: u64, shape: &Shape) -> u32 {
+    (place.wrapping_sub(u64::from(shape.hook_offset) << STACK_BITS) >> STACK_BITS) as u32
+}
 
 /// A thread, among all that ever were in the recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -249,7 +257,6 @@ impl Replay {
             return index;
         }
         let image = self.images.get(&id.image).unwrap_or(&self.unknown_image);
-        let low_bits = |address: u64| address & ((1 << STACK_BITS) - 1);
         let state = ThreadState {
             id,
             identity: Thread {
@@ -258,8 +265,8 @@ impl Replay {
                 name: self.kernel_name(id).unwrap_or_else(|| image.name.clone()),
             },
             stack: Stack::own(
-                low_bits(place),
-                low_bits(writer.thread_pointer),
+                place & STACK,
+                writer.thread_pointer & STACK,
                 image.switches_stacks,
             ),
             own_stack: None,

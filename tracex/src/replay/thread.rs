@@ -2,16 +2,12 @@
 
 use super::plain;
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
-use super::{Process, Stamps, ThreadState};
+use super::{KIND, Process, STACK, Stamps, ThreadState, entry_address};
 use crate::catalog::{CAREFUL, Catalog};
 use crate::store::{Reason, Store};
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
 use trtools_runtime::layout::{ENTER, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL};
-
-const KIND: u32 = (1 << KIND_BITS) - 1;
-const STACK: u64 = (1 << STACK_BITS) - 1;
-const CODE: u32 = (1 << (64 - STACK_BITS)) - 1;
 
 /// A thread, and all that its events can touch.
 pub struct Replayer<'a> {
@@ -46,10 +42,14 @@ impl Replayer<'_> {
             stack, calls, cpu, ..
         } = &mut *self.thread;
         let builder = self.store.builder(*cpu);
+        let mut jumps = plain::Jumps {
+            catalog: self.catalog,
+            traced_addresses: &mut self.process.traced_addresses,
+        };
         plain::take(
             events,
             stamps.epoch,
-            self.catalog,
+            &mut jumps,
             stack,
             &mut calls.start,
             builder,
@@ -80,15 +80,15 @@ impl Replayer<'_> {
             return self.lose(time, 1);
         }
         if word & KIND == ENTER {
-            self.enter(time, function, sp, code);
+            self.enter(time, function, place);
         } else {
             self.leave(time, function, sp, target);
         }
     }
 
-    fn enter(&mut self, time: u64, function: u32, sp: u64, code: u32) {
+    fn enter(&mut self, time: u64, function: u32, place: u64) {
         let shape = &self.catalog.shapes[function as usize];
-        let address = code.wrapping_sub(shape.hook_offset) & CODE;
+        let (sp, address) = (place & STACK, entry_address(place, shape));
         let is_callee = |stack: &Stack| {
             stack.top().is_some_and(|top| top.jumped && top.sp() == sp)
                 && stack.jumps.last().is_some_and(|&target| match target {

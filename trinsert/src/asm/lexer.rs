@@ -15,6 +15,17 @@ pub enum Kind {
     InlineEnd,
 }
 
+/// The comments of clang's that tell something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// None of them.
+    None,
+    /// The instruction is a tail call.
+    TailCall,
+    /// A function begins. Where clang says this, it marks every tail call too.
+    FunctionBegins,
+}
+
 /// One statement. Comments and the spaces around it are not part of it.
 #[derive(Clone, Debug)]
 pub struct Statement<'a> {
@@ -24,8 +35,8 @@ pub struct Statement<'a> {
     pub name: &'a [u8],
     /// The rest.
     pub operands: &'a [u8],
-    /// The comment that ends its line, after the `#`.
-    pub comment: &'a [u8],
+    /// What the compiler's comment says of it.
+    pub hint: Hint,
     /// Its offset in the text.
     pub start: usize,
     /// The offset just after it.
@@ -121,7 +132,7 @@ impl<'a> Lexer<'a> {
             kind,
             name: &[],
             operands: &[],
-            comment: &[],
+            hint: Hint::None,
             start,
             end,
             section: 0,
@@ -159,10 +170,14 @@ impl<'a> Lexer<'a> {
         }
         let stop = self.statement_end(next);
         self.at = stop;
-        let mut comment = &text[..0];
+        let mut hint = Hint::None;
         if text.get(stop) == Some(&b'#') {
             self.at = self.line_end(stop);
-            comment = text[stop + 1..self.at].trim_ascii();
+            hint = match text[stop + 1..self.at].trim_ascii() {
+                b"TAILCALL" => Hint::TailCall,
+                comment if comment.starts_with(b"-- Begin function") => Hint::FunctionBegins,
+                _ => Hint::None,
+            };
         }
         let operands = text[next..stop].trim_ascii();
         let (kind, operands) = match operands.strip_prefix(b"=") {
@@ -174,7 +189,7 @@ impl<'a> Lexer<'a> {
         Statement {
             name,
             operands,
-            comment,
+            hint,
             ..self.statement(kind, start, end)
         }
     }
@@ -203,7 +218,16 @@ impl<'a> Iterator for Lexer<'a> {
 }
 
 pub(super) fn is_symbol_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..)
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0_u8);
+        while byte < 0x80 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 pub(super) fn symbol_end(text: &[u8], start: usize) -> usize {

@@ -6,7 +6,7 @@ mod lexer;
 mod sections;
 
 pub use functions::Function;
-pub use lexer::{Kind, Statement};
+pub use lexer::{Hint, Kind, Statement};
 pub use sections::Section;
 
 use rustc_hash::FxHashSet;
@@ -25,7 +25,8 @@ impl<'a> Listing<'a> {
     /// Splits `text` into statements. Any text is accepted.
     pub fn parse(text: &'a [u8]) -> Self {
         let mut tracker = sections::Tracker::new();
-        let mut statements = Vec::new();
+        let mut statements =
+            Vec::with_capacity(memchr::memchr_iter(b'\n', text).count().min(1 << 22));
         let mut macro_depth = 0_u32;
         for mut statement in lexer::Lexer::new(text) {
             // A macro's body takes effect where it is used, not here.
@@ -79,12 +80,13 @@ impl<'a> Listing<'a> {
     pub fn labels_taken(&self, is_branch: impl Fn(&Statement) -> bool) -> FxHashSet<&'a [u8]> {
         self.statements
             .iter()
+            .filter(|s| s.operands.contains(&b'L'))
             .filter(|s| match s.kind {
                 Kind::Instruction => !is_branch(s),
                 _ => s.is_data() && !self.sections[s.section].is_unwind_data(),
             })
             .flat_map(|s| symbols(s.operands))
-            .filter(|symbol| is_local_label(symbol))
+            .filter(|symbol| symbol.starts_with(b".L"))
             .collect()
     }
 }

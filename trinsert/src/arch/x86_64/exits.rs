@@ -2,7 +2,7 @@
 
 use super::flow::{self, Flow, Operand, Target};
 use super::frame::Unwind;
-use crate::asm::{self, Kind, Statement};
+use crate::asm::{self, Hint, Kind, Statement};
 use rustc_hash::FxHashSet;
 
 /// An instruction that leaves its function.
@@ -50,7 +50,7 @@ pub fn find<'a>(
         if !statement.is_compiled() {
             continue;
         }
-        let marked = statement.comment.starts_with(b"TAILCALL");
+        let marked = statement.hint == Hint::TailCall;
         let flow = flow::of(statement);
         let way = match flow {
             Flow::Return => Way::Return,

@@ -50,8 +50,10 @@ impl<'a> Flow<'a> {
 }
 
 /// Decodes a statement.
+#[inline]
 pub fn of<'a>(statement: &Statement<'a>) -> Flow<'a> {
-    if statement.kind != Kind::Instruction {
+    // Most instructions are moves, and this is asked of each several times.
+    if statement.kind != Kind::Instruction || statement.name.starts_with(b"mov") {
         return Flow::Next;
     }
     let (mut mnemonic, mut operands) = (statement.name, statement.operands);

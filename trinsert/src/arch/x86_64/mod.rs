@@ -9,7 +9,7 @@ mod sites;
 pub use recognise::{intel_syntax, recognise};
 
 use super::{LeftOut, Numbered, Rewriter};
-use crate::asm::{self, Function, Kind, Listing, Statement};
+use crate::asm::{self, Function, Hint, Kind, Listing, Statement};
 use crate::edits::Edits;
 use flow::{Flow, Target};
 use rustc_hash::FxHashSet;
@@ -35,7 +35,7 @@ impl<'a> X86_64<'a> {
             listing,
             labels_taken: listing.labels_taken(|s| flow::of(s).direct_target().is_some()),
             marks_tail_calls: (statements.iter())
-                .any(|s| !s.inline && s.comment.starts_with(b"-- Begin function")),
+                .any(|s| !s.inline && s.hint == Hint::FunctionBegins),
             narrow: mode.is_some_and(|mode| mode.name != b".code64"),
         }
     }
@@ -108,6 +108,13 @@ impl Rewriter for X86_64<'_> {
             b"clone" | b"__clone" => Some("_trclone"),
             _ => None,
         };
+        let signs = ["vfork", "clone", "context", "arch_prctl", "wrfsbase"];
+        if !signs
+            .iter()
+            .any(|sign| asm::contains(self.listing.text, sign.as_bytes()))
+        {
+            return 0;
+        }
         // A program may have a `clone` of its own.
         let defined: FxHashSet<_> = (self.listing.statements.iter())
             .filter(|s| s.kind == Kind::Label && hook_for(s.name).is_some())
