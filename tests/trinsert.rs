@@ -239,3 +239,16 @@ fn mangled_input_never_panics() {
     let all = "for file in *.s; do trinsert -f ordfile --grow $file out || [ $? = 1 ] || { cat $file; exit 9; }; done";
     scratch.sh(all).ok();
 }
+
+#[test]
+fn patterns_name_cxx_functions_as_their_source_does() {
+    require!("g++");
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.cc",
+        "#include <string>\nstd::string tag() { return {}; } int main() { tag(); }",
+    );
+    scratch
+        .sh("trcc -f ordfile g++ a.cc; tracex -e 'tag()' -- ./a.out")
+        .fails(0, "2 events");
+}

@@ -28,6 +28,11 @@ pub fn qualified_name(name: &str) -> Option<String> {
 pub fn split_clone_suffix(name: &str) -> (&str, &str) {
     // Rust's older mangling spells `::` as `..` inside a symbol.
     let from = name.rfind("..").map_or(1, |at| at + 2);
+    // gcc names a coroutine's body after a type that it calls `MANGLED.Frame`.
+    let from = name
+        .rfind(".Frame")
+        .filter(|_| name.starts_with("_Z"))
+        .map_or(from, |at| at + 1);
     let dot = name.bytes().skip(from).position(|byte| byte == b'.');
     name.split_at(dot.map_or(name.len(), |at| from + at))
 }
@@ -67,6 +72,13 @@ impl Write for Bounded {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_coroutines_body_is_a_clone_of_it() {
+        let body = "_Z3genPZ3genvE13_Z3genv.Frame.actor";
+        assert_eq!(split_clone_suffix(body).1, ".actor");
+        assert_eq!(qualified_name(body).as_deref(), Some("gen"));
+    }
 
     #[test]
     fn names_read_as_in_the_source() {

@@ -12,6 +12,7 @@
 #define REPLACE(place, old, new) __sync_bool_compare_and_swap(&(place), old, new)
 
 enum {
+	EBUSY = 16,
 	EINVAL = 22,
 	ETIMEDOUT = 110,
 	PROT_READ_WRITE = 3,

@@ -63,14 +63,20 @@ OWN void _trafter_spawn(void)
 
 OWN void _trpause(void)
 {
-	struct process *process = current_process();
-	if (process && !EXCHANGE(process->paused, 1))
+	struct process *recorded = current_process(), *process = _trprocess;
+	if (!process) {
+		STORE(_trpaused, 1);
+	} else if (!EXCHANGE(process->paused, 1)) {
 		publish(process);
+		if (recorded)
+			send(process, RECORD_PAUSE, 0);
+	}
 }
 
 OWN void _trresume(void)
 {
 	struct process *process = _trprocess;
+	STORE(_trpaused, 0);
 	if (process && LOAD(process->paused)) {
 		ADD(process->resumes, 1);
 		STORE(process->paused, 0);

@@ -9,7 +9,7 @@ struct process {
 	struct shared *shared; /* All zeros once the recording is over. */
 	u32 cpus;
 	struct hot *hot;
-	long tid_offset;
+	long tid_offset, rseq_offset; /* From the thread pointer; 0 if unknown. */
 	u32 wary; /* Only the kernel can tell which thread this is. */
 	u32 cpu_register; /* 1 if it works, 2 if not, 0 until it is needed. */
 	u32 paused, resumes;
@@ -25,7 +25,8 @@ OWN u32 _trmask[MASK_BYTES / 4];
 OWN struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
 OWN struct process *_trprocess;
 OWN u32 _trimage, _trlock;
-OWN long _trrseq; /* The offset of glibc's rseq area from the thread pointer; 0 for none. */
+OWN long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
+OWN u32 _trpaused; /* For a pause that came before any recording. */
 
 static int is_recording(struct shared *shared)
 {
@@ -63,6 +64,23 @@ static long find_tid_offset(void)
 	return 0;
 }
 
+static long find_rseq_offset(void)
+{
+	enum { SIZE = 32, NEARBY = 4096 };
+	if (&__rseq_size)
+		return __rseq_size ? __rseq_offset : 0;
+	/*
+	 * mold leaves those symbols unresolved. A thread that has an area can't
+	 * register another, and is told EBUSY for its own and EINVAL for any other.
+	 */
+	if (system_call(SYS_rseq, -4096UL, SIZE, 0, RSEQ_SIGNATURE, 0) != -EINVAL)
+		return 0;
+	for (long offset = -NEARBY; offset < NEARBY; offset += SIZE)
+		if (system_call(SYS_rseq, (word)thread_pointer() + offset, SIZE, 0, RSEQ_SIGNATURE, 0) == -EBUSY)
+			return offset;
+	return 0;
+}
+
 static struct process *new_process(struct shared *shared)
 {
 	struct process *process = map_zeros(0, sizeof *process);
@@ -71,6 +89,7 @@ static struct process *new_process(struct shared *shared)
 	process->shared = shared;
 	process->cpus = shared->cpus;
 	process->tid_offset = find_tid_offset();
+	process->rseq_offset = process->tid_offset ? find_rseq_offset() : 0;
 	/* qemu-user accepts the advice and ignores it; a kernel refuses it for shared memory. */
 	process->wary = !process->tid_offset ||
 		system_call(SYS_madvise, (word)process->hot, 1, MADV_WIPEONFORK, 0, 0) != 0 ||
@@ -116,7 +135,7 @@ static void publish(struct process *process)
 	hot->token = (u64)pid << 42 | (u64)((process->image + process->resumes) & 0xfffff) << 22;
 	int fast = !process->wary && !process->paused &&
 		   !(process->shared->options & OPTION_NO_COUNTER);
-	STORE(hot->rseq, fast ? _trrseq : 0);
+	STORE(hot->rseq, fast ? process->rseq_offset : 0);
 	STORE(hot->pid, pid);
 	unlock(&process->lock, &before);
 }
@@ -171,6 +190,8 @@ static struct process *join(void)
 		struct process *process = shared ? find_process(shared) : 0;
 		if (process && adopt(process, shared, segment)) {
 			_trprocess = process;
+			_trrseq = process->rseq_offset;
+			process->paused |= EXCHANGE(_trpaused, 0);
 			process->wary |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
 			publish(process);
 			STORE(_trmodule.hot, (word)process->hot);

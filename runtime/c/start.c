@@ -94,6 +94,34 @@ static void introduce(struct process *process)
 	detach_segment(hello);
 }
 
+/*
+ * tracex -p writes into a module from outside, so dlclose must wait for it. Its
+ * sign is the process's id in the last word of the first stack, which Linux
+ * leaves unused after the program's path, and which is never unmapped.
+ */
+static volatile u32 *attach_sign;
+
+static void find_attach_sign(void)
+{
+	const char *end = (const char *)auxiliary_value(AT_EXECFN);
+	while (end && *end++) {
+	}
+	if (end && ((word)end + sizeof(word)) % 4096 == 0)
+		attach_sign = (volatile u32 *)end;
+}
+
+static void finish(void)
+{
+	(void)EXCHANGE(_trmodule.address, 0);
+	/* Not for ever: tracex may have been killed. */
+	for (int tries = 0; tries < 2000 && attach_sign && *attach_sign; tries++) {
+		u32 pid = ask_kernel(SYS_getpid);
+		if (*attach_sign != pid)
+			return;
+		wait_on((u32 *)attach_sign, pid, 1000000);
+	}
+}
+
 static void start(void)
 {
 	/* It may run more than once, and only a later run may be able to see the environment. */
@@ -104,8 +132,7 @@ static void start(void)
 	for (int i = 0; random && i < 16; i++)
 		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
 	_trimage = image;
-	if (&__rseq_size && __rseq_size)
-		_trrseq = __rseq_offset;
+	find_attach_sign();
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;
 	_trmodule.mask = (word)_trmask;
@@ -124,6 +151,7 @@ static void start(void)
 
 /* Ahead of every constructor that a program can have. */
 static void (*start_first)(void) __attribute__((used, section(".init_array.00000"))) = start;
+static void (*finish_last)(void) __attribute__((used, section(".fini_array.00000"))) = finish;
 #if defined(TRTOOLS_EXECUTABLE)
 static void (*start_before_libraries)(void) __attribute__((used, section(".preinit_array"))) = start;
 #endif

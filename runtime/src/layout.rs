@@ -151,6 +151,8 @@ layout! {
     const RECORD_HELLO: u32 = 100;
     /// [`Record::kind`]: the program asks for a snapshot.
     const RECORD_SNAPSHOT: u32 = 101;
+    /// [`Record::kind`]: the process has paused its recording.
+    const RECORD_PAUSE: u32 = 102;
     /// [`Record::details`]: the low bits are the CPU.
     const DETAIL_CPU: u32 = 0xffff;
     /// [`Record::details`]: the time is `CLOCK_MONOTONIC`'s, not the counter's.
@@ -319,7 +321,7 @@ layout! {
         magic: AtomicU32,
         /// [`LAYOUT`].
         layout: AtomicU32,
-        /// Its own address.
+        /// Its own address, from its first constructor to its last destructor.
         address: AtomicU64,
         /// The address of its table of names.
         table: AtomicU64,

@@ -18,8 +18,8 @@ KEEP void bail(volatile char *bytes)
 
 KEEP void buffered(int depth)
 {
-    volatile char bytes[1500000];
-    bytes[0] = 0;
+    volatile char fixed[100000], bytes[1500000 * armed];
+    bytes[0] = fixed[0] = 0;
     if (depth)
         buffered(depth - 1);
     bail(bytes);

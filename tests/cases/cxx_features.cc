@@ -1,5 +1,6 @@
 // flags: -std=c++20 -pthread
 // calls: Both::value()=2 Local::~Local()=2 shapes::twice(int)=3 produced=3
+// unwinds:
 // Adjusting thunks, thread-local destructors and C++20 coroutines all work, and
 // names are demangled.
 #include <coroutine>

@@ -1,7 +1,7 @@
 // calls: seen=20 unseen=0
-// gaps: 1
-// inherited: main=1
-// trtools.h pauses and resumes the recording, and the trace marks the gap.
+// gaps: 2
+// unwinds:
+// trtools.h pauses and resumes the recording, and the trace marks the gaps.
 #include <trtools.h>
 
 #include "case.h"
@@ -20,5 +20,6 @@ int main(void)
     trtools_snapshot();
     for (int i = 0; i < 10; i++)
         seen();
+    trtools_pause();
     return 0;
 }

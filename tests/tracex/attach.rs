@@ -118,3 +118,47 @@ fn a_refused_attach_says_why() {
     assert_eq!(detach(first), (4, 0));
     target.finish();
 }
+
+#[test]
+fn an_earlier_pause_holds_and_the_first_thread_may_have_ended() {
+    require!("gcc");
+    let scratch = obedient();
+    let mut target = Running::start(&scratch, "./obey");
+    target.ask("pause");
+    let tracex = attach(&scratch, &target, "-e work");
+    for order in ["work=5", "resume", "work=2"] {
+        target.ask(order);
+    }
+    assert_eq!(detach(tracex), (4, 0));
+
+    target.ask("spin=1");
+    target.say("quit");
+    let state = format!("/proc/{}/stat", target.pid());
+    wait_until("its first thread ends", || {
+        scratch.read(&state).contains(") Z ")
+    });
+    scratch
+        .sh(format!("tracex -p {} --for 0.3", target.pid()))
+        .ok();
+    assert!(calls(&scratch, "trace", "spin") > 0);
+    target.signal(Signal::KILL);
+    target.finish();
+}
+
+#[test]
+fn a_process_that_unloads_libraries_is_unharmed() {
+    require!("gcc");
+    let scratch = built(
+        "$CC churn.c; $CC -DLIBRARY=16 -shared -fPIC churn.c -o small.so
+         $CC -DLIBRARY=2000 -shared -fPIC churn.c -o large.so",
+    );
+    let mut target = Running::start(&scratch, "./a.out");
+    assert_eq!(target.line(), "ready");
+    scratch
+        .sh(format!(
+            "for i in $(seq 100); do tracex -p {} --for 0; done",
+            target.pid()
+        ))
+        .ok();
+    assert_eq!(target.finish().0, 0);
+}

@@ -176,3 +176,55 @@ fn without_tracex_the_runtime_makes_no_system_call() {
     };
     assert_eq!(names("traced"), names("plain"));
 }
+
+#[test]
+fn any_signal_is_the_commands_and_so_are_its_pipes() {
+    require!("gcc");
+    let scratch = obedient();
+    let mut running = Running::start(&scratch, "tracex -- ./obey");
+    for (count, signal) in [Signal::WINCH, Signal::ABORT, Signal::POWER]
+        .into_iter()
+        .enumerate()
+    {
+        running.ask(&format!("catch={}", signal.as_raw()));
+        running.signal(signal);
+        while running.ask("caught") == count.to_string() {}
+    }
+    assert_eq!(
+        running.ask("close=1"),
+        "",
+        "the end of its output shows while it runs"
+    );
+    assert_eq!(running.finish().0, 0);
+}
+
+#[test]
+fn job_control_and_ctrl_c_work_in_a_terminal() {
+    require!("gcc", "script");
+    let scratch = obedient();
+    let mut shell = Running::start(&scratch, "script -qec 'bash --norc -i' /dev/null");
+    let read_until = |shell: &mut Running, text: &str| {
+        let mut seen = String::new();
+        while !seen.contains(text) {
+            assert!(
+                shell.output.read_line(&mut seen).unwrap() > 0,
+                "no {text} in {seen}"
+            );
+        }
+        seen
+    };
+    shell.say("tracex -- ./obey raise=20 work=41");
+    read_until(&mut shell, "Stopped");
+    shell.say("fg");
+    read_until(&mut shell, " 0 lost");
+    assert_eq!(calls(&scratch, "trace", "work"), 41);
+
+    shell.say("bash -c 'tracex -- ./obey work=0077 nap=60000; echo went on $?'");
+    read_until(&mut shell, "77\r");
+    shell.say("\x03");
+    let mut seen = read_until(&mut shell, " 0 lost");
+    shell.say("echo status $?; exit");
+    seen += &read_until(&mut shell, "status 130");
+    assert!(!seen.contains("went on 130"), "{seen}");
+    shell.finish();
+}

@@ -131,3 +131,29 @@ fn the_runtime_works_under_valgrind_and_a_sanitizer() {
         assert_eq!(calls(&scratch, "trace", "work"), 50_000);
     }
 }
+
+#[test]
+fn modules_from_any_mix_of_linkers_share_the_fast_path() {
+    require!("gcc", "mold", "ld.lld", "strace");
+    for (program, library) in [
+        ("mold", "bfd"),
+        ("bfd", "mold"),
+        ("mold", "mold"),
+        ("lld", "mold"),
+    ] {
+        let scratch = built(&format!(
+            "{PLUGIN} -shared -fuse-ld={library} -o libplugin.so; $CC -fuse-ld={program} obey.c"
+        ));
+        let orders = "work=9 load plugin=1 work=9 plugin=2";
+        scratch.sh(format!("tracex -- ./a.out {orders}")).ok();
+        assert_eq!(calls(&scratch, "trace", "plugin"), 2);
+        // Without rseq, a thread on CPU 0 asks the kernel where it is at every event.
+        let first = "$(taskset -cp $$ | sed 's/.*: //; s/[,-].*//')";
+        scratch
+            .sh(format!(
+                "tracex -- taskset -c {first} strace -o calls ./a.out work=100"
+            ))
+            .ok();
+        assert!(scratch.read("calls").matches("getcpu").count() < 10);
+    }
+}

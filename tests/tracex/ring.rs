@@ -84,6 +84,10 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
         );
     }
     assert!(!scratch.list().iter().any(|name| name.contains("snap3")));
+    let crowded = "tracex --ring 4K --slower nap=100ms -- ./obey spin=1 nap=300 spin=0";
+    scratch
+        .sh(crowded)
+        .fails(0, "began before the oldest event");
     scratch
         .sh("tracex --slower nab=1ms -- ./obey nap")
         .fails(0, "no function matches nab");

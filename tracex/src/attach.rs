@@ -17,6 +17,38 @@ use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module
 /// The most that is searched of a module's data, or taken as its table.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// While this lasts, the process's modules wait in their last destructor, so
+/// none that has been seen is unmapped. See `attach_sign` in the runtime.
+struct Hold {
+    memory: File,
+    sign: u64,
+}
+
+impl Hold {
+    fn take(target: &Target) -> Result<Self> {
+        let pid = target.pid;
+        let mappings = procfs::mappings(pid).map_err(|error| refusal(pid, &error))?;
+        let stack = mappings.iter().find(|mapping| mapping.path == "[stack]");
+        let (stack, own_pid) = stack
+            .zip(procfs::status_number(pid, "NSpid:", usize::MAX))
+            .ok_or_else(|| refusal(pid, &io::ErrorKind::NotFound.into()))?;
+        let hold = Self {
+            memory: target.memory.try_clone()?,
+            sign: stack.range.end - 8,
+        };
+        hold.memory
+            .write_all_at(&own_pid.to_le_bytes(), hold.sign)?;
+        Ok(hold)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        // The process may have ended.
+        let _ = self.memory.write_all_at(&[0; 4], self.sign);
+    }
+}
+
 /// A running process.
 pub struct Target {
     pid: u32,
@@ -35,15 +67,16 @@ impl Target {
         };
         let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/ipc")).ok();
         ensure!(
-            namespace("self") == namespace(&pid.to_string()),
+            namespace("self") == namespace(&procfs::living_thread(pid).to_string()),
             "process {pid} is in another IPC namespace; run tracex there: nsenter -t {pid} -i tracex ..."
         );
-        let modules = target.new_modules()?;
         ensure!(
-            !modules.is_empty(),
+            !target.new_modules()?.is_empty(),
             "process {pid} has no trace points; build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`"
         );
-        for (module, _) in modules {
+        target.searched.clear();
+        let _hold = Hold::take(&target)?;
+        for (module, _) in target.new_modules()? {
             target.check_free(module)?;
         }
         target.searched.clear();
@@ -51,23 +84,14 @@ impl Target {
     }
 
     /// The user that it runs as.
-    pub fn uid(&self) -> io::Result<u32> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid))?;
-        let effective = status.lines().find_map(|line| {
-            line.strip_prefix("Uid:")?
-                .split_whitespace()
-                .nth(1)?
-                .parse()
-                .ok()
-        });
-        effective.map_or_else(
-            || Ok(fs::metadata(format!("/proc/{}", self.pid))?.uid()),
-            Ok,
-        )
+    pub fn uid(&self) -> Result<u32> {
+        const EFFECTIVE: usize = 1;
+        procfs::status_number(self.pid, "Uid:", EFFECTIVE).context("the process has ended")
     }
 
     /// Enables functions in the modules that it has loaded since the last call. Returns their traits.
     pub fn enable(&mut self, recording: Recording, catalog: &mut Catalog) -> Result<u32> {
+        let _hold = Hold::take(self)?;
         let mut answers = Vec::new();
         for (module, path) in self.new_modules()? {
             self.check_free(module)?;
@@ -110,6 +134,7 @@ impl Target {
 
     /// Clears the bits that were set for `recording`, where the process has not yet done so itself.
     pub fn disable(&self, recording: Recording) {
+        let Ok(_hold) = Hold::take(self) else { return };
         for module in self.searched.iter().filter_map(|&(_, _, module)| module) {
             // It may have been unloaded, and the process may have ended.
             let ours = self.is_module(module)
@@ -243,7 +268,7 @@ fn open_memory(pid: u32) -> io::Result<File> {
     File::options()
         .read(true)
         .write(true)
-        .open(format!("/proc/{pid}/mem"))
+        .open(format!("/proc/{}/mem", procfs::living_thread(pid)))
 }
 
 fn refusal(pid: u32, error: &io::Error) -> anyhow::Error {

@@ -141,11 +141,12 @@ impl Collector {
     /// Ends the recording. Calls stay open in threads that are still running.
     pub fn finish(mut self) -> Outcome {
         let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
+        // Asked first: a process lets go as soon as it sees the recording closed.
+        let in_use = self.recording.is_in_use();
         self.recording.close();
         self.drain.wake_writers();
         self.pass();
         // With nobody else attached, even threads that we can't look for have ended.
-        let in_use = self.recording.is_in_use();
         if !in_use {
             self.state
                 .replay
@@ -219,6 +220,7 @@ impl Consumer for State {
         let id = heading.writer.id;
         match heading.kind {
             RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
+            RECORD_PAUSE => self.replay.note_pause(&heading.writer),
             RECORD_HELLO => {
                 if let Err(error) = self.welcome(id, value) {
                     // One that was killed while it waited has missed nothing.

@@ -48,6 +48,30 @@ pub fn processes_with_variable(entry: &str) -> Vec<u32> {
         .collect()
 }
 
+/// A number from a line of `/proc/PID/status`: the one at `index`, or else the last.
+pub fn status_number(pid: u32, label: &str, index: usize) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let line = status.lines().find_map(|line| line.strip_prefix(label))?;
+    let numbers = line.split_whitespace().take(index.saturating_add(1));
+    numbers.last()?.parse().ok()
+}
+
+/// Whether a process has an address space, which it gives up as it ends.
+pub fn has_memory(pid: u32) -> bool {
+    fs::read_link(format!("/proc/{pid}/exe")).is_ok()
+}
+
+/// A thread through which a process's memory can be reached; the first may have ended.
+pub fn living_thread(pid: u32) -> u32 {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut tids = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
+    tids.find(|&tid| has_memory(tid)).unwrap_or(pid)
+}
+
 /// A line of `/proc/PID/maps`.
 pub struct Mapping {
     /// Its addresses.
@@ -72,7 +96,7 @@ pub fn mappings(pid: u32) -> io::Result<Vec<Mapping>> {
             path: fields.next().unwrap_or_default().trim_start().into(),
         })
     };
-    let maps = fs::read(format!("/proc/{pid}/maps"))?;
+    let maps = fs::read(format!("/proc/{}/maps", living_thread(pid)))?;
     Ok(String::from_utf8_lossy(&maps)
         .lines()
         .filter_map(parse)

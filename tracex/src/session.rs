@@ -50,15 +50,17 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let destination = Destination::check(&settings.out)?;
 
     let session = Session::open(settings, destination.clone(), catalog)?;
-    let (outcome, status) = match &settings.subject {
-        Subject::Command { words, wait_all } => session.run_command(words, *wait_all)?,
-        Subject::Process { pid, duration } => (Some(session.attach(*pid, *duration)?), 0),
-    };
-    if let Some(outcome) = outcome {
+    let conclude = |outcome: &Outcome| {
         checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
         report(&outcome.totals, &destination);
+    };
+    match &settings.subject {
+        Subject::Command { words, wait_all } => session.run_command(words, *wait_all, conclude),
+        Subject::Process { pid, duration } => {
+            conclude(&session.attach(*pid, *duration)?);
+            Ok(ExitCode::SUCCESS)
+        }
     }
-    Ok(status.into())
 }
 
 struct Session {
@@ -102,8 +104,12 @@ impl Session {
         })
     }
 
-    /// Gives no outcome if the command could not be started.
-    fn run_command(self, words: &[OsString], wait_all: bool) -> Result<(Option<Outcome>, u8)> {
+    fn run_command(
+        self,
+        words: &[OsString],
+        wait_all: bool,
+        conclude: impl Fn(&Outcome),
+    ) -> Result<ExitCode> {
         let recording = self.recording;
         let child = match self.supervisor.spawn(words, recording) {
             Ok(child) => child,
@@ -118,7 +124,7 @@ impl Session {
                     "cannot run {}: {error}{cure}",
                     words[0].display()
                 ));
-                return Ok((None, if missing { 127 } else { 126 }));
+                return Ok(ExitCode::from(if missing { 127 } else { 126 }));
             }
         };
         let news = self
@@ -135,12 +141,15 @@ impl Session {
         if wait_all {
             wait_for_the_rest(&mut collector, &news, recording);
         }
-        let in_use = recording.is_in_use();
+        let attached = attached_processes(recording);
         let outcome = collector.finish();
-        if in_use {
-            name_survivors(&outcome.survivors, recording);
+        name_survivors([attached, outcome.survivors.clone()].concat());
+        conclude(&outcome);
+        if news.keyboard_interrupt.load(SeqCst) && news.died_of_interrupt.load(SeqCst) {
+            // A shell gives up its loop or script only if its child died of the signal.
+            crate::sys::signals::suffer(libc::SIGINT);
         }
-        Ok((Some(outcome), status))
+        Ok(status.into())
     }
 
     fn attach(self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
@@ -191,6 +200,11 @@ impl Session {
                 searched = Instant::now();
             }
         }
+        if target.is_gone() && procfs::has_memory(pid) {
+            warn(format_args!(
+                "process {pid} has started another program, so the recording ends; attach again"
+            ));
+        }
         let outcome = collector.finish();
         // A busy process clears its own bits, and lets go of the memory.
         let patience = Instant::now();
@@ -227,12 +241,20 @@ fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recordin
     }
 }
 
-fn name_survivors(known: &[(u32, String)], recording: Recording) {
-    // A forked child that has had no event yet is known only by what it maps.
-    let maps_recording = |&pid: &u32| procfs::maps_segment(pid, recording.segment.id());
-    let silent = descendants(recording).into_iter().filter(maps_recording);
-    let mut all = known.to_vec();
-    all.extend(silent.filter_map(|pid| Some((pid, procfs::living_process(pid)?))));
+/// A forked child that has had no event yet is known only by what it maps.
+fn attached_processes(recording: Recording) -> Vec<(u32, String)> {
+    let candidates = if recording.is_in_use() {
+        descendants(recording)
+    } else {
+        Vec::new()
+    };
+    (candidates.into_iter())
+        .filter(|&pid| procfs::maps_segment(pid, recording.segment.id()))
+        .filter_map(|pid| Some((pid, procfs::living_process(pid)?)))
+        .collect()
+}
+
+fn name_survivors(mut all: Vec<(u32, String)>) {
     all.sort();
     all.dedup_by_key(|(pid, _)| *pid);
     if !all.is_empty() {

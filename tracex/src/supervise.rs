@@ -2,8 +2,11 @@
 
 use crate::recording::Recording;
 use crate::sys::signals::{self, Blocked, Witness};
-use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use libc::{
+    SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGXFSZ,
+};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
@@ -18,6 +21,10 @@ pub struct News {
     pub status: OnceLock<u8>,
     /// Whether `tracex` was told to stop, with no command left to pass that to.
     pub interrupted: AtomicBool,
+    /// Whether Ctrl-C was typed.
+    pub keyboard_interrupt: AtomicBool,
+    /// Whether the command died of SIGINT.
+    pub died_of_interrupt: AtomicBool,
     /// Whether SIGUSR1 has asked for a snapshot.
     pub snapshot: AtomicBool,
 }
@@ -32,9 +39,10 @@ impl Supervisor {
     /// Must be made before any thread or shared memory.
     pub fn new(for_command: bool) -> Self {
         // With SIGXFSZ blocked, a file over `ulimit -f` is an error like a full disk.
-        let blocked = Blocked::new(&[
-            SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ,
-        ]);
+        let blocked = match for_command {
+            true => Blocked::new(&Vec::from_iter(1..=libc::SIGRTMAX())),
+            false => Blocked::new(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGXFSZ]),
+        };
         Self {
             blocked,
             witness: for_command.then(Witness::start).and_then(Result::ok),
@@ -46,7 +54,9 @@ impl Supervisor {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env(VARIABLE, recording.address());
         self.blocked.restore_for(&mut command);
-        command.spawn()
+        command
+            .spawn()
+            .inspect(|_| signals::release_inherited_files())
     }
 
     /// Watches signals and `child` from a thread, which wakes the collector when there is news.
@@ -60,18 +70,33 @@ impl Supervisor {
         let shared_news = news.clone();
         std::thread::Builder::new().spawn(move || {
             loop {
-                match (self.blocked.next(), &mut child) {
+                let next = self.blocked.next();
+                news.keyboard_interrupt
+                    .fetch_or(next == (SIGINT, 0), SeqCst);
+                match (next, &mut child) {
                     ((SIGCHLD, _), Some(running)) => {
                         if let Ok(Some(status)) = running.try_wait() {
                             (child, self.witness) = (None, None);
                             let code = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
+                            news.died_of_interrupt
+                                .store(status.signal() == Some(SIGINT), SeqCst);
                             news.status.get_or_init(|| code as u8);
+                        } else if let Some(signal @ (SIGTSTP | SIGTTIN | SIGTTOU)) =
+                            signals::stopped_by(running.id())
+                            && File::open("/dev/tty").is_ok()
+                        {
+                            // The shell is waiting for this process, not that one.
+                            signals::suffer(signal);
                         }
                     }
                     ((SIGUSR1, _), _) if has_ring => news.snapshot.store(true, SeqCst),
-                    ((SIGCHLD | SIGXFSZ, _), _) | ((SIGUSR1 | SIGUSR2, _), None) => {}
+                    ((_, sender), _) if sender == std::process::id() => {}
                     ((signal, sender), Some(running)) => self.pass_on(signal, sender, running.id()),
-                    (_, None) => news.interrupted.store(true, SeqCst),
+                    ((SIGINT | SIGQUIT | SIGTERM | SIGHUP, _), None) => {
+                        news.interrupted.store(true, SeqCst)
+                    }
+                    ((SIGTSTP, _), None) => signals::suffer(SIGTSTP),
+                    (_, None) => {}
                 }
                 recording.ring();
             }

@@ -66,6 +66,11 @@ impl<'a> Function<'a> {
                 );
             }
             names.extend([without_templates(&qualified), qualified, full]);
+            let untagged = names.iter().filter_map(|name| {
+                let (before, tag) = name.split_once("[abi:")?;
+                Some(format!("{before}{}", tag.split_once(']')?.1))
+            });
+            names.extend(untagged.collect::<Vec<_>>());
             names.sort_unstable();
             names.dedup();
             names

@@ -26,6 +26,8 @@ enum {
 	SYS_futex = 202,
 	SYS_clock_gettime = 228,
 	SYS_getcpu = 309,
+	SYS_rseq = 334,
+	RSEQ_SIGNATURE = 0x53053053,
 	SIG_SETMASK = 2,
 	SIGNAL_SET_BYTES = 8,
 	MAP_ANONYMOUS = 0x20,

@@ -86,6 +86,14 @@ static long obey(const char *word, long number)
         return signals;
     else if (!strcmp(word, "snapshot"))
         trtools_snapshot();
+    else if (!strcmp(word, "pause"))
+        trtools_pause();
+    else if (!strcmp(word, "resume"))
+        trtools_resume();
+    else if (!strcmp(word, "close"))
+        close(number);
+    else if (!strcmp(word, "quit"))
+        pthread_exit(0);
     else if (!strcmp(word, "scribble"))
         return scribble(number);
     else if (!strcmp(word, "spin"))

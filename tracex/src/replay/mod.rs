@@ -104,6 +104,8 @@ struct ThreadState {
 struct Process {
     threads: usize,
     parked: Parked,
+    /// Its count of resumes when it last paused.
+    paused_after: Option<u32>,
     /// Targets of computed jumps that turned out to be enabled functions.
     traced_addresses: FxHashSet<u32>,
 }
@@ -195,6 +197,13 @@ impl Replay {
         }
     }
 
+    /// The writer's process has paused. Each thread's next event shows that; this is for those that have none.
+    pub fn note_pause(&mut self, writer: &Writer) {
+        if let Some(process) = self.processes.get_mut(&(writer.id.image, writer.id.pid)) {
+            process.paused_after = Some(writer.resumes);
+        }
+    }
+
     /// The threads that are not known to have ended.
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         self.threads.iter().flatten().map(|thread| thread.id)
@@ -257,6 +266,7 @@ impl Replay {
             return index;
         }
         let image = self.images.get(&id.image).unwrap_or(&self.unknown_image);
+        let reach = stack::own_reach(id.tid == id.pid, image.switches_stacks);
         let state = ThreadState {
             id,
             identity: Thread {
@@ -264,11 +274,7 @@ impl Replay {
                 pid: id.pid,
                 name: self.kernel_name(id).unwrap_or_else(|| image.name.clone()),
             },
-            stack: Stack::own(
-                place & STACK,
-                writer.thread_pointer & STACK,
-                image.switches_stacks,
-            ),
+            stack: Stack::own(place & STACK, writer.thread_pointer & STACK, reach),
             own_stack: None,
             undecided: None,
             calls: 0..0,

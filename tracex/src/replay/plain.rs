@@ -158,7 +158,7 @@ impl Jumps<'_> {
         match jump {
             Some(jump) if shape.symbols.contains(&jump.target) => {}
             None if entry_address(next_place, shape) == target => {
-                drop(self.traced_addresses.insert(target))
+                self.traced_addresses.insert(target);
             }
             _ => return Step::Unclear,
         }

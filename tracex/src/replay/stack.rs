@@ -72,6 +72,16 @@ impl Frame {
     }
 }
 
+/// The [`Stack::reach`] of a thread's own stack.
+pub fn own_reach(is_first_thread: bool, has_coroutines: bool) -> u64 {
+    match (is_first_thread, has_coroutines) {
+        (_, true) => NEAR,
+        // Linux maps nothing within 128 MB of the top of the first thread's stack.
+        (true, _) => 64 * FAR,
+        _ => FAR,
+    }
+}
+
 /// One machine stack.
 #[derive(Debug)]
 pub struct Stack {
@@ -93,9 +103,9 @@ pub struct Stack {
 
 impl Stack {
     /// The stack that a thread was first seen on.
-    pub fn own(sp: u64, thread_pointer: u64, has_neighbours: bool) -> Self {
+    pub fn own(sp: u64, thread_pointer: u64, reach: u64) -> Self {
         Self {
-            reach: if has_neighbours { NEAR } else { FAR },
+            reach,
             own: Some(thread_pointer),
             ..Self::other(sp)
         }
@@ -161,7 +171,9 @@ impl Stack {
             Some(index) if sp >= self.frames[index].floor() => false,
             Some(index) => index < self.open || self.frames[index].floor() - sp <= self.reach,
             None => match self.own {
-                Some(barrier) => sp - base <= FAR && !(base..=sp).contains(&barrier),
+                Some(barrier) => {
+                    sp - base <= self.reach.max(FAR) && !(base..=sp).contains(&barrier)
+                }
                 None => sp - base <= NEAR,
             },
         }

@@ -9,6 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
 use trtools_runtime::layout::{ENTER, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL};
 
+/// A record counts resumes modulo this.
+const RESUMES: u32 = 1 << (32 - trtools_runtime::layout::DETAIL_RESUMES_SHIFT);
+
 /// A thread, and all that its events can touch.
 pub struct Replayer<'a> {
     pub index: usize,
@@ -241,6 +244,15 @@ impl Replayer<'_> {
 
     /// The thread has ended: so have its calls.
     pub fn end_thread(&mut self, time: u64) {
+        // Its calls may have returned, unseen, during a pause.
+        let resumes = self.thread.resumes;
+        if self
+            .process
+            .paused_after
+            .is_some_and(|then| resumes != (then + 1) % RESUMES)
+        {
+            return self.lose(time, 0);
+        }
         self.decide_jump(None);
         self.unwind(time, u64::MAX);
         let parked = self.process.parked.take_all(self.index);
@@ -292,6 +304,7 @@ impl Replayer<'_> {
             self.store.ask_for_snapshot(Reason::Slow {
                 name: self.catalog.functions[function as usize].name.clone(),
                 call: frame.call,
+                began,
                 took: time - began,
             });
         }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{FileHeader, cpu_file, is_trace};
@@ -44,6 +44,16 @@ impl Destination {
             let Ok(found) = fs::metadata(&path) else {
                 continue;
             };
+            // In a folder like /tmp, only a file's owner may remove it.
+            let is_sticky =
+                fs::metadata(folder).is_ok_and(|folder| folder.mode() & libc::S_ISVTX != 0);
+            let me = fs::metadata("/proc/self").map_or(0, |own| own.uid());
+            if is_sticky && found.is_file() && me != 0 && found.uid() != me {
+                bail!(
+                    "{} is another user's, so it can't be replaced; choose another OUT",
+                    path.display()
+                );
+            }
             if found.is_dir() || found.is_file() && found.len() > 0 && !is_trace(&path) {
                 bail!(
                     "{} is not a trace file, so it won't be replaced; choose another OUT",

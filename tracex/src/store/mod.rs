@@ -24,6 +24,8 @@ pub enum Reason {
         name: String,
         /// The call's number.
         call: u64,
+        /// When it began.
+        began: u64,
         /// Its nanoseconds.
         took: u64,
     },
@@ -34,7 +36,9 @@ impl fmt::Display for Reason {
         match self {
             Self::Signal => write!(out, "SIGUSR1"),
             Self::Program => write!(out, "the program asked"),
-            Self::Slow { name, call, took } => {
+            Self::Slow {
+                name, call, took, ..
+            } => {
                 write!(
                     out,
                     "{} took {:.3} ms (call {call})",
@@ -191,6 +195,11 @@ impl Store {
                 "{reason}: saved {} events as {name}",
                 totals.events
             ));
+            if matches!(reason, Reason::Slow { began, .. } if began <= ring.forgotten_until()) {
+                trtools_cli::warn(
+                    "that call began before the oldest event in the ring; raise --ring",
+                );
+            }
         }
         ring.trim();
     }

@@ -17,6 +17,7 @@ pub(super) struct Ring {
     newest: Generation,
     events: u64,
     forgotten: Totals,
+    forgotten_until: u64,
     requests: Vec<(u32, Reason)>,
     asked: u32,
 }
@@ -29,6 +30,7 @@ impl Ring {
             newest: Generation::default(),
             events: 0,
             forgotten: Totals::default(),
+            forgotten_until: 0,
             requests: Vec::new(),
             asked: 0,
         }
@@ -62,6 +64,8 @@ impl Ring {
         {
             let oldest = self.generations.pop_front().unwrap_or_default();
             self.events -= oldest.events;
+            let ends = oldest.chunks.iter().map(|chunk| chunk.header.last_time);
+            self.forgotten_until = ends.fold(self.forgotten_until, u64::max);
             self.forgotten.overwritten += oldest.events;
             self.forgotten.lost += oldest
                 .chunks
@@ -69,6 +73,11 @@ impl Ring {
                 .map(|chunk| chunk.header.lost)
                 .sum::<u64>();
         }
+    }
+
+    /// The time of the newest event that it no longer has.
+    pub(super) fn forgotten_until(&self) -> u64 {
+        self.forgotten_until
     }
 
     pub(super) fn chunks(&self) -> impl Iterator<Item = &Chunk> {

@@ -1,5 +1,6 @@
 //! Signals, and the state that a command should inherit as if we weren't there.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -126,6 +127,55 @@ pub fn send(pid: u32, signal: i32) {
     unsafe { libc::kill(pid as i32, signal) };
 }
 
+/// The signal that has stopped a child, if one has since this was last asked.
+pub fn stopped_by(child: u32) -> Option<i32> {
+    // SAFETY: zeros are a valid `siginfo_t`, and stay if there is nothing to report.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(
+            libc::P_PID,
+            child,
+            &mut info,
+            libc::WSTOPPED | libc::WNOHANG,
+        );
+        (info.si_pid() != 0).then(|| info.si_status())
+    }
+}
+
+/// Has a blocked signal take its usual effect on this process, now.
+pub fn suffer(signal: i32) {
+    let set = set_of(&[signal]);
+    // SAFETY: the set is valid for both calls.
+    unsafe {
+        libc::raise(signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
+    }
+}
+
+/// Lets go of the files that we were given, but for standard error, so that the
+/// other end of a pipe sees the command close it.
+pub fn release_inherited_files() {
+    let Ok(null) = File::options().read(true).write(true).open("/dev/null") else {
+        return;
+    };
+    let entries = std::fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let open: Vec<i32> = entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
+    for fd in open.into_iter().filter(|&fd| fd != 2) {
+        // SAFETY: all that this process opened is close-on-exec, so nothing owns the rest.
+        unsafe {
+            if libc::fcntl(fd, libc::F_GETFD) == 0 {
+                libc::dup2(null.as_raw_fd(), fd);
+            }
+        }
+    }
+}
+
 /// Whether a process is in our process group.
 pub fn shares_group(pid: u32) -> bool {
     // SAFETY: no pointers.
@@ -167,10 +217,11 @@ impl Witness {
                 *byte = *new;
             }
             libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
-            for fd in [0, 1, 2, line.as_raw_fd()] {
+            for fd in [2, line.as_raw_fd()] {
                 libc::close(fd);
             }
         }
+        release_inherited_files();
         let mut signal = [0];
         while far_end.read_exact(&mut signal).is_ok() {
             let set = set_of(&[signal[0].into()]);

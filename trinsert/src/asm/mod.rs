@@ -9,7 +9,7 @@ pub use functions::Function;
 pub use lexer::{Hint, Kind, Statement};
 pub use sections::Section;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A file of assembly, as statements.
 pub struct Listing<'a> {
@@ -73,6 +73,17 @@ impl<'a> Listing<'a> {
             s.is_directive(b".addrsig")
                 || s.is_directive(b".ident") && contains(s.operands, b"clang")
         })
+    }
+
+    /// The local labels that stand for a symbol, as in gcc's `.set .LTHUNK0,f`.
+    pub fn local_aliases(&self) -> FxHashMap<&'a [u8], &'a [u8]> {
+        let sets = self
+            .statements
+            .iter()
+            .filter(|s| s.is_directive(b".set") && !s.inline);
+        sets.filter_map(|s| s.arguments().next().zip(s.arguments().nth(1)))
+            .filter(|(alias, symbol)| is_local_label(alias) && !is_local_label(symbol))
+            .collect()
     }
 
     /// The local labels whose address the program can hold as a value.

@@ -1,9 +1,9 @@
 //! Decides which instructions leave a function.
 
+use super::X86_64;
 use super::flow::{self, Flow, Operand, Target};
 use super::frame::Unwind;
 use crate::asm::{self, Hint, Kind, Statement};
-use rustc_hash::FxHashSet;
 
 /// An instruction that leaves its function.
 pub struct Exit<'a> {
@@ -29,11 +29,7 @@ pub enum Way<'a> {
 }
 
 /// Finds the exits among the instructions that the compiler wrote.
-pub fn find<'a>(
-    body: &[Statement<'a>],
-    labels_taken: &FxHashSet<&[u8]>,
-    marks_tail_calls: bool,
-) -> Vec<Exit<'a>> {
+pub fn find<'a>(body: &[Statement<'a>], file: &X86_64<'a>) -> Vec<Exit<'a>> {
     let code_start = body.iter().position(|s| s.kind == Kind::Instruction);
     let labels = || body.iter().filter(|s| s.kind == Kind::Label);
     // Besides `.L` labels, these are the cold parts and labels in inline assembly.
@@ -41,7 +37,7 @@ pub fn find<'a>(
         .filter(|s| s.kind == Kind::Label && !asm::is_local_label(s.name))
         .map(|s| s.name)
         .collect();
-    let jumps_within = labels().any(|label| labels_taken.contains(label.name));
+    let jumps_within = labels().any(|label| file.labels_taken.contains(label.name));
 
     let mut unwind = Unwind::default();
     let mut exits = Vec::new();
@@ -55,7 +51,7 @@ pub fn find<'a>(
         let way = match flow {
             Flow::Return => Way::Return,
             Flow::Jump(Target::Symbol(name)) | Flow::Branch(Target::Symbol(name)) => {
-                let name = flow::function_name(name);
+                let name = flow::function_name(file.local_aliases.get(name).unwrap_or(&name));
                 if name == b"__x86_return_thunk" {
                     Way::Return
                 } else if marked || !(asm::is_local_label(name) || named_inside.contains(&name)) {
@@ -67,7 +63,7 @@ pub fn find<'a>(
             Flow::Jump(Target::Computed(operand)) | Flow::Branch(Target::Computed(operand)) => {
                 if marked {
                     Way::ComputedTail(operand)
-                } else if marks_tail_calls
+                } else if file.marks_tail_calls
                     || unwind.has_frame()
                     || reads_red_zone(operand)
                     || has_jump_table(&body[index..])

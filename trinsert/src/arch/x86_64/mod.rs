@@ -12,13 +12,14 @@ use super::{LeftOut, Numbered, Rewriter};
 use crate::asm::{self, Function, Hint, Kind, Listing, Statement};
 use crate::edits::Edits;
 use flow::{Flow, Target};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trtools_format::names::{BlockWriter, HIDES_CHILDREN, SWITCHES_STACKS};
 
 /// The rewriter, with what it knows of the whole file.
 pub struct X86_64<'a> {
     listing: &'a Listing<'a>,
     labels_taken: FxHashSet<&'a [u8]>,
+    local_aliases: FxHashMap<&'a [u8], &'a [u8]>,
     /// Whether the compiler comments on every tail call, as clang does.
     marks_tail_calls: bool,
     /// Whether the file switches the assembler out of 64-bit mode for good.
@@ -33,6 +34,7 @@ impl<'a> X86_64<'a> {
             .find(|s| s.kind == Kind::Directive && s.name.starts_with(b".code"));
         Self {
             listing,
+            local_aliases: listing.local_aliases(),
             labels_taken: listing.labels_taken(|s| flow::of(s).direct_target().is_some()),
             marks_tail_calls: (statements.iter())
                 .any(|s| !s.inline && s.hint == Hint::FunctionBegins),
@@ -98,7 +100,7 @@ impl Rewriter for X86_64<'_> {
 
     fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits) {
         let body = self.body(function.function);
-        let exits = exits::find(body, &self.labels_taken, self.marks_tail_calls);
+        let exits = exits::find(body, self);
         sites::add(self.listing.text, function, body, &exits, names, edits);
     }
 
