@@ -62,8 +62,8 @@ pub struct Catalog {
     selection: Selection,
     limits: Vec<(Pattern, u64)>,
     symbols: FxHashMap<Box<str>, Symbol>,
-    /// By symbol.
-    enabled_symbols: Vec<bool>,
+    /// By symbol: whether some enabled function has it.
+    pub enabled_symbols: Vec<bool>,
     /// For each name, a source that has it, and the enabled functions not yet known to share it.
     namesakes: FxHashMap<Symbol, (Option<Box<str>>, Vec<u32>)>,
     /// A program that is run many times is looked at once.

@@ -120,6 +120,7 @@ impl Collector {
         self.recording.write_header();
         self.find_ended(|id| sys::thread_exists(id.pid, id.tid));
         self.state.replay.refresh_names();
+        self.state.replay.forget_old_images();
         self.state
             .replay
             .store

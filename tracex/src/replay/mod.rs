@@ -216,6 +216,16 @@ impl Replay {
             .is_some_and(|image| image.foreign)
     }
 
+    /// Keeps a recording that runs millions of programs in bounded memory.
+    pub fn forget_old_images(&mut self) {
+        // Not sooner: a program that has had no event yet has no thread here.
+        const KEPT: usize = 50_000;
+        if self.images.len() > KEPT {
+            let running: FxHashSet<u32> = self.threads().map(|id| id.image).collect();
+            self.images.retain(|image, _| running.contains(image));
+        }
+    }
+
     /// Looks again at the names of the threads that are running now; threads often name themselves late.
     pub fn refresh_names(&mut self) {
         for &index in self.latest.iter().flatten() {
