@@ -8,7 +8,7 @@ CFLAGS = -O2 -fno-inline -pthread
 
 explain: server
 	tracex --ring 32M --slower handle_request=3ms -o stall -- ./server
-	hist --func handle_request --worst 1 "$$(ls -v stall.snap*.cpu* | sed -n '$$s/\.cpu.*//p')"
+	hist --func handle_request --worst 2 "$$(ls -v stall.snap*.cpu* | sed -n '$$s/\.cpu.*//p')"
 
 server: server.c
 	trcc -f ordfile $(CC) $(CFLAGS) -o $@ server.c

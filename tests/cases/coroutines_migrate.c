@@ -4,6 +4,7 @@
 // unwinds: body=8 finish=8
 // Coroutines on the heap, switched by the program's own assembly, are resumed by
 // two threads in turn: a call begins on one thread and ends on the other.
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -33,8 +34,21 @@ KEEP void body(void)
     NOT_LAST;
 }
 
+// On one CPU, the two threads' events would be in order by themselves.
+static void take_own_cpu(int second)
+{
+    cpu_set_t allowed, own = {0};
+    int cpu = second ? CPU_SETSIZE - 1 : 0;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    while (!CPU_ISSET(cpu, &allowed))
+        cpu += second ? -1 : 1;
+    CPU_SET(cpu, &own);
+    sched_setaffinity(0, sizeof own, &own);
+}
+
 KEEP void *schedule(void *second)
 {
+    take_own_cpu(!!second);
     for (int round = !!second; round < 11; round += 2) {
         sem_wait(&turn[!!second]);
         for (int id = 0; id < 8; id++)

@@ -1,5 +1,8 @@
 //! Reads the lanes and the queue, in an order that keeps each thread's events in theirs.
 //!
+//! Threads are otherwise independent, except that one may resume a coroutine that
+//! another left. So a lane stops at such an event until the others have caught up.
+//!
 //! Nothing here is trusted: a program may have scribbled on any of it.
 
 use crate::clock::Clock;
@@ -24,6 +27,8 @@ pub struct Heading {
     order: u32,
     lost: u32,
     epoch: u32,
+    /// The low half of its event's stamp.
+    stamp: u32,
     monotonic: bool,
 }
 
@@ -45,6 +50,7 @@ impl Heading {
             order: record.order.load(Relaxed),
             lost: record.lost.load(Relaxed),
             epoch: record.epoch.load(Relaxed),
+            stamp: record.event.time.load(Relaxed),
             monotonic: details & DETAIL_NANOSECONDS != 0,
         }
     }
@@ -93,6 +99,7 @@ impl Drain {
     /// Takes all that was written before this call. Returns the largest share,
     /// from 0 to 1, of a lane or of the queue that was waiting.
     pub fn pass(&mut self, clock: &Clock, consumer: &mut impl Consumer) -> f32 {
+        let began = clock.now();
         // A record numbered before the horizon has all its thread's earlier
         // events within the cursors that are read after it.
         let horizon = self.shared.sequence.load(SeqCst);
@@ -113,68 +120,72 @@ impl Drain {
             backlog = backlog.max(self.read_cursor(cpu) as f32 / LANE_BYTES as f32);
         }
         consumer.replay().store.set_backlog(backlog);
-        // Other CPUs' counters may be a little ahead.
         let mut pass = Pass {
+            // Other CPUs' counters may be a little ahead.
             now: clock.now() + 1_000_000,
+            horizon,
+            records: BinaryHeap::new(),
+            stopped: BinaryHeap::new(),
             clock,
             consumer,
         };
-        // By how long before the horizon: the sequence wraps.
-        let age = |order: u32| i64::from(horizon.wrapping_sub(order) as i32);
-        let mut next_records = BinaryHeap::new();
         for cpu in 0..self.lanes.len() {
-            next_records.extend(
-                self.take_run(cpu, &mut pass)
-                    .map(|order| (age(order), Reverse(cpu))),
-            );
+            self.take_run(cpu, 0, &mut pass);
         }
-        loop {
-            let oldest = next_records
-                .peek()
-                .map(|&(age, _)| age)
-                .filter(|&age| age > 0);
-            // A queued record read the sequence: it comes before the record that took that number.
-            let queued = self
-                .next_queued(head)
-                .map(|record| age(record.order.load(Relaxed)));
-            match (queued, oldest) {
-                (Some(queued), _) if queued >= oldest.unwrap_or(0) => self.take_queued(&mut pass),
-                (_, Some(_)) => {
-                    let Some((_, Reverse(cpu))) = next_records.pop() else {
-                        break;
-                    };
-                    self.start_run(cpu);
-                    next_records.extend(
-                        self.take_run(cpu, &mut pass)
-                            .map(|order| (age(order), Reverse(cpu))),
-                    );
-                }
-                _ => break,
-            }
-        }
-        self.pass_over_false_orders(head, &next_records, &mut pass);
+        while self.take_next(head, began, &mut pass) {}
+        self.pass_over_false_orders(head, &mut pass);
         self.shared.queue_tail.store(self.ticket, SeqCst);
         self.wake_writers();
         backlog
     }
 
-    /// A record from the future would hold up its lane for good.
-    fn pass_over_false_orders<C: Consumer>(
-        &mut self,
-        head: u32,
-        waiting: &BinaryHeap<(i64, Reverse<usize>)>,
-        pass: &mut Pass<C>,
-    ) {
-        let sequence = self.shared.sequence.load(SeqCst);
-        let is_false = |order: u32| (sequence.wrapping_sub(order) as i32) < 0;
-        for &(_, Reverse(cpu)) in waiting {
-            while self.take_run(cpu, pass).is_some_and(is_false) {
+    /// Takes whatever must come next. Returns false if the rest is for a later pass.
+    fn take_next<C: Consumer>(&mut self, head: u32, began: u64, pass: &mut Pass<C>) -> bool {
+        let in_lane = pass.records.peek().copied().filter(|&(age, ..)| age > 0);
+        // A queued record read the sequence: it comes before the record that took that number.
+        let queued = (self.next_queued(head).map(Heading::read))
+            .filter(|queued| pass.age(queued) >= in_lane.map_or(0, |(age, ..)| age));
+        let record_time = queued
+            .map(|queued| pass.time(&queued))
+            .or(in_lane.map(|(.., time)| time));
+        match pass.stopped.peek().copied() {
+            Some(Reverse((time, cpu))) if record_time.is_none_or(|record| time <= record) => {
+                if time > began {
+                    return false;
+                }
+                pass.stopped.pop();
+                let other = pass.stopped.peek().map(|&Reverse((time, _))| time);
+                let until = [record_time, other]
+                    .into_iter()
+                    .flatten()
+                    .fold(began, u64::min);
+                self.take_run(cpu, until, pass);
+            }
+            _ if queued.is_some() => self.take_queued(pass),
+            _ => {
+                let Some((_, cpu, _)) = in_lane else {
+                    return false;
+                };
+                pass.records.pop();
                 self.start_run(cpu);
+                self.take_run(cpu, 0, pass);
+            }
+        }
+        true
+    }
+
+    /// A record from the future would hold up its lane for good.
+    fn pass_over_false_orders<C: Consumer>(&mut self, head: u32, pass: &mut Pass<C>) {
+        pass.horizon = self.shared.sequence.load(SeqCst);
+        while let Some((_, cpu, _)) = pass.records.pop() {
+            if pass.age(&self.record_in_lane(cpu)) < 0 {
+                self.start_run(cpu);
+                self.take_run(cpu, u64::MAX, pass);
             }
         }
         while self
             .next_queued(head)
-            .is_some_and(|record| is_false(record.order.load(Relaxed)))
+            .is_some_and(|record| pass.age(&Heading::read(record)) < 0)
         {
             self.take_queued(pass);
         }
@@ -222,8 +233,9 @@ impl Drain {
         position.at = position.at.wrapping_add(RECORD_BYTES - EVENT_BYTES);
     }
 
-    /// Takes a lane's events up to its next record, and gives that record's order.
-    fn take_run<C: Consumer>(&mut self, cpu: usize, pass: &mut Pass<C>) -> Option<u32> {
+    /// Takes a lane's events up to its next record, or to a move onto another
+    /// stack later than `until`, and notes in `pass` what it stopped at.
+    fn take_run<C: Consumer>(&mut self, cpu: usize, until: u64, pass: &mut Pass<C>) {
         let lane = &self.lanes[cpu];
         loop {
             let position = &mut self.positions[cpu];
@@ -232,12 +244,22 @@ impl Drain {
             let bytes = waiting.min(BUFFER_BYTES - first % BUFFER_BYTES);
             let events =
                 &lane.events[(first / EVENT_BYTES) as usize..][..(bytes / EVENT_BYTES) as usize];
-            let is_record = events.first()?.word.load(Relaxed) == RECORD_EVENT;
+            let Some(event) = events.first() else { return };
+            let is_record = event.word.load(Relaxed) == RECORD_EVENT;
             if is_record && waiting >= RECORD_BYTES {
-                return Some(self.record_in_lane(cpu).order);
+                let heading = self.record_in_lane(cpu);
+                return pass
+                    .records
+                    .push((pass.age(&heading), cpu, pass.time(&heading)));
             }
             let taken = match &mut position.heading {
-                Some(heading) if !is_record => pass.take(heading, events),
+                Some(heading) if !is_record => match pass.take(heading, events, until) {
+                    0 if pass.stamps(heading, until).must_wait(event) => {
+                        let time = pass.stamps(heading, until).time(event);
+                        return pass.stopped.push(Reverse((time, cpu)));
+                    }
+                    taken => taken,
+                },
                 _ => 0,
             };
             self.garbage += u64::from(taken == 0);
@@ -288,8 +310,9 @@ impl Drain {
         } else {
             // A CPU that was added after the start.
             heading.writer.cpu %= self.lanes.len() as u32;
-            self.garbage +=
-                u64::from(pass.take(&mut heading, std::slice::from_ref(&record.event)) == 0);
+            self.garbage += u64::from(
+                pass.take(&mut heading, std::slice::from_ref(&record.event), u64::MAX) == 0,
+            );
         }
         let next_lap = (self.ticket & !PHASE).wrapping_add(QUEUE_RECORDS);
         record.state.store(next_lap | SLOT_FREE, Release);
@@ -319,16 +342,35 @@ impl Drain {
 
 struct Pass<'a, C> {
     now: u64,
+    horizon: u32,
+    /// The lanes that are at a record: its age, the CPU and its time.
+    records: BinaryHeap<(i32, usize, u64)>,
+    /// The lanes that are at a move onto another stack: its time, and the CPU.
+    stopped: BinaryHeap<Reverse<(u64, usize)>>,
     clock: &'a Clock,
     consumer: &'a mut C,
 }
 
 impl<C: Consumer> Pass<'_, C> {
-    fn take(&mut self, heading: &mut Heading, events: &[Event]) -> usize {
-        let stamps = Stamps {
+    /// How long before the horizon a record was numbered; the sequence wraps.
+    fn age(&self, heading: &Heading) -> i32 {
+        self.horizon.wrapping_sub(heading.order) as i32
+    }
+
+    fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {
+        Stamps {
             epoch: self.clock.scale(heading.monotonic).epoch(heading.epoch),
             now: self.now,
-        };
+            switch_until,
+        }
+    }
+
+    fn time(&self, heading: &Heading) -> u64 {
+        self.stamps(heading, 0).epoch.time(heading.stamp)
+    }
+
+    fn take(&mut self, heading: &mut Heading, events: &[Event], switch_until: u64) -> usize {
+        let stamps = self.stamps(heading, switch_until);
         let lost = std::mem::take(&mut heading.lost);
         self.consumer
             .replay()

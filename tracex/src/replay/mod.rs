@@ -61,9 +61,17 @@ pub struct Stamps {
     pub epoch: Epoch,
     /// No event is later; one that says so is garbage.
     pub now: u64,
+    /// Other threads' events have been taken up to this time.
+    pub switch_until: u64,
 }
 
 impl Stamps {
+    /// Whether an event is too late to take if it is on a stack that another thread could have used.
+    pub fn must_wait(self, event: &Event) -> bool {
+        let time = self.time(event);
+        time > self.switch_until && time < self.now
+    }
+
     /// An event's time in the trace.
     #[inline]
     pub fn time(self, event: &Event) -> u64 {
@@ -149,7 +157,7 @@ impl Replay {
     }
 
     /// Takes a writer's events up to the next record, after a gap of `lost`
-    /// events. Returns how many it took.
+    /// events, or up to one that must wait. Returns how many it took.
     pub fn take(&mut self, writer: &Writer, lost: u32, events: &[Event], stamps: Stamps) -> usize {
         let Some(first) = events.first() else {
             return 0;

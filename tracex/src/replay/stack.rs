@@ -216,9 +216,9 @@ impl Parked {
         self.0.remove(&base).map(|(stack, _)| stack)
     }
 
-    /// Takes those that `thread` last ran on.
-    pub fn take_all(&mut self, thread: usize) -> Vec<Stack> {
-        let bases = self.0.iter().filter(|(_, (_, last))| *last == thread);
+    /// Takes those whose last thread is chosen.
+    pub fn take_all(&mut self, chosen: impl Fn(usize) -> bool) -> Vec<Stack> {
+        let bases = self.0.iter().filter(|(_, (_, last))| chosen(*last));
         let bases: Vec<u64> = bases.map(|(&base, _)| base).collect();
         bases
             .iter()

@@ -148,6 +148,7 @@ fn calls_come_out_as_they_were_made_however_the_events_arrive() {
         let stamps = Stamps {
             epoch: Scale::nanoseconds(0).epoch(0),
             now: 1 << 40,
+            switch_until: 0,
         };
         let (mut rest, mut cpu) = (&program.events[..], 0);
         while !rest.is_empty() {

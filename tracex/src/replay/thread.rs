@@ -31,13 +31,20 @@ impl Replayer<'_> {
                 taken += self.take_plain_events(&events[taken..], stamps);
             }
             match events.get(taken) {
-                Some(event) if event.word.load(Relaxed) != RECORD_EVENT => {
-                    self.take_event(event, stamps)
-                }
+                Some(event) if self.can_take(event, stamps) => self.take_event(event, stamps),
                 _ => return taken,
             }
             taken += 1;
         }
+    }
+
+    fn can_take(&self, event: &Event, stamps: Stamps) -> bool {
+        let sp = event.place.load(Relaxed) & STACK;
+        let mut mine = [&self.thread.stack]
+            .into_iter()
+            .chain(&self.thread.own_stack);
+        event.word.load(Relaxed) != RECORD_EVENT
+            && (!stamps.must_wait(event) || mine.any(|stack| stack.holds(sp)))
     }
 
     fn take_plain_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
@@ -255,7 +262,8 @@ impl Replayer<'_> {
         }
         self.decide_jump(None);
         self.unwind(time, u64::MAX);
-        let parked = self.process.parked.take_all(self.index);
+        // Until the process ends, another thread may resume what this one left.
+        let parked = self.process.parked.take_all(|_| self.process.threads == 1);
         for stack in parked.into_iter().chain(self.thread.own_stack.take()) {
             self.abandon(time, stack);
         }
@@ -272,7 +280,7 @@ impl Replayer<'_> {
             thread.stack = own;
         }
         thread.stack.clear();
-        self.process.parked.take_all(self.index);
+        self.process.parked.take_all(|last| last == self.index);
     }
 
     /// Ends the innermost call, and those that reached it by tail calls.
