@@ -155,6 +155,7 @@ impl<'a> Lexer<'a> {
         None
     }
 
+    #[inline]
     fn words(&mut self) -> Statement<'a> {
         let (text, start) = (self.text, self.at);
         let name_end = symbol_end(text, start);
@@ -198,6 +199,7 @@ impl<'a> Lexer<'a> {
 impl<'a> Iterator for Lexer<'a> {
     type Item = Statement<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Statement<'a>> {
         loop {
             match *self.text.get(self.at)? {

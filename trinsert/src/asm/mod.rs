@@ -10,6 +10,7 @@ pub use lexer::{Hint, Kind, Statement};
 pub use sections::Section;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 /// A file of assembly, as statements.
 pub struct Listing<'a> {
@@ -73,6 +74,22 @@ impl<'a> Listing<'a> {
             s.is_directive(b".addrsig")
                 || s.is_directive(b".ident") && contains(s.operands, b"clang")
         })
+    }
+
+    /// The statements whose text has any of `words` in it, in order.
+    pub fn mentioning(&self, words: &[&str]) -> Vec<&Statement<'a>> {
+        let places = words
+            .iter()
+            .flat_map(|word| memchr::memmem::find_iter(self.text, word));
+        let indexes: BTreeSet<usize> = places
+            .map(|at| (at, self.statements.partition_point(|s| s.end <= at)))
+            .filter(|&(at, index)| self.statements.get(index).is_some_and(|s| s.start <= at))
+            .map(|(_, index)| index)
+            .collect();
+        indexes
+            .into_iter()
+            .map(|index| &self.statements[index])
+            .collect()
     }
 
     /// The local labels that stand for a symbol, as in gcc's `.set .LTHUNK0,f`.

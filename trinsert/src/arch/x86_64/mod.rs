@@ -110,21 +110,23 @@ impl Rewriter for X86_64<'_> {
             b"clone" | b"__clone" => Some("_trclone"),
             _ => None,
         };
-        let signs = ["vfork", "clone", "context", "arch_prctl", "wrfsbase"];
-        if !signs
-            .iter()
-            .any(|sign| asm::contains(self.listing.text, sign.as_bytes()))
-        {
-            return 0;
-        }
+        let signs = [
+            "vfork",
+            "clone",
+            "makecontext",
+            "swapcontext",
+            "arch_prctl",
+            "wrfsbase",
+        ];
+        let mentions = self.listing.mentioning(&signs);
         // A program may have a `clone` of its own.
-        let defined: FxHashSet<_> = (self.listing.statements.iter())
+        let defined: FxHashSet<_> = (mentions.iter())
             .filter(|s| s.kind == Kind::Label && hook_for(s.name).is_some())
             .map(|s| s.name)
             .collect();
         let hook_for = |name: &[u8]| hook_for(name).filter(|_| !defined.contains(name));
         let mut traits = 0;
-        for statement in &self.listing.statements {
+        for statement in mentions {
             if statement.kind != Kind::Instruction && !statement.is_directive(b".quad") {
                 continue;
             }
