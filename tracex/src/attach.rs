@@ -1,7 +1,6 @@
 //! Turns tracing on and off in a running process, by writing its memory. The
 //! process is never stopped: its first hook joins the recording.
 
-use crate::catalog::Catalog;
 use crate::collector::cautions;
 use crate::procfs;
 use crate::recording::Recording;
@@ -12,6 +11,7 @@ use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::atomic::Ordering::SeqCst;
+use trtools_replay::catalog::Catalog;
 use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
 
 /// The most that is searched of a module's data, or taken as its table.

@@ -1,6 +1,5 @@
 //! Whether the ordfile and the patterns fit the programs.
 
-use crate::catalog::Catalog;
 use crate::sys;
 use anyhow::{Result, bail};
 use object::{Object, ObjectSection};
@@ -12,6 +11,7 @@ use trtools_cli::warn;
 use trtools_format::names::{self, Table};
 use trtools_format::ordfile::Ordfile;
 use trtools_format::pattern::Selection;
+use trtools_replay::catalog::Catalog;
 
 /// An ordfile that the user named.
 pub struct Numbering {

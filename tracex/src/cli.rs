@@ -144,7 +144,7 @@ pub struct Settings {
     /// Whether to drop events, not wait.
     pub drop: bool,
     /// The flight recorder, if it is on.
-    pub ring: Option<crate::store::RingSize>,
+    pub ring: Option<trtools_replay::store::RingSize>,
     /// Patterns, and the nanoseconds that their calls may take.
     pub slower: Vec<(String, u64)>,
     /// Whether the cycle counter may be used.
@@ -197,7 +197,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         choice,
         out,
         drop: arguments.drop,
-        ring: ring.map(|bytes| crate::store::RingSize {
+        ring: ring.map(|bytes| trtools_replay::store::RingSize {
             events: bytes / EVENT_BYTES,
             snapshots: arguments.max_snapshots,
         }),

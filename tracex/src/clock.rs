@@ -1,60 +1,11 @@
-//! Turns the stamps that programs take into nanoseconds since the recording began.
+//! This machine's clocks, and the scales for the stamps that programs take from them.
 
 use crate::sys;
 use std::time::{Duration, SystemTime};
+use trtools_replay::scale::Scale;
 
 /// Over this long, the counter's rate comes out right to about 10 parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(2);
-
-/// The binary places of a rate: few enough that 32 bits of stamp times a rate fit in 64.
-const PLACES: u32 = 28;
-
-/// A straight line from one kind of stamp to the trace's time.
-#[derive(Clone, Copy, Debug)]
-pub struct Scale {
-    zero: u64,
-    /// Nanoseconds a tick.
-    rate: u64,
-}
-
-impl Scale {
-    /// A scale for stamps that are nanoseconds already.
-    pub fn nanoseconds(zero: u64) -> Self {
-        Self {
-            zero,
-            rate: 1 << PLACES,
-        }
-    }
-
-    /// The stretch of it in which stamps have this high half.
-    pub fn epoch(self, high: u32) -> Epoch {
-        let ticks = (i128::from(high) << 32) - i128::from(self.zero);
-        Epoch {
-            start: ((ticks * i128::from(self.rate)) >> PLACES) as u64,
-            rate: self.rate,
-        }
-    }
-
-    fn time(self, stamp: u64) -> u64 {
-        (self.epoch((stamp >> 32) as u32).time(stamp as u32) as i64).max(0) as u64
-    }
-}
-
-/// Part of a [`Scale`].
-#[derive(Clone, Copy, Debug)]
-pub struct Epoch {
-    start: u64,
-    rate: u64,
-}
-
-impl Epoch {
-    /// The trace's time for the low half of a stamp. One before time zero wraps around.
-    #[inline]
-    pub fn time(self, low: u32) -> u64 {
-        self.start
-            .wrapping_add(u64::from(low).wrapping_mul(self.rate) >> PLACES)
-    }
-}
 
 /// The start of a recording, by each clock.
 pub struct Origin {
@@ -89,9 +40,7 @@ impl Origin {
             let passed = Duration::from_nanos(sys::monotonic_ns() - self.monotonic);
             std::thread::sleep(CALIBRATION.saturating_sub(passed));
             let (ticks, monotonic) = read_both()?;
-            let nanoseconds = u128::from(monotonic - self.monotonic);
-            let rate = (nanoseconds << PLACES).checked_div(ticks.wrapping_sub(zero).into())? as u64;
-            Some(Scale { zero, rate })
+            Scale::measured(zero, ticks.wrapping_sub(zero), monotonic - self.monotonic)
         });
         Clock {
             counter,

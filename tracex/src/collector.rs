@@ -1,11 +1,8 @@
 //! The loop that drains a recording, and the chores that it does on the way.
 
-use crate::catalog::Catalog;
 use crate::clock::{Clock, Origin};
 use crate::drain::{Consumer, Drain, Heading};
 use crate::recording::Recording;
-use crate::replay::{Image, Replay, ThreadId};
-use crate::store::{Reason, Store, Totals};
 use crate::sys::segment::Segment;
 use crate::{procfs, sys};
 use anyhow::{Context, Result, ensure};
@@ -13,6 +10,9 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use trtools_format::names::{HIDES_CHILDREN, SWITCHES_STACKS};
+use trtools_replay::catalog::Catalog;
+use trtools_replay::pairing::{Image, Replay, ThreadId};
+use trtools_replay::store::{Reason, Store, Totals};
 use trtools_runtime::layout::*;
 
 /// Between passes while events flow: a small part of the time that a lane takes to fill.
@@ -52,13 +52,15 @@ pub struct Outcome {
 impl Collector {
     /// Gets ready to drain.
     pub fn new(recording: Recording, origin: &Origin, catalog: Catalog, store: Store) -> Self {
+        let mut replay = Replay::new(catalog, store);
+        replay.thread_name = procfs::thread_name;
         Self {
             recording,
             clock: origin.calibrate(),
             drain: Drain::new(recording.shared, recording.lanes),
             state: State {
                 cookie: recording.cookie(),
-                replay: Replay::new(catalog, store),
+                replay,
                 ended: Vec::new(),
                 now: 0,
             },

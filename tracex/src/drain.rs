@@ -6,11 +6,11 @@
 //! Nothing here is trusted: a program may have scribbled on any of it.
 
 use crate::clock::Clock;
-use crate::replay::{Replay, Stamps, ThreadId, Writer};
 use crate::sys;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
 use trtools_runtime::layout::*;
 
 const EVENT_BYTES: u32 = size_of::<Event>() as u32;

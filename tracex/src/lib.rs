@@ -1,10 +1,9 @@
 //! Runs a program, or attaches to one, and records its function calls.
 //!
-//! `drain` reads the shared memory, `replay` pairs the events into calls, and
-//! `store` writes them; `collector` is the loop around the three.
+//! `drain` reads the shared memory, the `replay` crate pairs the events into calls
+//! and writes them, and `collector` is the loop around both.
 
 mod attach;
-mod catalog;
 mod checks;
 mod cli;
 mod clock;
@@ -12,9 +11,7 @@ mod collector;
 mod drain;
 mod procfs;
 mod recording;
-mod replay;
 mod session;
-mod store;
 mod supervise;
 mod sys;
 

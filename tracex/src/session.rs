@@ -1,15 +1,12 @@
 //! One run of `tracex`, from its checks to its last line.
 
 use crate::attach::Target;
-use crate::catalog::Catalog;
 use crate::checks::{self, Numbering};
 use crate::cli::{Choice, Settings, Subject};
 use crate::clock::Origin;
 use crate::collector::{Collector, Outcome};
 use crate::procfs;
 use crate::recording::Recording;
-use crate::replay::Image;
-use crate::store::{Destination, Store, Totals};
 use crate::supervise::{News, Supervisor};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
@@ -21,6 +18,9 @@ use trtools_cli::{note, warn};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::{Clock, FileHeader};
+use trtools_replay::catalog::Catalog;
+use trtools_replay::pairing::Image;
+use trtools_replay::store::{Destination, Store, Totals};
 use trtools_runtime::layout::{OPTION_DROP, OPTION_NO_COUNTER, VARIABLE};
 
 /// How often `/proc` is searched: for new libraries with `-p`, and for processes with `--wait-all`.

@@ -63,19 +63,6 @@ pub fn counter() -> Option<u64> {
     None
 }
 
-/// Asks for the cache line at `address`, where we know how to.
-#[inline]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
 /// Maps a program's file.
 pub fn map_file(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: the mapping is brief, and linkers replace a program's file, not rewrite it.

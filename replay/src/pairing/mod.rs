@@ -10,8 +10,7 @@ mod tests;
 mod thread;
 
 use crate::catalog::{Catalog, Shape};
-use crate::clock::Epoch;
-use crate::procfs;
+use crate::scale::Epoch;
 use crate::store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stack::{Parked, Stack};
@@ -128,6 +127,8 @@ pub struct Replay {
     pub images: FxHashMap<u32, Image>,
     /// Stands for one that never introduced itself, because `tracex` attached to it.
     pub unknown_image: Image,
+    /// Asks for a thread's own name, by process and thread; without one it has its image's.
+    pub thread_name: fn(u32, u32) -> Option<String>,
     threads: Vec<Option<ThreadState>>,
     free: Vec<usize>,
     indexes: FxHashMap<ThreadId, usize>,
@@ -147,6 +148,7 @@ impl Replay {
             store,
             images: FxHashMap::default(),
             unknown_image: Image::default(),
+            thread_name: |_, _| None,
             threads: Vec::new(),
             free: Vec::new(),
             indexes: FxHashMap::default(),
@@ -249,7 +251,7 @@ impl Replay {
     }
 
     fn kernel_name(&self, id: ThreadId) -> Option<Arc<str>> {
-        let name = (!self.is_foreign(id)).then(|| procfs::thread_name(id.pid, id.tid));
+        let name = (!self.is_foreign(id)).then(|| (self.thread_name)(id.pid, id.tid));
         name.flatten().map(Into::into)
     }
 

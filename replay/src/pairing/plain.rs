@@ -4,8 +4,8 @@
 use super::stack::{Frame, KEY_SHIFT, MAX_CHAIN, SPECIAL, Stack};
 use super::{KIND, entry_address};
 use crate::catalog::Catalog;
-use crate::clock::Epoch;
-use crate::sys;
+use crate::prefetch::prefetch;
+use crate::scale::Epoch;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Burst, ChunkBuilder, Ending};
@@ -39,7 +39,7 @@ pub fn take(
     let mut call = *next_call;
     let mut rest = events;
     while let ([event, after @ ..], Some([top, next, ..])) = (rest, frames.get_mut(open..)) {
-        sys::prefetch(rest.as_ptr().wrapping_add(AHEAD));
+        prefetch(rest.as_ptr().wrapping_add(AHEAD));
         let (word, address) = (
             event.word.load(Relaxed),
             event.place.load(Relaxed) << KEY_SHIFT,

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::catalog::TailCall;
-use crate::clock::Scale;
+use crate::scale::Scale;
 use crate::store::Destination;
 use trtools_format::events::{Kind, Source};
 use trtools_format::pattern::Selection;
