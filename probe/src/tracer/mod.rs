@@ -1,0 +1,300 @@
+//! The event loop: starting, resuming and leaving threads.
+
+mod attach;
+mod stops;
+mod waiting;
+
+use crate::sys::alarm::{self, Alarm, Waker};
+use crate::sys::process::{self, Held};
+use crate::sys::ptrace::{self, Restart, Stop};
+use crate::sys::seccomp::Filter;
+use crate::{Call, Error, Launch, Options, Status, Syscalls, Wake};
+use rustc_hash::FxHashMap;
+use std::ffi::OsString;
+use std::marker::PhantomData;
+use std::time::Instant;
+use waiting::Waiter;
+
+/// Traces processes from the thread that made it. Dropping it detaches.
+pub struct Tracer {
+    options: Options,
+    tasks: FxHashMap<u32, Task>,
+    /// New threads whose first report came before their creator's.
+    unclaimed: FxHashMap<u32, Stop>,
+    /// The thread of the last event, if it is still stopped.
+    current: Option<Current>,
+    command: Option<Command>,
+    filtered: bool,
+    waiter: Waiter,
+    alarm: Alarm,
+    /// The kernel takes requests only from the thread that attached.
+    _one_thread: PhantomData<*const ()>,
+}
+
+/// A traced thread.
+#[derive(Default)]
+struct Task {
+    pid: u32,
+    /// Until its first stop, the creator to report there.
+    unannounced: Option<Option<u32>>,
+    /// The reported system call that it is in.
+    call: Option<Call>,
+    stopped_by_job_control: bool,
+    /// Past its last stop.
+    exiting: bool,
+    /// To be detached at its next stop.
+    leaving: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Current {
+    tid: u32,
+    stop: Stop,
+}
+
+/// The process that the tracer started.
+struct Command {
+    pid: u32,
+    name: OsString,
+    /// Until its `execve` has succeeded, it runs our code.
+    startup: Option<Startup>,
+    status: Option<Status>,
+    shares_job_control: bool,
+}
+
+#[derive(Default)]
+struct Startup {
+    /// The system call that it is in.
+    number: u64,
+    exec_error: Option<i32>,
+}
+
+impl Tracer {
+    fn new(options: Options) -> Result<Self, Error> {
+        Ok(Self {
+            options,
+            tasks: FxHashMap::default(),
+            unclaimed: FxHashMap::default(),
+            current: None,
+            command: None,
+            filtered: false,
+            waiter: Waiter::new(),
+            alarm: Alarm::new().map_err(|cause| Error::system("create a timer", cause))?,
+            _one_thread: PhantomData,
+        })
+    }
+
+    /// Starts a command, which waits before its `execve` for the first call of [`Self::next`].
+    pub fn spawn(launch: &Launch, options: Options) -> Result<Self, Error> {
+        let image = launch.image()?;
+        let wants_filter = options.seccomp && options.follow && options.syscalls != Syscalls::None;
+        let filter = wants_filter.then(|| Filter::new(&options.syscalls));
+        let mut tracer = Self::new(options)?;
+        let child = Held::fork(&image, filter.as_ref())
+            .map_err(|cause| Error::system("start a process", cause))?;
+        let pid = child.pid;
+        let mut flags = tracer.ptrace_options();
+        if wants_filter {
+            // Better ended with us than left with calls that fail.
+            flags |= libc::PTRACE_O_TRACESECCOMP | libc::PTRACE_O_EXITKILL;
+        }
+        ptrace::seize(pid, flags).map_err(|cause| Error::refused(pid, cause))?;
+        ptrace::interrupt(pid);
+        let task = Task {
+            pid,
+            ..Task::default()
+        };
+        tracer.tasks.insert(pid, task);
+        tracer.command = Some(Command {
+            pid,
+            name: launch.name().into(),
+            startup: Some(Startup::default()),
+            status: None,
+            shares_job_control: false,
+        });
+        let stop = tracer.waiter.wait_for(pid);
+        tracer.waiter.put_back(pid, stop);
+        child
+            .release()
+            .map_err(|cause| Error::system("start a process", cause))?;
+        Ok(tracer)
+    }
+
+    fn ptrace_options(&self) -> i32 {
+        let children = match self.options.follow {
+            true => libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK,
+            false => 0,
+        };
+        children
+            | libc::PTRACE_O_TRACESYSGOOD
+            | libc::PTRACE_O_TRACECLONE
+            | libc::PTRACE_O_TRACEEXEC
+            | libc::PTRACE_O_TRACEEXIT
+    }
+
+    /// The id of the command that [`Self::spawn`] started.
+    pub fn command_pid(&self) -> Option<u32> {
+        self.command.as_ref().map(|command| command.pid)
+    }
+
+    /// How that command ended, once it has.
+    pub fn command_status(&self) -> Option<Status> {
+        self.command.as_ref()?.status
+    }
+
+    /// The process and thread id of each traced thread.
+    pub fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.tasks.iter().map(|(&tid, task)| (task.pid, tid))
+    }
+
+    /// Whether a seccomp filter is in place, so that the processes can't run without us.
+    pub fn is_filtered(&self) -> bool {
+        self.filtered
+    }
+
+    /// Makes [`Self::next`] give [`Wake::Timer`] once, at that time.
+    pub fn set_timer(&mut self, at: Option<Instant>) {
+        self.alarm.set_deadline(at);
+    }
+
+    /// Turns these signals to this process into [`Wake::Signal`], unless they are ignored.
+    pub fn catch(&mut self, signals: &[i32]) {
+        signals.iter().for_each(|&signal| self.alarm.catch(signal));
+    }
+
+    /// A handle with which another thread ends a wait.
+    pub fn waker(&self) -> Waker {
+        self.alarm.waker()
+    }
+
+    /// Makes Ctrl-Z stop this process when the command has stopped, and not before:
+    /// the command needs us to get to its handler.
+    pub fn share_job_control(&mut self) {
+        if let Some(command) = &mut self.command {
+            command.shares_job_control = true;
+            alarm::disregard(libc::SIGTSTP);
+        }
+    }
+
+    /// Sends a signal to a process, if it is still traced and so can't be another.
+    pub fn signal(&self, pid: u32, signal: i32) {
+        if self.has_process(pid) {
+            process::send_signal(pid, signal);
+        }
+    }
+
+    fn has_process(&self, pid: u32) -> bool {
+        self.tasks.contains_key(&pid) || self.tasks.values().any(|task| task.pid == pid)
+    }
+
+    /// Resumes the thread of the last event, and waits for something to happen.
+    #[allow(clippy::should_implement_trait)]
+    pub fn next(&mut self) -> Result<Wake, Error> {
+        loop {
+            self.resume();
+            if self.tasks.is_empty() {
+                return Ok(Wake::Finished);
+            } else if let Some(wake) = self.alarm.take() {
+                return Ok(wake);
+            }
+            match self.waiter.next(self.tasks.len()) {
+                Ok(Some((tid, stop))) => {
+                    if let Some(event) = self.interpret(tid, stop)? {
+                        return Ok(Wake::Event(event));
+                    }
+                }
+                Ok(None) => {}
+                Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => self.tasks.clear(),
+                Err(cause) => return Err(Error::system("wait for the traced process", cause)),
+            }
+        }
+    }
+
+    /// Resumes the thread of the last event now, so that it runs while the caller works.
+    pub fn resume(&mut self) {
+        let Some(Current { tid, stop }) = self.current.take() else {
+            return;
+        };
+        let Some(task) = self.tasks.get(&tid) else {
+            return;
+        };
+        let signal = match stop {
+            Stop::Signal(signal) => signal,
+            _ => 0,
+        };
+        let how = if task.leaving {
+            Restart::Detach
+        } else if let Stop::Group(_) = stop {
+            Restart::Listen
+        } else if task.call.is_some() || self.stops_at_every_call() {
+            Restart::ToSyscall
+        } else {
+            Restart::Continue
+        };
+        if ptrace::restart(tid, how, signal) && how == Restart::Detach {
+            self.tasks.remove(&tid);
+        } else if let Stop::Group(signal) = stop {
+            self.stop_with_command(tid, signal);
+        }
+    }
+
+    fn stops_at_every_call(&self) -> bool {
+        let is_starting = |command: &Command| command.startup.is_some();
+        (self.options.syscalls != Syscalls::None && !self.filtered)
+            || self.command.as_ref().is_some_and(is_starting)
+    }
+
+    /// The shell waits for this process, not for the command.
+    fn stop_with_command(&self, tid: u32, signal: i32) {
+        if let Some(command) = &self.command
+            && command.shares_job_control
+            && command.pid == tid
+            && signal != libc::SIGSTOP
+            && std::fs::File::open("/dev/tty").is_ok()
+        {
+            crate::sys::signals::stop_self(signal);
+        }
+    }
+
+    /// Has the process stop, and stay so after [`Self::detach`], for a debugger to pick up.
+    pub fn leave_stopped(&mut self, pid: u32) {
+        self.signal(pid, libc::SIGSTOP);
+    }
+
+    /// Lets every process go on untraced. Those under a filter can't, and are
+    /// served in silence until they end.
+    pub fn detach(&mut self) {
+        if let Some(command) = &self.command
+            && command.startup.is_some()
+        {
+            self.signal(command.pid, libc::SIGKILL);
+        } else if !self.filtered {
+            self.release(|_| true);
+        }
+        while self.next().is_ok_and(|wake| wake != Wake::Finished) {}
+    }
+
+    /// Begins to detach from the chosen processes: each thread goes at the end of its next stop.
+    pub(crate) fn release(&mut self, chosen: impl Fn(u32) -> bool) {
+        let current = self.current.map(|current| current.tid);
+        for (&tid, task) in self.tasks.iter_mut().filter(|(_, task)| chosen(task.pid)) {
+            task.leaving = true;
+            if Some(tid) != current {
+                ptrace::interrupt(tid);
+            }
+        }
+        self.forget_departed_leaders();
+    }
+
+    /// A leader that has exited neither stops nor reports while other threads live.
+    fn forget_departed_leaders(&mut self) {
+        self.tasks
+            .retain(|&tid, task| !(task.leaving && task.exiting && tid == task.pid));
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        self.detach();
+    }
+}

@@ -1,0 +1,173 @@
+//! Turns the kernel's stops into events.
+
+use super::{Current, Task, Tracer};
+use crate::sys::process;
+use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, SyscallStop};
+use crate::{Error, Event, Kind, Status, procfs};
+use std::io;
+
+impl Tracer {
+    /// Takes note of a stop, and gives the event that it means to the caller, if any.
+    pub(super) fn interpret(&mut self, tid: u32, stop: Stop) -> Result<Option<Event>, Error> {
+        if stop == Stop::Exec {
+            return Ok(self.on_exec(tid));
+        }
+        let Some(task) = self.tasks.get_mut(&tid) else {
+            self.on_stranger(tid, stop);
+            return Ok(None);
+        };
+        let pid = task.pid;
+        let event = |kind| Event { pid, tid, kind };
+        if let Stop::Ended(status) = stop {
+            return self.on_end(pid, tid, status).map(|kind| Some(event(kind)));
+        }
+        if let Some(parent) = task.unannounced.take() {
+            match stop {
+                Stop::Paused => self.current = Some(Current { tid, stop }),
+                _ => self.waiter.put_back(tid, stop),
+            }
+            let is_wanted = self.options.follow || !task.leaving;
+            return Ok(is_wanted.then(|| event(Kind::Started { parent })));
+        }
+        self.current = Some(Current { tid, stop });
+        let is_group_stop = matches!(stop, Stop::Group(_));
+        let was_stopped = std::mem::replace(&mut task.stopped_by_job_control, is_group_stop);
+        let kind = match stop {
+            Stop::Syscall | Stop::Seccomp => self.on_syscall(tid, stop)?,
+            Stop::Signal(_) => SignalInfo::of(tid).map(|info| Kind::Signal(info.decode())),
+            Stop::Group(signal) => (!was_stopped).then_some(Kind::Stopped { signal }),
+            Stop::Paused => was_stopped.then_some(Kind::Continued),
+            Stop::Spawned => self.on_spawn(pid, tid),
+            Stop::Exiting => {
+                task.exiting = true;
+                None
+            }
+            Stop::Exec | Stop::Ended(_) => unreachable!("handled above"),
+        };
+        Ok(kind.map(event))
+    }
+
+    fn on_syscall(&mut self, tid: u32, stop: Stop) -> Result<Option<Kind>, Error> {
+        let place = match ptrace::syscall_stop(tid) {
+            Ok(place) => place,
+            Err(cause) if cause.raw_os_error() == Some(libc::EIO) => {
+                return Err(Error::new("tracing needs Linux 5.3 or later"));
+            }
+            Err(_) => return Ok(None),
+        };
+        if !self.is_commands_own(stop, &place) {
+            return Ok(None);
+        }
+        let task = self.tasks.get_mut(&tid).expect("the caller found it");
+        Ok(match place {
+            SyscallStop::Entry(call) if self.options.syscalls.contains(&call) => {
+                task.call = self.options.exits.then_some(call);
+                Some(Kind::SyscallEntry(call))
+            }
+            SyscallStop::Entry(_) => None,
+            SyscallStop::Exit(result) => {
+                (task.call.take()).map(|call| Kind::SyscallExit { call, result })
+            }
+        })
+    }
+
+    /// Watches the calls that we make in the child before it is the command, and hides them.
+    fn is_commands_own(&mut self, stop: Stop, place: &SyscallStop) -> bool {
+        let Some(startup) = self.command.as_mut().and_then(|it| it.startup.as_mut()) else {
+            return true;
+        };
+        match (place, startup.number as i64) {
+            (SyscallStop::Entry(call), _) => startup.number = call.number,
+            (SyscallStop::Exit(0), libc::SYS_seccomp) => self.filtered = true,
+            (SyscallStop::Exit(result), libc::SYS_execve) => {
+                startup.exec_error = Some(-result as i32);
+            }
+            _ => {}
+        }
+        startup.number == libc::SYS_execve as u64 && stop != Stop::Seccomp
+    }
+
+    fn on_spawn(&mut self, pid: u32, tid: u32) -> Option<Kind> {
+        let child = ptrace::related_tid(tid)?;
+        // It may have been killed, and its end reported, already.
+        if !process::exists(child) {
+            return None;
+        }
+        let thread = process::is_thread_of(pid, child);
+        // A `clone` with an unusual exit signal is reported even if it makes a process.
+        let is_wanted = thread || self.options.follow;
+        let task = Task {
+            pid: if thread { pid } else { child },
+            unannounced: Some(Some(tid)),
+            leaving: self.tasks[&tid].leaving || !is_wanted,
+            ..Task::default()
+        };
+        self.adopt(child, task);
+        is_wanted.then_some(Kind::Spawned { child, thread })
+    }
+
+    fn adopt(&mut self, tid: u32, task: Task) {
+        self.tasks.insert(tid, task);
+        if let Some(stop) = self.unclaimed.remove(&tid) {
+            self.waiter.put_back(tid, stop);
+        }
+    }
+
+    /// A report from a thread that no creator has announced yet.
+    fn on_stranger(&mut self, tid: u32, stop: Stop) {
+        match stop {
+            // Killed with its process, whose end must not wait for it.
+            Stop::Exiting => drop(ptrace::restart(tid, Restart::Continue, 0)),
+            Stop::Ended(_) => drop(self.unclaimed.remove(&tid)),
+            _ => drop(self.unclaimed.insert(tid, stop)),
+        }
+    }
+
+    fn on_exec(&mut self, pid: u32) -> Option<Event> {
+        let (tid, stop) = (pid, Stop::Exec);
+        let former_tid = ptrace::related_tid(pid).unwrap_or(pid);
+        let task = self.tasks.remove(&former_tid)?;
+        self.tasks.retain(|_, other| other.pid != pid);
+        self.tasks.insert(pid, task);
+        self.current = Some(Current { tid, stop });
+        if let Some(command) = &mut self.command {
+            command.startup = None;
+        }
+        let kind = Kind::Exec { former_tid };
+        Some(Event { pid, tid, kind })
+    }
+
+    fn on_end(&mut self, pid: u32, tid: u32, status: Status) -> Result<Kind, Error> {
+        let leaving = self.tasks.remove(&tid).is_some_and(|task| task.leaving);
+        let last = !self.has_process(pid);
+        if last {
+            self.adopt_orphans(leaving);
+        }
+        if let Some(command) = self.command.as_mut().filter(|command| command.pid == tid) {
+            command.status.get_or_insert(status);
+            if let Some(error) = command.startup.take().and_then(|it| it.exec_error) {
+                let cause = io::Error::from_raw_os_error(error);
+                return Err(Error::cannot_run(&command.name, cause));
+            }
+        }
+        Ok(Kind::Exited { status, last })
+    }
+
+    /// A process that is killed as it forks never announces the child.
+    fn adopt_orphans(&mut self, leaving: bool) {
+        let is_orphan = |&tid: &u32| {
+            procfs::status_number(tid, "Tgid") == Some(tid)
+                && procfs::status_number(tid, "PPid").is_some_and(|pid| !self.has_process(pid))
+        };
+        let orphans: Vec<u32> = self.unclaimed.keys().copied().filter(is_orphan).collect();
+        for pid in orphans {
+            let task = Task {
+                pid,
+                unannounced: Some(None),
+                leaving,
+                ..Task::default()
+            };
+            self.adopt(pid, task);
+        }
+    }
+}
