@@ -10,6 +10,7 @@ mod memory;
 mod options;
 pub mod procfs;
 mod sys;
+pub mod syscalls;
 mod tracer;
 
 pub use error::Error;

@@ -1,0 +1,99 @@
+//! System calls: their names, the types of their arguments, and their decoding.
+//!
+//! `x86_64/` only declares: the table of calls, the constants and the structures.
+//! [`Call`] follows those declarations through a process's memory and gives
+//! [`Value`]s, which the tools print as they like.
+
+mod call;
+mod decode;
+mod names;
+mod signal_info;
+mod socket;
+mod symbols;
+mod transfer;
+mod types;
+mod value;
+mod x86_64;
+
+pub use call::{Call, Detail};
+pub use names::{errno_name, signal_code_name, signal_name, signal_number};
+pub use socket::SocketAddress;
+pub use transfer::Direction;
+pub use value::{Bytes, Value};
+
+use std::sync::LazyLock;
+use types::{Returns, Type};
+
+/// One system call.
+pub struct Syscall {
+    /// Its number.
+    pub number: u32,
+    /// The kernel's name for it.
+    pub name: &'static str,
+    arguments: &'static [Type],
+    returns: Returns,
+}
+
+impl Syscall {
+    /// How many argument registers it can use.
+    pub fn arity(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// Whether, with these registers, an argument points to text that ends in NUL.
+    pub fn takes_text(&self, argument: usize, registers: &[u64; 6]) -> bool {
+        let declared = self.arguments.get(argument);
+        declared.is_some_and(|declared| matches!(declared.resolve(registers), Type::Text))
+    }
+
+    /// Whether it returns to its caller, as all do but `exit` and `exit_group`.
+    pub fn returns(&self) -> bool {
+        !matches!(self.returns, Returns::Never)
+    }
+}
+
+/// Every system call of x86_64, in order of number.
+pub fn all() -> &'static [Syscall] {
+    x86_64::SYSCALLS
+}
+
+/// The x86_64 call with this number. A 32-bit process's numbers mean other calls.
+pub fn by_number(number: u64) -> Option<&'static Syscall> {
+    static INDEX: LazyLock<Vec<Option<&Syscall>>> = LazyLock::new(|| {
+        let mut index = Vec::new();
+        for call in all() {
+            index.resize(call.number as usize, None);
+            index.push(Some(call));
+        }
+        index
+    });
+    *INDEX.get(usize::try_from(number).ok()?)?
+}
+
+/// The name of the x86_64 call with this number.
+pub fn name(number: u64) -> Option<&'static str> {
+    by_number(number).map(|call| call.name)
+}
+
+/// The call that a thread is making, if the table has it.
+pub fn of(call: &crate::Call) -> Option<&'static Syscall> {
+    by_number(call.number).filter(|_| call.abi == crate::Abi::X86_64)
+}
+
+/// The x86_64 call with this name.
+pub fn by_name(name: &str) -> Option<&'static Syscall> {
+    all().iter().find(|call| call.name == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_rise_and_leave_only_the_kernels_own_gap() {
+        let numbers: Vec<u32> = all().iter().map(|call| call.number).collect();
+        assert_eq!(numbers, (0..=336).chain(424..=472).collect::<Vec<_>>());
+        assert_eq!(by_number(257).unwrap().name, "openat");
+        assert!(by_number(400).is_none() && by_number(u64::MAX).is_none());
+    }
+}
