@@ -5,16 +5,54 @@
  */
 #define OWN __attribute__((weak, visibility("hidden"), used))
 
+/* PEEK orders nothing, which saves a barrier where loads need one. */
+#define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
 #define REPLACE(place, old, new) __sync_bool_compare_and_swap(&(place), old, new)
 
+#define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
+/* The part of a u64 that holds an address. A 32-bit machine has no wider atomics. */
+#define WORD(field) ((word *)&(field))[IS_BIG_ENDIAN && sizeof(word) == 4]
+
+/* Shared memory is in the collector's byte order, which under an emulator may not be ours. */
+OWN u32 _trswapped;
+
+static inline u32 reversed(u32 value)
+{
+	return value << 24 | (value & 0xff00) << 8 | (value >> 8 & 0xff00) | value >> 24;
+}
+
+static inline int is_swapped(void)
+{
+	return IS_BIG_ENDIAN && _trswapped;
+}
+
+/* Converts to the collector's byte order, or from it. */
+static inline u32 ordered(u32 value)
+{
+	return is_swapped() ? reversed(value) : value;
+}
+
+static inline u64 ordered64(u64 value)
+{
+	return is_swapped() ? (u64)reversed(value) << 32 | reversed(value >> 32) : value;
+}
+
+static inline void add_shared(u32 *place, u32 amount)
+{
+	u32 old;
+	do
+		old = LOAD(*place);
+	while (!REPLACE(*place, old, ordered(ordered(old) + amount)));
+}
+
 enum {
 	EBUSY = 16,
 	EINVAL = 22,
-	ETIMEDOUT = 110,
 	PROT_READ_WRITE = 3,
 	MAP_PRIVATE = 2,
 	MAP_FIXED = 0x10,
@@ -70,13 +108,6 @@ static u32 ask_kernel(long number)
 	return system_call(number, 0, 0, 0, 0, 0);
 }
 
-static u32 ask_cpu(void)
-{
-	u32 cpu = 0;
-	system_call(SYS_getcpu, (word)&cpu, 0, 0, 0, 0);
-	return cpu;
-}
-
 /* Volatile, or the compiler would call memcpy. */
 static void copy_words(volatile void *to, const void *from, word bytes)
 {
@@ -105,4 +136,25 @@ static void unlock(u32 *holder, const struct signals *before)
 {
 	STORE(*holder, 0);
 	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)before, 0, sizeof *before, 0);
+}
+
+enum { AT_SECURE = 23, AT_RANDOM = 25, AT_EXECFN = 31, AT_SYSINFO_EHDR = 33 };
+
+extern char **__environ __attribute__((weak));
+extern word getauxval(word type) __attribute__((weak));
+
+static word auxiliary_value(word type)
+{
+	if (getauxval)
+		return getauxval(type);
+	/* A static program: nothing has yet moved the environment from before the vector. */
+	char **variable = &__environ ? __environ : 0;
+	if (!variable)
+		return 0;
+	while (*variable++) {
+	}
+	for (word *entry = (word *)variable; entry[0]; entry += 2)
+		if (entry[0] == type)
+			return entry[1];
+	return 0;
 }

@@ -14,7 +14,7 @@ static void send(struct process *process, u32 kind, u32 value)
 OWN void _trrecord(u32 what, word stack, word code)
 {
 	struct process *process = current_process();
-	if (!process || LOAD(process->paused))
+	if (!process || PEEK(process->paused))
 		return;
 	struct record record;
 	record.kind = RECORD_EVENT;

@@ -11,15 +11,13 @@ struct process {
 	struct hot *hot;
 	long tid_offset, rseq_offset; /* From the thread pointer; 0 if unknown. */
 	u32 wary; /* Only the kernel can tell which thread this is. */
-	u32 cpu_register; /* 1 if it works, 2 if not, 0 until it is needed. */
+	u32 emulated; /* It runs under something like qemu-user. */
 	u32 paused, resumes;
 };
 
 __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));
 extern char __stop_trtools_names[] __attribute__((visibility("hidden")));
-extern const long __rseq_offset __attribute__((weak));
-extern const u32 __rseq_size __attribute__((weak));
 
 OWN u32 _trmask[MASK_BYTES / 4];
 OWN struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
@@ -30,7 +28,12 @@ OWN u32 _trpaused; /* For a pause that came before any recording. */
 
 static int is_recording(struct shared *shared)
 {
-	return (LOAD(shared->collector) & COLLECTOR_ALIVE) != 0;
+	return (PEEK(shared->collector) & ordered(COLLECTOR_ALIVE)) != 0;
+}
+
+static int has_option(struct shared *shared, u32 option)
+{
+	return (shared->options & ordered(option)) != 0;
 }
 
 static struct lane *lane_of(struct process *process, u32 cpu)
@@ -48,24 +51,39 @@ static u32 cached_tid(struct process *process)
 	return *(volatile u32 *)(thread_pointer() + process->tid_offset);
 }
 
+/* A futex is the way to read a doubtful address without a fault. */
+static int holds(u32 *address, u32 value)
+{
+	return wait_on(address, value, 0) == -ETIMEDOUT;
+}
+
 /* Where the C library keeps the thread's id, from the thread pointer; 0 if that is not known. */
 static long find_tid_offset(void)
 {
 	if (!has_thread_pointer())
 		return 0;
-	u32 tid = ask_kernel(SYS_gettid), *address = 0;
-	system_call(SYS_prctl, PR_GET_TID_ADDRESS, (word)&address, 0, 0, 0);
+	u32 tid = ask_kernel(SYS_gettid);
+	/* A 64-bit kernel writes 64 bits for a 32-bit program too. */
+	word halves[2] = {0, 0};
+	system_call(SYS_prctl, PR_GET_TID_ADDRESS, (word)halves, 0, 0, 0);
+	u32 *address = (u32 *)(halves[0] | halves[1]);
 	long offset = (char *)address - thread_pointer();
 	if (offset > -4096 && offset < 4096 && LOAD(*address) == tid)
 		return offset;
-	for (word i = 0; i < sizeof known_tid_offsets / sizeof *known_tid_offsets; i++)
-		if (wait_on((u32 *)(thread_pointer() + known_tid_offsets[i]), tid, 0) == -ETIMEDOUT)
-			return known_tid_offsets[i];
+	for (u32 attempt = 0; (offset = likely_tid_offset(attempt)); attempt++) {
+		address = (u32 *)(thread_pointer() + offset);
+		/* Older libraries keep the process's id straight after the thread's. */
+		if (holds(address, tid))
+			return holds(address - 1, tid) ? offset - 4 : offset;
+	}
 	return 0;
 }
 
 static long find_rseq_offset(void)
 {
+#if HAS_LANES
+	extern const long __rseq_offset __attribute__((weak));
+	extern const u32 __rseq_size __attribute__((weak));
 	enum { SIZE = 32, NEARBY = 4096 };
 	if (&__rseq_size)
 		return __rseq_size ? __rseq_offset : 0;
@@ -78,6 +96,7 @@ static long find_rseq_offset(void)
 	for (long offset = -NEARBY; offset < NEARBY; offset += SIZE)
 		if (system_call(SYS_rseq, (word)thread_pointer() + offset, SIZE, 0, RSEQ_SIGNATURE, 0) == -EBUSY)
 			return offset;
+#endif
 	return 0;
 }
 
@@ -87,30 +106,26 @@ static struct process *new_process(struct shared *shared)
 	if (!process || !(process->hot = map_zeros(0, sizeof *process->hot)))
 		return 0;
 	process->shared = shared;
-	process->cpus = shared->cpus;
+	process->cpus = ordered(shared->cpus);
 	process->tid_offset = find_tid_offset();
 	process->rseq_offset = process->tid_offset ? find_rseq_offset() : 0;
 	/* qemu-user accepts the advice and ignores it; a kernel refuses it for shared memory. */
-	process->wary = !process->tid_offset ||
-		system_call(SYS_madvise, (word)process->hot, 1, MADV_WIPEONFORK, 0, 0) != 0 ||
-		system_call(SYS_madvise, (word)shared, 1, MADV_WIPEONFORK, 0, 0) != -EINVAL;
+	process->emulated = system_call(SYS_madvise, (word)shared, 1, MADV_WIPEONFORK, 0, 0) != -EINVAL;
+	process->wary = !process->tid_offset || process->emulated ||
+		system_call(SYS_madvise, (word)process->hot, 1, MADV_WIPEONFORK, 0, 0) != 0;
 	process->image = _trimage;
 	STORE(process->check, ~_trimage);
 	return process;
 }
 
-/*
- * Modules share no symbol, so they meet through the recording. The address
- * there may be a relative's, and a futex is the way to read it without a fault.
- */
+/* Modules share no symbol, so they meet through the recording. The address there may be a relative's. */
 static struct process *find_process(struct shared *shared)
 {
-	u64 *home = &shared->homes[_trimage % HOMES];
+	word *home = &WORD(shared->homes[_trimage % HOMES]);
 	struct process *process = _trprocess;
 	if (!process) {
-		process = (struct process *)(word)LOAD(*home);
-		if (!process || wait_on(&process->image, _trimage, 0) != -ETIMEDOUT ||
-		    process->check != ~_trimage)
+		process = (struct process *)LOAD(*home);
+		if (!process || !holds(&process->image, _trimage) || process->check != ~_trimage)
 			process = new_process(shared);
 	}
 	STORE(*home, (word)process);
@@ -133,9 +148,8 @@ static void publish(struct process *process)
 	hot->cpus = process->cpus;
 	/* Ids have 22 bits. A new token makes every thread write a record. */
 	hot->token = (u64)pid << 42 | (u64)((process->image + process->resumes) & 0xfffff) << 22;
-	int fast = !process->wary && !process->paused &&
-		   !(process->shared->options & OPTION_NO_COUNTER);
-	STORE(hot->rseq, fast ? process->rseq_offset : 0);
+	int fast = !process->wary && !process->paused && !has_option(process->shared, OPTION_NO_COUNTER);
+	STORE(WORD(hot->rseq), fast ? process->rseq_offset : 0);
 	STORE(hot->pid, pid);
 	unlock(&process->lock, &before);
 }
@@ -145,9 +159,11 @@ static struct shared *open_recording(u32 segment, u32 cookie)
 	struct shared *shared = attach_segment(segment, 0);
 	if (!shared)
 		return 0;
-	if (shared->magic == MAGIC && shared->cookie == cookie) {
-		if (shared->layout != LAYOUT)
-			STORE(shared->mismatched, ask_kernel(SYS_getpid));
+	int swapped = IS_BIG_ENDIAN && shared->magic == reversed(MAGIC) && shared->cookie == reversed(cookie);
+	if (swapped || (shared->magic == MAGIC && shared->cookie == cookie)) {
+		_trswapped = swapped;
+		if (ordered(shared->layout) != LAYOUT)
+			STORE(shared->mismatched, ordered(ask_kernel(SYS_getpid)));
 		else if (is_recording(shared))
 			return shared;
 	}
@@ -160,8 +176,8 @@ static int adopt(struct process *process, struct shared *shared, u32 segment)
 {
 	struct signals before;
 	lock(&process->lock, &before);
-	u32 cookie = shared->cookie;
-	if (process->cookie != cookie && process->cpus == shared->cpus &&
+	u32 cookie = ordered(shared->cookie);
+	if (process->cookie != cookie && process->cpus == ordered(shared->cpus) &&
 	    (process->shared == shared || attach_segment(segment, process->shared))) {
 		process->cookie = cookie;
 		system_call(SYS_madvise, (word)process->shared, segment_bytes(process->cpus),
@@ -175,7 +191,7 @@ static void switch_off(void)
 {
 	for (u32 i = 0; i < _trmodule.mask_bytes / 4; i++)
 		STORE(_trmask[i], 0);
-	STORE(_trmodule.hot, 0);
+	STORE(WORD(_trmodule.hot), 0);
 	_trmodule.cookie = 0;
 }
 
@@ -193,8 +209,9 @@ static struct process *join(void)
 			_trrseq = process->rseq_offset;
 			process->paused |= EXCHANGE(_trpaused, 0);
 			process->wary |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
+			find_clock();
 			publish(process);
-			STORE(_trmodule.hot, (word)process->hot);
+			STORE(WORD(_trmodule.hot), (word)process->hot);
 		} else {
 			switch_off();
 		}
@@ -227,7 +244,7 @@ static void leave(struct process *process)
 /* The process, if it is being recorded. */
 static struct process *current_process(void)
 {
-	struct process *process = LOAD(_trmodule.hot) ? _trprocess :
+	struct process *process = LOAD(WORD(_trmodule.hot)) ? _trprocess :
 				  LOAD(_trmodule.cookie) ? join() : 0;
 	if (!process)
 		return 0;

@@ -1,27 +1,6 @@
 
 /* Start-up: finding the recording, and introducing the module to the collector. */
 
-enum { AT_SECURE = 23, AT_RANDOM = 25, AT_EXECFN = 31 };
-
-extern char **__environ __attribute__((weak));
-extern word getauxval(word type) __attribute__((weak));
-
-static word auxiliary_value(word type)
-{
-	if (getauxval)
-		return getauxval(type);
-	/* A static program: nothing has yet moved the environment from before the vector. */
-	char **variable = &__environ ? __environ : 0;
-	if (!variable)
-		return 0;
-	while (*variable++) {
-	}
-	for (word *entry = (word *)variable; entry[0]; entry += 2)
-		if (entry[0] == type)
-			return entry[1];
-	return 0;
-}
-
 static const char *value_of(const char *variable)
 {
 	for (const char *name = VARIABLE; *name; name++)
@@ -70,24 +49,24 @@ static void introduce(struct process *process)
 		return;
 	}
 	char *table = (char *)(hello + 1);
-	hello->cookie = process->cookie;
-	hello->table_bytes = table_bytes;
-	hello->address = _trmodule.address;
+	hello->cookie = ordered(process->cookie);
+	hello->table_bytes = ordered(table_bytes);
+	hello->address = ordered64(_trmodule.address);
 	system_call(SYS_prctl, PR_GET_NAME, (word)hello->name, 0, 0, 0);
 	copy_words(table, __start_trtools_names, table_bytes);
 	/* A collector that can't open the segment answers by passing the message. */
 	send(process, RECORD_HELLO, segment);
 	struct shared *shared = process->shared;
-	u32 sent = LOAD(shared->queue_head);
+	u32 sent = ordered(LOAD(shared->queue_head));
 	while (!LOAD(hello->answer) && is_recording(shared) &&
-	       (int)(LOAD(shared->queue_tail) - sent) < 0)
+	       (int)(ordered(LOAD(shared->queue_tail)) - sent) < 0)
 		wait_on(&hello->answer, 0, 10000000);
-	if (LOAD(hello->answer) == ANSWER_TRACE && hello->mask_bytes <= MASK_BYTES) {
-		if (hello->cautions & CAUTION_HIDDEN_CHILDREN) {
+	if (ordered(LOAD(hello->answer)) == ANSWER_TRACE && ordered(hello->mask_bytes) <= MASK_BYTES) {
+		if (ordered(hello->cautions) & CAUTION_HIDDEN_CHILDREN) {
 			STORE(process->wary, 1);
 			publish(process);
 		}
-		_trmodule.mask_bytes = hello->mask_bytes;
+		_trmodule.mask_bytes = ordered(hello->mask_bytes);
 		copy_words(__start_trtools_names, table, table_bytes);
 		copy_words(_trmask, table + table_bytes, _trmodule.mask_bytes);
 	}
@@ -112,7 +91,7 @@ static void find_attach_sign(void)
 
 static void finish(void)
 {
-	(void)EXCHANGE(_trmodule.address, 0);
+	(void)EXCHANGE(WORD(_trmodule.address), 0);
 	/* Not for ever: tracex may have been killed. */
 	for (int tries = 0; tries < 2000 && attach_sign && *attach_sign; tries++) {
 		u32 pid = ask_kernel(SYS_getpid);
@@ -136,7 +115,7 @@ static void start(void)
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;
 	_trmodule.mask = (word)_trmask;
-	STORE(_trmodule.address, (word)&_trmodule);
+	STORE(WORD(_trmodule.address), (word)&_trmodule);
 
 	/* A set-uid program takes no orders from its caller. */
 	const char *value = random && !auxiliary_value(AT_SECURE) ? find_variable((const char *)random) : 0;

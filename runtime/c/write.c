@@ -19,19 +19,20 @@ static u32 *spawning(struct process *process)
 static void identify(struct process *process, struct writer *writer, struct record *record)
 {
 	struct hot *hot = process->hot;
-	int wary = LOAD(process->wary);
+	int wary = PEEK(process->wary);
 	u32 slot = wary ? 0 : cached_tid(process);
-	int doubtful = wary || LOAD(*spawning(process));
+	int doubtful = wary || PEEK(*spawning(process));
 	/* Read first: a later resume must not go unnoticed. */
-	writer->token = doubtful ? 0 : LOAD(hot->token) + slot;
-	record->pid = doubtful ? ask_kernel(SYS_getpid) : hot->pid;
+	writer->token = doubtful || !HAS_LANES ? 0 : LOAD(WORD(hot->token)) + slot;
 	record->tid = doubtful || hot->stale_tid ? ask_kernel(SYS_gettid) : slot;
+	/* Only a process's first thread has its id. */
+	record->pid = doubtful && record->tid != hot->pid ? ask_kernel(SYS_getpid) : hot->pid;
 	record->image = process->image;
 	record->thread_pointer = wary ? 0 : (word)thread_pointer();
-	record->details = LOAD(process->resumes) << DETAIL_RESUMES_SHIFT;
+	record->details = PEEK(process->resumes) << DETAIL_RESUMES_SHIFT;
 	/* A vfork child sees its parent's rseq area, which the kernel does not keep up for it. */
 	int borrowed = wary || record->pid != hot->pid;
-	word rseq = borrowed ? 0 : LOAD(hot->rseq);
+	word rseq = borrowed || !HAS_LANES ? 0 : LOAD(WORD(hot->rseq));
 	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
 	writer->process = process;
 	writer->thread = &process->shared->threads[(borrowed ? record->tid : slot) % THREAD_SLOTS];
@@ -40,22 +41,20 @@ static void identify(struct process *process, struct writer *writer, struct reco
 /* Ends the thread's hold on a lane, so that it writes a record when it is next there. */
 static void disown(struct process *process, struct thread *thread)
 {
-	u32 cpu = LOAD(thread->lane) - 1;
+	u32 cpu = HAS_LANES ? LOAD(thread->lane) - 1 : -1U;
 	if (cpu >= process->cpus)
 		return;
 	struct lane *lane = lane_of(process, cpu);
-	if (&process->shared->threads[LOAD(lane->owner) % THREAD_SLOTS] == thread)
-		STORE(lane->owner, 0);
+	if (&process->shared->threads[LOAD(WORD(lane->owner)) % THREAD_SLOTS] == thread)
+		STORE(WORD(lane->owner), 0);
 	STORE(thread->lane, 0);
 }
 
 static void stamp(struct shared *shared, struct record *record)
 {
 	u64 time;
-	if (shared->options & OPTION_NO_COUNTER) {
-		struct timespec now = {0, 0};
-		system_call(SYS_clock_gettime, CLOCK_MONOTONIC, (word)&now, 0, 0, 0);
-		time = (u64)now.seconds * 1000000000 + now.nanoseconds;
+	if (!HAS_COUNTER || has_option(shared, OPTION_NO_COUNTER)) {
+		time = read_monotonic();
 		record->details |= DETAIL_NANOSECONDS;
 	} else {
 		time = read_counter();
@@ -67,11 +66,13 @@ static void stamp(struct shared *shared, struct record *record)
 /* A wake costs microseconds, so a collector that is about to look anyway gets none. */
 static void ring(struct shared *shared, int urgent)
 {
-	u32 state = LOAD(shared->doorbell);
+	u32 state = ordered(LOAD(shared->doorbell));
 	if ((state == ASLEEP || (state && urgent)) && EXCHANGE(shared->doorbell, 0))
 		system_call(SYS_futex, (word)&shared->doorbell, FUTEX_WAKE, 1, 0, 0);
 }
 
+#if HAS_LANES
+/* Lanes are for programs in the collector's own byte order. */
 static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record *record)
 {
 	struct shared *shared = writer->process->shared;
@@ -98,46 +99,64 @@ static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record 
 		ring(shared, used > LANE_BYTES / 2);
 	return WRITTEN;
 }
+#endif
 
-static u32 current_cpu(struct process *process)
+/* All but the state. */
+static void copy_record(struct record *slot, const struct record *record)
 {
-	/* An emulator may have the instruction and no value for it, so CPU 0 proves nothing. */
-	if (process->cpu_register == 1)
-		return read_cpu_register();
-	u32 cpu = ask_cpu();
-	if (!process->cpu_register && cpu)
-		process->cpu_register = has_cpu_register() && read_cpu_register() == cpu ? 1 : 2;
-	return cpu;
+	slot->epoch = ordered(record->epoch);
+	slot->order = ordered(record->order);
+	slot->kind = ordered(record->kind);
+	slot->tid = ordered(record->tid);
+	slot->pid = ordered(record->pid);
+	slot->image = ordered(record->image);
+	slot->lost = ordered(record->lost);
+	slot->thread_pointer = ordered64(record->thread_pointer);
+	slot->details = ordered(record->details);
+	slot->event.place = ordered64(record->event.place);
+	slot->event.time = ordered(record->event.time);
+	slot->event.word = ordered(record->event.word);
 }
 
 static enum outcome write_to_queue(struct process *process, struct record *record)
 {
 	struct shared *shared = process->shared;
-	u32 cpu = current_cpu(process);
+	u32 cpu = current_cpu(process->emulated);
 	record->details = (record->details & ~DETAIL_CPU) | (cpu & DETAIL_CPU);
 	/* Whoever uses the lane next must take a later order, or the CPU's times would go back. */
-	if (cpu < process->cpus && LOAD(lane_of(process, cpu)->owner))
-		STORE(lane_of(process, cpu)->owner, 0);
+	word *owner = &WORD(lane_of(process, cpu)->owner);
+	if (cpu < process->cpus && PEEK(*owner))
+		STORE(*owner, 0);
 	stamp(shared, record);
-	record->order = LOAD(shared->sequence);
-	u32 tail = LOAD(shared->queue_tail), ticket = LOAD(shared->queue_head);
+	record->order = ordered(PEEK(shared->sequence));
+	u32 tail = ordered(LOAD(shared->queue_tail)), ticket = ordered(PEEK(shared->queue_head));
 	if (ticket - tail >= QUEUE_RECORDS)
 		return FULL;
 	struct record *slot = &shared->queue[ticket % QUEUE_RECORDS];
 	u32 lap = ticket & -QUEUE_RECORDS;
-	if (!REPLACE(shared->queue_head, ticket, ticket + 1) ||
-	    !REPLACE(slot->state, lap | SLOT_FREE, lap | SLOT_WRITING))
+	u32 free = ordered(lap | SLOT_FREE), writing = ordered(lap | SLOT_WRITING);
+	if (!REPLACE(shared->queue_head, ordered(ticket), ordered(ticket + 1)) ||
+	    !REPLACE(slot->state, free, writing))
 		return RETRY;
-	enum { BEFORE = __builtin_offsetof(struct record, state), AFTER = BEFORE + 4 };
-	copy_words(slot, record, BEFORE);
-	copy_words((char *)slot + AFTER, (char *)record + AFTER, sizeof *record - AFTER);
-	if (!REPLACE(slot->state, lap | SLOT_WRITING, lap | SLOT_DONE)) {
-		STORE(slot->state, lap | SLOT_FREE);
+	copy_record(slot, record);
+	if (!REPLACE(slot->state, writing, ordered(lap | SLOT_DONE))) {
+		STORE(slot->state, free);
 		return RETRY;
 	}
 	if (ticket % 1024 == 1023)
 		ring(shared, ticket - tail > QUEUE_RECORDS / 2);
 	return WRITTEN;
+}
+
+static enum outcome write_once(struct writer *writer, struct record *record, int may_use_lane)
+{
+#if HAS_LANES
+	u32 cpu = writer->rseq && may_use_lane ? LOAD(writer->rseq->cpu_id) : -1U;
+	if (cpu < writer->process->cpus)
+		return write_to_lane(writer, cpu, record);
+#endif
+	(void)may_use_lane;
+	return write_to_queue(writer->process, record);
 }
 
 /* Completes `record`, whose kind and event are set, and writes it or counts it as lost. */
@@ -153,11 +172,9 @@ static void write_record(struct process *process, struct record *record)
 	record->lost = 0;
 	while (is_recording(shared)) {
 		disown(process, thread);
-		if (is_event && LOAD(thread->lost))
-			record->lost += EXCHANGE(thread->lost, 0);
-		u32 cpu = writer.rseq && tries ? LOAD(writer.rseq->cpu_id) : -1U;
-		enum outcome outcome = cpu < process->cpus ? write_to_lane(&writer, cpu, record) :
-							     write_to_queue(process, record);
+		if (is_event && PEEK(thread->lost))
+			record->lost += ordered(EXCHANGE(thread->lost, 0));
+		enum outcome outcome = write_once(&writer, record, tries);
 		if (outcome == WRITTEN)
 			return;
 		if (outcome == RETRY) {
@@ -165,13 +182,13 @@ static void write_record(struct process *process, struct record *record)
 			continue;
 		}
 		ring(shared, 1);
-		if (is_event && (shared->options & OPTION_DROP)) {
-			STORE(thread->tid, record->tid);
-			ADD(thread->lost, record->lost + 1);
+		if (is_event && has_option(shared, OPTION_DROP)) {
+			STORE(thread->tid, ordered(record->tid));
+			add_shared(&thread->lost, record->lost + 1);
 			return;
 		}
 		/* The time limit covers room made just now, and a collector that dies. */
-		STORE(shared->waiting, 1);
-		wait_on(&shared->waiting, 1, 10000000);
+		STORE(shared->waiting, ordered(1));
+		wait_on(&shared->waiting, ordered(1), 10000000);
 	}
 }

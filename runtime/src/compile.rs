@@ -1,5 +1,6 @@
 //! Compiles the runtime with the user's compiler.
 
+use crate::source;
 use anyhow::{Context, Result, bail};
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -32,6 +33,15 @@ pub fn build(output: &Path, compiler: &[OsString]) -> Result<()> {
         Some("s") => "-S",
         _ => "-c",
     };
+    let own_flags = run(compiler, &["-E", "-P", "-w"], &source::flags_source())?;
+    let own_flags = String::from_utf8_lossy(&own_flags);
+    let mut flags = Vec::from(OWN_FLAGS);
+    flags.extend(own_flags.split_whitespace().chain([stage]));
+    Output::write_whole(output, &run(compiler, &flags, &source)?)
+}
+
+/// What `compiler` makes of the C in `source`, with its target's flags and then `own_flags`.
+fn run(compiler: &[OsString], own_flags: &[&str], source: &str) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (input, built) = (folder.path().join("trace.c"), folder.path().join("built"));
     fs::write(&input, source).with_context(|| format!("cannot write {}", input.display()))?;
@@ -46,8 +56,8 @@ pub fn build(output: &Path, compiler: &[OsString]) -> Result<()> {
     let status = Command::new(program)
         .args(command.iter().skip(1))
         .args(target_flags(flags))
-        .args(OWN_FLAGS)
-        .args([stage, "-x", "c"])
+        .args(own_flags)
+        .args(["-x", "c"])
         .args([input.as_os_str(), "-o".as_ref(), built.as_os_str()])
         .env_remove("DEPENDENCIES_OUTPUT")
         .env_remove("SUNPRO_DEPENDENCIES")
@@ -65,7 +75,7 @@ pub fn build(output: &Path, compiler: &[OsString]) -> Result<()> {
             program.display()
         );
     }
-    Output::write_whole(output, &trtools_cli::read_input(&built)?)
+    trtools_cli::read_input(&built)
 }
 
 /// The flags that choose the target. The rest (sanitizers, profiling, macros,
@@ -88,7 +98,8 @@ fn target_flags(flags: &[OsString]) -> Vec<&OsString> {
         "-fno-integrated-as",
         "-DTRTOOLS_",
     ];
-    const DROPPED: [&str; 9] = [
+    const DROPPED: [&str; 10] = [
+        "-mno-abicalls",
         "-masm=",
         "-mfentry",
         "-mrecord-",

@@ -2,7 +2,8 @@
 
 use crate::layout;
 
-const TYPES: &str = "typedef unsigned char u8;
+pub(crate) const TYPES: &str = "typedef unsigned char u8;
+typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64 __attribute__((aligned(8)));
 typedef unsigned long word;
@@ -13,22 +14,40 @@ struct Arch {
     condition: &'static str,
     header: &'static str,
     hooks: &'static str,
+    /// Text that the preprocessor turns into compiler flags.
+    flags: &'static str,
 }
 
-const ARCHS: [Arch; 1] = [Arch {
-    condition: "defined(__x86_64__) && defined(__LP64__) && defined(__linux__)",
-    header: include_str!("../c/x86_64/arch.h"),
-    hooks: include_str!("../c/x86_64/hooks.s"),
-}];
+const ARCHS: [Arch; 2] = [
+    Arch {
+        condition: "defined(__x86_64__) && defined(__LP64__) && defined(__linux__)",
+        header: include_str!("../c/x86_64/arch.h"),
+        hooks: include_str!("../c/x86_64/hooks.s"),
+        flags: "",
+    },
+    Arch {
+        condition: "defined(__mips__) && __mips >= 2 && defined(_MIPS_SIM) && defined(__linux__)",
+        header: include_str!("../c/mips/arch.h"),
+        hooks: include_str!("../c/mips/hooks.s"),
+        flags: include_str!("../c/mips/flags.h"),
+    },
+];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 5] = [
+const PORTABLE: [&str; 6] = [
     include_str!("../c/base.c"),
+    include_str!("../c/clock.c"),
     include_str!("../c/process.c"),
     include_str!("../c/write.c"),
     include_str!("../c/hooks.c"),
     include_str!("../c/start.c"),
 ];
+
+/// C that the preprocessor turns into the flags that the runtime needs on its target.
+pub(crate) fn flags_source() -> String {
+    let choices = ARCHS.map(|arch| format!("#elif {}\n{}", arch.condition, arch.flags));
+    format!("#if 0\n{}#endif\n", choices.concat())
+}
 
 /// The runtime, as one C file that includes no header.
 pub fn source() -> String {
@@ -49,6 +68,6 @@ pub fn source() -> String {
         }
         c += ");\n";
     }
-    c += "#else\n#error \"trtools has no runtime for this target: it supports x86_64 Linux\"\n#endif\n";
+    c += "#else\n#error \"trtools has no runtime for this target: it supports Linux on x86_64, and on MIPS II and later\"\n#endif\n";
     c + &PORTABLE.concat()
 }

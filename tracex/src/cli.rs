@@ -67,7 +67,7 @@ struct Arguments {
 enum ClockChoice {
     /// The cycle counter, if Linux trusts it; else monotonic
     Counter,
-    /// CLOCK_MONOTONIC, at a system call an event
+    /// CLOCK_MONOTONIC, which is slower
     Monotonic,
 }
 

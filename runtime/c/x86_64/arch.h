@@ -9,6 +9,9 @@
 #define END_OF_RUNTIME
 #endif
 
+#define HAS_LANES 1
+#define HAS_COUNTER 1
+
 enum {
 	SYS_mmap = 9,
 	SYS_munmap = 11,
@@ -31,6 +34,7 @@ enum {
 	SIG_SETMASK = 2,
 	SIGNAL_SET_BYTES = 8,
 	MAP_ANONYMOUS = 0x20,
+	ETIMEDOUT = 110,
 };
 
 /* Returns minus the error number on failure; errno is never touched. */
@@ -61,8 +65,11 @@ static inline char *thread_pointer(void)
 	return pointer;
 }
 
-/* Where musl and glibc keep the thread's id, the smaller structure first. */
-static const short known_tid_offsets[] = {48, 720};
+/* Where musl and glibc keep the thread's id, the smaller structure first; then 0. */
+static inline long likely_tid_offset(u32 attempt)
+{
+	return attempt == 0 ? 48 : attempt == 1 ? 720 : 0;
+}
 
 static inline u64 read_counter(void)
 {
