@@ -22,6 +22,8 @@ const HEADER_BYTES: usize = 16;
 pub const HIDES_CHILDREN: u32 = 1;
 /// [`Table::traits`]: the code makes coroutines.
 pub const SWITCHES_STACKS: u32 = 2;
+/// [`Table::traits`]: the code is a kernel's, and tells the runtime when it switches tasks.
+pub const ANNOUNCES_SWITCHES: u32 = 1 << 8;
 
 const END: u8 = 0;
 const GLOBAL_FUNCTION: u8 = 1;

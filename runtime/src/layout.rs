@@ -364,3 +364,5 @@ layout! {
         spawning: [AtomicU32; 256],
     }
 }
+
+pub mod kernel;

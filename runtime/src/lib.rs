@@ -5,6 +5,7 @@
 
 mod compile;
 pub mod layout;
+pub mod linux;
 mod source;
 
 pub use compile::build;

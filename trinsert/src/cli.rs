@@ -16,6 +16,7 @@ use trtools_cli::Output;
     version,
     override_usage = "trinsert -f ORDFILE [OPTIONS] IN.s OUT.s
        trinsert --runtime trace.o -- CC [CFLAGS...]
+       trinsert --kernel-runtime TREE
        trinsert --header trtools.h",
     after_help = "Examples:
   gcc -O2 -S prog.c
@@ -29,6 +30,9 @@ struct Arguments {
     /// Compile the runtime into this object file, or .s file, with CC (default: cc)
     #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
     runtime: Option<PathBuf>,
+    /// Add the kernel's runtime and driver to this tree of Linux sources
+    #[arg(long, value_name = "TREE", conflicts_with = "input", group = "other")]
+    kernel_runtime: Option<PathBuf>,
     /// Write the header that lets a program pause, resume and ask for a snapshot
     #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
     header: Option<PathBuf>,
@@ -53,6 +57,8 @@ pub fn main() -> ExitCode {
     trtools_cli::run("trinsert", || {
         if let Some(runtime) = &arguments.runtime {
             trtools_runtime::build(runtime, &arguments.compiler)?;
+        } else if let Some(tree) = &arguments.kernel_runtime {
+            trtools_runtime::linux::install(tree)?;
         } else if let Some(header) = &arguments.header {
             Output::write_whole(header, trtools_runtime::HEADER.as_bytes())?;
         } else if let (Some(input), Some(output)) = (&arguments.input, &arguments.output) {

@@ -34,6 +34,9 @@ pub struct Options {
     /// The architecture, where the input doesn't show it
     #[arg(long)]
     pub arch: Option<Arch>,
+    /// The code is part of a kernel
+    #[arg(long)]
+    pub kernel: bool,
     /// Say what was left out and why
     #[arg(short, long)]
     pub verbose: bool,
@@ -54,7 +57,10 @@ pub struct Instrumented {
 pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Instrumented> {
     let text = as_compiled(assembly).with_context(|| input.to_owned())?;
     let listing = Listing::parse(&text);
-    let rewriter = arch::rewriter(&listing, options.arch, input)?;
+    let mut rewriter = arch::rewriter(&listing, options.arch, input)?;
+    if options.kernel && !rewriter.target_kernel() {
+        bail!("{input}: --kernel is for x86_64 only");
+    }
     if listing
         .sections
         .iter()

@@ -41,6 +41,11 @@ pub trait Rewriter {
     /// Adds a function's trace points to `edits`, and its records to `names`.
     fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits);
 
+    /// Takes the code for a kernel's from now on. Returns whether it knows how to.
+    fn target_kernel(&mut self) -> bool {
+        false
+    }
+
     /// Tells the runtime of each call that can start a child in this memory.
     /// Returns the file's traits, for its table of names.
     fn announce_children(&self, edits: &mut Edits) -> u32;

@@ -11,6 +11,7 @@ mod cli;
 mod compiler;
 mod gcc;
 mod invocation;
+mod kernel;
 mod process;
 mod response;
 mod unit;
@@ -23,6 +24,7 @@ use cache::Cache;
 use clap::error::ErrorKind;
 use compiler::{Compiler, Family};
 use invocation::{Goal, Invocation};
+use kernel::Role;
 use object::{Object, ObjectSection};
 use std::ffi::OsString;
 use std::fs::File;
@@ -34,6 +36,17 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
     let (compiler, given) = Compiler::split(command);
     let expanded = response::expand(given)?;
     let invocation = Invocation::parse(&expanded);
+    let (mut options, mut own_words) = (options.clone(), own_words.to_vec());
+    match Role::of(&expanded) {
+        Role::Program => {}
+        Role::Kernel if invocation.goal == Goal::Objects => {
+            kernel::check_configuration()?;
+            if !std::mem::replace(&mut options.kernel, true) {
+                own_words.insert(1, "--kernel".into());
+            }
+        }
+        Role::Kernel | Role::Aside => return process::replace_with(compiler.command().args(given)),
+    }
     let cache = Cache::open(options.ordfile.as_deref())?;
     let new_driver = || cache.with_header(compiler.command());
     let mut driver = new_driver();
@@ -62,9 +75,9 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
     }
     let status = match family {
         _ if !compiles => process::wait_for(driver.args(arguments))?,
-        Family::Clang => clang::run(new_driver, &arguments, &invocation, options)?,
+        Family::Clang => clang::run(new_driver, &arguments, &invocation, &options)?,
         Family::Gcc => {
-            gcc::call_back(&mut driver, &invocation, own_words)?;
+            gcc::call_back(&mut driver, &invocation, &own_words)?;
             if invocation.goal != Goal::Program && !cache.is_temporary() {
                 return process::replace_with(driver.args(arguments));
             }

@@ -3,6 +3,7 @@
 mod exits;
 mod flow;
 mod frame;
+mod kernel;
 mod recognise;
 mod sites;
 
@@ -24,6 +25,8 @@ pub struct X86_64<'a> {
     marks_tail_calls: bool,
     /// Whether the file switches the assembler out of 64-bit mode for good.
     narrow: bool,
+    /// Whether the code is part of a kernel.
+    in_kernel: bool,
 }
 
 impl<'a> X86_64<'a> {
@@ -39,6 +42,7 @@ impl<'a> X86_64<'a> {
             marks_tail_calls: (statements.iter())
                 .any(|s| !s.inline && s.hint == Hint::FunctionBegins),
             narrow: mode.is_some_and(|mode| mode.name != b".code64"),
+            in_kernel: false,
         }
     }
 
@@ -74,6 +78,11 @@ impl Rewriter for X86_64<'_> {
         if flow::is_thunk(function.name) {
             return expected("it is a thunk that rewrites its return address");
         }
+        if self.in_kernel
+            && let Some(why) = kernel::obstacle(function, self)
+        {
+            return expected(why);
+        }
         if self.is_all_assembly(function) {
             return expected("it is written in assembly");
         }
@@ -101,10 +110,19 @@ impl Rewriter for X86_64<'_> {
     fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits) {
         let body = self.body(function.function);
         let exits = exits::find(body, self);
-        sites::add(self.listing.text, function, body, &exits, names, edits);
+        sites::add(self, function, body, &exits, names, edits);
+    }
+
+    fn target_kernel(&mut self) -> bool {
+        self.labels_taken = kernel::goto_labels(self.listing);
+        self.in_kernel = true;
+        true
     }
 
     fn announce_children(&self, edits: &mut Edits) -> u32 {
+        if self.in_kernel {
+            return kernel::announce_tasks(self, edits);
+        }
         let hook_for = |name: &[u8]| match name {
             b"vfork" | b"__vfork" => Some("_trvfork"),
             b"clone" | b"__clone" => Some("_trclone"),

@@ -7,7 +7,7 @@
 
 use super::exits::{Exit, Way};
 use super::flow::{self, Operand};
-use super::frame;
+use super::{X86_64, frame, kernel};
 use crate::arch::Numbered;
 use crate::asm::{Kind, Statement, contains};
 use crate::edits::Edits;
@@ -19,7 +19,7 @@ const RED_ZONE: usize = 128;
 
 /// Adds the sites and stubs of one function.
 pub fn add(
-    text: &[u8],
+    file: &X86_64,
     numbered: &Numbered,
     body: &[Statement],
     exits: &[Exit],
@@ -35,22 +35,27 @@ pub fn add(
         ordinal: *ordinal,
         name: &utf8(function.name),
         local: function.local,
-        frame_bytes: frame::reserved_bytes(body),
+        // A kernel carves no stacks from its frames.
+        frame_bytes: frame::reserved_bytes(body) * u32::from(!file.in_kernel),
         hook_offset: &format!("{labels}_hooked-{labels}"),
     });
     for alias in &function.aliases {
         names.alias(&utf8(alias));
     }
-    let entry = entry_point(body);
+    let entry = match file.in_kernel {
+        true => kernel::entry_point(body),
+        false => entry_point(body),
+    };
     let parts = parts(body);
     let hot_end = parts[0].1.max(entry);
     let mut sites = Sites {
-        text,
+        text: file.listing.text,
+        in_kernel: file.in_kernel,
         body,
         labels,
         mask_byte: format!("_trmask+{}(%rip)", ordinal / 8),
         bit: 1 << (ordinal % 8),
-        slot,
+        slot: format!("{slot}(%rip)"),
         has_unwind: body[..hot_end].iter().any(|s| s.name == b".cfi_startproc"),
         parts: parts.len(),
         stubs: String::new(),
@@ -80,7 +85,7 @@ pub fn add(
 
 /// The statement after which the entry site goes: ahead of any label that a
 /// loop returns to, but after `endbr64`, which must stay first.
-fn entry_point(body: &[Statement]) -> usize {
+pub fn entry_point(body: &[Statement]) -> usize {
     let code = body
         .iter()
         .position(|s| s.kind == Kind::Instruction || s.inline);
@@ -148,6 +153,7 @@ fn parts(body: &[Statement]) -> Vec<(usize, usize)> {
 
 struct Sites<'a> {
     text: &'a [u8],
+    in_kernel: bool,
     body: &'a [Statement<'a>],
     labels: &'a str,
     mask_byte: String,
@@ -179,19 +185,33 @@ impl Sites<'_> {
         }
     }
 
-    fn call_hook(&self, hook: &str, slot: &str, pushed: usize) -> String {
-        self.stacked(&format!("pushq\t{slot}(%rip)"), pushed + 8)
-            + &self.stacked(&format!("call\t{hook}"), 0)
+    /// Passes `operands` to a hook, which returns to `label`.
+    fn call_hook(&self, hook: &str, operands: &[&str], label: &str) -> String {
+        let mut text = String::new();
+        let mut pushed = 0;
+        if self.in_kernel {
+            pushed = 8;
+            text = self.stacked("pushq\t%rbp", pushed) + "\tmovq\t%rsp, %rbp\n";
+        }
+        for operand in operands {
+            pushed += 8;
+            text += &self.stacked(&format!("pushq\t{operand}"), pushed);
+        }
+        match self.in_kernel {
+            true => text + &format!("\tcall\t{hook}\n{label}") + &self.stacked("leave", 0),
+            false => text + &self.stacked(&format!("call\t{hook}"), 0) + label,
+        }
     }
 
     fn enter(&mut self, entry: usize) {
         let labels = self.labels;
-        self.edits.after(&self.body[0], &format!("{labels}:\n"));
-        let mut stub = format!(
-            "{}{labels}_hooked:\n",
-            self.call_hook("_trentry", &self.slot, 0)
-        );
-        let frame_made = frame_pointer_set(self.body, entry);
+        match self.in_kernel {
+            // A notice may stand right after the function's own label.
+            true => self.edits.before(&self.body[0], &format!("{labels}:\n")),
+            false => self.edits.after(&self.body[0], &format!("{labels}:\n")),
+        }
+        let mut stub = self.call_hook("_trentry", &[&self.slot], &format!("{labels}_hooked:\n"));
+        let frame_made = frame_pointer_set(self.body, entry).filter(|_| !self.in_kernel);
         if frame_made.is_some() {
             // The hook wants the stack as it was at entry.
             let rules = |text| if self.has_unwind { text } else { "" };
@@ -212,14 +232,14 @@ impl Sites<'_> {
 
     fn record(&mut self, way: Way) -> String {
         match way {
-            Way::Return => self.call_hook("_trexit", &self.slot, 0),
+            Way::Return => self.call_hook("_trexit", &[&self.slot], ""),
             Way::Tail(target) => {
                 let slot = self.names.tail_call(&utf8(target));
-                self.call_hook("_trexit", &slot, 0)
+                self.call_hook("_trexit", &[&format!("{slot}(%rip)")], "")
             }
             Way::ComputedTail(operand) | Way::Undecided(operand) => {
-                self.stacked(&format!("pushq\t{}", operand_text(operand, 0)), 8)
-                    + &self.call_hook("_trjump", &self.slot, 8)
+                let target = operand_text(operand, if self.in_kernel { 8 } else { 0 });
+                self.call_hook("_trjump", &[&target, &self.slot], "")
             }
         }
     }

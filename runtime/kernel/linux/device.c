@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT OR Apache-2.0
+/* /dev/trtools, through which one tracex at a time records the kernel. */
+#include <linux/buildid.h>
+#include <linux/cpu.h>
+#include <linux/fs.h>
+#include <linux/miscdevice.h>
+#include <linux/mm.h>
+#include <linux/security.h>
+#include <linux/suspend.h>
+#include <linux/uaccess.h>
+#include <linux/vmalloc.h>
+#include <asm/sections.h>
+
+#include "driver.h"
+
+extern char __start_trtools_names[], __stop_trtools_names[];
+extern const char trtools_notes[] __asm__("__start_notes");
+extern const char trtools_notes_end[] __asm__("__stop_notes");
+
+static struct trtools_session *const session = &trtools_session;
+static atomic_t opened;
+/* Guards starting and stopping. */
+static DEFINE_MUTEX(lock);
+
+static size_t table_bytes(void)
+{
+	return __stop_trtools_names - __start_trtools_names;
+}
+
+static void free_session(void)
+{
+	vfree(session->board);
+	vfree(session->held);
+	*session = (struct trtools_session){};
+	atomic_set_release(&opened, 0);
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	size_t lanes = (size_t)nr_cpu_ids * trtools_lane_bytes;
+	size_t words = (PID_MAX_LIMIT + nr_cpu_ids) * sizeof(u32);
+
+	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_TRACEFS))
+		return -EPERM;
+	/* Such a guest can't mask interrupts as the hooks do. */
+	if (cpu_feature_enabled(X86_FEATURE_XENPV))
+		return -EOPNOTSUPP;
+	if (atomic_xchg(&opened, 1))
+		return -EBUSY;
+	session->board = vmalloc_user(sizeof(struct board) + lanes + words);
+	session->held = vzalloc((size_t)nr_cpu_ids * trtools_held_bytes);
+	if (!session->board || !session->held) {
+		free_session();
+		return -ENOMEM;
+	}
+	session->lanes = session->board + 1;
+	session->words = session->lanes + lanes;
+	return 0;
+}
+
+static ssize_t device_read(struct file *file, char __user *to, size_t bytes, loff_t *offset)
+{
+	return simple_read_from_buffer(to, bytes, offset, __start_trtools_names, table_bytes());
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *area)
+{
+	/* A child's copy would keep the device open after its recorder's death. */
+	area->vm_flags |= VM_DONTCOPY;
+	return remap_vmalloc_range(area, session->board, area->vm_pgoff);
+}
+
+static int describe(struct description __user *to)
+{
+	struct description description = {
+		.layout = DEVICE_VERSION,
+		.cpus = nr_cpu_ids,
+		.tids = PID_MAX_LIMIT,
+		.landmarks = { _etext - _text, (char *)_trmask - _text, _end - _text },
+	};
+
+	static_assert(sizeof(description.build_id) == BUILD_ID_SIZE_MAX);
+	build_id_parse_buf(trtools_notes, (unsigned char *)description.build_id,
+			   trtools_notes_end - trtools_notes);
+	return copy_to_user(to, &description, sizeof(description)) ? -EFAULT : 0;
+}
+
+static int start(const struct plan __user *from)
+{
+	struct plan plan;
+
+	if (copy_from_user(&plan, from, sizeof(plan)))
+		return -EFAULT;
+	if (session->started || plan.mask_bytes > trtools_mask_bytes)
+		return -EINVAL;
+	if (copy_from_user(__start_trtools_names, u64_to_user_ptr(plan.table), table_bytes()))
+		return -EFAULT;
+	/* A CPU that is coming up makes calls before it has the per-CPU data that hooks use. */
+	cpu_hotplug_disable();
+	if (copy_from_user(_trmask, u64_to_user_ptr(plan.mask), plan.mask_bytes)) {
+		memset(_trmask, 0, trtools_mask_bytes);
+		cpu_hotplug_enable();
+		return -EFAULT;
+	}
+	/* No function has ordinal 0. Its bit turns on the hooks that follow tasks. */
+	_trmask[0] |= 1;
+	session->options = plan.options;
+	session->recorder = current->tgid;
+	session->started = true;
+	trtools_recording.fast = !(plan.options & trtools_no_counter);
+	trtools_recording.sequence = &session->board->sequence;
+	reinit_completion(&trtools_filling);
+	trtools_start_cpus();
+	return 0;
+}
+
+static int stop(void)
+{
+	if (!session->started)
+		return -EINVAL;
+	trtools_stop_cpus();
+	memset(_trmask, 0, trtools_mask_bytes);
+	session->started = false;
+	cpu_hotplug_enable();
+	return 0;
+}
+
+static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	int result;
+
+	switch (command) {
+	case DESCRIBE:
+		return describe((void __user *)argument);
+	case START:
+	case STOP:
+		mutex_lock(&lock);
+		result = command == START ? start((void __user *)argument) : stop();
+		mutex_unlock(&lock);
+		return result;
+	case AWAIT:
+		wait_for_completion_interruptible_timeout(&trtools_filling,
+							  msecs_to_jiffies(argument));
+		return 0;
+	case ROUSE:
+		complete(&trtools_filling);
+		return 0;
+	}
+	return -ENOTTY;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	stop();
+	free_session();
+	return 0;
+}
+
+/* Waking up, too, makes calls before there is per-CPU data. */
+static int refuse_sleep(struct notifier_block *block, unsigned long action, void *unused)
+{
+	bool prepares = action == PM_SUSPEND_PREPARE || action == PM_HIBERNATION_PREPARE;
+
+	return prepares && READ_ONCE(session->started) ? notifier_from_errno(-EBUSY) : NOTIFY_DONE;
+}
+
+static struct notifier_block sleep_notifier = { .notifier_call = refuse_sleep };
+
+static const struct file_operations operations = {
+	.open = device_open,
+	.read = device_read,
+	.mmap = device_mmap,
+	.unlocked_ioctl = device_ioctl,
+	.release = device_release,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "trtools",
+	.fops = &operations,
+	.mode = 0600,
+};
+
+static int __init trtools_init(void)
+{
+	return register_pm_notifier(&sleep_notifier) ?: misc_register(&device);
+}
+device_initcall(trtools_init);

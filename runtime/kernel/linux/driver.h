@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT OR Apache-2.0 */
+/* What the device, the port and the hooks share. */
+#include <linux/completion.h>
+#include <linux/sched.h>
+
+#include "port.h"
+#include "device.h"
+
+struct trtools_session {
+	/* What the recorder maps: the board, the lanes and the tasks' words. */
+	struct board *board;
+	void *lanes;
+	u32 *words;
+	void *held;
+	u32 options;
+	pid_t recorder;
+	bool started;
+};
+
+extern struct trtools_session trtools_session;
+/* Done when a lane is filling. */
+extern struct completion trtools_filling;
+
+void trtools_start_cpus(void);
+void trtools_stop_cpus(void);
+
+/* The hooks call these with the arguments of __switch_to, wake_up_new_task and setup_new_exec. */
+void trtools_switch(struct task_struct *previous, struct task_struct *next);
+void trtools_fork(struct task_struct *child);
+void trtools_exec(void);
+/* And this for an event that they can't append themselves. */
+void trtools_event(u32 word, unsigned long sp, unsigned long code);

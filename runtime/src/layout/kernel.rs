@@ -1,0 +1,78 @@
+//! What a kernel shares with `tracex`, besides a [`Lane`](super::Lane) for each CPU.
+//!
+//! The device's memory is a [`Board`], the lanes, and a word for each task id.
+//! In a lane, each task's turn begins with a [`Record`](super::Record), whose event has only
+//! a time, and then the task's name.
+
+use super::*;
+
+layout! {
+    /// Changes whenever anything in this file does, except [`Description::layout`].
+    const KERNEL_LAYOUT: u32 = 1;
+    /// The bytes of a task's name.
+    const NAME_BYTES: usize = 16;
+    /// [`Record::details`](super::Record::details): the task has ended.
+    const DETAIL_ENDED: u32 = 1 << 17;
+    /// A CPU's idle task has this id plus the CPU's number, which no other task can have.
+    const IDLE_TID: u32 = 9_000_000;
+    /// In a task's word: how many events it has dropped and not yet reported.
+    const TASK_LOST: u32 = 0x7fff_ffff;
+    /// In a task's word: it is the command, or descends from it.
+    const TASK_OF_COMMAND: u32 = 1 << 31;
+    /// [`Plan::options`], beside `OPTION_NO_COUNTER`: keep only the command's tasks.
+    const OPTION_ONLY_COMMAND: u32 = 1 << 8;
+
+    /// The `ioctl` that fills in a [`Description`].
+    const DESCRIBE: u32 = 0x7401;
+    /// The `ioctl` that takes a [`Plan`], and starts recording.
+    const START: u32 = 0x7402;
+    /// The `ioctl` that stops recording. The lanes don't change after it.
+    const STOP: u32 = 0x7403;
+    /// The `ioctl` that sleeps until a lane is filling, for at most so many milliseconds.
+    const AWAIT: u32 = 0x7404;
+    /// The `ioctl` that ends the sleep.
+    const ROUSE: u32 = 0x7405;
+
+    ---
+
+    /// The running kernel. Reading the device gives its table of names.
+    struct Description {
+        /// [`KERNEL_LAYOUT`], with the lanes' own version in the upper half.
+        layout: AtomicU32,
+        /// How many lanes there are.
+        cpus: AtomicU32,
+        /// How many task ids there can be; the idle tasks' words follow theirs.
+        tids: AtomicU32,
+        /// The linker's digest of `vmlinux`, filled out with zeros.
+        build_id: [AtomicU32; 5],
+        /// The distances from `_text` to `_etext`, `_trmask` and `_end`.
+        landmarks: [AtomicU64; 3],
+        /// Room for later versions, which must not write more than this one.
+        spare: [AtomicU64; 9],
+    }
+
+    /// What to record.
+    struct Plan {
+        /// The address of the table of names, with its slots filled in.
+        table: AtomicU64,
+        /// The address of the bit vector.
+        mask: AtomicU64,
+        /// Its size.
+        mask_bytes: AtomicU32,
+        /// See the `OPTION_` constants.
+        options: AtomicU32,
+    }
+
+    /// The start of the device's memory.
+    struct Board {
+        /// Orders records, so that a task's events keep their order across CPUs.
+        sequence: AtomicU32,
+        /// How many of the command's tasks have not ended.
+        living: AtomicU32,
+        /// Up to a page.
+        rest_of_page: [AtomicU32; 1022],
+    }
+}
+
+/// What [`Description::layout`] holds in a kernel of this release.
+pub const VERSION: u32 = LAYOUT << 16 | KERNEL_LAYOUT;
