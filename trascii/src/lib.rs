@@ -1,7 +1,6 @@
 //! Prints a trace as text.
 
 mod args;
-mod debug_file;
 mod lines;
 mod stale;
 

@@ -1,6 +1,5 @@
 //! `--lines`: where each function is defined, from its module's DWARF.
 
-use crate::debug_file::{self, with_elf};
 use anyhow::{Result, anyhow};
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 use trtools_cli::warn;
+use trtools_format::debug_file::{self, with_elf};
 use trtools_format::events::one_line;
 use trtools_format::ordfile::base_name;
 use trtools_format::trace::Function;

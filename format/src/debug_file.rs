@@ -22,12 +22,19 @@ pub fn find(module: &Path, roots: &[PathBuf]) -> Result<PathBuf> {
         if elf.has_debug_symbols() {
             return Ok(module.to_owned());
         }
-        let by_id = elf.build_id()?.and_then(|id| by_build_id(id, roots));
-        let link = elf.gnu_debuglink()?;
-        by_id
-            .or_else(|| by_link(module, link?, roots))
+        separate(elf, module, roots)
             .context("it has no debug information; build it with -g, or name --debug-dir")
     })
+}
+
+/// The file that the build id or debug link of `elf`, loaded from `module`, names.
+pub fn separate<'data>(
+    elf: &impl Object<'data>,
+    module: &Path,
+    roots: &[PathBuf],
+) -> Option<PathBuf> {
+    let by_id = (elf.build_id().ok().flatten()).and_then(|id| by_build_id(id, roots));
+    by_id.or_else(|| by_link(module, elf.gnu_debuglink().ok()??, roots))
 }
 
 fn by_build_id(id: &[u8], roots: &[PathBuf]) -> Option<PathBuf> {
