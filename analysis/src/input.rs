@@ -42,12 +42,12 @@ impl Input {
     /// Reads trace files, a file of text, or with no paths standard input.
     pub fn traces_or_text(paths: &[PathBuf], filter: Filter) -> Result<Self> {
         let is_text = |path: &PathBuf| {
-            path.as_os_str() == "-" || path.exists() && !path.is_dir() && !Recording::exists(path)
+            path.as_os_str() == "-" || path.exists() && !path.is_dir() && !crate::is_recording(path)
         };
         let stream = match paths {
             [] => TextStream::open(None)?,
             [path] if is_text(path) => TextStream::open(Some(path))?,
-            _ => return Self::recording(Recording::open(paths)?, filter, false),
+            _ => return Self::recording(crate::open_recording(paths)?, filter, false),
         };
         Ok(Self {
             source: Box::new(text::Reader::new(stream.file, stream.name)),

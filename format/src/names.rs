@@ -31,6 +31,17 @@ const LOCAL_FUNCTION: u8 = 2;
 const ALIAS: u8 = 3;
 const TAIL_CALL: u8 = 4;
 
+/// The numbers above, for a reader in C.
+pub const NUMBERS: [(&str, u64); 7] = [
+    ("NAMES_MAGIC", MAGIC as u64),
+    ("NAMES_HIDES_CHILDREN", HIDES_CHILDREN as u64),
+    ("NAMES_END", END as u64),
+    ("NAMES_GLOBAL", GLOBAL_FUNCTION as u64),
+    ("NAMES_LOCAL", LOCAL_FUNCTION as u64),
+    ("NAMES_ALIAS", ALIAS as u64),
+    ("NAMES_TAIL_CALL", TAIL_CALL as u64),
+];
+
 /// An instrumented function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function<'a> {

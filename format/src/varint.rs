@@ -32,6 +32,11 @@ pub fn take(input: &mut &[u8]) -> Option<u64> {
 
 /// Removes a string from the front of `input`; `None` if it is cut or not UTF-8.
 pub fn take_text<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
+    std::str::from_utf8(take_bytes(input)?).ok()
+}
+
+/// Removes a length and that many bytes from the front of `input`.
+pub fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(take(input)?).ok()?;
-    std::str::from_utf8(input.split_off(..length)?).ok()
+    input.split_off(..length)
 }

@@ -88,6 +88,21 @@ impl Catalog {
 
     /// Takes in a module's table of names. `path` finds the module's file.
     pub fn add(&mut self, section: Vec<u8>, path: impl FnOnce() -> String) -> Result<Arc<Answer>> {
+        self.add_where(section, path, |_| true)
+    }
+
+    /// Takes in a table whose slots another recorder has filled: 0 for a function that it left off.
+    pub fn add_chosen(&mut self, section: &[u8], path: &str) -> Result<Arc<Answer>> {
+        let is_on = |slot: usize| section[slot..slot + 4] != [0; 4];
+        self.add_where(section.to_vec(), || path.into(), is_on)
+    }
+
+    fn add_where(
+        &mut self,
+        section: Vec<u8>,
+        path: impl FnOnce() -> String,
+        may_enable: impl Fn(usize) -> bool,
+    ) -> Result<Arc<Answer>> {
         if let Some((_, answer)) = self.answers.get(&section) {
             return Ok(answer.clone());
         }
@@ -104,7 +119,7 @@ impl Catalog {
         };
         let first_function = self.functions.len();
         for function in &table.functions {
-            self.add_function(function, &module, &mut answer);
+            self.add_function(function, may_enable(function.slot), &module, &mut answer);
         }
         if table.is_mixed() {
             // No one ordfile is theirs, so readers must not check them against one.
@@ -144,7 +159,13 @@ impl Catalog {
         self.enabled_symbols.get(symbol as usize) == Some(&true)
     }
 
-    fn add_function(&mut self, function: &names::Function, module: &Arc<str>, answer: &mut Answer) {
+    fn add_function(
+        &mut self,
+        function: &names::Function,
+        may_enable: bool,
+        module: &Arc<str>,
+        answer: &mut Answer,
+    ) {
         let names = || {
             [function.name]
                 .into_iter()
@@ -154,7 +175,8 @@ impl Catalog {
             .filter(|(pattern, _)| names().any(|name| pattern.matches(name, function.source)))
             .map(|&(_, limit)| limit)
             .min();
-        let enabled = limit.is_some() || self.selection.matches_any(names(), function.source);
+        let enabled =
+            may_enable && (limit.is_some() || self.selection.matches_any(names(), function.source));
         let index = if enabled {
             self.functions.len() as u32
         } else {

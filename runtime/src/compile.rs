@@ -33,15 +33,25 @@ pub fn build(output: &Path, compiler: &[OsString]) -> Result<()> {
         Some("s") => "-S",
         _ => "-c",
     };
-    let own_flags = run(compiler, &["-E", "-P", "-w"], &source::flags_source())?;
+    let own_flags = run(
+        compiler,
+        &["-E", "-P", "-w"],
+        &source::flags_source(),
+        target_flags,
+    )?;
     let own_flags = String::from_utf8_lossy(&own_flags);
     let mut flags = Vec::from(OWN_FLAGS);
     flags.extend(own_flags.split_whitespace().chain([stage]));
-    Output::write_whole(output, &run(compiler, &flags, &source)?)
+    Output::write_whole(output, &run(compiler, &flags, &source, target_flags)?)
 }
 
-/// What `compiler` makes of the C in `source`, with its target's flags and then `own_flags`.
-fn run(compiler: &[OsString], own_flags: &[&str], source: &str) -> Result<Vec<u8>> {
+/// What `compiler` makes of the C in `source`, with the flags of its that `choose` keeps and then `own_flags`.
+pub(crate) fn run(
+    compiler: &[OsString],
+    own_flags: &[&str],
+    source: &str,
+    choose: fn(&[OsString]) -> Vec<&OsString>,
+) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (input, built) = (folder.path().join("trace.c"), folder.path().join("built"));
     fs::write(&input, source).with_context(|| format!("cannot write {}", input.display()))?;
@@ -55,7 +65,7 @@ fn run(compiler: &[OsString], own_flags: &[&str], source: &str) -> Result<Vec<u8
         .map_or(OsStr::new("cc"), OsString::as_os_str);
     let status = Command::new(program)
         .args(command.iter().skip(1))
-        .args(target_flags(flags))
+        .args(choose(flags))
         .args(own_flags)
         .args(["-x", "c"])
         .args([input.as_os_str(), "-o".as_ref(), built.as_os_str()])
@@ -71,7 +81,7 @@ fn run(compiler: &[OsString], own_flags: &[&str], source: &str) -> Result<Vec<u8
         })?;
     if !status.success() {
         bail!(
-            "{} could not compile the runtime; name the program's C compiler and its flags after --",
+            "{} could not compile trtools' own C; name the target's C compiler and its flags after --",
             program.display()
         );
     }

@@ -3,6 +3,7 @@
 //! The runtime is C and assembly, under `c/`, compiled by the user's own
 //! compiler; that serves any ABI without a Rust target for it.
 
+pub mod collector;
 mod compile;
 pub mod layout;
 pub mod linux;

@@ -1,6 +1,7 @@
 //! `tracex`, through the real binaries, on the small programs in `programs/`.
 
 mod attach;
+mod board;
 mod command;
 mod debugger;
 mod mishaps;

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
-use trtools_format::names::{HIDES_CHILDREN, SWITCHES_STACKS};
+use trtools_format::names::HIDES_CHILDREN;
 use trtools_replay::catalog::Catalog;
-use trtools_replay::pairing::{Image, Replay, ThreadId};
+use trtools_replay::pairing::{Replay, ThreadId};
 use trtools_replay::store::{Reason, Store, Totals};
 use trtools_runtime::layout::*;
 
@@ -296,20 +296,8 @@ impl State {
 
         let name = bytes(&hello.name);
         let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-        if !self.replay.images.contains_key(&id.image) && pid == id.pid {
-            // The process has replaced the program that it ran before.
-            let before = self
-                .replay
-                .threads()
-                .filter(|old| old.pid == pid && !self.replay.is_foreign(*old));
-            self.ended.extend(before.map(|old| (old, self.now)));
-        }
-        let image = self.replay.images.entry(id.image).or_insert_with(|| Image {
-            name: String::from_utf8_lossy(name).into(),
-            switches_stacks: false,
-            foreign: pid != id.pid,
-        });
-        image.switches_stacks |= answer.traits & SWITCHES_STACKS != 0;
+        let replaced = (self.replay).welcome(id.image, id.pid, name, answer.traits, pid != id.pid);
+        (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
         Ok(())
     }
 }

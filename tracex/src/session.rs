@@ -276,6 +276,7 @@ fn report(totals: &Totals, destination: &Destination) {
         overwritten,
         bytes,
         refused_snapshots,
+        ..
     } = *totals;
     if refused_snapshots > 0 {
         warn(format_args!(

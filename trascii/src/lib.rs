@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use args::Args;
 use clap::Parser;
 use std::process::ExitCode;
-use trtools_analysis::{Filter, Input};
+use trtools_analysis::{Filter, Input, is_recording, open_recording};
 use trtools_format::text::EventWriter;
-use trtools_format::trace::Recording;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -22,10 +21,10 @@ fn print(args: &Args) -> Result<()> {
     const UNWRITABLE: &str = "cannot write the output";
     let filter = Filter::new(&args.scope, &args.calls)?;
     let (ordfile, traces) = match &args.paths[..] {
-        [first, rest @ ..] if !rest.is_empty() && !Recording::exists(first) => (Some(first), rest),
+        [first, rest @ ..] if !rest.is_empty() && !is_recording(first) => (Some(first), rest),
         all => (None, all),
     };
-    let recording = Recording::open(traces)?;
+    let recording = open_recording(traces)?;
     if let Some(ordfile) = ordfile {
         stale::check(ordfile, &recording)?;
     }

@@ -17,6 +17,7 @@ use trtools_cli::Output;
     override_usage = "trinsert -f ORDFILE [OPTIONS] IN.s OUT.s
        trinsert --runtime trace.o -- CC [CFLAGS...]
        trinsert --kernel-runtime TREE
+       trinsert --collector trcollect -- CC [CFLAGS...]
        trinsert --header trtools.h",
     after_help = "Examples:
   gcc -O2 -S prog.c
@@ -33,6 +34,9 @@ struct Arguments {
     /// Add the kernel's runtime and driver to this tree of Linux sources
     #[arg(long, value_name = "TREE", conflicts_with = "input", group = "other")]
     kernel_runtime: Option<PathBuf>,
+    /// Build the recorder for a board with CC, or write its source to a .c file
+    #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
+    collector: Option<PathBuf>,
     /// Write the header that lets a program pause, resume and ask for a snapshot
     #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
     header: Option<PathBuf>,
@@ -46,8 +50,13 @@ struct Arguments {
     /// The instrumented assembly; - is standard output
     #[arg(value_name = "OUT.s")]
     output: Option<PathBuf>,
-    /// The program's compiler and flags, for --runtime
-    #[arg(value_name = "CC", last = true, requires = "runtime")]
+    /// The program's compiler and flags, for --runtime and --collector
+    #[arg(
+        value_name = "CC",
+        last = true,
+        requires = "other",
+        conflicts_with = "header"
+    )]
     compiler: Vec<OsString>,
 }
 
@@ -59,6 +68,8 @@ pub fn main() -> ExitCode {
             trtools_runtime::build(runtime, &arguments.compiler)?;
         } else if let Some(tree) = &arguments.kernel_runtime {
             trtools_runtime::linux::install(tree)?;
+        } else if let Some(collector) = &arguments.collector {
+            trtools_runtime::collector::build(collector, &arguments.compiler)?;
         } else if let Some(header) = &arguments.header {
             Output::write_whole(header, trtools_runtime::HEADER.as_bytes())?;
         } else if let (Some(input), Some(output)) = (&arguments.input, &arguments.output) {

@@ -16,7 +16,7 @@ use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 use trtools_analysis::{Filter, Input};
 use trtools_cli::Output;
-use trtools_format::trace::{Recording, is_trace};
+use trtools_format::trace::is_trace;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -29,10 +29,14 @@ pub fn main() -> ExitCode {
 
 fn convert(args: &Args, format: Format) -> Result<()> {
     let filter = Filter::new(&args.scope, &args.calls)?;
-    let mut input = Input::recording(Recording::open(&args.paths)?, filter, args.mangled)?;
+    let mut input = Input::recording(
+        trtools_analysis::open_recording(&args.paths)?,
+        filter,
+        args.mangled,
+    )?;
     let name = args.output.display();
     ensure!(
-        !is_trace(&args.output),
+        !is_trace(&args.output) && !trtools_analysis::is_raw(&args.output),
         "{name} is a trace file; name another file to write"
     );
     if args.output.as_os_str() == "-" {

@@ -94,7 +94,7 @@ impl Recording {
 
     /// When the last of its files was written.
     pub fn written(&self) -> Option<SystemTime> {
-        let modified = |(_, file): &(u16, Scanner)| file.path.metadata().ok()?.modified().ok();
+        let modified = |(_, file): &(u16, Scanner)| file.modified();
         self.files.iter().filter_map(modified).max()
     }
 
@@ -112,7 +112,7 @@ impl Recording {
         let mut zstd = zstd::bulk::Decompressor::new()?;
         let (mut payload, mut sections) = (Vec::new(), Sections::default());
         for (_, file) in &self.files {
-            let mut scanner = Scanner::open(&file.path)?;
+            let mut scanner = file.reopen()?;
             // Damage is reported when the events are read.
             while (scanner.next_chunk(0, &mut payload, &mut Vec::new())?).is_some() {
                 let mut functions = Vec::new();

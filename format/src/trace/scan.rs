@@ -6,8 +6,10 @@ use crate::text::Micros;
 use crate::varint;
 use anyhow::{Context, Result, bail};
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A trace file, and how far it has been read.
 pub(super) struct Scanner {
@@ -33,8 +35,21 @@ struct Located {
 
 impl Scanner {
     pub fn open(path: &Path) -> Result<Self> {
-        let open = || File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (size, file) = open().with_context(|| format!("cannot read {}", path.display()))?;
+        Self::of(path, File::open(path))
+    }
+
+    /// The same file from its start, even if it has lost its name.
+    pub fn reopen(&self) -> Result<Self> {
+        Self::of(&self.path, self.file.try_clone())
+    }
+
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.file.metadata().ok()?.modified().ok()
+    }
+
+    fn of(path: &Path, file: io::Result<File>) -> Result<Self> {
+        let (size, file) = (file.and_then(|file| Ok((file.metadata()?.len(), file))))
+            .with_context(|| format!("cannot read {}", path.display()))?;
         let mut bytes = [0; FileHeader::BYTES];
         let sound = file.read_exact_at(&mut bytes, 0).is_ok()
             && bytes.starts_with(&FILE_MAGIC)

@@ -18,6 +18,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use thread::Replayer;
+use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::trace::Thread;
 use trtools_runtime::layout::{Event, KIND_BITS, STACK_BITS};
 
@@ -131,6 +132,7 @@ pub struct Replay {
     pub thread_name: fn(u32, u32) -> Option<String>,
     threads: Vec<Option<ThreadState>>,
     free: Vec<usize>,
+    given_names: FxHashMap<ThreadId, Arc<str>>,
     indexes: FxHashMap<ThreadId, usize>,
     processes: FxHashMap<(u32, u32), Process>,
     /// By CPU: the thread that wrote there last.
@@ -151,6 +153,7 @@ impl Replay {
             thread_name: |_, _| None,
             threads: Vec::new(),
             free: Vec::new(),
+            given_names: FxHashMap::default(),
             indexes: FxHashMap::default(),
             processes: FxHashMap::default(),
             next_call: 1,
@@ -186,6 +189,34 @@ impl Replay {
         }
         self.store.age_ring();
         taken
+    }
+
+    /// Notes that a module with these `traits` has joined. Returns the threads of
+    /// the program that its process ran before, which have ended.
+    pub fn welcome(
+        &mut self,
+        image: u32,
+        pid: u32,
+        name: &[u8],
+        traits: u32,
+        foreign: bool,
+    ) -> Vec<ThreadId> {
+        let is_new = !self.images.contains_key(&image) && !foreign;
+        let replaced = (self.threads())
+            .filter(|&old| is_new && old.pid == pid && !self.is_foreign(old))
+            .collect();
+        let known = self.images.entry(image).or_insert_with(|| Image {
+            name: String::from_utf8_lossy(name).into(),
+            switches_stacks: false,
+            foreign,
+        });
+        known.switches_stacks |= traits & SWITCHES_STACKS != 0;
+        replaced
+    }
+
+    /// Gives a thread a name of its own, before its first event.
+    pub fn name_thread(&mut self, id: ThreadId, name: &str) {
+        self.given_names.insert(id, name.into());
     }
 
     /// Marks events that a thread dropped and never got to report.
@@ -292,7 +323,9 @@ impl Replay {
             identity: Thread {
                 tid: id.tid,
                 pid: id.pid,
-                name: self.kernel_name(id).unwrap_or_else(|| image.name.clone()),
+                name: (self.given_names.remove(&id))
+                    .or_else(|| self.kernel_name(id))
+                    .unwrap_or_else(|| image.name.clone()),
             },
             stack: Stack::own(place & STACK, writer.thread_pointer & STACK, reach),
             own_stack: None,

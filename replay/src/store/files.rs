@@ -162,6 +162,8 @@ pub struct Totals {
     pub overwritten: u64,
     /// The files' size.
     pub bytes: u64,
+    /// Whether a write failed.
+    pub is_cut_short: bool,
     /// Snapshots past the limit.
     pub refused_snapshots: u32,
 }
@@ -209,6 +211,7 @@ impl Files {
     pub(super) fn finish(mut self, now: u64) -> Totals {
         self.write_to_all(&end_chunk(now, &self.cpus()));
         self.totals.bytes = self.open.values().map(|(_, length)| length).sum();
+        self.totals.is_cut_short = self.failed;
         self.totals
     }
 

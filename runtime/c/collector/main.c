@@ -1,0 +1,201 @@
+
+/* The command line, and running the command. */
+
+static const char help[] =
+	"Run a program that has trace points, and record its function calls\n\n"
+	"Usage: trcollect [OPTIONS] [--] CMD [ARGS...]\n\n"
+	"Options:\n"
+	"  -o, --out FILE         The raw recording [default: trace.raw]\n"
+	"  -f, --funcfile FILE    Enable the functions that this file lists\n"
+	"  -e, --enable PATTERN   Enable the functions that match [default: ALL]\n"
+	"  -x, --exclude PATTERN  But not those that match this\n"
+	"      --drop             When the buffer is full, count events as lost and don't wait\n"
+	"  -h, --help             Print help\n"
+	"  -V, --version          Print version\n\n"
+	"A pattern is ALL, a symbol, file.c:symbol, a glob or /regex/.\n\n"
+	"Examples:\n"
+	"  trcollect -e 'parse_*' ./prog input.txt     here\n"
+	"  hist trace.raw                              on the machine that has trtools\n";
+
+static const char *out = "trace.raw";
+static u32 options = OPTION_NO_COUNTER;
+static int segment;
+static pid_t child;
+
+static char **parse_arguments(int count, char **words)
+{
+	static const struct option names[] = {
+		{"out", 1, 0, 'o'},  {"funcfile", 1, 0, 'f'}, {"enable", 1, 0, 'e'},  {"exclude", 1, 0, 'x'},
+		{"drop", 0, 0, 'd'}, {"help", 0, 0, 'h'},     {"version", 0, 0, 'V'}, {0, 0, 0, 0},
+	};
+	char **exclusions = resize(0, count * sizeof *exclusions);
+	int option, excluded = 0;
+	while ((option = getopt_long(count, words, "+o:f:e:x:hV", names, 0)) != -1 && option != '?')
+		switch (option) {
+		case 'o': out = optarg; break;
+		case 'f': load_funcfile(optarg); break;
+		case 'e': add_pattern(optarg, 0, 0, 0); break;
+		case 'x': exclusions[excluded++] = optarg; break;
+		case 'd': options |= OPTION_DROP; break;
+		default: fputs(option == 'h' ? help : "trcollect " VERSION "\n", stdout), exit(0);
+		}
+	if (option == '?' || optind == count) {
+		note("give [OPTIONS] CMD [ARGS...]; --help lists the options");
+		exit(2);
+	}
+	for (int i = 0; i < excluded; i++)
+		add_pattern(exclusions[i], 1, 0, 0);
+	free(exclusions);
+	return words + optind;
+}
+
+/* Writes the words that never change, or mends them after a program's stray write. */
+static void write_header(void)
+{
+	shared->magic = MAGIC, shared->cookie = cookie, shared->layout = LAYOUT;
+	shared->options = options, shared->cpus = 0;
+}
+
+static void open_recording(void)
+{
+	segment = shmget(IPC_PRIVATE, sizeof *shared, 0600);
+	shared = shmat(segment, 0, 0);
+	if (shared == (void *)-1)
+		fail("cannot make shared memory: %s; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC",
+		     strerror(errno));
+	shmctl(segment, IPC_RMID, 0);
+	cookie = (clock_now(CLOCK_REALTIME) * 0x9e3779b1 + getpid()) | 1;
+	write_header();
+	shared->collector = getpid();
+	/* A robust futex: if this process is killed, the kernel clears that word, and no program waits. */
+	static struct {
+		void *next;
+		long offset;
+		void *pending;
+	} head;
+	static void *entry = &head;
+	head.next = &entry;
+	head.offset = (word)&shared->collector - (word)&entry;
+	syscall(SYS_set_robust_list, &head, sizeof head);
+}
+
+static void on_signal(int number, siginfo_t *about, void *context)
+{
+	(void)context;
+	int saved = errno;
+	/* What the terminal sends, the command gets too. */
+	if (number != SIGCHLD && about->si_code <= 0 && about->si_pid != child && child)
+		kill(child, number);
+	STORE(shared->doorbell, 0);
+	errno = saved;
+}
+
+/* Starts the command with the signals that we were given, and stands in for it. */
+static void start_command(char **command)
+{
+	static const int caught[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+	sigset_t all, before;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+	char address[32];
+	snprintf(address, sizeof address, "%d:%u", segment, cookie);
+	int verdict[2], error = 0;
+	if (setenv(VARIABLE, address, 1) || pipe2(verdict, O_CLOEXEC) || (child = fork()) < 0) {
+		error = errno;
+	} else if (child == 0) {
+		signal(SIGCHLD, on_child);
+		sigprocmask(SIG_SETMASK, &before, 0);
+		execvp(*command, command);
+		error = errno;
+		_exit(write(verdict[1], &error, sizeof error) < 0 ? 126 : 127);
+	} else {
+		close(verdict[1]);
+		if (read(verdict[0], &error, sizeof error) != sizeof error)
+			error = 0;
+		close(verdict[0]);
+	}
+	if (error) {
+		abandon_raw();
+		note("cannot run %s: %s%s", *command, strerror(error),
+		     error == ENOENT ? "; a program in this folder is ./NAME" : "");
+		exit(error == ENOENT ? 127 : 126);
+	}
+	struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+	for (size_t i = 0; i < sizeof caught / sizeof *caught; i++)
+		sigaction(caught[i], &action, 0), sigdelset(&before, caught[i]);
+	signal(SIGPIPE, SIG_IGN), signal(SIGXFSZ, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &before, 0);
+}
+
+/* Drains until the command ends, and returns its status. */
+static int collect(void)
+{
+	enum { SLEEP = 20000000, CHORES = 250000000 };
+	int status = 0;
+	for (u64 chores = clock_now(CLOCK_MONOTONIC);;) {
+		STORE(shared->doorbell, ASLEEP);
+		if (waitpid(child, &status, WNOHANG))
+			break;
+		/* The kernel's form, whatever the C library's time_t is. */
+		long limit[2] = {0, SLEEP};
+		if (drain() < QUEUE_RECORDS / 4)
+			syscall(SYS_futex, &shared->doorbell, FUTEX_WAIT, ASLEEP, limit, 0, 0);
+		if (clock_now(CLOCK_MONOTONIC) - chores >= CHORES) {
+			chores = clock_now(CLOCK_MONOTONIC);
+			write_header();
+			end_threads(0);
+			flush_block();
+		}
+	}
+	child = 0;
+	return status;
+}
+
+static void finish(void)
+{
+	struct shmid_ds status;
+	int in_use = shmctl(segment, IPC_STAT, &status) != 0 || status.shm_nattch > 1;
+	is_damaged |= !LOAD(shared->collector);
+	STORE(shared->collector, 0);
+	drain();
+	end_threads(!in_use);
+	u64 now = clock_now(CLOCK_MONOTONIC);
+	for (u32 i = 0; options & OPTION_DROP && i < THREAD_SLOTS; i++)
+		put_drops(&shared->threads[i], now);
+	begin_entry(RAW_END);
+	put(now);
+	flush_block();
+
+	if (is_damaged)
+		note("warning: a program wrote over the recording's memory, and more events may be missing than are counted");
+	else if (shared->mismatched)
+		note("warning: process %u was not traced: another release of trtools built it; rebuild it",
+		     shared->mismatched);
+	if (in_use)
+		note("warning: some traced processes are still running, and are untraced from here on");
+	if (function_count)
+		warn_of_patterns();
+	else
+		note("warning: nothing that ran had trace points. Build the program with "
+		     "`make CC=\"trcc -f $PWD/ordfile CROSS-gcc\"`");
+	note("%llu events, %llu lost; %llu bytes in %s", raw.events, raw.lost, raw.bytes, out);
+}
+
+int main(int count, char **words)
+{
+	char **command = parse_arguments(count, words);
+	open_recording();
+	open_raw(out);
+	u64 unix_time = clock_now(CLOCK_REALTIME), time = clock_now(CLOCK_MONOTONIC);
+	start_command(command);
+	start_raw(unix_time, time, cookie);
+	int status = collect();
+	finish();
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
+		/* A shell gives up its loop or script only if its child died of the signal. */
+		signal(SIGINT, SIG_DFL);
+		raise(SIGINT);
+	}
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
