@@ -1,81 +1,19 @@
 //! Runs each program in `tests/cases/`, whose README explains their first lines.
 
+#[path = "cases/builds.rs"]
+mod builds;
+
+use builds::Build;
 use libtest_mimic::{Arguments, Trial};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
-use trtools_testkit::{Scratch, Trace, have, repository};
-
-/// Flags that change how functions begin and end. Each is tried on [`SAMPLES`].
-const VARIATIONS: [(&str, &str); 19] = [
-    ("gcc", "-O1 -g -fno-pie -no-pie"),
-    ("gcc", "-O3 -g -fPIC -fno-plt -fno-semantic-interposition"),
-    (
-        "gcc",
-        "-O2 -static -fstack-protector-all -fstack-clash-protection",
-    ),
-    (
-        "gcc",
-        "-O2 -static-pie -fno-omit-frame-pointer -fzero-call-used-regs=all",
-    ),
-    (
-        "gcc",
-        "-O2 -fno-asynchronous-unwind-tables -fpatchable-function-entry=5",
-    ),
-    ("gcc", "-O2 -mcmodel=large"),
-    ("gcc", "-O2 -mharden-sls=all -mtune=k8 -fcf-protection"),
-    (
-        "gcc",
-        "-O2 -mindirect-branch=thunk -mindirect-branch-cs-prefix -mfunction-return=thunk",
-    ),
-    ("gcc", "-O2 -fsanitize=undefined --coverage -pg -mfentry"),
-    (
-        "gcc",
-        "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=mold",
-    ),
-    (
-        "gcc",
-        "-O2 -ffunction-sections -Wl,--gc-sections,--icf=safe -fuse-ld=gold",
-    ),
-    ("clang", "-O3 -g -fno-pie -no-pie"),
-    ("clang", "-O2 -g -fPIC -fno-plt -fno-semantic-interposition"),
-    (
-        "clang",
-        "-Oz -fno-verbose-asm -fno-asynchronous-unwind-tables",
-    ),
-    ("clang", "-O2 -fbasic-block-sections=all"),
-    ("clang", "-O2 -fno-integrated-as -static"),
-    (
-        "clang",
-        "-O2 -ffunction-sections -Wl,--gc-sections -fuse-ld=lld",
-    ),
-    ("musl-gcc", "-O2"),
-    ("musl-gcc", "-O2 -static"),
-];
-const SAMPLES: [&str; 9] = [
-    "alias_weak.cc",
-    "cold_partition.c",
-    "jump_or_tail.c",
-    "longjmp_out.c",
-    "switch_red_zone.c",
-    "tail_conditional.c",
-    "tail_indirect.c",
-    "throw_rethrow.cc",
-    "paused.c",
-];
-/// musl has no rseq area, and its own threads and start-up.
-const MUSL_SAMPLES: [&str; 6] = [
-    "children_any_route.c",
-    "errno_kept.c",
-    "fork_clone.c",
-    "signal_storm.c",
-    "thread_migrate.c",
-    "vfork_busy.c",
-];
+use std::sync::Arc;
+use trtools_testkit::{Scratch, Trace, repository};
 
 struct Case {
     path: PathBuf,
     name: String,
+    text: String,
     lines: Vec<(String, String)>,
 }
 
@@ -89,6 +27,7 @@ impl Case {
             lines: (head.filter_map(|line| line.split_once(':')))
                 .map(|(key, value)| (key.into(), value.trim().into()))
                 .collect(),
+            text,
         }
     }
 
@@ -111,57 +50,46 @@ impl Case {
         )
     }
 
-    fn suits(&self, compiler: &str) -> bool {
-        let library = if compiler == "musl-gcc" {
-            "musl"
-        } else {
-            "glibc"
-        };
+    fn suits(&self, build: Build) -> bool {
         let mut needs = self.all("only").flat_map(str::split_whitespace);
-        needs.all(|need| need == "x86_64" || need == library || compiler.ends_with(need))
-            && !(library == "musl" && self.name.ends_with(".cc"))
+        let needs_library = self.text.contains("#include <") || self.name.ends_with(".cc");
+        needs.all(|need| need.split('|').any(|choice| build.is(choice)))
+            && !(build.is("musl") && self.name.ends_with(".cc"))
+            && !(build.is("bare") && needs_library)
     }
 
-    fn run(&self, compiler: &str, flags: &str) {
-        let driver = match (compiler, self.name.ends_with(".cc")) {
-            ("gcc", true) => "g++",
-            ("clang", true) => "clang++",
-            _ => compiler,
-        };
-        if !have(driver) {
+    fn run(&self, build: Build) {
+        let Some(driver) = build.driver(self.name.ends_with(".cc")) else {
             return;
-        }
+        };
         let scratch = Scratch::new();
-        let cc = format!("{driver} {flags} {}", self.all("flags").collect::<String>());
-        let (source, runtime) = (self.path.display(), runtime(compiler));
+        let flags = format!("{} {}", build.flags, self.all("flags").collect::<String>());
+        let (source, prog) = (self.path.display(), build.runner() + " ./prog");
         scratch
             .sh(format!(
                 "trinsert --header trtools.h
-                 {cc} -I. -S '{source}' -o plain.s
+                 {driver} {flags} -I. -S '{source}' -o plain.s
                  trinsert -f ordfile --grow plain.s traced.s
                  {driver} -c traced.s {}
-                 {driver} traced.o '{}' {} -o prog",
-                if flags.contains("-fno-integrated-as") {
-                    "-fno-integrated-as"
-                } else {
-                    ""
-                },
-                runtime.display(),
-                &cc[driver.len()..],
+                 {driver} traced.o {} {flags} -o prog",
+                build.assembler_flags(),
+                build.support(),
             ))
             .ok();
         let status = self.number("status").unwrap_or(0) as i32;
-        scratch.sh("ulimit -c 0; ./prog; exit").fails(status, "");
+        scratch.sh(format!("ulimit -c 0; {prog}; exit")).fails(status, "");
         let record = |environment: &str, functions: &str| {
             scratch.write("funcfile", format!("{functions}\n!untraced_*\n"));
-            let command = format!("ulimit -c 0; {environment} tracex ordfile funcfile out ./prog");
+            let command = format!("ulimit -c 0; {environment} tracex ordfile funcfile out {prog}");
             scratch.sh(command).fails(status, " events, 0 lost");
             let printed = scratch.sh("trascii ordfile out").ok();
             assert_eq!(printed.stderr, "");
             printed.stdout
         };
         self.check_all(&record("", "ALL"));
-        self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0", "ALL"));
+        if build.is("x86_64") {
+            self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0", "ALL"));
+        }
 
         // Every other function, among those that are called at all.
         let calls = self.counts("calls").unwrap().into_iter();
@@ -274,19 +202,6 @@ impl Case {
     }
 }
 
-/// Built once for each compiler.
-fn runtime(compiler: &str) -> PathBuf {
-    static BUILT: OnceLock<Mutex<BTreeSet<String>>> = OnceLock::new();
-    let folder = Scratch::at(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"));
-    let mut built = BUILT.get_or_init(Mutex::default).lock().unwrap();
-    if built.insert(compiler.into()) {
-        folder
-            .sh(format!("trinsert --runtime {compiler}.o -- {compiler}"))
-            .ok();
-    }
-    folder.path(format!("{compiler}.o"))
-}
-
 fn main() {
     let folder = repository().join("tests/cases").read_dir().unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
@@ -297,21 +212,13 @@ fn main() {
     paths.sort();
     let mut trials = Vec::new();
     for case in paths.iter().map(|path| Arc::new(Case::load(path))) {
-        let levels = ["gcc", "clang"].map(|cc| ["-O0", "-O2", "-Os"].map(|level| (cc, level)));
-        let variations = VARIATIONS.into_iter().filter(|&(compiler, _)| {
-            SAMPLES.contains(&&*case.name)
-                || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&&*case.name)
-        });
-        for (compiler, flags) in levels.concat().into_iter().chain(variations) {
-            if case.suits(compiler) {
+        for build in builds::of(&case.name) {
+            if case.suits(build) {
                 let case = case.clone();
-                trials.push(Trial::test(
-                    format!("{} {compiler} {flags}", case.name),
-                    move || {
-                        case.run(compiler, flags);
-                        Ok(())
-                    },
-                ));
+                trials.push(Trial::test(format!("{} {build}", case.name), move || {
+                    case.run(build);
+                    Ok(())
+                }));
             }
         }
     }

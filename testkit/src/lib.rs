@@ -12,11 +12,13 @@
 //! assert_eq!(trace.calls()["main"], 1);
 //! ```
 
+mod cross;
 mod run;
 mod scratch;
 mod sources;
 mod trace;
 
+pub use cross::Target;
 pub use run::{Outcome, Run, Streams};
 pub use scratch::Scratch;
 pub use sources::{Workload, lua_folder, repository, sqlite_folder};

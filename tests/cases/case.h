@@ -9,7 +9,11 @@
 #define NOT_LAST __asm__ volatile("")
 
 // TAIL return f(x), in a function marked OPTIMISED, is a tail call at any level.
-#if __clang__
+// For MIPS, clang has no way to insist.
+#if __clang__ && __mips__
+#define OPTIMISED
+#define TAIL
+#elif __clang__
 #define OPTIMISED
 #define TAIL __attribute__((musttail))
 #else

@@ -107,6 +107,16 @@ fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
     Ok(commas::undo_spacing(&text).map_or(text, Cow::Owned))
 }
 
+fn first_few(names: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 5;
+    let more = names.len().saturating_sub(SHOWN);
+    let list = names.take(SHOWN).collect::<Vec<_>>().join(", ");
+    match more {
+        0 => list,
+        _ => format!("{list} and {more} more"),
+    }
+}
+
 struct File<'a> {
     listing: &'a Listing<'a>,
     input: &'a str,
@@ -128,6 +138,7 @@ impl<'a> File<'a> {
         let selection = Selection::from_args(&[], &self.options.exclude)?;
         let is_utf8 = str::from_utf8(self.listing.text).is_ok();
         let mut chosen = Vec::new();
+        let mut surprises: BTreeMap<&str, Vec<&Function>> = BTreeMap::new();
         for function in functions {
             let body = &self.listing.statements[function.body.clone()];
             let size = body.iter().filter(|s| s.kind == Kind::Instruction).count();
@@ -148,30 +159,39 @@ impl<'a> File<'a> {
             };
             match (reason, str::from_utf8(function.name)) {
                 (None, Ok(name)) => chosen.push((function, name)),
-                (None, Err(_)) => self.report(function, "its name is not UTF-8", true),
-                (Some(reason), _) => self.report(function, reason.why, reason.surprising),
+                (None, Err(_)) => surprises
+                    .entry("its name is not UTF-8")
+                    .or_default()
+                    .push(function),
+                (
+                    Some(LeftOut {
+                        why,
+                        surprising: true,
+                    }),
+                    _,
+                ) => surprises.entry(why).or_default().push(function),
+                (Some(reason), _) => self.note(function, reason.why),
+            }
+        }
+        // One flag can leave out every function of a file.
+        for (why, functions) in surprises {
+            for some in functions.chunks(if self.options.verbose { 1 } else { usize::MAX }) {
+                trtools_cli::warn(self.left_out(some, why));
             }
         }
         Ok(chosen)
     }
 
-    fn report(&self, function: &Function, why: &str, surprising: bool) {
-        if !surprising && !self.options.verbose {
-            return;
+    fn note(&self, function: &Function, why: &str) {
+        if self.options.verbose {
+            trtools_cli::note(self.left_out(&[function], why));
         }
-        let line = self
-            .listing
-            .line(&self.listing.statements[function.body.start]);
-        let message = format!(
-            "{}:{line}: left out {}: {why}",
-            self.input,
-            function.name.escape_ascii()
-        );
-        if surprising {
-            trtools_cli::warn(message);
-        } else {
-            trtools_cli::note(message);
-        }
+    }
+
+    fn left_out(&self, functions: &[&Function], why: &str) -> String {
+        let line = (self.listing).line(&self.listing.statements[functions[0].body.start]);
+        let names = first_few(functions.iter().map(|f| f.name.escape_ascii().to_string()));
+        format!("{}:{line}: left out {names}: {why}", self.input)
     }
 
     fn number(&self, chosen: Vec<(&'a Function<'a>, &str)>) -> Result<Vec<Numbered<'a>>> {
@@ -196,17 +216,13 @@ impl<'a> File<'a> {
                     labels: format!(".Ltr{}", numbered.len()),
                 }),
                 None => {
-                    self.report(function, "the ordfile lacks it", false);
+                    self.note(function, "the ordfile lacks it");
                     lacking.push(name);
                 }
             }
         }
         if !lacking.is_empty() {
-            const SHOWN: usize = 5;
-            let mut list = lacking[..lacking.len().min(SHOWN)].join(", ");
-            if lacking.len() > SHOWN {
-                list += &format!(" and {} more", lacking.len() - SHOWN);
-            }
+            let list = first_few(lacking.into_iter().map(String::from));
             trtools_cli::warn(format_args!(
                 "{}: not traced, because {} lacks them: {list}; run trord again or add --grow",
                 self.input,

@@ -1,11 +1,13 @@
 //! What the rewriter needs from an architecture. Each has a folder here.
 
+mod children;
+mod mips;
 mod x86_64;
 
 use crate::asm::{Function, Listing};
 use crate::edits::Edits;
 use anyhow::{Result, bail};
-use trtools_format::names::BlockWriter;
+use trtools_format::names::{BlockWriter, FunctionRecord};
 
 /// An architecture that `trinsert` knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -13,6 +15,9 @@ pub enum Arch {
     /// x86_64, in AT&T syntax
     #[value(name = "x86_64", aliases = ["x86-64", "amd64"])]
     X86_64,
+    /// MIPS: o32, n32 and n64, in either byte order
+    #[value(aliases = ["mipsel", "mips64", "mips64el"])]
+    Mips,
 }
 
 /// Why a function gets no trace points.
@@ -31,6 +36,23 @@ pub struct Numbered<'a> {
     pub ordinal: u32,
     /// A prefix for local labels that nothing else uses.
     pub labels: String,
+}
+
+impl Numbered<'_> {
+    /// Adds the function and its aliases to `names`, and returns its slot.
+    fn record(&self, names: &mut BlockWriter, frame_bytes: u32, hook_offset: &str) -> String {
+        let slot = names.function(&FunctionRecord {
+            ordinal: self.ordinal,
+            name: &String::from_utf8_lossy(self.function.name),
+            local: self.function.local,
+            frame_bytes,
+            hook_offset,
+        });
+        for alias in &self.function.aliases {
+            names.alias(&String::from_utf8_lossy(alias));
+        }
+        slot
+    }
 }
 
 /// Rewrites one listing for one architecture.
@@ -63,11 +85,16 @@ pub fn rewriter<'a>(
             listing.line(statement)
         );
     }
-    match arch.map_or_else(|| x86_64::recognise(listing).map(|()| Arch::X86_64), Ok) {
+    let recognise = || match mips::recognise(listing) {
+        true => Ok(Arch::Mips),
+        false => x86_64::recognise(listing).map(|()| Arch::X86_64),
+    };
+    match arch.map_or_else(recognise, Ok) {
+        Ok(Arch::Mips) => Ok(Box::new(mips::Mips::new(listing))),
         Ok(Arch::X86_64) => Ok(Box::new(x86_64::X86_64::new(listing))),
         Err(statement) => bail!(
-            "{input}:{}: unknown architecture: `{}` is not x86_64 assembly; \
-             give the output of `cc -S` for x86_64, or --arch x86_64 if this is that",
+            "{input}:{}: unknown architecture: `{}` is not x86_64 or MIPS assembly; \
+             give the output of `cc -S` for one of those, or name it with --arch",
             listing.line(statement),
             listing.text[statement.start..statement.end.min(statement.start + 60)]
                 .escape_ascii()

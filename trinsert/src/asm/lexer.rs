@@ -73,6 +73,9 @@ impl<'a> Statement<'a> {
                     | b".2byte"
                     | b".4byte"
                     | b".8byte"
+                    | b".dword"
+                    | b".gpword"
+                    | b".gpdword"
             )
     }
 

@@ -103,16 +103,25 @@ impl<'a> Listing<'a> {
             .collect()
     }
 
-    /// The local labels whose address the program can hold as a value.
+    /// Whether the program can hold the addresses that a statement names as values.
     /// `is_branch` picks out the instructions that only go to their operand.
+    pub fn has_values(
+        &self,
+        statement: &Statement,
+        is_branch: impl Fn(&Statement) -> bool,
+    ) -> bool {
+        match statement.kind {
+            Kind::Instruction => !is_branch(statement),
+            _ => statement.is_data() && !self.sections[statement.section].is_unwind_data(),
+        }
+    }
+
+    /// The local labels that statements which [have values](Self::has_values) name.
     pub fn labels_taken(&self, is_branch: impl Fn(&Statement) -> bool) -> FxHashSet<&'a [u8]> {
         self.statements
             .iter()
             .filter(|s| s.operands.contains(&b'L'))
-            .filter(|s| match s.kind {
-                Kind::Instruction => !is_branch(s),
-                _ => s.is_data() && !self.sections[s.section].is_unwind_data(),
-            })
+            .filter(|s| self.has_values(s, &is_branch))
             .flat_map(|s| symbols(s.operands))
             .filter(|symbol| symbol.starts_with(b".L"))
             .collect()

@@ -9,12 +9,12 @@ mod sites;
 
 pub use recognise::{intel_syntax, recognise};
 
-use super::{LeftOut, Numbered, Rewriter};
+use super::{LeftOut, Numbered, Rewriter, children};
 use crate::asm::{self, Function, Hint, Kind, Listing, Statement};
 use crate::edits::Edits;
 use flow::{Flow, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
-use trtools_format::names::{BlockWriter, HIDES_CHILDREN, SWITCHES_STACKS};
+use trtools_format::names::BlockWriter;
 
 /// The rewriter, with what it knows of the whole file.
 pub struct X86_64<'a> {
@@ -123,47 +123,20 @@ impl Rewriter for X86_64<'_> {
         if self.in_kernel {
             return kernel::announce_tasks(self, edits);
         }
-        let hook_for = |name: &[u8]| match name {
-            b"vfork" | b"__vfork" => Some("_trvfork"),
-            b"clone" | b"__clone" => Some("_trclone"),
-            _ => None,
-        };
-        let signs = [
-            "vfork",
-            "clone",
-            "makecontext",
-            "swapcontext",
-            "arch_prctl",
-            "wrfsbase",
-        ];
-        let mentions = self.listing.mentioning(&signs);
-        // A program may have a `clone` of its own.
-        let defined: FxHashSet<_> = (mentions.iter())
-            .filter(|s| s.kind == Kind::Label && hook_for(s.name).is_some())
-            .map(|s| s.name)
-            .collect();
-        let hook_for = |name: &[u8]| hook_for(name).filter(|_| !defined.contains(name));
-        let mut traits = 0;
-        for statement in mentions {
-            if statement.kind != Kind::Instruction && !statement.is_directive(b".quad") {
-                continue;
-            }
-            if let Flow::Call(Target::Symbol(name)) = flow::of(statement)
-                && let Some(hook) = hook_for(name)
-                && !statement.inline
-            {
+        let movers = ["arch_prctl", "wrfsbase", "wrfsbaseq"];
+        children::traits(self.listing, &movers, |statement, name| {
+            let calls =
+                flow::of(statement) == Flow::Call(Target::Symbol(name)) && !statement.inline;
+            if calls {
+                let hook = if name.ends_with(b"vfork") {
+                    "_trvfork"
+                } else {
+                    "_trclone"
+                };
                 edits.before(statement, &format!("\tcall\t{hook}\n"));
                 edits.after(statement, "\tcall\t_trspawned\n");
-                continue;
             }
-            for name in asm::symbols(statement.operands).chain([statement.name]) {
-                traits |= match name {
-                    b"makecontext" | b"swapcontext" => SWITCHES_STACKS,
-                    b"arch_prctl" | b"wrfsbase" | b"wrfsbaseq" => HIDES_CHILDREN,
-                    _ => hook_for(name).map_or(0, |_| HIDES_CHILDREN),
-                };
-            }
-        }
-        traits
+            calls
+        })
     }
 }

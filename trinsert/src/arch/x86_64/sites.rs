@@ -13,7 +13,7 @@ use crate::asm::{Kind, Statement, contains};
 use crate::edits::Edits;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use trtools_format::names::{BlockWriter, FunctionRecord};
+use trtools_format::names::BlockWriter;
 
 const RED_ZONE: usize = 128;
 
@@ -27,21 +27,12 @@ pub fn add(
     edits: &mut Edits,
 ) {
     let Numbered {
-        function,
-        ordinal,
-        labels,
+        ordinal, labels, ..
     } = numbered;
-    let slot = names.function(&FunctionRecord {
-        ordinal: *ordinal,
-        name: &utf8(function.name),
-        local: function.local,
-        // A kernel carves no stacks from its frames.
-        frame_bytes: frame::reserved_bytes(body) * u32::from(!file.in_kernel),
-        hook_offset: &format!("{labels}_hooked-{labels}"),
-    });
-    for alias in &function.aliases {
-        names.alias(&utf8(alias));
-    }
+    let hook_offset = format!("{labels}_hooked-{labels}");
+    // A kernel carves no stacks from its frames.
+    let frame_bytes = frame::reserved_bytes(body) * u32::from(!file.in_kernel);
+    let slot = numbered.record(names, frame_bytes, &hook_offset);
     let entry = match file.in_kernel {
         true => kernel::entry_point(body),
         false => entry_point(body),
