@@ -77,7 +77,9 @@ impl Case {
             ))
             .ok();
         let status = self.number("status").unwrap_or(0) as i32;
-        scratch.sh(format!("ulimit -c 0; {prog}; exit")).fails(status, "");
+        scratch
+            .sh(format!("ulimit -c 0; {prog}; exit"))
+            .fails(status, "");
         let record = |environment: &str, functions: &str| {
             scratch.write("funcfile", format!("{functions}\n!untraced_*\n"));
             let command = format!("ulimit -c 0; {environment} tracex ordfile funcfile out {prog}");

@@ -16,7 +16,12 @@ impl Target {
     /// o32, little-endian.
     pub const O32EL: Self = Self::new("o32el", "mipsel-linux-gnu", "", "qemu-mipsel");
     /// n32, big-endian.
-    pub const N32: Self = Self::new("n32", MIPS64, " -mabi=n32", "qemu-mipsn32 -cpu MIPS64R2-generic");
+    pub const N32: Self = Self::new(
+        "n32",
+        MIPS64,
+        " -mabi=n32",
+        "qemu-mipsn32 -cpu MIPS64R2-generic",
+    );
     /// n64, big-endian.
     pub const N64: Self = Self::new("n64", MIPS64, "", "qemu-mips64 -cpu MIPS64R2-generic");
     /// Those that have a C library.
@@ -24,16 +29,46 @@ impl Target {
 
     /// Those that `make test` installs no C library for.
     pub const BARE: [Self; 6] = [
-        Self::new("o32-soft", "mips-linux-gnu", " -msoft-float", "qemu-mips -cpu 24Kc"),
-        Self::new("o32-r6", "mipsel-linux-gnu", " -march=mips32r6", "qemu-mipsel -cpu mips32r6-generic"),
+        Self::new(
+            "o32-soft",
+            "mips-linux-gnu",
+            " -msoft-float",
+            "qemu-mips -cpu 24Kc",
+        ),
+        Self::new(
+            "o32-r6",
+            "mipsel-linux-gnu",
+            " -march=mips32r6",
+            "qemu-mipsel -cpu mips32r6-generic",
+        ),
         Self::new("n32el", MIPS64, " -EL -mabi=n32", "qemu-mipsn32el"),
         Self::new("n64el", MIPS64, " -EL", "qemu-mips64el"),
-        Self::new("n64-r6", MIPS64, " -march=mips64r6", "qemu-mips64 -cpu I6400"),
-        Self::new("n64-mips3", MIPS64, " -march=mips3", "qemu-mips64 -cpu R4000"),
+        Self::new(
+            "n64-r6",
+            MIPS64,
+            " -march=mips64r6",
+            "qemu-mips64 -cpu I6400",
+        ),
+        Self::new(
+            "n64-mips3",
+            MIPS64,
+            " -march=mips3",
+            "qemu-mips64 -cpu R4000",
+        ),
     ];
 
-    const fn new(name: &'static str, triple: &'static str, flags: &'static str, emulator: &'static str) -> Self {
-        Self { name, triple, flags, emulator }
+    const fn new(
+        name: &'static str,
+        triple: &'static str,
+        flags: &'static str,
+        emulator: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            triple,
+            flags,
+            emulator,
+        }
     }
 
     /// The command for `gcc`, `g++`, `clang` or `clang++`, with the target's flags.

@@ -72,23 +72,46 @@ const MUSL_SAMPLES: [&str; 6] = [
     "vfork_busy.c",
 ];
 
-
 /// Likewise for MIPS, on [`MIPS_SAMPLES`].
 const MIPS_VARIATIONS: [(Target, &str, &str); 14] = [
     (Target::O32, "gcc", "-O0 -g"),
-    (Target::O32, "gcc", "-O2 -fno-pie -no-pie -static -fexceptions"),
-    (Target::O32, "gcc", "-O2 -fno-pie -no-pie -mplt -march=mips2 -mbranch-likely"),
+    (
+        Target::O32,
+        "gcc",
+        "-O2 -fno-pie -no-pie -static -fexceptions",
+    ),
+    (
+        Target::O32,
+        "gcc",
+        "-O2 -fno-pie -no-pie -mplt -march=mips2 -mbranch-likely",
+    ),
     (Target::O32EL, "gcc", "-Os -fPIC -mno-explicit-relocs"),
-    (Target::O32EL, "gcc", "-O3 -g -fno-delayed-branch -mno-relax-pic-calls -mxgot"),
+    (
+        Target::O32EL,
+        "gcc",
+        "-O3 -g -fno-delayed-branch -mno-relax-pic-calls -mxgot",
+    ),
     (Target::N32, "gcc", "-O2 -fno-pie -no-pie -mplt"),
     (Target::N64, "gcc", "-O2 -g -march=r4000 -mbranch-likely"),
-    (Target::N64, "gcc", "-Os -fno-pie -static -ffunction-sections -Wl,--gc-sections"),
+    (
+        Target::N64,
+        "gcc",
+        "-Os -fno-pie -static -ffunction-sections -Wl,--gc-sections",
+    ),
     (Target::O32, "clang", "-O2 -g"),
     (Target::O32EL, "clang", "-O0 -fno-pie -no-pie"),
-    (Target::O32EL, "clang", "-O2 -mllvm -mips-tail-calls -fno-integrated-as"),
+    (
+        Target::O32EL,
+        "clang",
+        "-O2 -mllvm -mips-tail-calls -fno-integrated-as",
+    ),
     (Target::N32, "clang", "-Os"),
     (Target::N64, "clang", "-O2 -g -fuse-ld=lld"),
-    (Target::N64, "clang", "-O2 -fno-pie -static -mllvm -mips-tail-calls"),
+    (
+        Target::N64,
+        "clang",
+        "-O2 -fno-pie -static -mllvm -mips-tail-calls",
+    ),
 ];
 const MIPS_SAMPLES: [&str; 6] = [
     "ipa_ra.c",
@@ -115,7 +138,8 @@ pub fn of(case: &str) -> Vec<Build> {
     let variations = VARIATIONS.into_iter().filter(|&(compiler, _)| {
         SAMPLES.contains(&case) || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&case)
     });
-    let native = (levels.concat().into_iter().chain(variations)).map(|(cc, flags)| (None, cc, flags));
+    let native =
+        (levels.concat().into_iter().chain(variations)).map(|(cc, flags)| (None, cc, flags));
 
     let mut mips = Vec::from(Target::HOSTED.map(|target| (target, "gcc", "-O2")));
     if every || MIPS_SAMPLES.contains(&case) {
@@ -124,14 +148,25 @@ pub fn of(case: &str) -> Vec<Build> {
             mips.extend([(target, "gcc", "-O2"), (target, "clang", "-O2")]);
         }
     }
-    let mips = mips.into_iter().map(|(target, cc, flags)| (Some(target), cc, flags));
-    native.chain(mips).map(|(target, compiler, flags)| Build { target, compiler, flags }).collect()
+    let mips = mips
+        .into_iter()
+        .map(|(target, cc, flags)| (Some(target), cc, flags));
+    native
+        .chain(mips)
+        .map(|(target, compiler, flags)| Build {
+            target,
+            compiler,
+            flags,
+        })
+        .collect()
 }
 
 impl Build {
     /// Whether a word of a case's `only:` line holds.
     pub fn is(self, word: &str) -> bool {
-        let is_bare = self.target.is_some_and(|target| Target::BARE.contains(&target));
+        let is_bare = self
+            .target
+            .is_some_and(|target| Target::BARE.contains(&target));
         match word {
             "x86_64" => self.target.is_none(),
             "mips" => self.target.is_some(),
@@ -162,21 +197,44 @@ impl Build {
     }
 
     pub fn assembler_flags(self) -> String {
-        let chooses = |flag: &&str| ["-fno-integrated-as", "-fno-pie", "-fPIC", "-mxgot"].contains(flag) || flag.starts_with("-march");
-        self.flags.split(' ').filter(chooses).collect::<Vec<_>>().join(" ")
+        let chooses = |flag: &&str| {
+            ["-fno-integrated-as", "-fno-pie", "-fPIC", "-mxgot"].contains(flag)
+                || flag.starts_with("-march")
+        };
+        self.flags
+            .split(' ')
+            .filter(chooses)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// What else to link: the runtime, which is built once for each compiler and target.
     pub fn support(self) -> String {
         static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         let folder = Scratch::at(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"));
-        let name = format!("{}-{}", self.compiler, self.target.map_or("native", |target| target.name));
-        let (driver, start) = (self.driver(false).unwrap(), repository().join("tests/cases/bare/start.c"));
-        let mut built = BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let name = format!(
+            "{}-{}",
+            self.compiler,
+            self.target.map_or("native", |target| target.name)
+        );
+        let (driver, start) = (
+            self.driver(false).unwrap(),
+            repository().join("tests/cases/bare/start.c"),
+        );
+        let mut built = BUILT
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         if !built.contains(&name) {
-            folder.sh(format!("trinsert --runtime {name}.o -- {driver}")).ok();
+            folder
+                .sh(format!("trinsert --runtime {name}.o -- {driver}"))
+                .ok();
             if self.is("bare") {
-                folder.sh(format!("{driver} -O -c '{}' -o {name}-start.o", start.display())).ok();
+                folder
+                    .sh(format!(
+                        "{driver} -O -c '{}' -o {name}-start.o",
+                        start.display()
+                    ))
+                    .ok();
             }
             built.insert(name.clone());
         }

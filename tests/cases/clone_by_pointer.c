@@ -1,6 +1,8 @@
+// only: x86_64
 // calls: in_child=20000 in_parent=20000
 // processes: in_child=1 in_parent=1
 // Here no call names clone, so none can be announced to the runtime.
+// Portable, but qemu-user refuses such a clone.
 #define _GNU_SOURCE
 #include <sched.h>
 #include <sys/wait.h>

@@ -1,8 +1,10 @@
+// only: x86_64
 // calls: child=2 in_child=60000 in_parent=60000
 // processes: in_child=2 in_parent=1
 // stack: child>in_child
 // A clone child shares its parent's memory and runs at the same time. The second
 // one has a thread pointer to memory that the hooks must not touch.
+// Portable, but qemu-user refuses such a clone.
 #define _GNU_SOURCE
 #include <sched.h>
 #include <sys/wait.h>
