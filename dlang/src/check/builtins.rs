@@ -1,0 +1,120 @@
+//! The variables that DTrace provides.
+
+use super::places::Access;
+use super::types::Type;
+use super::{Checker, Typed};
+use crate::integer::Int;
+use crate::ir::{Builtin, Expr, REGISTERS, Routine, Scope};
+use crate::source::{Position, Result};
+use crate::syntax::ast::{self, Kind};
+
+/// These describe the kernel.
+const LACKING: &str = "caller chip curcpu curlwpsinfo curthread ipl lgrp pset root stackdepth";
+
+pub fn variable(name: &str) -> Option<(Builtin, Type)> {
+    const UINT: Type = Type::Int(Int::UINT);
+    if let [b'a', b'r', b'g', digit @ b'0'..=b'9'] = name.as_bytes() {
+        return Some((Builtin::Argument((digit - b'0').into()), Type::LONG));
+    }
+    Some(match name {
+        "pid" => (Builtin::Pid, Type::INT),
+        "tid" => (Builtin::Tid, Type::INT),
+        "ppid" => (Builtin::ParentPid, Type::INT),
+        "uid" => (Builtin::Uid, UINT),
+        "gid" => (Builtin::Gid, UINT),
+        "cpu" => (Builtin::Cpu, Type::INT),
+        "errno" => (Builtin::Errno, Type::INT),
+        "timestamp" => (Builtin::Timestamp, Type::SIZE),
+        "vtimestamp" => (Builtin::CpuTimestamp, Type::SIZE),
+        "walltimestamp" => (Builtin::WallTimestamp, Type::LONG),
+        "id" => (Builtin::ProbeId, UINT),
+        "epid" => (Builtin::EnablingId, UINT),
+        "ucaller" => (Builtin::Caller, Type::SIZE),
+        "ustackdepth" => (Builtin::StackDepth, UINT),
+        "execname" => (Builtin::ExecName, Type::String),
+        "execargs" => (Builtin::ExecArguments, Type::String),
+        "cwd" => (Builtin::WorkingDirectory, Type::String),
+        "probeprov" => (Builtin::ProbeProvider, Type::String),
+        "probemod" => (Builtin::ProbeModule, Type::String),
+        "probefunc" => (Builtin::ProbeFunction, Type::String),
+        "probename" => (Builtin::ProbeName, Type::String),
+        _ => return None,
+    })
+}
+
+/// Whether no script may define this name. Those that only some ports of
+/// DTrace have are free for the taking.
+pub fn is_reserved(name: &str) -> bool {
+    variable(name).is_some() && !matches!(name, "execargs" | "cwd" | "cpu")
+        || matches!(name, "args" | "uregs")
+}
+
+fn builtin_value(name: &str) -> Option<Typed> {
+    variable(name).map(|(builtin, ty)| Typed::new(Expr::Builtin(builtin), ty))
+}
+
+impl<'a> Checker<'a> {
+    /// The value of a global name that the script has not defined, if it has one.
+    pub(super) fn builtin(
+        &mut self,
+        name: &str,
+        keys: &'a [ast::Expr],
+        access: Access,
+        at: Position,
+    ) -> Result<Option<Typed>> {
+        if matches!(access, Access::Write(Some(_))) {
+            return match is_reserved(name) {
+                true => at.fail(format!("`{name}` is built in, and cannot be assigned to")),
+                false => Ok(None),
+            };
+        }
+        match (name, keys) {
+            ("uregs", [index]) => {
+                if !(0..REGISTERS.len() as i64).contains(&self.constant(index)?) {
+                    return (index.position).fail("name a register, such as R_RAX or R_PC");
+                }
+                let expr = Expr::Call(Routine::Register, vec![self.integer(index)?]);
+                Ok(Some(Typed::new(expr, Type::SIZE)))
+            }
+            ("args", _) => at.fail("pid and syscall probes have no args[]; use arg0 to arg9"),
+            ("curpsinfo", _) => at.lacks("`curpsinfo` as a whole; write curpsinfo->pr_psargs"),
+            ("fds", _) => at.lacks("`fds[]` as a whole; write fds[FD].fi_pathname"),
+            _ if LACKING.split(' ').any(|lacking| lacking == name) => {
+                at.lacks(format_args!("kernel variable `{name}`"))
+            }
+            _ => Ok(builtin_value(name)),
+        }
+    }
+
+    /// The members of `curpsinfo` and `fds[]` that Linux can supply.
+    pub(super) fn library_member(
+        &mut self,
+        object: &'a ast::Expr,
+        member: &ast::Name,
+    ) -> Result<Option<Typed>> {
+        let is = |expr: &ast::Expr, wanted| {
+            matches!(&expr.kind, Kind::Variable(Scope::Global, name) if name == wanted)
+                && !self.names.values.contains_key(&(Scope::Global, wanted))
+        };
+        let lacking = |owner| (member.position).lacks(format_args!("{owner}{}", member.text));
+        match &object.kind {
+            _ if is(object, "curpsinfo") => Ok(builtin_value(match member.text.as_str() {
+                "pr_psargs" => "execargs",
+                "pr_fname" => "execname",
+                "pr_pid" | "pr_ppid" | "pr_uid" | "pr_gid" => &member.text["pr_".len()..],
+                _ => return lacking("curpsinfo->"),
+            })),
+            Kind::Index(array, keys) if is(array, "fds") && keys.len() == 1 => {
+                let path = Expr::Call(Routine::FilePath, vec![self.integer(&keys[0])?]);
+                let expr = match member.text.as_str() {
+                    "fi_pathname" => path,
+                    "fi_name" => Expr::Call(Routine::Basename, vec![path]),
+                    "fi_dirname" => Expr::Call(Routine::Dirname, vec![path]),
+                    _ => return lacking("fds[]."),
+                };
+                Ok(Some(Typed::new(expr, Type::String)))
+            }
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! From the tree to the typed form: names, types and C's conversions.
+
+mod actions;
+mod aggregations;
+mod builtins;
+mod convert;
+mod declare;
+mod operators;
+mod places;
+mod routines;
+mod types;
+mod variables;
+
+use crate::ir::{self, Expr, Scope};
+use crate::source::Result;
+use crate::syntax::ast::{self, Item, Kind, Unary};
+use crate::{MAX_NESTING, Options};
+use rustc_hash::FxHashMap;
+use types::{Type, Types};
+
+/// Inlines that use other inlines twice grow exponentially.
+const MAX_EXPRESSIONS: usize = 2_000_000;
+
+/// Checks a script's items. Those of `prelude` are a scope around them.
+pub fn check(prelude: &[Item], items: &[Item], options: &Options) -> Result<ir::Code> {
+    let mut checker = Checker::default();
+    checker.types.string_size = options.language.string_size;
+    prelude.iter().try_for_each(|item| checker.item(item))?;
+    checker.predefined = std::mem::take(&mut checker.names);
+    items.iter().try_for_each(|item| checker.item(item))?;
+    Ok(checker.code)
+}
+
+/// An expression and its type.
+struct Typed {
+    expr: Expr,
+    ty: Type,
+}
+
+impl Typed {
+    fn new(expr: Expr, ty: Type) -> Self {
+        Self { expr, ty }
+    }
+}
+
+#[derive(Clone)]
+enum Meaning<'a> {
+    Constant(u64),
+    Inline {
+        ty: Type,
+        parameters: Vec<(&'a str, Type)>,
+        value: &'a ast::Expr,
+    },
+    Variable(Variable),
+}
+
+#[derive(Clone)]
+struct Variable {
+    /// Into [`ir::Code::variables`].
+    index: usize,
+    ty: Type,
+    /// Empty but for an associative array.
+    keys: Vec<ir::Shape>,
+}
+
+#[derive(Default)]
+struct Names<'a> {
+    values: FxHashMap<(Scope, &'a str), Meaning<'a>>,
+    typedefs: FxHashMap<&'a str, Type>,
+    tags: FxHashMap<&'a str, usize>,
+}
+
+#[derive(Default)]
+struct Checker<'a> {
+    code: ir::Code,
+    types: Types,
+    names: Names<'a>,
+    predefined: Names<'a>,
+    /// Those of the inline that is being expanded.
+    parameters: Vec<(&'a str, Variable)>,
+    aggregations: FxHashMap<&'a str, usize>,
+    literals: FxHashMap<&'a [u8], usize>,
+    /// The size of all variables that are not dynamic.
+    static_bytes: usize,
+    /// These count with inlines expanded.
+    depth: usize,
+    expressions: usize,
+    /// In this clause.
+    statements: usize,
+}
+
+impl<'a> Checker<'a> {
+    fn item(&mut self, item: &'a Item) -> Result<()> {
+        match item {
+            Item::Clause(clause) => self.clause(clause),
+            Item::Declaration(storage, declaration) => self.declaration(*storage, declaration),
+            Item::Inline(inline) => self.inline(inline),
+        }
+    }
+
+    fn clause(&mut self, clause: &'a ast::Clause) -> Result<()> {
+        let predicate = |checker: &mut Self| {
+            let checked = |it: &'a ast::Expr| Ok((it.position, checker.condition(it)?));
+            clause.predicate.as_ref().map(checked).transpose()
+        };
+        self.statements = 0;
+        let early = predicate(self);
+        let (predicate, body) = match (early, self.block(&clause.body)) {
+            (Ok(predicate), body) => (predicate, body?),
+            // A predicate may test a variable that its own body creates.
+            (Err(_), body) => (predicate(self)?, body?),
+        };
+        let descriptions = &mut self.code.descriptions;
+        let first = descriptions.len();
+        descriptions.extend_from_slice(&clause.descriptions);
+        self.code.clauses.push(ir::Clause {
+            descriptions: first..descriptions.len(),
+            predicate,
+            body,
+        });
+        Ok(())
+    }
+
+    fn block(&mut self, statements: &'a [ast::Statement]) -> Result<Vec<ir::Statement>> {
+        let mut checked = Vec::new();
+        for statement in statements {
+            self.statements += 1;
+            let number = self.statements;
+            let (expr, branches) = match &statement.branches {
+                None => (self.effect(&statement.expr)?, None),
+                Some([then, otherwise]) => (
+                    self.condition(&statement.expr)?,
+                    Some([self.block(then)?, self.block(otherwise)?]),
+                ),
+            };
+            checked.push(ir::Statement {
+                number,
+                position: statement.position,
+                expr,
+                branches,
+            });
+        }
+        Ok(checked)
+    }
+
+    /// An expression whose value is not used. A stack or symbol alone is printed.
+    fn effect(&mut self, expr: &'a ast::Expr) -> Result<Expr> {
+        let value = self.value(expr)?;
+        self.discard(value, expr)
+    }
+
+    fn discard(&mut self, value: Typed, source: &ast::Expr) -> Result<Expr> {
+        if !matches!(value.ty, Type::Stack | Type::Symbol) {
+            return Ok(value.expr);
+        }
+        let operand = self.operand_of(value, source.position)?;
+        Ok(Expr::Action(Box::new(ir::Action::Trace(operand))))
+    }
+
+    /// Runs `check` one level further down.
+    fn descend<T>(
+        &mut self,
+        expr: &ast::Expr,
+        check: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.expressions += 1;
+        if self.expressions > MAX_EXPRESSIONS {
+            return expr.position.fail(format!(
+                "with its inlines expanded, the script has over {MAX_EXPRESSIONS} expressions"
+            ));
+        }
+        if self.depth > MAX_NESTING {
+            return expr.position.too_deep();
+        }
+        self.depth += 1;
+        let result = check(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn value(&mut self, expr: &'a ast::Expr) -> Result<Typed> {
+        self.descend(expr, |checker| checker.value_of_kind(expr))
+    }
+
+    fn value_of_kind(&mut self, expr: &'a ast::Expr) -> Result<Typed> {
+        let at = expr.position;
+        match &expr.kind {
+            Kind::Integer(value, int) => Ok(Typed::new(Expr::Constant(*value), Type::Int(*int))),
+            Kind::String(bytes) => Ok(self.literal(bytes)),
+            Kind::Target => Ok(Typed::new(Expr::Builtin(ir::Builtin::Target), Type::INT)),
+            Kind::Variable(..)
+            | Kind::Index(..)
+            | Kind::Member { .. }
+            | Kind::Unary(Unary::Dereference, _) => self.read(expr),
+            Kind::Aggregation(_) => at.fail(aggregations::NOT_A_VALUE),
+            Kind::Unary(operator, operand) => self.unary(*operator, operand, at),
+            Kind::Binary(operator, operands) => self.binary(*operator, operands, at),
+            Kind::Assign(None, operands) => self.assignment(operands, at),
+            Kind::Assign(Some(operator), operands) => {
+                self.update(*operator, &operands[0], Some(&operands[1]), false, at)
+            }
+            Kind::Step {
+                operator,
+                is_postfix,
+                operand,
+            } => self.update(*operator, operand, None, *is_postfix, at),
+            Kind::Choose(operands) => self.choice(operands, at),
+            Kind::Cast(name, operand) => self.cast(name, operand, at),
+            Kind::SizeOfType(name) => self.type_name(name).and_then(|ty| self.size_of(ty, at)),
+            Kind::OffsetOf(name, member) => self.offset_of(name, member),
+            Kind::Call(name, arguments) => self.call(name, arguments, at),
+        }
+    }
+
+    fn literal(&mut self, bytes: &'a [u8]) -> Typed {
+        let index = *self.literals.entry(bytes).or_insert_with(|| {
+            self.code.literals.push(bytes.to_vec());
+            self.code.literals.len() - 1
+        });
+        Typed::new(Expr::Literal(index), Type::String)
+    }
+}

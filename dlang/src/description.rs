@@ -1,0 +1,292 @@
+//! Probes, and the descriptions that choose among them.
+
+use crate::glob::Glob;
+use crate::source::{Position, Result};
+use std::fmt;
+use std::time::Duration;
+
+/// The probes of the provider `dtrace`, in the order of their ids.
+pub(crate) const SPECIAL_PROBES: [&str; 3] = ["BEGIN", "END", "ERROR"];
+
+/// DTrace's own limit.
+const SHORTEST_TICK: Duration = Duration::from_micros(200);
+
+/// The four names of a probe.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Probe {
+    /// `pid123`, `syscall`, `profile` or `dtrace`.
+    pub provider: String,
+    /// The base name of an executable or library.
+    pub module: String,
+    /// A function or system call.
+    pub function: String,
+    /// `entry`, `return`, `tick-1s`, `BEGIN`.
+    pub name: String,
+}
+
+impl Probe {
+    pub(crate) fn outside_code(provider: &str, name: &str) -> Self {
+        Self {
+            provider: provider.to_owned(),
+            module: String::new(),
+            function: String::new(),
+            name: name.to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let fields = [&self.provider, &self.module, &self.function, &self.name];
+        formatter.write_str(&fields.map(String::as_str).join(":"))
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Provider {
+    Target,
+    Pid(u32),
+    Named(Glob),
+}
+
+/// `provider:module:function:name`, each field a glob.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// Which of the program's sources holds it.
+    pub source: usize,
+    pub(crate) position: Position,
+    text: String,
+    provider: Provider,
+    module: Glob,
+    function: Glob,
+    name: Glob,
+}
+
+impl Description {
+    /// `text` has had its macros pasted in, all but `$target`.
+    pub(crate) fn parse(text: String, position: Position) -> Result<Self> {
+        let mut fields = text.rsplit(':');
+        let [name, function, module, provider] = [(); 4].map(|()| fields.next().unwrap_or(""));
+        if fields.next().is_some() {
+            return position.fail(
+                "a probe description has four fields at most: provider:module:function:name",
+            );
+        }
+        let glob = |field| Glob::new(field).ok_or_else(|| position.mistake("this `[` has no `]`"));
+        let description = Self {
+            source: position.source,
+            position,
+            provider: match provider.strip_prefix("pid").map(|pid| (pid, pid.parse())) {
+                Some(("$target", _)) => Provider::Target,
+                Some((_, Ok(pid))) => Provider::Pid(pid),
+                Some(_) => return position.fail("name the process: write pid$target or pid123"),
+                None => Provider::Named(glob(provider)?),
+            },
+            module: glob(match module {
+                // What these are called on Solaris.
+                "libc.so.1" => "libc",
+                "ld.so.1" | "ld.so" => "ld",
+                _ => module,
+            })?,
+            function: glob(function)?,
+            name: glob(name)?,
+            text: text.clone(),
+        };
+        description.check(provider, name)?;
+        Ok(description)
+    }
+
+    /// Refuses what can match nothing, whatever the target.
+    fn check(&self, provider: &str, name: &str) -> Result<()> {
+        let position = self.position;
+        let ours = ["dtrace", "syscall", "profile"];
+        if self.pid(0).is_some() {
+            if self.is_entry_or_return() {
+                return Ok(());
+            }
+            if u64::from_str_radix(name.trim_start_matches("0x"), 16).is_ok() {
+                return position.lacks("probes at an offset or address; use `entry` or `return`");
+            }
+            return position.fail(format!(
+                "the last field is `entry` or `return`, not `{name}`: \
+                 write pid$target:module:function:entry"
+            ));
+        }
+        if !ours.iter().any(|name| self.has_provider(name)) {
+            return position.lacks(format_args!(
+                "provider `{provider}`; there are pid, syscall, profile (tick-N) and dtrace"
+            ));
+        }
+        if name.starts_with("profile-") {
+            return position.lacks("sampling probes, profile-N; there is tick-N");
+        }
+        if name.starts_with("tick-") && tick_period(name).is_none() {
+            return position.fail(
+                "write a tick as tick-10hz, tick-100ms, tick-1s or tick-5m, at least 200us apart",
+            );
+        }
+        let first_field = self.text.split(':').next();
+        if provider.is_empty() && matches!(first_field, Some("pid$target" | "syscall")) {
+            return position.fail(
+                "a field is missing: write provider:module:function:name, with three colons",
+            );
+        }
+        Ok(())
+    }
+
+    fn has_provider(&self, name: &str) -> bool {
+        matches!(&self.provider, Provider::Named(glob) if glob.matches(name))
+    }
+
+    fn is_entry_or_return(&self) -> bool {
+        self.matches_name("entry") || self.matches_name("return")
+    }
+
+    fn is_outside_code(&self, provider: &str) -> bool {
+        self.has_provider(provider) && self.module.matches("") && self.function.matches("")
+    }
+
+    pub(crate) fn matches_special(&self, name: &str) -> bool {
+        self.is_outside_code("dtrace") && self.matches_name(name)
+    }
+
+    /// Whether it matches `BEGIN`, `END` or `ERROR`, which a session enables itself.
+    pub fn is_special(&self) -> bool {
+        SPECIAL_PROBES.iter().any(|name| self.matches_special(name))
+    }
+
+    /// For `tick-N`, the probe and its period.
+    pub fn tick(&self) -> Option<(Probe, Duration)> {
+        let name = self.name.literal()?;
+        let period = tick_period(name).filter(|_| self.is_outside_code("profile"))?;
+        Some((Probe::outside_code("profile", name), period))
+    }
+
+    /// For the pid provider, the process.
+    pub fn pid(&self, target: u32) -> Option<u32> {
+        match self.provider {
+            Provider::Target => Some(target),
+            Provider::Pid(pid) => Some(pid),
+            Provider::Named(_) => None,
+        }
+    }
+
+    /// Whether it may match probes of the provider `syscall`.
+    pub fn is_syscall(&self) -> bool {
+        // Each port of DTrace has its own name for this module.
+        let modules = ["", "vmlinux", "freebsd"];
+        self.has_provider("syscall")
+            && modules.iter().any(|module| self.module.matches(module))
+            && self.is_entry_or_return()
+    }
+
+    /// Whether the module field matches a file's base name, or that name cut
+    /// at any dot. The executable is also `a.out`, and the loader `ld`.
+    pub fn matches_module(&self, base_name: &str, is_executable: bool) -> bool {
+        let dots = base_name.match_indices('.').map(|(at, _)| at);
+        let mut names = dots.chain([base_name.len()]).map(|end| &base_name[..end]);
+        names.any(|name| self.module.matches(name))
+            || match self.module.literal() {
+                Some("a.out") => is_executable,
+                Some("ld") => base_name.starts_with("ld-"),
+                // Before 2.34, glibc's file was libc-2.31.so.
+                Some("libc" | "libc.so" | "libc.so.6") => base_name.starts_with("libc-2."),
+                _ => false,
+            }
+    }
+
+    /// Whether the function field matches a symbol or system call.
+    pub fn matches_function(&self, name: &str) -> bool {
+        self.function.matches(name)
+    }
+
+    /// Whether the last field matches `entry` or `return`.
+    pub fn matches_name(&self, name: &str) -> bool {
+        self.name.matches(name)
+    }
+
+    /// The module field, unless it is empty or a glob.
+    pub fn module_literal(&self) -> Option<&str> {
+        self.module.literal()
+    }
+
+    /// The function field, unless it is empty or a glob.
+    pub fn function_literal(&self) -> Option<&str> {
+        self.function.literal()
+    }
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+fn tick_period(name: &str) -> Option<Duration> {
+    const SECOND: u64 = 1_000_000_000;
+    let rate = name.strip_prefix("tick-")?;
+    let unit = rate.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let count: u64 = rate[..rate.len() - unit.len()].parse().ok()?;
+    let nanoseconds = match unit.to_lowercase().as_str() {
+        "" | "hz" => SECOND.checked_div(count),
+        "ns" | "nsec" => Some(count),
+        "us" | "usec" => count.checked_mul(1_000),
+        "ms" | "msec" => count.checked_mul(1_000_000),
+        "s" | "sec" => count.checked_mul(SECOND),
+        "m" | "min" => count.checked_mul(60 * SECOND),
+        "h" | "hour" => count.checked_mul(3_600 * SECOND),
+        "d" | "day" => count.checked_mul(86_400 * SECOND),
+        _ => None,
+    };
+    Some(Duration::from_nanos(nanoseconds?)).filter(|period| *period >= SHORTEST_TICK)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Description {
+        let (source, offset) = (0, 0);
+        Description::parse(text.to_owned(), Position { source, offset }).unwrap()
+    }
+
+    #[test]
+    fn modules_go_by_their_short_names() {
+        for (field, file, expected) in [
+            ("libc", "libc.so.6", true),
+            ("libc.so.1", "libc.so.6", true),
+            ("libc.so", "libc-2.31.so", true),
+            ("libc", "libcrypto.so.3", false),
+            ("libdbus-1.so", "libdbus-1.so.3.32.4", true),
+            ("libdbus-1.so.3", "libdbus-1.so.32", false),
+            ("ld.so.1", "ld-linux-x86-64.so.2", true),
+            ("a.out", "libc.so.6", false),
+        ] {
+            let description = parse(&format!("pid1:{field}::entry"));
+            assert_eq!(description.matches_module(file, false), expected, "{field}");
+        }
+        assert!(parse("pid1:a.out::entry").matches_module("server", true));
+    }
+
+    #[test]
+    fn a_bare_tick_is_in_hertz() {
+        for (text, milliseconds) in [
+            ("tick-10", 100),
+            ("tick-4hz", 250),
+            ("profile:::tick-30sec", 30_000),
+            ("tick-2m", 120_000),
+            ("tick-5000us", 5),
+        ] {
+            assert_eq!(parse(text).tick().unwrap().1.as_millis(), milliseconds);
+        }
+    }
+
+    #[test]
+    fn fields_fill_from_the_right() {
+        assert!(parse("read:entry").is_syscall());
+        assert!(parse("BEGIN").is_special() && !parse("BEGIN").is_syscall());
+        assert!(!parse("syscall:::").is_special());
+        assert_eq!(parse("pid$target:::").pid(7), Some(7));
+        assert_eq!(parse("pid12:::return").pid(7), Some(12));
+    }
+}

@@ -1,0 +1,83 @@
+//! From sources to a program that is ready to run.
+
+use crate::source::{Mistake, Position};
+use crate::syntax::{self, Context};
+use crate::{Description, Error, Options, Source, check, ir};
+
+/// Types and constants that every script may use, or define for itself.
+const PRELUDE: &str = include_str!("prelude.d");
+
+/// A checked script.
+#[derive(Debug)]
+pub struct Program {
+    pub(crate) code: ir::Code,
+    options: Options,
+    sources: Vec<Source>,
+    first_target: Option<Position>,
+}
+
+/// Checks `sources` as one program. `macro_arguments` are `$1` and onward.
+/// `$target` stays a symbol, so that mistakes show before the target starts.
+pub fn compile(
+    sources: &[Source],
+    macro_arguments: &[String],
+    options: Options,
+) -> Result<Program, Error> {
+    let mut sources = sources.to_vec();
+    let prelude = sources.len();
+    sources.push(Source::script("prelude", PRELUDE.to_owned()));
+    let explain = |mistake: Mistake| mistake.explain(&sources);
+
+    let mut context = Context::new(macro_arguments, options);
+    let mut parse = |index: usize| syntax::parse(&sources[index], index, &mut context);
+    let predefined = parse(prelude).map_err(explain)?;
+    let mut items = Vec::new();
+    for index in 0..prelude {
+        items.extend(parse(index).map_err(explain)?);
+    }
+    let code = check::check(&predefined, &items, &context.options).map_err(explain)?;
+    if code.clauses.is_empty() {
+        let name = &sources[0].name;
+        return Err(Error(format!(
+            "{name}: no probes are named; write a clause, such as `pid$target::main:entry {{ }}`"
+        )));
+    }
+    context.check_all_arguments_used().map_err(Error)?;
+    Ok(Program {
+        code,
+        options: context.options,
+        first_target: context.first_target,
+        sources,
+    })
+}
+
+impl Program {
+    /// The options, with the script's `#pragma D option` lines applied.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The descriptions of all clauses, in the order of the text.
+    pub fn descriptions(&self) -> &[Description] {
+        &self.code.descriptions
+    }
+
+    /// An error that points at one of [`Self::descriptions`].
+    pub fn error_at(&self, description: usize, message: &str) -> Error {
+        let position = self.descriptions()[description].position;
+        position.mistake(message).explain(&self.sources)
+    }
+
+    /// The error to give when there is no process to trace, if the program needs one.
+    pub fn needs_target(&self) -> Option<Error> {
+        let mut descriptions = self.descriptions().iter();
+        let probe = descriptions.find(|it| !it.is_special() && it.tick().is_none());
+        let position = probe.map(|it| it.position).or(self.first_target)?;
+        let mistake = position.mistake("this needs a process: add -c 'COMMAND' or -p PID");
+        Some(mistake.explain(&self.sources))
+    }
+
+    pub(crate) fn locate(&self, position: Position) -> String {
+        self.sources[position.source].locate(position.offset)
+    }
+}

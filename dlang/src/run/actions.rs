@@ -1,0 +1,141 @@
+//! Actions. What they print or change takes effect once their clause has ended
+//! without a fault; only updates of aggregations are at once.
+
+use super::evaluate::Evaluator;
+use super::{Fault, Outcome};
+use crate::ir::Action;
+use crate::print::{Format, Line, hex_dump, print_traced};
+
+/// What the current clause has recorded.
+#[derive(Default)]
+pub struct Pending<'a> {
+    /// Whether the probe's line is printed.
+    pub has_line: bool,
+    text: Vec<u8>,
+    /// Each with its place in `text`.
+    effects: Vec<(usize, Effect<'a>)>,
+    speculation: Option<u64>,
+}
+
+enum Effect<'a> {
+    Printa(Option<&'a Format>, &'a [usize]),
+    Clear(usize),
+    Trunc(usize, i64),
+    Normalize(usize, i64),
+    SetOption(&'a str),
+    Commit(u64),
+    Discard(u64),
+    Exit(u8),
+}
+
+impl<'a> Evaluator<'a> {
+    #[inline(never)]
+    pub fn act(&mut self, action: &'a Action) -> Outcome<()> {
+        let effect = match action {
+            Action::Aggregate {
+                aggregation,
+                keys,
+                value,
+                weight,
+            } => {
+                let keys = self.data(keys)?;
+                let sample = [self.value(value)? as i64, self.value(weight)? as i64];
+                let cap = self.state.options.language.aggregations_size;
+                let function = &self.code.aggregations[*aggregation].function;
+                (self.state.aggregations).add(*aggregation, function, keys, sample, cap);
+                return Ok(());
+            }
+            Action::Trace(operand) => {
+                let (datum, options) = (self.datum(operand)?, &self.state.options);
+                print_traced(&mut self.pending.text, &datum, operand.shape, options);
+                None
+            }
+            Action::Tracemem {
+                address,
+                size,
+                limit,
+            } => {
+                let (address, mut size) = (self.value(address)?, self.value(size)?);
+                if let Some(limit) = limit
+                    && let limit @ 1.. = self.value(limit)?
+                {
+                    size = size.min(limit);
+                }
+                let bytes = self.state.memory.bytes(address, size as usize)?;
+                hex_dump(&mut self.pending.text, bytes);
+                None
+            }
+            Action::Printf(format, operands) => {
+                let data = self.data(operands)?;
+                let values = data.iter().zip(operands.iter().map(|it| it.shape));
+                format.print(&mut self.pending.text, values, &[], &self.state.options);
+                None
+            }
+            Action::Speculate(id) => {
+                self.pending.speculation = Some(self.value(id)?);
+                None
+            }
+            Action::Printa(format, indices) => Some(Effect::Printa(format.as_ref(), indices)),
+            Action::Clear(index) => Some(Effect::Clear(*index)),
+            Action::Trunc(index, count) => Some(Effect::Trunc(*index, self.value(count)? as i64)),
+            Action::Normalize(index, divisor) => match self.value(divisor)? {
+                0 => return Err(Fault::DivideByZero),
+                divisor => Some(Effect::Normalize(*index, divisor as i64)),
+            },
+            Action::SetOption(setting) => Some(Effect::SetOption(setting)),
+            Action::Commit(id) => Some(Effect::Commit(self.value(id)?)),
+            Action::Discard(id) => Some(Effect::Discard(self.value(id)?)),
+            Action::Exit(status) => Some(Effect::Exit(self.value(status)? as u8)),
+        };
+        let pending = &mut self.pending;
+        pending.has_line |= !matches!(effect, Some(Effect::Commit(_) | Effect::Discard(_)));
+        (pending.effects).extend(effect.map(|effect| (pending.text.len(), effect)));
+        Ok(())
+    }
+
+    /// Carries out what the clause recorded.
+    pub fn finish(self) {
+        let (state, pending, code) = (self.state, self.pending, self.code);
+        let (mut text, mut done) = (Vec::new(), 0);
+        for (at, effect) in pending.effects {
+            text.extend(&pending.text[done..at]);
+            done = at;
+            let aggregations = &mut state.aggregations;
+            match effect {
+                Effect::Printa(format, indices) => {
+                    aggregations.printa(&mut text, code, indices, format, &state.options);
+                }
+                Effect::Clear(index) => aggregations.clear(index),
+                Effect::Trunc(index, count) => aggregations.truncate(code, index, count),
+                Effect::Normalize(index, divisor) => aggregations.normalize(index, divisor),
+                Effect::SetOption(setting) => {
+                    state.options.set(setting).expect("the checker tried it");
+                    state.memory.scratch_size = state.options.language.scratch_size;
+                }
+                Effect::Commit(id) => state.lines.extend(state.speculations.close(id)),
+                Effect::Discard(id) => drop(state.speculations.close(id)),
+                Effect::Exit(status) => state.exit_status = Some(status),
+            }
+        }
+        if !pending.has_line {
+            return;
+        }
+        text.extend(&pending.text[done..]);
+        let shows_cpu = !state.options.quiet || state.options.flow_indent;
+        let line = Line {
+            probe: self.probe.0,
+            tid: self.firing.tid(),
+            cpu: if shows_cpu {
+                state.moment.cpu(self.firing)
+            } else {
+                0
+            },
+            firing: state.firings,
+            text,
+        };
+        match pending.speculation {
+            Some(id) => (state.speculations).add(id, line, state.options.language.speculation_size),
+            None => state.lines.push(line),
+        }
+    }
+}

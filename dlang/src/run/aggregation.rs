@@ -1,0 +1,265 @@
+//! The values of aggregations: gathering, sorting and printing them.
+
+use super::Budget;
+use crate::Options;
+use crate::ir::{Code, Function, Shape};
+use crate::print::{Buckets, Datum, Figure, Format, print_column};
+use std::cmp::Ordering;
+use std::collections::hash_map::{Entry, HashMap};
+
+/// What the tables and the allocator take, beyond the text of the keys.
+const ROW_COST: usize = 192;
+const KEY_COST: usize = 48;
+const BUCKET_COST: usize = 48;
+
+type Keys = Vec<Datum>;
+
+/// What is kept for one tuple of keys.
+#[derive(Default)]
+struct Tally {
+    count: i64,
+    /// The sum, or the least or greatest value.
+    total: i128,
+    squares: u128,
+    buckets: Buckets,
+}
+
+static EMPTY: Tally = Tally {
+    count: 0,
+    total: 0,
+    squares: 0,
+    buckets: Buckets::new(),
+};
+
+impl Tally {
+    fn add(&mut self, function: &Function, [value, weight]: [i64; 2]) {
+        let wide = i128::from(value);
+        match function {
+            Function::Histogram(scale) => {
+                let count = self.buckets.entry(scale.bucket(value)).or_default();
+                *count = count.wrapping_add(weight);
+            }
+            Function::Minimum | Function::Maximum if self.count == 0 => self.total = wide,
+            Function::Minimum => self.total = self.total.min(wide),
+            Function::Maximum => self.total = self.total.max(wide),
+            _ => {
+                self.total += wide;
+                self.squares = self.squares.saturating_add(wide.unsigned_abs().pow(2));
+            }
+        }
+        self.count += 1;
+    }
+
+    /// The value; for a histogram, the weighted sum that it is sorted by.
+    fn number(&self, function: &Function) -> i128 {
+        let count = self.count.max(1);
+        let mean = self.total / i128::from(count);
+        match function {
+            Function::Average => mean,
+            Function::Deviation => {
+                let mean_square = self.squares / count as u128;
+                (mean_square.saturating_sub(mean.unsigned_abs().pow(2))).isqrt() as i128
+            }
+            Function::Histogram(scale) => {
+                (self.buckets.iter()).fold(0, |sum, (&bucket, &count)| {
+                    sum.saturating_add(i128::from(scale.value(bucket)) * i128::from(count))
+                })
+            }
+            _ => (self.total as i64).into(),
+        }
+    }
+
+    /// Histograms with equal sums are told apart by their counts of zeros.
+    fn rank(&self, function: &Function) -> (i128, i64) {
+        let zeros = match function {
+            Function::Histogram(scale) => self.buckets.get(&scale.bucket(0)).copied(),
+            _ => None,
+        };
+        (self.number(function), zeros.unwrap_or(0))
+    }
+}
+
+struct Table {
+    rows: HashMap<Keys, Tally>,
+    divisor: i64,
+    was_printed: bool,
+}
+
+pub struct Aggregations {
+    tables: Vec<Table>,
+    pub budget: Budget,
+}
+
+fn row_cost(keys: &[Datum]) -> usize {
+    ROW_COST + (keys.iter().map(|key| KEY_COST + key.bytes().len())).sum::<usize>()
+}
+
+impl Aggregations {
+    pub fn new(code: &Code) -> Self {
+        let table = |_| Table {
+            rows: HashMap::new(),
+            divisor: 1,
+            was_printed: false,
+        };
+        Self {
+            tables: code.aggregations.iter().map(table).collect(),
+            budget: Budget::default(),
+        }
+    }
+
+    /// `sample` is a value and its weight. It is dropped if it needs memory past `cap`.
+    pub fn add(
+        &mut self,
+        index: usize,
+        function: &Function,
+        keys: Keys,
+        sample: [i64; 2],
+        cap: usize,
+    ) {
+        let entry = self.tables[index].rows.entry(keys);
+        let (mut cost, tally) = match &entry {
+            Entry::Occupied(row) => (0, row.get()),
+            Entry::Vacant(row) => (row_cost(row.key()), &EMPTY),
+        };
+        if let Function::Histogram(scale) = function
+            && !tally.buckets.contains_key(&scale.bucket(sample[0]))
+        {
+            cost += BUCKET_COST;
+        }
+        if cost == 0 || self.budget.take(cost, cap) {
+            entry.or_default().add(function, sample);
+        }
+    }
+
+    pub fn clear(&mut self, index: usize) {
+        for tally in self.tables[index].rows.values_mut() {
+            self.budget.used -= std::mem::take(tally).buckets.len() * BUCKET_COST;
+        }
+    }
+
+    pub fn normalize(&mut self, index: usize, divisor: i64) {
+        self.tables[index].divisor = divisor;
+    }
+
+    /// Keeps the `count` highest rows, or the lowest if it is negative.
+    pub fn truncate(&mut self, code: &Code, index: usize, count: i64) {
+        let mut options = Options::default();
+        options.language.sort_reversed = count > 0;
+        let sorted = self.sorted(code, &[index], &options).into_iter();
+        let doomed: Vec<Keys> = sorted
+            .skip(count.unsigned_abs() as usize)
+            .cloned()
+            .collect();
+        for keys in doomed {
+            let tally = self.tables[index].rows.remove(&keys).unwrap_or_default();
+            self.budget.used -= row_cost(&keys) + tally.buckets.len() * BUCKET_COST;
+        }
+    }
+
+    fn tally(&self, index: usize, keys: &Keys) -> &Tally {
+        self.tables[index].rows.get(keys).unwrap_or(&EMPTY)
+    }
+
+    /// The keys that any of these aggregations has, in the order to print.
+    fn sorted(&self, code: &Code, indices: &[usize], options: &Options) -> Vec<&Keys> {
+        let options = &options.language;
+        let columns = starting_at(options.sort_column, indices.len());
+        let ranks = |keys| -> Vec<_> {
+            let rank =
+                |index: usize| (self.tally(index, keys)).rank(&code.aggregations[index].function);
+            columns
+                .clone()
+                .map(|column| rank(indices[column]))
+                .collect()
+        };
+        let all = indices
+            .iter()
+            .flat_map(|&index| self.tables[index].rows.keys());
+        let mut rows: Vec<_> = all.map(|keys| (ranks(keys), keys)).collect();
+        let shapes = &code.aggregations[indices[0]].keys;
+        rows.sort_unstable_by(|(a_ranks, a), (b_ranks, b)| {
+            let by_keys = || {
+                let order = starting_at(options.sort_key, shapes.len());
+                let mut orders = order.map(|key| compare(&a[key], &b[key], shapes[key]));
+                orders.find(|it| it.is_ne()).unwrap_or(Ordering::Equal)
+            };
+            match options.sort_by_key {
+                true => by_keys(),
+                false => a_ranks.cmp(b_ranks).then_with(by_keys),
+            }
+        });
+        rows.dedup_by(|a, b| a.1 == b.1);
+        if options.sort_reversed {
+            rows.reverse();
+        }
+        rows.into_iter().map(|row| row.1).collect()
+    }
+
+    fn print_rows(
+        &self,
+        out: &mut Vec<u8>,
+        code: &Code,
+        indices: &[usize],
+        format: Option<&Format>,
+        options: &Options,
+    ) {
+        let shapes = &code.aggregations[indices[0]].keys;
+        for keys in self.sorted(code, indices, options) {
+            let figure = |&index: &usize| {
+                let (tally, divisor) = (self.tally(index, keys), self.tables[index].divisor);
+                match &code.aggregations[index].function {
+                    Function::Histogram(scale) => Figure::Histogram(scale, &tally.buckets, divisor),
+                    other => Figure::Number((tally.number(other) / i128::from(divisor)) as i64),
+                }
+            };
+            let figures: Vec<_> = indices.iter().map(figure).collect();
+            let keys = keys.iter().zip(shapes.iter().copied());
+            if let Some(format) = format {
+                format.print(out, keys, &figures, options);
+            } else {
+                keys.for_each(|(key, shape)| print_column(out, key, shape, options));
+                figures.iter().for_each(|figure| figure.print(out));
+                out.push(b'\n');
+            }
+        }
+    }
+
+    pub fn printa(
+        &mut self,
+        out: &mut Vec<u8>,
+        code: &Code,
+        indices: &[usize],
+        format: Option<&Format>,
+        options: &Options,
+    ) {
+        if format.is_none() {
+            out.push(b'\n');
+        }
+        self.print_rows(out, code, indices, format, options);
+        for &index in indices {
+            self.tables[index].was_printed = true;
+        }
+    }
+
+    /// Prints those that `printa` never did.
+    pub fn print_remaining(&self, out: &mut Vec<u8>, code: &Code, options: &Options) {
+        for (index, table) in self.tables.iter().enumerate() {
+            if !table.was_printed {
+                self.print_rows(out, code, &[index], None, options);
+            }
+        }
+    }
+}
+
+/// `0..count`, from `first` on and round to the start.
+fn starting_at(first: usize, count: usize) -> impl Iterator<Item = usize> + Clone {
+    let first = if first < count { first } else { 0 };
+    (first..count).chain(0..first)
+}
+
+fn compare(a: &Datum, b: &Datum, shape: Shape) -> Ordering {
+    match shape {
+        Shape::Int(int) => int.number(a.number()).cmp(&int.number(b.number())),
+        _ => a.cmp(b),
+    }
+}

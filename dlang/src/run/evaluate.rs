@@ -1,0 +1,170 @@
+//! Statements and expressions.
+
+use super::actions::Pending;
+use super::memory::Space;
+use super::session::State;
+use super::{Fault, Outcome};
+use crate::ir::{Clause, Code, Expr, Operand, Scope, Shape, Statement};
+use crate::print::Datum;
+use crate::source::Position;
+use crate::{Firing, Probe, ProbeId};
+
+/// Runs one clause in one firing.
+pub struct Evaluator<'a> {
+    pub code: &'a Code,
+    pub state: &'a mut State,
+    pub firing: &'a mut dyn Firing,
+    pub probe: (ProbeId, &'a Probe),
+    pub enabling: u32,
+    /// In `ERROR`, these stand in for the firing's.
+    pub arguments: Option<&'a [u64]>,
+    pub pending: Pending<'a>,
+}
+
+/// A fault, and where it was.
+pub struct Failure {
+    pub fault: Fault,
+    /// 0 for the predicate.
+    pub action: usize,
+    pub position: Position,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn clause(&mut self, clause: &'a Clause) -> Result<(), Failure> {
+        if let Some((position, predicate)) = &clause.predicate
+            && self.step(predicate, 0, *position)? == 0
+        {
+            return Ok(());
+        }
+        self.pending.has_line = clause.body.is_empty();
+        self.block(&clause.body)
+    }
+
+    fn block(&mut self, statements: &'a [Statement]) -> Result<(), Failure> {
+        for statement in statements {
+            let value = self.step(&statement.expr, statement.number, statement.position)?;
+            if let Some(branches) = &statement.branches {
+                self.block(&branches[usize::from(value == 0)])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, expr: &'a Expr, action: usize, position: Position) -> Result<u64, Failure> {
+        let outcome = self.value(expr);
+        let cap = self.state.options.language.variables_size;
+        self.state.memory.dynamic.end_statement(cap);
+        outcome.map_err(|fault| Failure {
+            fault,
+            action,
+            position,
+        })
+    }
+
+    pub fn value(&mut self, expr: &'a Expr) -> Outcome<u64> {
+        match expr {
+            Expr::Constant(value) => Ok(*value),
+            Expr::Literal(index) => Ok(Space::Literal.address(*index)),
+            Expr::Zeros => Ok(Space::Zeros.address(0)),
+            Expr::Variable(index) => Ok(Space::Variable.address(*index)),
+            Expr::Element {
+                variable,
+                keys,
+                create,
+            } => self.element(*variable, keys, *create),
+            Expr::Builtin(builtin) => self.builtin(*builtin),
+            Expr::Load(cell, address) => {
+                let address = self.value(address)?;
+                self.state.memory.load(address, *cell)
+            }
+            Expr::Store {
+                cell,
+                address,
+                value,
+            } => {
+                let (value, address) = (self.value(value)?, self.value(address)?);
+                self.state.memory.store(address, *cell, value)
+            }
+            Expr::Update {
+                cell,
+                address,
+                operator,
+                int,
+                value,
+                yields_old,
+            } => {
+                let (value, address) = (self.value(value)?, self.value(address)?);
+                let old = self.state.memory.load(address, *cell)?;
+                let new = operator
+                    .apply(*int, old, value)
+                    .ok_or(Fault::DivideByZero)?;
+                let new = self.state.memory.store(address, *cell, new)?;
+                Ok(if *yields_old { old } else { new })
+            }
+            Expr::Copy {
+                to,
+                from,
+                size,
+                is_string,
+            } => {
+                let (from, to) = (self.value(from)?, self.value(to)?);
+                self.state.memory.copy(to, from, *size, *is_string)?;
+                Ok(to)
+            }
+            Expr::Convert(int, value) => Ok(int.wrap(self.value(value)?)),
+            Expr::Binary(operator, int, operands) => {
+                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                operator.apply(*int, left, right).ok_or(Fault::DivideByZero)
+            }
+            Expr::Choose(operands) => match self.value(&operands[0])? {
+                0 => self.value(&operands[2]),
+                _ => self.value(&operands[1]),
+            },
+            Expr::Sequence(steps) => steps.iter().try_fold(0, |_, step| self.value(step)),
+            Expr::Call(routine, arguments) => {
+                let mut values = [0; 3];
+                for (value, argument) in values.iter_mut().zip(arguments) {
+                    *value = self.value(argument)?;
+                }
+                self.call(*routine, &values[..arguments.len()])
+            }
+            Expr::Action(action) => self.act(action).map(|()| 0),
+        }
+    }
+
+    pub fn datum(&mut self, operand: &'a Operand) -> Outcome<Datum> {
+        let value = self.value(&operand.expr)?;
+        let memory = &self.state.memory;
+        let bytes = match operand.shape {
+            Shape::Int(_) => return Ok(Datum::Number(value)),
+            Shape::String => memory.string(value)?,
+            Shape::Bytes(size) => memory.bytes(value, size)?,
+            Shape::Stack | Shape::Symbol => memory.text(value)?,
+        };
+        Ok(Datum::Bytes(bytes.to_vec()))
+    }
+
+    pub fn data(&mut self, operands: &'a [Operand]) -> Outcome<Vec<Datum>> {
+        operands.iter().map(|operand| self.datum(operand)).collect()
+    }
+
+    fn element(&mut self, index: usize, keys: &'a [Operand], create: bool) -> Outcome<u64> {
+        let mut key = Vec::with_capacity(64);
+        key.extend((index as u32).to_le_bytes());
+        for operand in keys {
+            match self.datum(operand)? {
+                Datum::Number(number) => key.extend(number.to_le_bytes()),
+                // Either its size is fixed, or it holds no NUL.
+                Datum::Bytes(bytes) => key.extend(bytes.into_iter().chain([0])),
+            }
+        }
+        let variable = &self.code.variables[index];
+        let owner = (variable.scope == Scope::Thread).then(|| self.firing.tid());
+        let dynamic = &mut self.state.memory.dynamic;
+        let slot = match create {
+            true => Some(dynamic.open(owner, &key, variable.size)),
+            false => dynamic.find(owner, &key),
+        };
+        Ok(slot.map_or(Space::Zeros.address(0), |slot| Space::Element.address(slot)))
+    }
+}

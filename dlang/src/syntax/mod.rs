@@ -1,0 +1,12 @@
+//! From text to a tree.
+
+pub mod ast;
+mod context;
+mod declaration;
+mod expression;
+mod lexer;
+mod literal;
+mod parser;
+
+pub use context::Context;
+pub use parser::parse;
