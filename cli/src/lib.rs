@@ -43,7 +43,8 @@ pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }
 
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
+/// Whether the reader of our output has gone.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
         .filter_map(|cause| cause.downcast_ref::<io::Error>())

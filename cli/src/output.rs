@@ -61,6 +61,12 @@ impl Output {
         })
     }
 
+    /// Gives the file its name now, for a log that is read while it grows.
+    pub fn into_growing_file(self) -> Result<File> {
+        let file = self.file.try_clone()?;
+        self.finish().map(|()| file)
+    }
+
     /// Gives the file its name. Dropping an `Output` instead leaves nothing.
     pub fn finish(self) -> Result<()> {
         if let Some((temporary, target)) = self.rename {

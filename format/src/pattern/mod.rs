@@ -6,6 +6,7 @@ mod spelling;
 mod suggest;
 
 pub use selection::Selection;
+pub use suggest::nearest;
 
 use anyhow::{Context, Result, bail};
 use regex::Regex;

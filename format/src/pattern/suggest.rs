@@ -39,17 +39,27 @@ impl<'a> Known<'a> {
             };
             near.extend(distance(&wanted, &name.to_lowercase()).map(|far| (far, shown())));
         }
-        near.sort_unstable();
-        near.dedup();
-        let names: Vec<_> = near
-            .into_iter()
-            .take(MAX_SUGGESTIONS)
-            .map(|(_, name)| name)
-            .collect();
-        match names.is_empty() {
-            true => String::new(),
-            false => format!("; nearest: {}", names.join(", ")),
-        }
+        hint_from(near)
+    }
+}
+
+/// `; nearest: a, b` for a mistyped one of these plain names, or nothing if none is near.
+pub fn nearest(wanted: &str, names: &[&str]) -> String {
+    let near = |name: &&str| Some((distance(&wanted.to_lowercase(), name)?, name.to_string()));
+    hint_from(names.iter().filter_map(near).collect())
+}
+
+fn hint_from(mut near: Vec<(usize, String)>) -> String {
+    near.sort_unstable();
+    near.dedup();
+    let names: Vec<_> = near
+        .into_iter()
+        .take(MAX_SUGGESTIONS)
+        .map(|(_, name)| name)
+        .collect();
+    match names.is_empty() {
+        true => String::new(),
+        false => format!("; nearest: {}", names.join(", ")),
     }
 }
 

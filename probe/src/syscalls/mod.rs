@@ -21,6 +21,8 @@ pub use socket::SocketAddress;
 pub use transfer::Direction;
 pub use value::{Bytes, Value};
 
+use crate::Abi;
+use std::borrow::Cow;
 use std::sync::LazyLock;
 use types::{Returns, Type};
 
@@ -75,9 +77,18 @@ pub fn name(number: u64) -> Option<&'static str> {
     by_number(number).map(|call| call.name)
 }
 
+/// A call's name, or `sys#999` where the table lacks it, or `sys32#5` for a 32-bit one.
+pub fn label(abi: Abi, number: u64) -> Cow<'static, str> {
+    match (abi, name(number)) {
+        (Abi::X86_64, Some(name)) => name.into(),
+        (Abi::I386, _) => format!("sys32#{}", number as i32).into(),
+        _ => format!("sys#{}", number as i64).into(),
+    }
+}
+
 /// The call that a thread is making, if the table has it.
 pub fn of(call: &crate::Call) -> Option<&'static Syscall> {
-    by_number(call.number).filter(|_| call.abi == crate::Abi::X86_64)
+    by_number(call.number).filter(|_| call.abi == Abi::X86_64)
 }
 
 /// The x86_64 call with this name.

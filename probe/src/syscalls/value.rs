@@ -42,9 +42,10 @@ pub struct Bytes {
 }
 
 impl Bytes {
-    /// Writes text so that it stays on one line and can't command a terminal.
-    /// Other text in UTF-8 stays readable.
-    pub fn escape(text: &[u8], out: &mut impl Write) -> fmt::Result {
+    /// Writes text in quotes, so that it stays on one line and can't command a
+    /// terminal. Other text in UTF-8 stays readable.
+    pub fn quote(text: &[u8], cut: bool, out: &mut impl Write) -> fmt::Result {
+        out.write_char('"')?;
         for chunk in text.utf8_chunks() {
             for character in chunk.valid().chars() {
                 match character {
@@ -57,7 +58,7 @@ impl Bytes {
             }
             (chunk.invalid().iter()).try_for_each(|&byte| escape_byte(byte, out))?;
         }
-        Ok(())
+        out.write_str(closing_quote(cut))
     }
 
     /// Writes data in two columns a byte: a blank and the character, an escape, or hexadecimal.
@@ -70,11 +71,10 @@ impl Bytes {
                 (_, None) => write!(out, "{byte:02X}"),
             })
     }
+}
 
-    /// What follows the closing quote.
-    fn ellipsis(&self) -> &'static str {
-        if self.cut { ".." } else { "" }
-    }
+fn closing_quote(cut: bool) -> &'static str {
+    if cut { "\".." } else { "\"" }
 }
 
 /// Not a control, a line separator, or a mark that hides or reorders text.
@@ -99,9 +99,7 @@ fn escape_byte(byte: u8, out: &mut impl Write) -> fmt::Result {
 /// Quoted and escaped.
 impl Display for Bytes {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_char('"')?;
-        Self::escape(&self.bytes, out)?;
-        write!(out, "\"{}", self.ellipsis())
+        Self::quote(&self.bytes, self.cut, out)
     }
 }
 
@@ -120,8 +118,7 @@ impl Display for Value {
             Self::Data(data) => {
                 out.write_char('"')?;
                 Bytes::in_columns(&data.bytes, out)?;
-                out.write_char('"')?;
-                out.write_str(data.ellipsis())
+                out.write_str(closing_quote(data.cut))
             }
             Self::Socket(address) => address.fmt(out),
             Self::List(items, cut) => {

@@ -1,6 +1,7 @@
 //! The event loop: starting, resuming and leaving threads.
 
 mod attach;
+mod stand_in;
 mod stops;
 mod waiting;
 
@@ -60,6 +61,7 @@ struct Command {
     startup: Option<Startup>,
     status: Option<Status>,
     shares_job_control: bool,
+    stand_in: Option<stand_in::StandIn>,
 }
 
 #[derive(Default)]
@@ -111,6 +113,7 @@ impl Tracer {
             startup: Some(Startup::default()),
             status: None,
             shares_job_control: false,
+            stand_in: None,
         });
         let stop = tracer.waiter.wait_for(pid);
         tracer.waiter.put_back(pid, stop);
@@ -195,6 +198,9 @@ impl Tracer {
             if self.tasks.is_empty() {
                 return Ok(Wake::Finished);
             } else if let Some(wake) = self.alarm.take() {
+                if self.passes_on(wake) {
+                    continue;
+                }
                 return Ok(wake);
             }
             match self.waiter.next(self.tasks.len()) {

@@ -34,7 +34,7 @@ impl Tracer {
         let was_stopped = std::mem::replace(&mut task.stopped_by_job_control, is_group_stop);
         let kind = match stop {
             Stop::Syscall | Stop::Seccomp => self.on_syscall(tid, stop)?,
-            Stop::Signal(_) => SignalInfo::of(tid).map(|info| Kind::Signal(info.decode())),
+            Stop::Signal(_) => self.on_signal(pid, tid),
             Stop::Group(signal) => (!was_stopped).then_some(Kind::Stopped { signal }),
             Stop::Paused => was_stopped.then_some(Kind::Continued),
             Stop::Spawned => self.on_spawn(pid, tid),
@@ -45,6 +45,16 @@ impl Tracer {
             Stop::Exec | Stop::Ended(_) => unreachable!("handled above"),
         };
         Ok(kind.map(event))
+    }
+
+    fn on_signal(&mut self, pid: u32, tid: u32) -> Option<Kind> {
+        let signal = SignalInfo::of(tid)?.decode();
+        if self.is_echo(pid, signal) {
+            let stop = Stop::Signal(0);
+            self.current = Some(Current { tid, stop });
+            return None;
+        }
+        Some(Kind::Signal(signal))
     }
 
     fn on_syscall(&mut self, tid: u32, stop: Stop) -> Result<Option<Kind>, Error> {

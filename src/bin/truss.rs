@@ -1,0 +1,5 @@
+//! The `truss` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_truss::main()
+}

@@ -1,0 +1,37 @@
+//! Logs the system calls of any program to another host.
+//!
+//! `session` writes each call into the `ring`, whose thread sends it as a
+//! `datagram` to `listen`. `control` switches a session that is running.
+
+mod cli;
+mod control;
+pub mod datagram;
+mod listen;
+mod ring;
+mod route;
+mod session;
+mod sys;
+
+pub use cli::command;
+
+use cli::Action;
+use std::process::ExitCode;
+
+/// Runs the command.
+pub fn main() -> ExitCode {
+    let action = cli::parse();
+    trtools_cli::run("tracer", || {
+        let outcome = match action {
+            Action::Run(order, words) => session::run_command(&order, &words),
+            Action::Install(order, pid) => control::install(&order, pid),
+            Action::Serve(order, pid) => session::serve(&order, pid),
+            Action::Remove(pid) => control::remove(pid),
+            Action::Listen(settings) => listen::run(&settings),
+        };
+        outcome.or_else(|error| {
+            let refusal = error.downcast::<trtools_probe::Error>()?;
+            trtools_cli::note(&refusal);
+            Ok(refusal.status().into())
+        })
+    })
+}

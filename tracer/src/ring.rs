@@ -1,0 +1,176 @@
+//! The ring of five logs between the tracer, which fills them, and the thread
+//! that sends them. A log is one datagram.
+
+use crate::datagram::{HEADER_BYTES, Header, MAX_BYTES};
+use crate::route::Route;
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+const LOGS: usize = 5;
+/// A log that is not full goes out this long after its first call.
+const LINGER: Duration = Duration::from_millis(100);
+
+pub struct Ring {
+    state: Mutex<State>,
+    /// The sender waits on this.
+    has_work: Condvar,
+    /// The others wait on this while all logs are sealed.
+    has_room: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    logs: [Log; LOGS],
+    /// The oldest sealed log. The open one follows the last that is sealed.
+    oldest: usize,
+    sealed: usize,
+    /// That of the open log.
+    header: Header,
+    /// When the open log must go out, if it has a call.
+    due: Option<Instant>,
+    /// Nothing where logs are only thrown away.
+    route: Option<Arc<Route>>,
+    has_ended: bool,
+}
+
+#[derive(Default)]
+struct Log {
+    bytes: Vec<u8>,
+    header: Header,
+    route: Option<Arc<Route>>,
+}
+
+/// The datagrams that the kernel would not take.
+#[derive(Default)]
+pub struct Unsent {
+    pub count: u64,
+    pub last_error: Option<io::Error>,
+}
+
+impl State {
+    fn open_log(&mut self) -> &mut Log {
+        let log = &mut self.logs[(self.oldest + self.sealed) % LOGS];
+        log.bytes.resize(log.bytes.len().max(HEADER_BYTES), 0);
+        log
+    }
+
+    fn seal(&mut self, closing: bool) {
+        let (header, route) = (self.header, self.route.clone());
+        let log = self.open_log();
+        (log.header, log.route) = (Header { closing, ..header }, route);
+        self.sealed += 1;
+        self.due = None;
+        self.header.sequence += 1;
+        self.header.calls_before += u64::from(mem::take(&mut self.header.calls));
+    }
+
+    fn begin_stream(&mut self, route: Option<Route>) {
+        self.route = route.map(Arc::new);
+        self.header = Header {
+            stream: RandomState::new().hash_one(Instant::now()),
+            ..Header::default()
+        };
+    }
+}
+
+impl Ring {
+    pub fn new(route: Option<Route>) -> Self {
+        let mut state = State::default();
+        state.begin_stream(route);
+        Self {
+            state: Mutex::new(state),
+            has_work: Condvar::new(),
+            has_room: Condvar::new(),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    fn with_room<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let is_full = |state: &mut State| state.sealed == LOGS;
+        (self.has_room.wait_while(state, is_full)).expect("no holder panics")
+    }
+
+    /// Adds an encoded call. Waits if the sender is five logs behind.
+    pub fn log(&self, call: &[u8], now: Instant) {
+        let mut state = self.with_room(self.lock());
+        if state.open_log().bytes.len() + call.len() > MAX_BYTES {
+            state.seal(false);
+            state = self.with_room(state);
+        }
+        state.open_log().bytes.extend_from_slice(call);
+        state.header.calls += 1;
+        if state.due.is_none() {
+            state.due = Some(now + LINGER);
+            drop(state);
+            self.has_work.notify_one();
+        }
+    }
+
+    /// Where logs go now.
+    pub fn destination(&self) -> Option<SocketAddr> {
+        self.lock().route.as_ref().map(|route| route.to)
+    }
+
+    /// Closes the stream, and begins another.
+    pub fn switch(&self, route: Option<Route>) {
+        self.close_stream().begin_stream(route);
+    }
+
+    /// Closes the stream, after which [`Self::send_all`] returns.
+    pub fn end(&self) {
+        self.close_stream().has_ended = true;
+    }
+
+    fn close_stream(&self) -> MutexGuard<'_, State> {
+        let mut state = self.with_room(self.lock());
+        if !state.has_ended {
+            state.seal(true);
+        }
+        self.has_work.notify_one();
+        state
+    }
+
+    /// The sender's work, until the end.
+    pub fn send_all(&self) -> Unsent {
+        let mut unsent = Unsent::default();
+        while let Some(mut log) = self.next_sealed() {
+            log.header.seal(&mut log.bytes);
+            if let Some(Err(error)) = log.route.take().map(|route| route.send(&log.bytes)) {
+                (unsent.count, unsent.last_error) = (unsent.count + 1, Some(error));
+            }
+            log.bytes.clear();
+            let state = &mut *self.lock();
+            state.logs[state.oldest] = log;
+            state.oldest = (state.oldest + 1) % LOGS;
+            state.sealed -= 1;
+            if state.sealed == LOGS - 1 {
+                self.has_room.notify_all();
+            }
+        }
+        unsent
+    }
+
+    /// Takes the oldest sealed log out of its place, which stays in use.
+    fn next_sealed(&self) -> Option<Log> {
+        let mut state = self.lock();
+        while state.sealed == 0 {
+            let time_left = state
+                .due
+                .map(|due| due.saturating_duration_since(Instant::now()));
+            match time_left {
+                _ if state.has_ended => return None,
+                None => state = self.has_work.wait(state).ok()?,
+                Some(Duration::ZERO) => state.seal(false),
+                Some(time) => state = self.has_work.wait_timeout(state, time).ok()?.0,
+            }
+        }
+        let oldest = state.oldest;
+        Some(mem::take(&mut state.logs[oldest]))
+    }
+}

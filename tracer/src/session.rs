@@ -1,0 +1,164 @@
+//! The tracer itself: takes each call at its entry, and logs it.
+
+use crate::control::{Request, Server};
+use crate::datagram::{self, Argument, MAX_TEXT_BYTES};
+use crate::ring::Ring;
+use crate::route::{Mode, Order, Route};
+use crate::sys;
+use anyhow::Result;
+use std::ffi::OsString;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Instant;
+use trtools_probe::syscalls::{self, Bytes};
+use trtools_probe::{Abi, Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake};
+
+/// No seccomp filter, though it would save a stop a call: a process could never be rid of it.
+const OPTIONS: Options = Options {
+    follow: true,
+    syscalls: Syscalls::All,
+    exits: false,
+    seccomp: false,
+};
+
+/// What the threads of a session share.
+struct Shared {
+    ring: Ring,
+    is_fancy: AtomicBool,
+}
+
+impl Shared {
+    fn new(order: &Order) -> Result<Self> {
+        let route = destination(order.mode, order.host.resolve()?).map(Route::open);
+        Ok(Self {
+            ring: Ring::new(route.transpose()?),
+            is_fancy: AtomicBool::new(order.mode == Mode::Fancy),
+        })
+    }
+
+    fn switch(&self, mode: Mode, host: SocketAddr) -> Result<()> {
+        let to = destination(mode, host);
+        if to != self.ring.destination() {
+            self.ring.switch(to.map(Route::open).transpose()?);
+        }
+        self.is_fancy.store(mode == Mode::Fancy, SeqCst);
+        Ok(())
+    }
+}
+
+fn destination(mode: Mode, host: SocketAddr) -> Option<SocketAddr> {
+    (mode != Mode::Fake).then_some(host)
+}
+
+/// Runs a command in the foreground.
+pub fn run_command(order: &Order, words: &[OsString]) -> Result<ExitCode> {
+    let (shared, server) = (Shared::new(order)?, Server::open()?);
+    let mut tracer = Tracer::spawn(&Launch::new(words), OPTIONS)?;
+    tracer.stand_in();
+    trtools_probe::release_inherited_files(&[libc::STDERR_FILENO]);
+    run(tracer, shared, server)
+}
+
+/// Attaches, says so with a line on standard output, and goes into the background.
+pub fn serve(order: &Order, pid: u32) -> Result<ExitCode> {
+    let (shared, server) = (Shared::new(order)?, Server::open()?);
+    sys::leave_session();
+    let mut tracer = Tracer::attach(&[pid], OPTIONS)?;
+    tracer.stand_in();
+    writeln!(std::io::stdout())?;
+    trtools_probe::release_inherited_files(&[]);
+    run(tracer, shared, server)
+}
+
+fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
+    let shared = Arc::new(shared);
+    let sender = thread::Builder::new().name("sender".into()).spawn({
+        let shared = shared.clone();
+        move || shared.ring.send_all()
+    })?;
+    // `off` is answered by the end of its connection, which is kept until all is done.
+    let (keep, waiting_for_end) = mpsc::channel();
+    thread::Builder::new().name("control".into()).spawn({
+        let (shared, waker) = (shared.clone(), tracer.waker());
+        move || {
+            let connection =
+                server.serve_until_off(|Request { mode, host }| shared.switch(mode, host));
+            drop(keep.send(connection));
+            waker.wake();
+        }
+    })?;
+    let outcome = log_calls(&mut tracer, &shared);
+    tracer.detach();
+    shared.ring.end();
+    let unsent = sender.join().expect("the sender doesn't panic");
+    drop(waiting_for_end);
+    if let Some(error) = unsent.last_error {
+        trtools_cli::warn(format_args!(
+            "{} datagrams could not be sent: {error}",
+            unsent.count
+        ));
+    }
+    outcome.map(|()| tracer.finish())
+}
+
+fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
+    let (began, mut bytes) = (Instant::now(), Vec::new());
+    loop {
+        let Wake::Event(event) = tracer.next()? else {
+            return Ok(());
+        };
+        let Kind::SyscallEntry(call) = event.kind else {
+            continue;
+        };
+        let (now, is_fancy) = (Instant::now(), shared.is_fancy.load(SeqCst));
+        let texts = if is_fancy {
+            read_texts(&event, &call)
+        } else {
+            Default::default()
+        };
+        tracer.resume();
+        let known = syscalls::of(&call);
+        let argument = |index: usize| match (&texts[index], call.abi) {
+            (Some(text), _) => Argument::Text(&text.bytes, text.cut),
+            (None, Abi::I386) => Argument::Register((call.args[index] as u32).into()),
+            (None, _) => Argument::Register(call.args[index]),
+        };
+        let count = known.map_or(6, |known| known.arity());
+        let logged = datagram::Call {
+            time: (now - began).as_nanos() as u64,
+            pid: event.pid,
+            tid: event.tid,
+            abi: call.abi,
+            number: call.number as u32,
+            name: known.filter(|_| is_fancy).map_or("", |known| known.name),
+            arguments: std::array::from_fn(|index| (index < count).then(|| argument(index))),
+        };
+        bytes.clear();
+        logged.encode(&mut bytes);
+        shared.ring.log(&bytes, now);
+    }
+}
+
+/// The call's string arguments. Where they don't fit together, the longest are cut.
+fn read_texts(event: &Event, call: &Call) -> [Option<Bytes>; 6] {
+    let mut texts: [_; 6] = std::array::from_fn(|index| {
+        syscalls::of(call)?
+            .takes_text(index, &call.args)
+            .then_some(())?;
+        Bytes::read_text(event.memory(), call.args[index], MAX_TEXT_BYTES)
+    });
+    let mut shortest_first = Vec::from_iter(texts.iter_mut().flatten());
+    shortest_first.sort_by_key(|text| text.bytes.len());
+    let (count, mut room) = (shortest_first.len(), MAX_TEXT_BYTES);
+    for (done, text) in shortest_first.into_iter().enumerate() {
+        let share = room / (count - done);
+        text.cut |= text.bytes.len() > share;
+        text.bytes.truncate(share);
+        room -= text.bytes.len();
+    }
+    texts
+}

@@ -1,0 +1,29 @@
+//! Shows the system calls and signals of any program.
+//!
+//! `session` takes events from the probe and hands them to each report: the
+//! `listing` (text or JSON), the `summary` of `-c`, and the `recording` of `--trace`.
+
+mod cli;
+mod listing;
+mod lists;
+mod recording;
+mod session;
+mod sink;
+mod summary;
+mod threads;
+
+pub use cli::command;
+
+use std::process::ExitCode;
+
+/// Runs the command.
+pub fn main() -> ExitCode {
+    let settings = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    trtools_cli::run("truss", || {
+        session::run(&settings).or_else(|error| {
+            let refusal = error.downcast::<trtools_probe::Error>()?;
+            trtools_cli::note(&refusal);
+            Ok(refusal.status().into())
+        })
+    })
+}

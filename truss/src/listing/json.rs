@@ -1,0 +1,163 @@
+//! Lines as JSON objects. `docs/truss.md` lists their members.
+
+use super::pending::Pending;
+use super::{Line, Outcome, What};
+use crate::session::call_name;
+use serde_json::{Value as Json, json};
+use std::fmt::{self, Write};
+use std::time::Duration;
+use trtools_probe::Status;
+use trtools_probe::syscalls::{
+    Bytes, SocketAddress, Value, errno_name, signal_code_name, signal_name,
+};
+
+/// `began_at` is the listing's beginning, since 1970.
+pub fn write(line: &Line, began_at: Duration, out: &mut String) -> fmt::Result {
+    let kind = match line.what {
+        What::Call {
+            outcome: Outcome::Sleeping,
+            ..
+        } => "sleeping",
+        What::Call { .. } => "syscall",
+        What::Born(_) => "start",
+        What::Signal { .. } => "signal",
+        What::Stopped(_) => "stop",
+        What::Continued => "continue",
+        What::Ended(_) => "exit",
+    };
+    let time = (began_at + line.time).as_micros() as f64 / 1e6;
+    let mut object = json!({"type": kind, "time": time, "pid": line.pid, "tid": line.tid});
+    match line.what {
+        What::Call {
+            call,
+            outcome,
+            elapsed,
+        } => {
+            add_call(call, outcome, &mut object);
+            object["duration"] = (elapsed.as_nanos() as f64 / 1e9).into();
+        }
+        What::Born(call) => object["by"] = call_name(&call).into(),
+        What::Signal {
+            signal,
+            disposition,
+            interrupted,
+        } => {
+            add_signal(signal.number, &mut object);
+            let code = signal_code_name(signal.number, signal.code);
+            object["code"] = code.map_or(signal.code.into(), Json::from);
+            object["disposition"] = super::disposition_name(disposition).into();
+            if let Some((pid, uid)) = signal.sender {
+                object["sender"] = json!({"pid": pid, "uid": uid});
+            }
+            if let Some(address) = signal.address {
+                object["address"] = address.into();
+            }
+            if let Some(call) = interrupted {
+                object["interrupted"] = call_name(&call).into();
+            }
+        }
+        What::Stopped(signal) => add_signal(signal, &mut object),
+        What::Continued => {}
+        What::Ended(status) => {
+            object["status"] = status.as_shell().into();
+            if let Status::Killed { signal, core } = status {
+                add_signal(signal, &mut object);
+                object["core"] = core.into();
+            }
+        }
+    }
+    writeln!(out, "{object}")
+}
+
+fn add_signal(signal: i32, object: &mut Json) {
+    object["signal"] = signal_name(signal).into();
+    object["number"] = signal.into();
+}
+
+fn add_call(call: &Pending, outcome: Outcome, object: &mut Json) {
+    object["name"] = call_name(&call.call).into();
+    object["number"] = call.call.number.into();
+    object["args"] = match call.arguments() {
+        Some(arguments) => arguments.map(value).collect(),
+        None => call.registers().collect(),
+    };
+    object["registers"] = call.registers().collect();
+    match outcome {
+        Outcome::Returned(result) => object["result"] = value(&call.result(result)),
+        Outcome::Failed(errno) => {
+            object["result"] = (-1).into();
+            object["errno"] = errno.into();
+            object["error"] = errno_name(errno).into();
+        }
+        Outcome::Unfinished | Outcome::Final => object["result"] = Json::Null,
+        Outcome::Sleeping => {}
+    }
+    if let Some(exec) = &call.exec {
+        object["argc"] = exec.count.into();
+        for (key, strings) in [("argv", &exec.arguments), ("envp", &exec.environment)] {
+            if let Some(strings) = strings {
+                object[key] = strings.iter().map(text).collect();
+            }
+        }
+    }
+    if let (Some(moved), Outcome::Returned(_)) = (&call.data, outcome) {
+        object["data"] = data(moved, false);
+    }
+}
+
+fn value(decoded: &Value) -> Json {
+    match decoded {
+        Value::Signed(number) => (*number).into(),
+        Value::Unsigned(number) | Value::Hex(number) | Value::Octal(number) => (*number).into(),
+        Value::Address(address) => (*address).into(),
+        Value::Names(names) => names.as_str().into(),
+        Value::Text(bytes) => text(bytes),
+        Value::Data(bytes) => data(&bytes.bytes, bytes.cut),
+        Value::Socket(address) => socket(address),
+        Value::List(items, cut) => (items.iter().map(value))
+            .chain(cut.then_some(Json::Null))
+            .collect(),
+        Value::Record(members) => members
+            .iter()
+            .map(|(name, member)| (*name, value(member)))
+            .collect(),
+        Value::Expanded(address, content) => json!({"address": address, "value": value(content)}),
+    }
+}
+
+/// A string, if one can hold it exactly.
+fn text(text: &Bytes) -> Json {
+    match str::from_utf8(&text.bytes) {
+        Ok(whole) if !text.cut => whole.into(),
+        _ => data(&text.bytes, text.cut),
+    }
+}
+
+fn data(bytes: &[u8], cut: bool) -> Json {
+    match str::from_utf8(bytes) {
+        Ok(text) => json!({"text": text, "cut": cut}),
+        Err(_) => json!({"hex": hex(bytes), "cut": cut}),
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+fn socket(address: &SocketAddress) -> Json {
+    let family = value(&address.family());
+    match address {
+        SocketAddress::Internet(address) => {
+            json!({"family": family, "host": address.ip().to_string(), "port": address.port()})
+        }
+        SocketAddress::Path(path) => json!({"family": family, "path": text(path)}),
+        SocketAddress::Abstract(name) => json!({"family": family, "abstract": text(name)}),
+        SocketAddress::Netlink(pid, groups) => {
+            json!({"family": family, "pid": pid, "groups": groups})
+        }
+        SocketAddress::Other(_, bytes) => json!({"family": family, "hex": hex(bytes)}),
+    }
+}

@@ -1,0 +1,142 @@
+//! `--trace`: system calls as trace files.
+
+use crate::cli::Settings;
+use crate::session::{Report, call_name};
+use crate::threads::{Stat, ThreadFiles};
+use anyhow::{Result, bail};
+use rustc_hash::FxHashMap;
+use std::time::{Duration, Instant};
+use trtools_format::trace::{Ending, Thread};
+use trtools_probe::{Event, Kind};
+use trtools_replay::calls::{CallWriter, OpenCall, Place, SYSCALL_SOURCE};
+use trtools_replay::store::Destination;
+
+/// At most this much is missing if truss is killed.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Recording<'a> {
+    settings: &'a Settings,
+    writer: CallWriter,
+    threads: FxHashMap<u32, Known>,
+    stats: ThreadFiles,
+    last_flush: Instant,
+}
+
+#[derive(Default)]
+struct Known {
+    thread: Thread,
+    cpu: u32,
+    /// Outermost first.
+    open: Vec<OpenCall>,
+}
+
+impl<'a> Recording<'a> {
+    pub fn new(settings: &'a Settings, destination: Destination) -> Result<Self> {
+        Ok(Self {
+            settings,
+            writer: CallWriter::new(destination)?,
+            threads: FxHashMap::default(),
+            stats: ThreadFiles::new("stat"),
+            last_flush: Instant::now(),
+        })
+    }
+
+    fn enter(&mut self, event: &Event, now: Instant, source: &str, name: &str) {
+        let known = look_up(&mut self.threads, &mut self.stats, event);
+        let (place, depth) = (known.place(self.writer.time(now)), known.open.len() as u32);
+        let call = self.writer.enter(place, source, name, depth);
+        known.open.push(call);
+    }
+
+    fn exit(&mut self, event: &Event, now: Instant) {
+        let known = look_up(&mut self.threads, &mut self.stats, event);
+        if let Some(call) = known.open.pop() {
+            let place = known.place(self.writer.time(now));
+            self.writer.end(place, call, Ending::Exit);
+        }
+    }
+
+    /// Ends the calls of the threads that are gone.
+    fn abandon(&mut self, tids: &[u32], now: Instant) {
+        for tid in tids {
+            self.stats.forget(*tid);
+            let mut known = self.threads.remove(tid).unwrap_or_default();
+            while let Some(call) = known.open.pop() {
+                let place = known.place(self.writer.time(now));
+                self.writer.end(place, call, Ending::Unwind);
+            }
+        }
+    }
+}
+
+/// The event's thread, with its name and CPU brought up to date.
+fn look_up<'a>(
+    threads: &'a mut FxHashMap<u32, Known>,
+    stats: &mut ThreadFiles,
+    event: &Event,
+) -> &'a mut Known {
+    let known = threads.entry(event.tid).or_default();
+    (known.thread.pid, known.thread.tid) = (event.pid, event.tid);
+    if let Some(stat) = stats.read(event).and_then(Stat::parse) {
+        known.cpu = stat.cpu().unwrap_or(0);
+        if known.thread.name.as_bytes() != stat.name {
+            known.thread.name = String::from_utf8_lossy(stat.name).into();
+        }
+    }
+    known
+}
+
+impl Known {
+    fn place(&self, time: u64) -> Place<'_> {
+        Place {
+            time,
+            cpu: self.cpu,
+            thread: &self.thread,
+        }
+    }
+}
+
+impl Report for Recording<'_> {
+    fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
+        match event.kind {
+            Kind::SyscallEntry(call) if self.settings.calls.has_call(&call) => {
+                self.enter(event, now, SYSCALL_SOURCE, &call_name(&call));
+            }
+            Kind::SyscallExit { call, .. } if self.settings.calls.has_call(&call) => {
+                self.exit(event, now);
+            }
+            Kind::Exited { .. } => self.abandon(&[event.tid], now),
+            Kind::Exec { former_tid } => {
+                let survivor = self.threads.remove(&former_tid);
+                let others = self.threads.values().map(|known| &known.thread);
+                let others = others.filter(|thread| thread.pid == event.pid);
+                let mut gone: Vec<u32> = others.map(|thread| thread.tid).collect();
+                gone.extend([former_tid, event.tid]);
+                self.abandon(&gone, now);
+                self.threads
+                    .extend(survivor.map(|known| (event.tid, known)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self, now: Instant) -> Result<bool> {
+        let is_due = now >= self.last_flush + FLUSH_INTERVAL;
+        if is_due {
+            self.writer.flush();
+            self.last_flush = now;
+        }
+        Ok(!is_due)
+    }
+
+    fn finish(self: Box<Self>, _: Instant) -> Result<()> {
+        let totals = self.writer.finish();
+        let message = format!("{} events, {} lost", totals.events, totals.lost);
+        if totals.lost > 0 {
+            bail!(message);
+        }
+        trtools_cli::note(message);
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Starts or attaches, and hands each event to the reports.
+
+use crate::cli::{Settings, Shown, Subject};
+use crate::listing::Listing;
+use crate::recording::Recording;
+use crate::sink::Prepared;
+use crate::summary::Summary;
+use anyhow::Result;
+use std::borrow::Cow;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+use trtools_probe::{Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake, syscalls};
+use trtools_replay::store::Destination;
+
+/// How long output may wait in a buffer.
+const TICK: Duration = Duration::from_millis(100);
+
+/// Something that is made of events.
+pub trait Report {
+    /// Takes an event, while its thread is stopped.
+    fn observe(&mut self, event: &Event, now: Instant) -> Result<()>;
+
+    /// Runs shortly after any event. Returns whether to run again even if none comes.
+    fn tick(&mut self, now: Instant) -> Result<bool>;
+
+    /// Writes the rest.
+    fn finish(self: Box<Self>, now: Instant) -> Result<()>;
+}
+
+pub fn call_name(call: &Call) -> Cow<'static, str> {
+    syscalls::label(call.abi, call.number)
+}
+
+/// The error number in a call's result, if it failed.
+pub fn error_of(result: i64) -> Option<i32> {
+    (-4095..0).contains(&result).then(|| -result as i32)
+}
+
+pub fn run(settings: &Settings) -> Result<ExitCode> {
+    // Nothing is started unless the outputs can be written, and nothing is
+    // replaced unless the command starts.
+    let output = Prepared::new(settings.output.as_deref())?;
+    let destination = settings.trace.as_deref().map(Destination::check);
+    let destination = destination.transpose()?;
+    let mut tracer = start(settings)?;
+    let mut reports: Vec<Box<dyn Report>> = Vec::new();
+    match settings.shown {
+        Shown::Listing => reports.push(Box::new(Listing::new(settings, output.open()?, &tracer))),
+        Shown::Summary => reports.push(Box::new(Summary::new(settings, output.open()?, &tracer))),
+        Shown::Nothing => {}
+    }
+    if let Some(destination) = destination {
+        reports.push(Box::new(Recording::new(settings, destination)?));
+    }
+    let mut outcome = watch(&mut tracer, settings, &mut reports);
+    for report in reports {
+        outcome = outcome.and(report.finish(Instant::now()));
+    }
+    match outcome {
+        Ok(()) => Ok(tracer.finish()),
+        Err(error) if trtools_cli::is_closed_pipe(&error) || error.is::<trtools_probe::Error>() => {
+            Err(error)
+        }
+        Err(error) => {
+            trtools_cli::note(format_args!("{error:#}"));
+            tracer.finish();
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+fn start(settings: &Settings) -> Result<Tracer> {
+    let mut calls = settings.calls.clone();
+    if settings.shown == Shown::Summary {
+        // The last chance to read a process's times.
+        calls.put(libc::SYS_exit_group as u64, true);
+    }
+    let syscalls = calls.into_syscalls();
+    let options = Options {
+        follow: settings.follow,
+        seccomp: settings.seccomp && syscalls != Syscalls::All,
+        syscalls,
+        ..Options::default()
+    };
+    let mut tracer = match &settings.subject {
+        Subject::Command(words) => Tracer::spawn(&Launch::new(words), options)?,
+        Subject::Processes(processes) => {
+            let pids: Vec<u32> = processes.iter().map(|process| process.pid).collect();
+            Tracer::attach(&pids, options)?
+        }
+    };
+    tracer.stand_in();
+    trtools_probe::release_inherited_files(&[libc::STDERR_FILENO]);
+    Ok(tracer)
+}
+
+fn watch(
+    tracer: &mut Tracer,
+    settings: &Settings,
+    reports: &mut [Box<dyn Report + '_>],
+) -> Result<()> {
+    let mut is_ticking = false;
+    loop {
+        let wake = tracer.next()?;
+        let now = Instant::now();
+        let mut wants_tick = false;
+        match wake {
+            Wake::Event(event) if is_chosen(settings, &event) => {
+                (reports.iter_mut()).try_for_each(|report| report.observe(&event, now))?;
+                wants_tick = true;
+            }
+            Wake::Timer => {
+                is_ticking = false;
+                for report in reports.iter_mut() {
+                    wants_tick |= report.tick(now)?;
+                }
+            }
+            Wake::Event(_) | Wake::Woken => {}
+            Wake::Signal { .. } if tracer.is_filtered() => {
+                trtools_cli::note(
+                    "the processes that are left need truss, so it waits for them; end them, or kill it and them with SIGKILL",
+                );
+            }
+            Wake::Signal { .. } | Wake::Finished => return Ok(()),
+        }
+        if wants_tick && !is_ticking {
+            tracer.set_timer(Some(now + TICK));
+            is_ticking = true;
+        }
+    }
+}
+
+/// Whether `-s` and `-p PID/TID` let the event through.
+fn is_chosen(settings: &Settings, event: &Event) -> bool {
+    if let Kind::Signal(signal) = event.kind
+        && !settings.signals.has(signal.number as u64)
+    {
+        return false;
+    }
+    let Subject::Processes(processes) = &settings.subject else {
+        return true;
+    };
+    let mut own = processes.iter().filter(|it| it.pid == event.pid).peekable();
+    own.peek().is_none()
+        || own.any(|it| {
+            it.threads.is_empty() || it.threads.iter().any(|ids| ids.contains(&event.tid))
+        })
+}
