@@ -11,6 +11,7 @@ mod options;
 pub mod procfs;
 mod sys;
 pub mod syscalls;
+pub mod threads;
 mod tracer;
 
 pub use error::Error;

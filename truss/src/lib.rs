@@ -10,7 +10,6 @@ mod recording;
 mod session;
 mod sink;
 mod summary;
-mod threads;
 
 pub use cli::command;
 

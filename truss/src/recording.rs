@@ -2,11 +2,11 @@
 
 use crate::cli::Settings;
 use crate::session::{Report, call_name};
-use crate::threads::{Stat, ThreadFiles};
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
 use trtools_format::trace::{Ending, Thread};
+use trtools_probe::threads::{Stat, ThreadFiles};
 use trtools_probe::{Event, Kind};
 use trtools_replay::calls::{CallWriter, OpenCall, Place, SYSCALL_SOURCE};
 use trtools_replay::store::Destination;

@@ -3,7 +3,6 @@
 use crate::cli::Settings;
 use crate::session::{Report, call_name, error_of};
 use crate::sink::Sink;
-use crate::threads::{self, ThreadFiles};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde_json::json;
@@ -11,6 +10,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
+use trtools_probe::threads::{self, ThreadFiles};
 use trtools_probe::{Abi, Call, Event, Kind, Tracer, syscalls};
 
 pub struct Summary<'a> {

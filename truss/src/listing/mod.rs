@@ -8,13 +8,12 @@ mod text;
 use crate::cli::Settings;
 use crate::session::{Report, error_of};
 use crate::sink::Sink;
-use crate::threads;
 use anyhow::Result;
 use pending::Pending;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::{Duration, Instant, SystemTime};
 use trtools_probe::procfs::{self, Disposition};
-use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer};
+use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer, threads};
 
 /// A call that has taken this long is shown before it ends.
 const SLEEP_TIME: Duration = Duration::from_secs(1);

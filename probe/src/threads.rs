@@ -1,11 +1,11 @@
 //! What `/proc` says about a thread, quickly enough to ask at every stop.
 
+use crate::Event;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
-use trtools_probe::Event;
 
 /// Well below the usual limit on open files.
 const MAX_OPEN: usize = 256;
@@ -20,6 +20,7 @@ pub struct ThreadFiles {
 }
 
 impl ThreadFiles {
+    /// For the file of this name, such as `stat`.
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -28,6 +29,7 @@ impl ThreadFiles {
         }
     }
 
+    /// The start of the file, for the event's thread.
     pub fn read(&mut self, Event { pid, tid, .. }: &Event) -> Option<&[u8]> {
         if self.open.len() >= MAX_OPEN {
             self.open.clear();
@@ -50,12 +52,14 @@ impl ThreadFiles {
 
 /// The content of a `stat` file.
 pub struct Stat<'a> {
+    /// The kernel's name for the thread.
     pub name: &'a [u8],
     /// From the third on.
     fields: &'a [u8],
 }
 
 impl<'a> Stat<'a> {
+    /// Splits it into fields.
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let open = text.iter().position(|&byte| byte == b'(')?;
         let close = text.iter().rposition(|&byte| byte == b')')?;
@@ -79,8 +83,7 @@ pub fn number(words: &[u8], index: usize) -> Option<u64> {
 
 /// Whether the thread waits for something other than a CPU or its tracer.
 pub fn is_asleep(tid: u32) -> bool {
-    trtools_probe::procfs::status_field(tid, "State")
-        .is_some_and(|it| it.starts_with(['S', 'D', 'I']))
+    crate::procfs::status_field(tid, "State").is_some_and(|it| it.starts_with(['S', 'D', 'I']))
 }
 
 /// The time that all threads of a process have spent outside the kernel.
