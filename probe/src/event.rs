@@ -126,6 +126,13 @@ pub struct Signal {
     pub address: Option<u64>,
 }
 
+impl Signal {
+    /// Whether the thread's own instruction raised it.
+    pub(crate) fn is_fault(&self) -> bool {
+        self.address.is_some()
+    }
+}
+
 /// How a thread or process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {

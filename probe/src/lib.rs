@@ -1,18 +1,22 @@
 //! Control of programs that nobody rebuilt, through `PTRACE_SEIZE` on x86_64 Linux.
 //!
 //! A [`Tracer`] starts a command or attaches to processes, and turns the kernel's
-//! stops into [`Event`]s. All `unsafe` code is in `sys`.
+//! stops into [`Event`]s. [`probes::Probes`] adds breakpoints on functions.
+//! All `unsafe` code is in `sys`, and all knowledge of instructions in `x86_64`.
 
+mod elf;
 mod error;
 mod event;
 mod launch;
 mod memory;
 mod options;
+pub mod probes;
 pub mod procfs;
 mod sys;
 pub mod syscalls;
 pub mod threads;
 mod tracer;
+mod x86_64;
 
 pub use error::Error;
 pub use event::{Abi, Call, Event, Kind, Signal, Status, Wake};
@@ -22,3 +26,4 @@ pub use options::{Options, Syscalls};
 pub use sys::alarm::Waker;
 pub use sys::inherited::{release_inherited_files, restore_inherited_state};
 pub use tracer::Tracer;
+pub use x86_64::Registers;

@@ -84,6 +84,11 @@ pub fn send_signal(pid: u32, signal: i32) {
     unsafe { libc::kill(pid as i32, signal) };
 }
 
+pub fn signal_thread(tid: u32, signal: i32) {
+    // SAFETY: no pointers.
+    unsafe { libc::syscall(libc::SYS_tkill, tid, signal) };
+}
+
 pub fn is_thread_of(pid: u32, tid: u32) -> bool {
     // SAFETY: no pointers, and signal 0 is only a test.
     let result = checked(unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, 0) });

@@ -4,7 +4,7 @@
 //! thread's death is then reported by a later wait.
 
 use super::checked;
-use crate::{Abi, Call, Signal, Status};
+use crate::{Abi, Call, Registers, Signal, Status};
 use std::{io, ptr};
 
 pub const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
@@ -75,6 +75,62 @@ unsafe fn fetch<T>(request: u32, tid: u32, address: usize) -> Option<T> {
     }
 }
 
+/// A request that reads a `T`.
+///
+/// # Safety
+/// `T` must be as large as what the request reads.
+unsafe fn store<T>(request: u32, tid: u32, address: usize, value: &T) {
+    // SAFETY: as the caller promises.
+    unsafe { libc::ptrace(request, tid, address, ptr::from_ref(value)) };
+}
+
+pub fn registers(tid: u32) -> Option<Registers> {
+    // SAFETY: the request writes a `user_regs_struct`.
+    unsafe { fetch(libc::PTRACE_GETREGS, tid, 0) }.map(Registers)
+}
+
+pub fn set_registers(tid: u32, registers: &Registers) {
+    // SAFETY: the request reads a `user_regs_struct`.
+    unsafe { store(libc::PTRACE_SETREGS, tid, 0, &registers.0) }
+}
+
+/// A thread's floating-point and vector registers.
+pub struct VectorState(Vec<u8>);
+
+impl VectorState {
+    pub fn of(tid: u32) -> Option<Self> {
+        let mut state = Self(vec![0; 1 << 15]);
+        let length = state.transfer(libc::PTRACE_GETREGSET, tid)?;
+        state.0.truncate(length);
+        Some(state)
+    }
+
+    pub fn restore(mut self, tid: u32) {
+        self.transfer(libc::PTRACE_SETREGSET, tid);
+    }
+
+    fn transfer(&mut self, request: u32, tid: u32) -> Option<usize> {
+        const NT_X86_XSTATE: usize = 0x202;
+        let mut span = libc::iovec {
+            iov_base: self.0.as_mut_ptr().cast(),
+            iov_len: self.0.len(),
+        };
+        // SAFETY: the kernel stays within the span.
+        let result = unsafe { libc::ptrace(request, tid, NT_X86_XSTATE, &raw mut span) };
+        (result == 0).then_some(span.iov_len)
+    }
+}
+
+pub fn signal_mask(tid: u32) -> Option<u64> {
+    // SAFETY: the request writes as many bytes as are passed.
+    unsafe { fetch(libc::PTRACE_GETSIGMASK, tid, 8) }
+}
+
+pub fn set_signal_mask(tid: u32, mask: u64) {
+    // SAFETY: the request reads as many bytes as are passed.
+    unsafe { store(libc::PTRACE_SETSIGMASK, tid, 8, &mask) }
+}
+
 pub fn seize(tid: u32, options: i32) -> io::Result<()> {
     plain(libc::PTRACE_SEIZE, tid, options as usize)
 }
@@ -89,6 +145,7 @@ pub fn interrupt(tid: u32) {
 pub enum Restart {
     Continue = libc::PTRACE_CONT,
     ToSyscall = libc::PTRACE_SYSCALL,
+    Step = libc::PTRACE_SINGLESTEP,
     /// Stay stopped by job control, but tell of SIGCONT.
     Listen = libc::PTRACE_LISTEN,
     Detach = libc::PTRACE_DETACH,
@@ -106,6 +163,7 @@ pub fn related_tid(tid: u32) -> Option<u32> {
 }
 
 /// Where in a system call a thread has stopped.
+#[derive(Clone, Copy)]
 pub enum SyscallStop {
     Entry(Call),
     Exit(i64),
@@ -151,6 +209,12 @@ impl SignalInfo {
     pub fn of(tid: u32) -> Option<Self> {
         // SAFETY: the request writes a `siginfo_t`.
         unsafe { fetch(libc::PTRACE_GETSIGINFO, tid, 0) }.map(Self)
+    }
+
+    /// Makes it that of the signal at which the thread has stopped.
+    pub fn apply(&self, tid: u32) {
+        // SAFETY: the request reads a `siginfo_t`.
+        unsafe { store(libc::PTRACE_SETSIGINFO, tid, 0, &self.0) }
     }
 
     pub fn decode(&self) -> Signal {

@@ -50,3 +50,9 @@ pub fn stop_self(signal: i32) {
         libc::sigaction(signal, &old, ptr::null_mut());
     }
 }
+
+/// Waits until a handler has run.
+pub fn pause() {
+    // SAFETY: no arguments.
+    unsafe { libc::pause() };
+}

@@ -10,11 +10,15 @@ impl Tracer {
     pub fn attach(pids: &[u32], options: Options) -> Result<Self, Error> {
         let mut tracer = Self::new(options)?;
         for &pid in pids {
-            tracer
-                .seize_process(procfs::status_number(pid, "Tgid").unwrap_or(pid))
-                .map_err(|cause| Error::refused(pid, cause))?;
+            tracer.add(pid)?;
         }
         Ok(tracer)
+    }
+
+    /// Attaches to one more process.
+    pub fn add(&mut self, pid: u32) -> Result<(), Error> {
+        self.seize_process(procfs::process_of(pid).unwrap_or(pid))
+            .map_err(|cause| Error::refused(pid, cause))
     }
 
     fn seize_process(&mut self, pid: u32) -> io::Result<()> {

@@ -1,14 +1,16 @@
 //! The event loop: starting, resuming and leaving threads.
 
 mod attach;
+pub(crate) mod remote;
 mod stand_in;
 mod stops;
 mod waiting;
 
 use crate::sys::alarm::{self, Alarm, Waker};
 use crate::sys::process::{self, Held};
-use crate::sys::ptrace::{self, Restart, Stop};
+use crate::sys::ptrace::{self, Restart, Stop, SyscallStop};
 use crate::sys::seccomp::Filter;
+use crate::sys::signals;
 use crate::{Call, Error, Launch, Options, Status, Syscalls, Wake};
 use rustc_hash::FxHashMap;
 use std::ffi::OsString;
@@ -45,12 +47,23 @@ struct Task {
     exiting: bool,
     /// To be detached at its next stop.
     leaving: bool,
+    /// Stops at every system call, reported or not.
+    watched: bool,
 }
 
+/// A stop that has not been ended yet.
 #[derive(Clone, Copy)]
-struct Current {
-    tid: u32,
-    stop: Stop,
+pub(crate) struct Current {
+    pub tid: u32,
+    pub stop: Stop,
+    pub syscall: Option<SyscallStop>,
+}
+
+impl Current {
+    fn new(tid: u32, stop: Stop) -> Self {
+        let syscall = None;
+        Self { tid, stop, syscall }
+    }
 }
 
 /// The process that the tracer started.
@@ -165,6 +178,13 @@ impl Tracer {
         signals.iter().for_each(|&signal| self.alarm.catch(signal));
     }
 
+    /// Gives a caught signal its usual effect again.
+    pub fn stop_catching(&mut self, signal: i32) {
+        if !signals::is_ignored(signal) {
+            signals::set_ignored(signal, false);
+        }
+    }
+
     /// A handle with which another thread ends a wait.
     pub fn waker(&self) -> Waker {
         self.alarm.waker()
@@ -194,31 +214,70 @@ impl Tracer {
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self) -> Result<Wake, Error> {
         loop {
-            self.resume();
-            if self.tasks.is_empty() {
-                return Ok(Wake::Finished);
-            } else if let Some(wake) = self.alarm.take() {
-                if self.passes_on(wake) {
-                    continue;
-                }
+            if let Some(wake) = self.step()? {
                 return Ok(wake);
-            }
-            match self.waiter.next(self.tasks.len()) {
-                Ok(Some((tid, stop))) => {
-                    if let Some(event) = self.interpret(tid, stop)? {
-                        return Ok(Wake::Event(event));
-                    }
-                }
-                Ok(None) => {}
-                Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => self.tasks.clear(),
-                Err(cause) => return Err(Error::system("wait for the traced process", cause)),
             }
         }
     }
 
+    /// Like [`Self::next`], but returns at stops that mean no event too.
+    pub(crate) fn step(&mut self) -> Result<Option<Wake>, Error> {
+        self.resume();
+        if self.tasks.is_empty() {
+            return Ok(Some(Wake::Finished));
+        } else if let Some(wake) = self.alarm.take() {
+            return Ok((!self.passes_on(wake)).then_some(wake));
+        }
+        match self.waiter.next(self.tasks.len()) {
+            Ok(Some((tid, stop))) => return Ok(self.interpret(tid, stop)?.map(Wake::Event)),
+            Ok(None) => {}
+            Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => self.tasks.clear(),
+            Err(cause) => return Err(Error::system("wait for the traced process", cause)),
+        }
+        Ok(None)
+    }
+
+    /// With nothing traced, waits for the timer, a caught signal or a waker.
+    pub fn idle(&mut self) -> Wake {
+        loop {
+            match self.alarm.take() {
+                Some(wake) => return wake,
+                None => signals::pause(),
+            }
+        }
+    }
+
+    pub(crate) fn current(&self) -> Option<Current> {
+        self.current
+    }
+
+    /// Keeps the signal of the current stop from the thread.
+    pub(crate) fn discard_signal(&mut self) {
+        if let Some(current) = &mut self.current {
+            current.stop = Stop::Paused;
+        }
+    }
+
+    /// Sets whether the thread stops at every system call.
+    pub(crate) fn watch(&mut self, tid: u32, watched: bool) {
+        self.tasks.entry(tid).and_modify(|it| it.watched = watched);
+    }
+
+    /// Whether the thread will stop again.
+    pub(crate) fn is_alive(&self, tid: u32) -> bool {
+        self.tasks.get(&tid).is_some_and(|task| !task.exiting)
+    }
+
+    /// Has the thread detached at the end of its stop, unless it needs us.
+    pub(crate) fn let_go(&mut self, tid: u32) {
+        let leaving = !self.filtered;
+        self.tasks.entry(tid).and_modify(|it| it.leaving = leaving);
+        self.forget_departed_leaders();
+    }
+
     /// Resumes the thread of the last event now, so that it runs while the caller works.
     pub fn resume(&mut self) {
-        let Some(Current { tid, stop }) = self.current.take() else {
+        let Some(Current { tid, stop, .. }) = self.current.take() else {
             return;
         };
         let Some(task) = self.tasks.get(&tid) else {
@@ -232,7 +291,7 @@ impl Tracer {
             Restart::Detach
         } else if let Stop::Group(_) = stop {
             Restart::Listen
-        } else if task.call.is_some() || self.stops_at_every_call() {
+        } else if task.call.is_some() || task.watched || self.stops_at_every_call() {
             Restart::ToSyscall
         } else {
             Restart::Continue
@@ -258,7 +317,7 @@ impl Tracer {
             && signal != libc::SIGSTOP
             && std::fs::File::open("/dev/tty").is_ok()
         {
-            crate::sys::signals::stop_self(signal);
+            signals::stop_self(signal);
         }
     }
 
@@ -275,15 +334,32 @@ impl Tracer {
         {
             self.signal(command.pid, libc::SIGKILL);
         } else if !self.filtered {
-            self.release(|_| true);
+            self.release();
         }
         while self.next().is_ok_and(|wake| wake != Wake::Finished) {}
     }
 
-    /// Begins to detach from the chosen processes: each thread goes at the end of its next stop.
-    pub(crate) fn release(&mut self, chosen: impl Fn(u32) -> bool) {
+    /// After [`Self::detach`], gives the command until `deadline` to end, and says whether it has.
+    pub fn await_command(&mut self, deadline: Instant) -> bool {
+        self.set_timer(Some(deadline));
+        while let Some(command) = self.command.as_mut().filter(|it| it.status.is_none()) {
+            match ptrace::wait(true) {
+                Ok(Some((pid, Stop::Ended(status)))) if pid == command.pid => {
+                    command.status = Some(status);
+                }
+                Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => break,
+                _ if Instant::now() >= deadline => break,
+                _ => {}
+            }
+        }
+        self.set_timer(None);
+        self.command_status().is_some()
+    }
+
+    /// Begins to detach from every process: each thread goes at the end of its next stop.
+    fn release(&mut self) {
         let current = self.current.map(|current| current.tid);
-        for (&tid, task) in self.tasks.iter_mut().filter(|(_, task)| chosen(task.pid)) {
+        for (&tid, task) in &mut self.tasks {
             task.leaving = true;
             if Some(tid) != current {
                 ptrace::interrupt(tid);

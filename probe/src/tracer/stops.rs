@@ -23,13 +23,13 @@ impl Tracer {
         }
         if let Some(parent) = task.unannounced.take() {
             match stop {
-                Stop::Paused => self.current = Some(Current { tid, stop }),
+                Stop::Paused => self.current = Some(Current::new(tid, stop)),
                 _ => self.waiter.put_back(tid, stop),
             }
             let is_wanted = self.options.follow || !task.leaving;
             return Ok(is_wanted.then(|| event(Kind::Started { parent })));
         }
-        self.current = Some(Current { tid, stop });
+        self.current = Some(Current::new(tid, stop));
         let is_group_stop = matches!(stop, Stop::Group(_));
         let was_stopped = std::mem::replace(&mut task.stopped_by_job_control, is_group_stop);
         let kind = match stop {
@@ -50,8 +50,7 @@ impl Tracer {
     fn on_signal(&mut self, pid: u32, tid: u32) -> Option<Kind> {
         let signal = SignalInfo::of(tid)?.decode();
         if self.is_echo(pid, signal) {
-            let stop = Stop::Signal(0);
-            self.current = Some(Current { tid, stop });
+            self.discard_signal();
             return None;
         }
         Some(Kind::Signal(signal))
@@ -68,9 +67,13 @@ impl Tracer {
         if !self.is_commands_own(stop, &place) {
             return Ok(None);
         }
+        let syscall = Some(place);
+        self.current = Some(Current { tid, stop, syscall });
         let task = self.tasks.get_mut(&tid).expect("the caller found it");
+        // A watched thread stops at the entry, and again in the filter.
+        let is_repeat = stop == Stop::Syscall && task.watched && self.filtered;
         Ok(match place {
-            SyscallStop::Entry(call) if self.options.syscalls.contains(&call) => {
+            SyscallStop::Entry(call) if !is_repeat && self.options.syscalls.contains(&call) => {
                 task.call = self.options.exits.then_some(call);
                 Some(Kind::SyscallEntry(call))
             }
@@ -139,7 +142,7 @@ impl Tracer {
         let task = self.tasks.remove(&former_tid)?;
         self.tasks.retain(|_, other| other.pid != pid);
         self.tasks.insert(pid, task);
-        self.current = Some(Current { tid, stop });
+        self.current = Some(Current::new(tid, stop));
         if let Some(command) = &mut self.command {
             command.startup = None;
         }

@@ -1,0 +1,139 @@
+//! A module's unwind tables.
+
+use crate::Memory;
+use crate::x86_64::{DWARF_RETURN_ADDRESS, DWARF_STACK_POINTER};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian};
+use gimli::{EvaluationResult, RegisterRule, UnwindContext, UnwindExpression, UnwindSection};
+use object::{Object, ObjectSection};
+use std::cell::OnceCell;
+use std::ops::Range;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+type Entry<'a> = gimli::FrameDescriptionEntry<Bytes<'a>>;
+
+/// The registers of one frame, by DWARF number.
+pub type RegisterValues = [u64; 17];
+
+pub struct Frames {
+    bytes: Vec<u8>,
+    bases: BaseAddresses,
+    /// Each entry's first address and place in the table, in order.
+    index: OnceCell<Vec<(u64, usize)>>,
+}
+
+impl Frames {
+    pub fn of<'data>(elf: &impl Object<'data>) -> Self {
+        let section = elf.section_by_name(".eh_frame");
+        let address = section.as_ref().map_or(0, |section| section.address());
+        let bytes = section.and_then(|section| section.data().ok());
+        Self {
+            bytes: bytes.unwrap_or_default().to_vec(),
+            bases: BaseAddresses::default().set_eh_frame(address),
+            index: OnceCell::new(),
+        }
+    }
+
+    fn table(&self) -> EhFrame<Bytes<'_>> {
+        EhFrame::new(&self.bytes, LittleEndian)
+    }
+
+    fn entry(&self, address: u64) -> Option<Entry<'_>> {
+        let table = self.table();
+        let index = self.index.get_or_init(|| {
+            let (mut index, mut entries) = (Vec::new(), table.entries(&self.bases));
+            while let Ok(Some(entry)) = entries.next() {
+                if let CieOrFde::Fde(partial) = entry
+                    && let Ok(entry) = partial.parse(EhFrame::cie_from_offset)
+                {
+                    index.push((entry.initial_address(), entry.offset()));
+                }
+            }
+            index.sort_unstable();
+            index
+        });
+        let &(_, offset) = index[..index.partition_point(|it| it.0 <= address)].last()?;
+        let offset = EhFrameOffset(offset);
+        (table.fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset))
+            .ok()
+            .filter(|entry| entry.contains(address))
+    }
+
+    /// The stretch of code that is described together with `address`.
+    pub fn extent(&self, address: u64) -> Option<Range<u64>> {
+        (self.entry(address)).map(|entry| entry.initial_address()..entry.end_address())
+    }
+
+    pub fn has_landing_pads(&self, address: u64) -> bool {
+        self.entry(address).is_some_and(|it| it.lsda().is_some())
+    }
+
+    /// Whether the stack is known to hold more than the return address there.
+    pub fn has_frame(&self, address: u64) -> bool {
+        let bare = CfaRule::RegisterAndOffset {
+            register: gimli::X86_64::RSP,
+            offset: 8,
+        };
+        let (table, mut context) = (self.table(), UnwindContext::new());
+        self.entry(address).is_some_and(|entry| {
+            (entry.unwind_info_for_address(&table, &self.bases, &mut context, address))
+                .is_ok_and(|row| *row.cfa() != bare)
+        })
+    }
+
+    /// The caller's registers, and whether a signal interrupted it. Its
+    /// instruction pointer is 0 where the stack ends.
+    pub fn unwind(
+        &self,
+        address: u64,
+        registers: &RegisterValues,
+        memory: Memory,
+    ) -> Option<(RegisterValues, bool)> {
+        let (table, mut context, entry) =
+            (self.table(), UnwindContext::new(), self.entry(address)?);
+        let row =
+            (entry.unwind_info_for_address(&table, &self.bases, &mut context, address)).ok()?;
+        let value = |register: gimli::Register| registers.get(usize::from(register.0)).copied();
+        let evaluate = |expression: &UnwindExpression<usize>, initial: Option<u64>| {
+            let mut machine = (expression.get(&table).ok()?).evaluation(entry.cie().encoding());
+            machine.set_max_iterations(1000);
+            initial.inspect(|&value| machine.set_initial_value(value));
+            let mut state = machine.evaluate();
+            loop {
+                state = match state.ok()? {
+                    EvaluationResult::Complete => return machine.value_result()?.to_u64(!0).ok(),
+                    EvaluationResult::RequiresMemory { address, .. } => {
+                        machine.resume_with_memory(gimli::Value::Generic(memory.read_u64(address)?))
+                    }
+                    EvaluationResult::RequiresRegister { register, .. } => {
+                        machine.resume_with_register(gimli::Value::Generic(value(register)?))
+                    }
+                    _ => return None,
+                };
+            }
+        };
+        let frame = match row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                value(*register)?.wrapping_add_signed(*offset)
+            }
+            CfaRule::Expression(expression) => evaluate(expression, None)?,
+        };
+        let mut caller = *registers;
+        (caller[DWARF_STACK_POINTER], caller[DWARF_RETURN_ADDRESS]) = (frame, 0);
+        for (register, rule) in row.registers() {
+            let restored = match rule {
+                RegisterRule::Offset(offset) => memory.read_u64(frame.wrapping_add_signed(*offset)),
+                RegisterRule::ValOffset(offset) => Some(frame.wrapping_add_signed(*offset)),
+                RegisterRule::Register(other) => value(*other),
+                RegisterRule::Expression(place) => {
+                    evaluate(place, Some(frame)).and_then(|address| memory.read_u64(address))
+                }
+                RegisterRule::ValExpression(expression) => evaluate(expression, Some(frame)),
+                _ => None,
+            };
+            if let Some((slot, restored)) = caller.get_mut(usize::from(register.0)).zip(restored) {
+                *slot = restored;
+            }
+        }
+        Some((caller, entry.is_signal_trampoline()))
+    }
+}

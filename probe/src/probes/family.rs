@@ -1,0 +1,207 @@
+//! Threads and processes as they come and go, and our leaving them.
+
+use super::own_traps::TrapState;
+use super::space::{Phase, Space};
+use super::{Chooser, Probes, Report, Shared, Thread};
+use crate::procfs::{self, signal_bit};
+use crate::sys::ptrace;
+use crate::{Error, Event, Kind, Memory};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+impl Thread {
+    fn new(pid: u32, space: Shared<Space>, is_reported: bool, trap: TrapState) -> Self {
+        Self {
+            pid,
+            space,
+            is_reported,
+            trap,
+            is_loading: false,
+            syscall: None,
+            looping: None,
+            retrying: None,
+        }
+    }
+}
+
+impl Probes {
+    fn open_space(&self, pid: u32, tid: u32, phase: Phase) -> Result<Shared<Space>, Error> {
+        let space = Space::open(pid, tid, phase, self.debug_roots.clone())
+            .map_err(|cause| Error::system(&format!("open the memory of process {pid}"), cause))?;
+        Ok(Rc::new(RefCell::new(space)))
+    }
+
+    pub(super) fn adopt_first_threads(&mut self) -> Result<(), Error> {
+        let mut threads: Vec<_> = self.tracer.threads().collect();
+        threads.sort_unstable();
+        for process in threads.chunk_by(|a, b| a.0 == b.0) {
+            let pid = process[0].0;
+            let phase = match self.tracer.command_pid() == Some(pid) {
+                true => Phase::Passive,
+                false => Phase::Attaching,
+            };
+            // Any one thread may have ended by now.
+            let open = |&(_, tid): &(u32, u32)| self.open_space(pid, tid, phase);
+            let space = process.iter().flat_map(open).next();
+            let space = space.map_or_else(|| open(&process[0]), Ok)?;
+            let trap = TrapState::default();
+            for &(_, tid) in process {
+                let thread = Thread::new(pid, space.clone(), true, trap.for_attached(tid));
+                self.threads.insert(tid, thread);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn on_family_event(&mut self, event: Event, chooser: &mut dyn Chooser) {
+        let Event { pid, tid, kind } = event;
+        match kind {
+            Kind::Spawned { child, thread } => drop(self.on_spawn(tid, child, thread)),
+            Kind::Started { .. } if !self.threads.contains_key(&tid) => self.on_orphan(pid),
+            Kind::Exec { former_tid } => self.on_exec(pid, former_tid, chooser),
+            Kind::Exited { .. } => self.on_exit(tid),
+            _ => {}
+        }
+    }
+
+    fn on_spawn(&mut self, tid: u32, child: u32, is_thread: bool) -> Option<()> {
+        let parent = self.threads.get(&tid)?;
+        let (space, trap) = (parent.space.clone(), parent.trap.for_child(is_thread));
+        let thread = if is_thread {
+            Thread::new(parent.pid, space, parent.is_reported, trap)
+        } else if is_sharing_memory(tid) {
+            Thread::new(child, space, self.follow, trap)
+        } else {
+            Thread::new(child, self.copy_space(&space, child)?, self.follow, trap)
+        };
+        self.threads.insert(child, thread);
+        Some(())
+    }
+
+    fn copy_space(&mut self, space: &Shared<Space>, child: u32) -> Option<Shared<Space>> {
+        let mut copy = match space.borrow().copied_to(child) {
+            Ok(copy) => copy,
+            Err(_) if procfs::has_ended(child) => return None,
+            Err(cause) => {
+                let warning = format!("cannot reach the breakpoints in process {child}: {cause}");
+                self.reports.push_back(Report::Warning(warning));
+                return None;
+            }
+        };
+        if !self.follow || self.is_leaving {
+            copy.phase = Phase::Leaving;
+            copy.text.lift(0..u64::MAX);
+        }
+        Some(Rc::new(RefCell::new(copy)))
+    }
+
+    fn on_orphan(&mut self, pid: u32) {
+        match (self.last_ended.clone()).and_then(|space| self.copy_space(&space, pid)) {
+            Some(space) => {
+                let trap = TrapState::default().for_attached(pid);
+                let thread = Thread::new(pid, space, self.follow, trap);
+                self.threads.insert(pid, thread);
+            }
+            None => self.tracer.let_go(pid),
+        }
+    }
+
+    fn on_exec(&mut self, pid: u32, former_tid: u32, chooser: &mut dyn Chooser) {
+        let former = self.threads.remove(&former_tid);
+        self.threads.retain(|_, thread| thread.pid != pid);
+        let Some(former) = former else { return };
+        self.leave_if_unwanted(&former.space);
+        if !former.is_reported || self.is_leaving {
+            return self.tracer.let_go(pid);
+        }
+        match self.open_space(pid, pid, Phase::Passive) {
+            Ok(space) => {
+                let thread = Thread::new(pid, space, true, TrapState::after_exec(pid));
+                self.threads.insert(pid, thread);
+                self.join_new_program(pid, chooser);
+            }
+            Err(error) => {
+                // The old program's memory is gone, and stands in for the unreachable one.
+                former.space.borrow_mut().phase = Phase::Passive;
+                former.space.borrow_mut().text.forget(&(0..u64::MAX));
+                self.threads.insert(pid, former);
+                (self.reports).extend([Report::Warning(error.to_string()), Report::Ready { pid }]);
+            }
+        }
+    }
+
+    fn on_exit(&mut self, tid: u32) {
+        if let Some(thread) = self.threads.remove(&tid) {
+            self.leave_if_unwanted(&thread.space);
+            self.last_ended = Some(thread.space);
+        }
+    }
+
+    fn threads_in(&self, space: &Shared<Space>) -> impl Iterator<Item = (u32, &Thread)> {
+        let all = self.threads.iter().map(|(&tid, thread)| (tid, thread));
+        all.filter(|(_, thread)| Rc::ptr_eq(&thread.space, space))
+    }
+
+    /// A child that shares its parent's memory may outlive the parent.
+    fn leave_if_unwanted(&mut self, space: &Shared<Space>) {
+        let mut threads = self.threads_in(space).peekable();
+        if threads.peek().is_some() && threads.all(|(_, thread)| !thread.is_reported) {
+            drop(threads);
+            self.begin_leaving(space);
+        }
+    }
+
+    pub(super) fn begin_leaving(&mut self, space: &Shared<Space>) {
+        if std::mem::replace(&mut space.borrow_mut().phase, Phase::Leaving) == Phase::Leaving {
+            return;
+        }
+        space.borrow_mut().text.lift(0..u64::MAX);
+        for tid in Vec::from_iter(self.threads_in(space).map(|(tid, _)| tid)) {
+            match self.tracer.is_alive(tid) {
+                true => ptrace::interrupt(tid),
+                false => self.forget_thread(tid),
+            }
+        }
+    }
+
+    /// Detaches a paused thread. The last one takes our memory away.
+    pub(super) fn leave_thread(&mut self, tid: u32) -> Option<()> {
+        // A pause is reported before a breakpoint that was hit just before it.
+        let pending = procfs::status_bits(tid, "SigPnd") & !ptrace::signal_mask(tid)?;
+        if pending & signal_bit(libc::SIGTRAP) != 0 {
+            self.tracer.discard_signal();
+            return None;
+        }
+        let shared = self.space_of(tid)?;
+        let mut space = shared.borrow_mut();
+        let mut registers = ptrace::registers(tid)?;
+        if space.slots.leave(&mut registers).is_some() {
+            ptrace::set_registers(tid, &registers);
+        }
+        if self.threads_in(&shared).all(|(other, _)| other == tid)
+            && !space.slots.is_empty()
+            && let Some(gate) = space.gate(tid)
+        {
+            space.slots.unmap(&mut self.tracer, gate);
+        }
+        self.forget_thread(tid);
+        Some(())
+    }
+
+    pub(super) fn forget_thread(&mut self, tid: u32) {
+        self.threads.remove(&tid);
+        self.tracer.let_go(tid);
+    }
+}
+
+/// Whether the child that the thread is making shares its memory.
+fn is_sharing_memory(tid: u32) -> bool {
+    let memory = Memory::of(tid);
+    let flags = ptrace::registers(tid).and_then(|registers| match registers.syscall_number() {
+        libc::SYS_vfork => Some(libc::CLONE_VM as u64),
+        libc::SYS_clone => registers.argument(0, memory),
+        libc::SYS_clone3 => memory.read_u64(registers.argument(0, memory)?),
+        _ => None,
+    });
+    flags.is_some_and(|flags| flags & libc::CLONE_VM as u64 != 0)
+}

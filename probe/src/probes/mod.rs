@@ -1,0 +1,321 @@
+//! Probes on the entries and returns of functions, by breakpoints.
+//!
+//! A firing costs one stop, and no breakpoint is lifted until we leave, so other
+//! threads never miss one. Return probes sit on the instructions that leave a
+//! function; no return address is touched, so exceptions and `longjmp` work.
+
+mod family;
+mod hits;
+mod loading;
+mod module;
+mod own_traps;
+mod signals;
+mod slots;
+mod space;
+mod stack;
+mod text;
+
+pub use module::Module;
+pub use stack::Symbol;
+
+use crate::sys::ptrace::{self, Stop};
+use crate::tracer::Current;
+use crate::{Error, Event, Kind, Launch, Options, Registers, Tracer, Wake};
+use own_traps::TrapState;
+use rustc_hash::FxHashMap;
+use space::{Phase, Space};
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// Decides which functions are probed, as modules appear.
+pub trait Chooser {
+    /// Whether any function of the process may be wanted. If not, it gets no breakpoints.
+    fn wants_process(&mut self, pid: u32) -> bool;
+    /// Whether the module's symbols are worth reading.
+    fn wants_module(&mut self, pid: u32, module: &Module) -> bool;
+    /// The probes for a function with these names, the best known first. For an
+    /// indirect function it is asked again once all names of its code are known.
+    fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice;
+}
+
+/// The tags with which a function's probes are reported.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Choice {
+    /// For its entry.
+    pub entry: Option<u32>,
+    /// For its returns and tail jumps.
+    pub exit: Option<u32>,
+}
+
+/// What [`Probes::next`] gives.
+pub enum Report {
+    /// A probe has fired, and its thread waits.
+    Hit(Hit),
+    /// All modules that the program starts with have been offered to the chooser.
+    Ready {
+        /// The process.
+        pid: u32,
+    },
+    /// Something that was asked for can't be probed.
+    Warning(String),
+    /// As from a [`Tracer`].
+    Wake(Wake),
+}
+
+/// A probe's firing.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// Which probe.
+    pub place: Place,
+    /// The registers before the instruction there.
+    pub registers: Registers,
+}
+
+/// The kinds of probe.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// A function's first instruction.
+    Entry {
+        /// From [`Choice::entry`].
+        tag: u32,
+    },
+    /// A return, or a jump out of a function.
+    Exit {
+        /// From [`Choice::exit`].
+        tag: u32,
+        /// The instruction's distance from the function's start.
+        offset: i64,
+    },
+    /// An address given to [`Probes::watch_landing`].
+    Landing,
+}
+
+/// A tracer with breakpoints. Dropping it takes them out and detaches.
+pub struct Probes {
+    tracer: Tracer,
+    threads: FxHashMap<u32, Thread>,
+    /// Whether child processes are probed, or only cleaned and let go.
+    follow: bool,
+    is_leaving: bool,
+    reports: VecDeque<Report>,
+    /// The space of the last process to end, for a child that it never announced.
+    last_ended: Option<Shared<Space>>,
+    debug_roots: Rc<[PathBuf]>,
+}
+
+type Shared<T> = Rc<RefCell<T>>;
+
+struct Thread {
+    pid: u32,
+    space: Shared<Space>,
+    /// False in a child that is traced only because it has our breakpoints.
+    is_reported: bool,
+    trap: TrapState,
+    /// The loader is mapping libraries, and each is armed as its file is closed.
+    is_loading: bool,
+    /// The system call that it is in, if that was seen.
+    syscall: Option<i64>,
+    /// The function and stack pointer of a jump back to the start, which is no entry.
+    looping: Option<(u64, u64)>,
+    /// The breakpoint and stack pointer at which a fault took it into a handler.
+    retrying: Option<(u64, u64)>,
+}
+
+impl Probes {
+    /// Starts a command, if there is one, and attaches to the processes.
+    ///
+    /// Separate debug files are looked for under `debug_roots`.
+    pub fn start(
+        command: Option<&Launch>,
+        pids: &[u32],
+        options: Options,
+        debug_roots: &[PathBuf],
+    ) -> Result<Self, Error> {
+        let follow = options.follow;
+        // A child has copies of the breakpoints, whether it is wanted or not.
+        let options = Options {
+            follow: true,
+            seccomp: options.seccomp && follow,
+            ..options
+        };
+        let mut tracer = match command {
+            Some(command) => Tracer::spawn(command, options)?,
+            None => Tracer::attach(&[], options)?,
+        };
+        for &pid in pids {
+            tracer.add(pid)?;
+        }
+        let mut probes = Self {
+            threads: FxHashMap::default(),
+            follow,
+            is_leaving: false,
+            reports: VecDeque::new(),
+            last_ended: None,
+            debug_roots: debug_roots.into(),
+            tracer,
+        };
+        probes.adopt_first_threads()?;
+        Ok(probes)
+    }
+
+    /// The tracer, for timers, signals and statuses. Only [`Self::next`] and
+    /// [`Self::detach`] may wait or detach.
+    pub fn tracer(&mut self) -> &mut Tracer {
+        &mut self.tracer
+    }
+
+    /// Resumes the thread of the last report, and waits for the next.
+    pub fn next(&mut self, chooser: &mut dyn Chooser) -> Result<Report, Error> {
+        loop {
+            if let Some(report) = self.reports.pop_front() {
+                return Ok(report);
+            }
+            self.step(chooser)?;
+        }
+    }
+
+    /// Resumes the thread now, unless more is to be reported about its stop.
+    pub fn resume(&mut self) {
+        if self.reports.is_empty() {
+            self.tracer.resume();
+        }
+    }
+
+    /// The registers of the thread of the last report.
+    pub fn registers(&self, tid: u32) -> Option<Registers> {
+        ptrace::registers(tid)
+    }
+
+    /// Reports [`Place::Landing`] whenever a thread gets to this return address.
+    pub fn watch_landing(&mut self, tid: u32, address: u64) {
+        if let Some(space) = self.space_of(tid) {
+            let mut space = space.borrow_mut();
+            if space.phase != Phase::Leaving && space.modules.around(address).is_some() {
+                space.text.add(address, text::Role::Landing);
+                space.plant();
+            }
+        }
+    }
+
+    /// The module that holds an address in the thread's process.
+    pub fn module_at(&self, tid: u32, address: u64) -> Option<Rc<Module>> {
+        self.space_of(tid)?
+            .borrow()
+            .modules
+            .around(address)
+            .cloned()
+    }
+
+    fn space_of(&self, tid: u32) -> Option<Shared<Space>> {
+        Some(self.threads.get(&tid)?.space.clone())
+    }
+
+    fn step(&mut self, chooser: &mut dyn Chooser) -> Result<(), Error> {
+        let wake = self.tracer.step()?;
+        let event = match wake {
+            Some(Wake::Event(event)) => Some(event),
+            Some(wake) => {
+                self.reports.push_back(Report::Wake(wake));
+                return Ok(());
+            }
+            None => None,
+        };
+        let mut is_reported = event.is_some_and(|event| self.is_reported(&event));
+        match event.map(|event| (event, event.kind)) {
+            Some((event, Kind::Signal(signal))) => {
+                is_reported &= self.on_signal(event.tid, signal, chooser).unwrap_or(true);
+            }
+            Some((event, _)) => self.on_family_event(event, chooser),
+            None => {}
+        }
+        if let Some(current) = self.tracer.current() {
+            self.on_stop(current, chooser);
+        }
+        (self.reports).extend(wake.filter(|_| is_reported).map(Report::Wake));
+        Ok(())
+    }
+
+    fn is_reported(&self, event: &Event) -> bool {
+        match (event.kind, self.threads.get(&event.tid)) {
+            (Kind::Spawned { thread: false, .. }, _) | (_, None) => self.follow,
+            (_, Some(thread)) => thread.is_reported,
+        }
+    }
+
+    /// What is done at every stop, whatever event it meant.
+    fn on_stop(&mut self, current: Current, chooser: &mut dyn Chooser) -> Option<()> {
+        let Current { tid, stop, syscall } = current;
+        let space = self.space_of(tid)?;
+        if let Some(place) = syscall {
+            self.on_syscall(tid, place, chooser);
+        }
+        let is_paused = matches!(stop, Stop::Paused | Stop::Group(_));
+        if is_paused {
+            self.on_handler_entry(tid);
+        }
+        let phase = space.borrow().phase;
+        match phase {
+            Phase::Attaching if is_paused => drop(self.join_running(tid, chooser)),
+            Phase::Leaving if is_paused => drop(self.leave_thread(tid)),
+            Phase::Leaving if stop == Stop::Exiting => self.forget_thread(tid),
+            Phase::Attaching | Phase::Leaving => ptrace::interrupt(tid),
+            Phase::Starting | Phase::Running | Phase::Passive => {}
+        }
+        let mut space = space.borrow_mut();
+        (self.reports).extend(space.warnings.drain(..).map(Report::Warning));
+        let is_watched = self.threads.get(&tid).is_some_and(|thread| {
+            thread.is_loading
+                || thread.retrying.is_some()
+                || thread.trap.needs_syscalls()
+                || space.phase == Phase::Running && !space.has_signal_hooks
+        });
+        self.tracer.watch(tid, is_watched);
+        Some(())
+    }
+
+    /// Restores every byte, and lets all processes go on.
+    pub fn detach(&mut self) {
+        self.is_leaving = true;
+        let spaces: Vec<_> = self.threads.values().map(|it| it.space.clone()).collect();
+        for space in spaces {
+            self.begin_leaving(&space);
+        }
+        while !self.threads.is_empty() {
+            self.reports.clear();
+            if self.step(&mut Nothing).is_err()
+                || matches!(self.reports.back(), Some(Report::Wake(Wake::Finished)))
+            {
+                self.threads.clear();
+            }
+        }
+        self.tracer.detach();
+    }
+}
+
+impl Drop for Probes {
+    fn drop(&mut self) {
+        self.detach();
+    }
+}
+
+struct Nothing;
+
+impl Chooser for Nothing {
+    fn wants_process(&mut self, _: u32) -> bool {
+        false
+    }
+
+    fn wants_module(&mut self, _: u32, _: &Module) -> bool {
+        false
+    }
+
+    fn choose(&mut self, _: u32, _: &Module, _: &[String]) -> Choice {
+        Choice::default()
+    }
+}

@@ -1,0 +1,171 @@
+//! The executable and libraries of a process.
+
+use crate::elf::{Function, Image};
+use crate::procfs::{self, Mapping};
+use crate::{Memory, x86_64};
+use anyhow::Context;
+use std::cell::OnceCell;
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+const DELETED: &str = " (deleted)";
+
+/// The code of one file in a process.
+pub struct Module {
+    /// The file's base name.
+    pub name: String,
+    /// Whether it is the program itself.
+    pub is_executable: bool,
+    /// Whether it is the dynamic loader.
+    pub is_loader: bool,
+    pub(super) text: Range<u64>,
+    offset: u64,
+    inode: u64,
+    path: PathBuf,
+    /// Read when first needed: a large program has hundreds of libraries.
+    image: OnceCell<Result<Image, String>>,
+}
+
+/// A module's file, placed at its address in the process.
+#[derive(Clone, Copy)]
+pub(super) struct Placed<'a> {
+    pub image: &'a Image,
+    pub bias: u64,
+}
+
+impl Placed<'_> {
+    pub fn in_file(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.bias)
+    }
+
+    pub fn in_process(&self, range: Range<u64>) -> Range<u64> {
+        range.start.wrapping_add(self.bias)..range.end.wrapping_add(self.bias)
+    }
+
+    pub fn address_of(&self, function: &Function) -> u64 {
+        function.range.start.wrapping_add(self.bias)
+    }
+}
+
+impl Module {
+    fn is_vdso(&self) -> bool {
+        self.inode == 0
+    }
+
+    pub(super) fn load(&self, tid: u32, debug_roots: &[PathBuf]) -> Result<Placed<'_>, &str> {
+        let read = || {
+            self.read(tid, debug_roots)
+                .map_err(|why| format!("{why:#}"))
+        };
+        match self.image.get_or_init(read) {
+            Ok(_) => self.loaded().ok_or(""),
+            Err(why) => Err(why),
+        }
+    }
+
+    pub(super) fn loaded(&self) -> Option<Placed<'_>> {
+        let image = self.image.get()?.as_ref().ok()?;
+        let bias = self.text.start.wrapping_sub(image.address_of_offset);
+        Some(Placed { image, bias })
+    }
+
+    fn read(&self, tid: u32, debug_roots: &[PathBuf]) -> anyhow::Result<Image> {
+        if self.is_vdso() {
+            return Image::parse(&self.code(tid)[..], 0, Path::new(""), debug_roots);
+        }
+        // The first two find even a deleted file, but the first needs privilege.
+        let Range { start, end } = self.text;
+        let file = File::open(format!("/proc/{tid}/map_files/{start:x}-{end:x}"))
+            .or_else(|cause| match self.is_executable {
+                true => File::open(format!("/proc/{tid}/exe")),
+                false => Err(cause),
+            })
+            .or_else(|_| {
+                let relative = self.path.strip_prefix("/").unwrap_or(&self.path);
+                File::open(Path::new(&format!("/proc/{tid}/root")).join(relative))
+            })
+            .with_context(|| format!("cannot open {}", self.path.display()))?;
+        let file = object::ReadCache::new(file);
+        Image::parse(&file, self.offset, &self.path, debug_roots)
+    }
+
+    fn code(&self, tid: u32) -> Vec<u8> {
+        let mut bytes = vec![0; (self.text.end - self.text.start) as usize];
+        let length = Memory::of(tid).read(self.text.start, &mut bytes);
+        bytes.truncate(length);
+        bytes
+    }
+
+    fn is_still_in(&self, mappings: &[Mapping]) -> bool {
+        // A program may make its code writable, or copy it to huge pages.
+        mappings.iter().any(|mapping| {
+            mapping.range.contains(&self.text.start)
+                && (mapping.inode == self.inode || mapping.inode == 0 && mapping.is_code)
+        })
+    }
+}
+
+/// The modules of one process.
+#[derive(Clone, Default)]
+pub(super) struct Modules(Vec<Rc<Module>>);
+
+impl Modules {
+    pub fn iter(&self) -> impl Iterator<Item = &Rc<Module>> {
+        self.0.iter()
+    }
+
+    pub fn around(&self, address: u64) -> Option<&Rc<Module>> {
+        self.iter().find(|module| module.text.contains(&address))
+    }
+
+    /// Looks at the process again, and gives the modules that are gone and those that are new.
+    pub fn refresh(&mut self, tid: u32) -> (Vec<Rc<Module>>, Vec<Rc<Module>>) {
+        let mut mappings = procfs::mappings(tid);
+        if mappings.is_empty() {
+            return Default::default();
+        }
+        let gone = (self.0.extract_if(.., |it| !it.is_still_in(&mappings))).collect();
+        mappings.retain(|it| it.is_code && (it.inode != 0 || it.path == Path::new("[vdso]")));
+        let loader = procfs::auxiliary_value(tid, libc::AT_BASE)
+            .and_then(|base| mappings.iter().find(|it| it.range.end > base))
+            .map(|mapping| mapping.inode);
+        let executable = std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default();
+        let known = self.0.len();
+        for parts in mappings.chunk_by(|a, b| a.inode == b.inode && a.range.end == b.range.start) {
+            let (first, last) = (&parts[0], &parts[parts.len() - 1]);
+            if self.around(first.range.start).is_some() {
+                continue;
+            }
+            let name = first.path.file_name().unwrap_or_default().to_string_lossy();
+            self.0.push(Rc::new(Module {
+                name: match first.inode {
+                    0 => "linux-vdso.so.1".into(),
+                    _ => name.trim_end_matches(DELETED).into(),
+                },
+                is_executable: first.path == executable,
+                is_loader: Some(first.inode) == loader,
+                text: first.range.start..last.range.end,
+                offset: first.offset,
+                inode: first.inode,
+                path: first.path.clone(),
+                image: OnceCell::new(),
+            }));
+        }
+        let mut new = self.0[known..].to_vec();
+        new.sort_by_key(|module| !module.is_executable);
+        (gone, new)
+    }
+
+    /// The address of a `syscall` instruction that will stay mapped.
+    pub fn find_syscall_gate(tid: u32) -> Option<u64> {
+        let (_, modules) = Self::default().refresh(tid);
+        let lasting = (modules.iter().filter(|it| it.is_vdso()))
+            .chain(modules.iter().filter(|it| it.is_loader || it.is_executable));
+        lasting.into_iter().find_map(|module| {
+            let offset = memchr::memmem::find(&module.code(tid), &x86_64::SYSCALL)?;
+            Some(module.text.start + offset as u64)
+        })
+    }
+}

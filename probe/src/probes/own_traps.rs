@@ -1,0 +1,181 @@
+//! Keeps the program's own use of SIGTRAP intact.
+//!
+//! When a thread that blocks or ignores SIGTRAP hits a breakpoint, the kernel
+//! unblocks the signal and resets its action before we hear of it. So both must
+//! be known beforehand. Stopping at every system call would slow the program
+//! down; instead the C library's functions tell us when to look.
+
+use super::Probes;
+use super::text::Role;
+use crate::procfs::{self, Disposition, signal_bit};
+use crate::sys::ptrace;
+use crate::tracer::remote::Remote;
+use crate::{Abi, Call, Memory, Registers};
+use libc::{SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+use std::cell::Cell;
+use std::rc::Rc;
+
+const TRAP: u64 = signal_bit(SIGTRAP);
+/// Whoever blocks these blocks everything.
+const NEIGHBOURS: u64 = signal_bit(SIGILL) | signal_bit(SIGBUS) | signal_bit(SIGFPE);
+
+/// The kernel's `struct sigaction`, which begins with the handler.
+type Action = [u8; 32];
+
+fn handler(action: &Action) -> usize {
+    usize::from_ne_bytes(action.as_chunks().0[0])
+}
+
+#[derive(Default)]
+pub struct TrapState {
+    /// Shared by the threads of a process.
+    action: Rc<Cell<Action>>,
+    /// The thread's mask when it was last looked at.
+    mask: u64,
+    /// A system call is coming that changes one of them.
+    awaits_change: bool,
+    /// The next pause is at the start of a signal handler.
+    awaits_handler: bool,
+    /// The mask will change when that handler returns.
+    is_in_handler: bool,
+}
+
+impl TrapState {
+    /// For a running thread of the same process.
+    pub fn for_attached(&self, tid: u32) -> Self {
+        Self {
+            mask: procfs::status_bits(tid, "SigBlk"),
+            ..self.for_child(true)
+        }
+    }
+
+    pub fn after_exec(pid: u32) -> Self {
+        let mut action = Action::default();
+        if procfs::disposition(pid, SIGTRAP) == Disposition::Ignored {
+            action[..8].copy_from_slice(&libc::SIG_IGN.to_ne_bytes());
+        }
+        let state = Self::default().for_attached(pid);
+        state.action.set(action);
+        state
+    }
+
+    pub fn for_child(&self, is_thread: bool) -> Self {
+        Self {
+            action: match is_thread {
+                true => self.action.clone(),
+                false => Rc::new(Cell::new(self.action.get())),
+            },
+            mask: self.mask,
+            ..Self::default()
+        }
+    }
+
+    pub fn needs_syscalls(&self) -> bool {
+        self.awaits_change || self.is_in_handler
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        handler(&self.action.get()) == libc::SIG_IGN
+    }
+
+    pub fn is_believed_blocked(&self) -> bool {
+        self.mask & TRAP != 0
+    }
+
+    /// Whether SIGTRAP was in the mask whose other signals are these. The C
+    /// library blocks all signals for moments without going through its functions.
+    fn was_blocked(&self, mask: u64) -> bool {
+        let blocks_all = |mask| mask & NEIGHBOURS == NEIGHBOURS;
+        match blocks_all(mask) == blocks_all(self.mask) {
+            true => self.is_believed_blocked(),
+            false => blocks_all(mask),
+        }
+    }
+
+    /// At the entry of `sigaction` or `pthread_sigmask`.
+    pub fn on_hook(&mut self, role: Role, registers: &Registers, memory: Memory) {
+        let [first, new] = [0, 1].map(|index| registers.argument(index, memory).unwrap_or(0));
+        self.awaits_change |= new != 0
+            && match role {
+                Role::SignalAction => first as i32 == SIGTRAP,
+                _ => (memory.read_u64(new).unwrap_or(0) | self.mask) & (TRAP | NEIGHBOURS) != 0,
+            };
+    }
+
+    pub fn on_syscall_entry(&mut self, call: &Call, memory: Memory) {
+        let mut action = Action::default();
+        if (call.abi, call.number as i64) == (Abi::X86_64, libc::SYS_rt_sigaction)
+            && call.args[0] as i32 == SIGTRAP
+            && memory.read_exact(call.args[1], &mut action)
+        {
+            self.action.set(action);
+        }
+    }
+
+    pub fn on_syscall_exit(&mut self, tid: u32, number: i64) {
+        if matches!(number, libc::SYS_rt_sigprocmask | libc::SYS_rt_sigreturn) {
+            self.mask = ptrace::signal_mask(tid).unwrap_or(self.mask);
+            self.is_in_handler &= self.is_believed_blocked();
+        }
+        self.awaits_change &= !matches!(number, libc::SYS_rt_sigprocmask | libc::SYS_rt_sigaction);
+    }
+
+    /// As a signal is delivered: pauses the thread once the handler's mask is set.
+    pub fn expect_handler(&mut self, tid: u32) {
+        self.awaits_handler = true;
+        ptrace::interrupt(tid);
+    }
+}
+
+impl Probes {
+    pub(super) fn on_handler_entry(&mut self, tid: u32) -> Option<()> {
+        let state = &mut self.threads.get_mut(&tid)?.trap;
+        if !std::mem::take(&mut state.awaits_handler) {
+            return None;
+        }
+        let mask = ptrace::signal_mask(tid)?;
+        if state.was_blocked(mask) != (mask & TRAP != 0) {
+            (state.mask, state.is_in_handler) = (mask, true);
+        }
+        // The thread may have been stepped out of a slot.
+        self.restore_ignored_trap(tid)
+    }
+
+    /// Undoes what the kernel did as the thread hit a breakpoint.
+    pub(super) fn repair_trap_state(&mut self, tid: u32) -> Option<()> {
+        let mask = ptrace::signal_mask(tid)?;
+        let state = &mut self.threads.get_mut(&tid)?.trap;
+        state.awaits_handler = false;
+        if !state.was_blocked(mask) {
+            return self.restore_ignored_trap(tid);
+        }
+        ptrace::set_signal_mask(tid, mask | TRAP);
+        match handler(&state.action.get()) {
+            libc::SIG_DFL => None,
+            _ => self.exchange_trap_action(tid, true),
+        }
+    }
+
+    pub(super) fn restore_ignored_trap(&mut self, tid: u32) -> Option<()> {
+        (self.threads.get(&tid)?.trap.is_ignored()).then(|| self.exchange_trap_action(tid, true))?
+    }
+
+    /// Asks a process that was attached to.
+    pub(super) fn learn_trap_action(&mut self, tid: u32) -> Option<()> {
+        (procfs::disposition(tid, SIGTRAP) != Disposition::Default)
+            .then(|| self.exchange_trap_action(tid, false))?
+    }
+
+    /// Has the thread set SIGTRAP's action to the one we know, or tell it to us.
+    fn exchange_trap_action(&mut self, tid: u32, is_setting: bool) -> Option<()> {
+        let thread = self.threads.get(&tid)?;
+        let mut space = thread.space.borrow_mut();
+        let mut action = thread.trap.action.get();
+        let place = ptrace::registers(tid)?.free_stack(action.len() as u64);
+        space.text.write(place, &action).ok()?;
+        let (new, old) = if is_setting { (place, 0) } else { (0, place) };
+        let (gate, args) = (space.gate(tid)?, [SIGTRAP as u64, new, old, 8, 0, 0]);
+        Remote::borrow(&mut self.tracer)?.syscall(gate, libc::SYS_rt_sigaction, args)?;
+        (Memory::of(tid).read_exact(place, &mut action)).then(|| thread.trap.action.set(action))
+    }
+}

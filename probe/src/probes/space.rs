@@ -1,0 +1,322 @@
+//! One address space: which functions are probed, and where that needs breakpoints.
+
+use super::module::{Module, Modules, Placed};
+use super::slots::Slots;
+use super::text::{Role, Text};
+use super::{Choice, Chooser};
+use crate::x86_64::flow::{Body, Edges, Surroundings};
+use rustc_hash::FxHashMap;
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// The C library's functions through which a program changes its use of SIGTRAP.
+const SIGNAL_HOOKS: [(&str, Role); 2] = [
+    ("sigaction", Role::SignalAction),
+    ("pthread_sigmask", Role::SignalMask),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// Attached to; a thread is yet to stop where it can work for us.
+    Attaching,
+    /// The loader is bringing in the first libraries.
+    Starting,
+    Running,
+    /// No function of it is wanted.
+    Passive,
+    /// The breakpoints are lifted, and the threads are being detached.
+    Leaving,
+}
+
+#[derive(Clone)]
+pub struct Space {
+    pub pid: u32,
+    pub phase: Phase,
+    pub text: Text,
+    pub slots: Slots,
+    pub modules: Modules,
+    /// The probed functions, by their first address.
+    pub functions: FxHashMap<u64, Probed>,
+    /// The chosen indirect functions that are not resolved yet, by their resolver.
+    pub unresolved: FxHashMap<u64, Vec<String>>,
+    /// Whether the C library's signal functions have been found.
+    pub has_signal_hooks: bool,
+    pub warnings: Vec<String>,
+    gate: Option<u64>,
+    debug_roots: Rc<[PathBuf]>,
+}
+
+#[derive(Clone)]
+pub struct Probed {
+    /// One for each module with a name for this code: libc's `time` is in the vDSO.
+    pub claims: Vec<Claim>,
+    pub body: Body,
+    edges: Edges,
+}
+
+#[derive(Clone)]
+pub struct Claim {
+    module: u64,
+    /// The indirect functions that resolved to it.
+    indirect_names: Vec<String>,
+    pub choice: Choice,
+}
+
+impl Space {
+    pub fn open(pid: u32, tid: u32, phase: Phase, debug_roots: Rc<[PathBuf]>) -> io::Result<Self> {
+        Ok(Self {
+            pid,
+            phase,
+            text: Text::open(tid)?,
+            slots: Slots::default(),
+            modules: Modules::default(),
+            functions: FxHashMap::default(),
+            unresolved: FxHashMap::default(),
+            has_signal_hooks: false,
+            warnings: Vec::new(),
+            gate: None,
+            debug_roots,
+        })
+    }
+
+    /// The copy that `fork` has made for `child`.
+    pub fn copied_to(&self, child: u32) -> io::Result<Self> {
+        let mut copy = self.clone();
+        (copy.pid, copy.text) = (child, copy.text.copied_to(child)?);
+        Ok(copy)
+    }
+
+    /// The address of a `syscall` instruction.
+    pub fn gate(&mut self, tid: u32) -> Option<u64> {
+        self.gate = self.gate.or_else(|| Modules::find_syscall_gate(tid));
+        self.gate
+    }
+
+    pub fn load<'a>(&self, module: &'a Module, tid: u32) -> Result<Placed<'a>, &'a str> {
+        module.load(tid, &self.debug_roots)
+    }
+
+    /// Brings the breakpoints up to date with the modules that are mapped.
+    pub fn refresh(&mut self, tid: u32, chooser: &mut dyn Chooser) {
+        let (gone, new) = self.modules.refresh(tid);
+        for Module { text, .. } in gone.iter().map(Rc::as_ref) {
+            self.text.forget(text);
+            self.slots.forget(text);
+            self.functions.retain(|address, _| !text.contains(address));
+            self.unresolved.retain(|address, _| !text.contains(address));
+        }
+        for module in new {
+            self.hook(&module, tid);
+            if chooser.wants_module(self.pid, &module) {
+                self.offer(&module, tid, chooser);
+            }
+        }
+        self.plant();
+    }
+
+    /// Asks for the breakpoints that we need for ourselves.
+    fn hook(&mut self, module: &Module, tid: u32) {
+        let is_libc =
+            (["libc.", "libc-", "libpthread"].iter()).any(|it| module.name.starts_with(it));
+        let is_static = module.is_executable && !self.modules.iter().any(|it| it.is_loader);
+        if !(is_libc || is_static || module.is_loader) {
+            return;
+        }
+        let Ok(placed) = self.load(module, tid) else {
+            return;
+        };
+        let loader = (module.is_loader || is_static).then_some(("_dl_debug_state", Role::Loader));
+        for (name, role) in SIGNAL_HOOKS.into_iter().chain(loader) {
+            for function in placed.image.symbols.named(name) {
+                self.text.add(placed.address_of(function), role);
+                self.has_signal_hooks |= role == Role::SignalAction;
+            }
+        }
+        // Before version 2.32, glibc's `sigprocmask` makes the system call itself.
+        if placed
+            .image
+            .symbols
+            .named("pthread_sigmask")
+            .next()
+            .is_none()
+        {
+            for function in placed.image.symbols.named("sigprocmask") {
+                self.text.add(placed.address_of(function), Role::SignalMask);
+            }
+        }
+    }
+
+    fn offer(&mut self, module: &Module, tid: u32, chooser: &mut dyn Chooser) {
+        let placed = match self.load(module, tid) {
+            Ok(placed) => placed,
+            Err(why) => {
+                return self
+                    .warnings
+                    .push(format!("no probes in {}: {why}", module.name));
+            }
+        };
+        for function in &placed.image.symbols.functions {
+            let address = placed.address_of(function);
+            if !module.text.contains(&address) {
+                continue;
+            }
+            let choice = chooser.choose(self.pid, module, &function.names);
+            if choice == Choice::default() {
+            } else if function.is_indirect {
+                self.unresolved.insert(address, function.names.clone());
+                self.text.add(address, Role::Resolver);
+            } else {
+                let claim = Claim {
+                    module: module.text.start,
+                    indirect_names: Vec::new(),
+                    choice,
+                };
+                self.arm(module, address, claim);
+            }
+        }
+    }
+
+    /// Probes the code at `address`, to which `resolver` has resolved its function.
+    pub fn resolved(
+        &mut self,
+        resolver: u64,
+        address: u64,
+        tid: u32,
+        chooser: &mut dyn Chooser,
+    ) -> Option<()> {
+        let names = self.unresolved.remove(&resolver)?;
+        let owner = self.modules.around(resolver)?.clone();
+        let home = self.modules.around(address)?.clone();
+        let placed = self.load(&home, tid).ok()?;
+        let earlier = (self.functions.get(&address)).and_then(|it| {
+            it.claims
+                .iter()
+                .find(|claim| claim.module == owner.text.start)
+        });
+        let mut indirect_names = earlier.map_or(Vec::new(), |claim| claim.indirect_names.clone());
+        indirect_names.extend(names);
+        // One call fires once, however many names the code has.
+        let own = (placed.image.symbols.around(placed.in_file(address)))
+            .filter(|it| Rc::ptr_eq(&owner, &home) && placed.address_of(it) == address);
+        let names = [&indirect_names[..], own.map_or(&[], |it| &it.names)].concat();
+        let claim = Claim {
+            module: owner.text.start,
+            choice: chooser.choose(self.pid, &owner, &names),
+            indirect_names,
+        };
+        self.arm(&home, address, claim);
+        self.plant();
+        Some(())
+    }
+
+    fn arm(&mut self, home: &Module, address: u64, claim: Claim) {
+        let Some(placed) = home.loaded() else { return };
+        let function = self.functions.entry(address).or_insert_with(|| Probed {
+            claims: Vec::new(),
+            body: body_at(home, placed, address),
+            edges: Edges::default(),
+        });
+        function.claims.retain(|other| other.module != claim.module);
+        if claim.choice.entry.is_some() {
+            self.text.add(address, Role::Entry);
+        }
+        function.claims.push(claim);
+        function.explore(address, address, home, &mut self.text);
+    }
+
+    /// Follows the code of the function at `entry` from a place that it is jumping to.
+    pub fn explore(&mut self, entry: u64, start: u64) {
+        if let Some((function, home)) = self
+            .functions
+            .get_mut(&entry)
+            .zip(self.modules.around(entry))
+            && !function.body.has_seen(start)
+        {
+            function.explore(entry, start, home, &mut self.text);
+            self.plant();
+        }
+    }
+
+    pub fn plant(&mut self) {
+        let refused = self.text.plant();
+        if let Some(&first) = refused.first() {
+            let others = match refused.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {count} other places"),
+            };
+            let place = self.describe(first);
+            self.warnings
+                .push(format!("cannot put a breakpoint at {place}{others}"));
+        }
+    }
+}
+
+impl Probed {
+    fn explore(&mut self, entry: u64, start: u64, home: &Module, text: &mut Text) {
+        let Some(placed) = home.loaded() else { return };
+        let found = self.body.explore(start, &Program { text, home, placed });
+        self.edges.exits.extend(found.exits);
+        self.edges.loops.extend(found.loops);
+        let wants = |side: fn(&Choice) -> Option<u32>| {
+            self.claims
+                .iter()
+                .any(|claim| side(&claim.choice).is_some())
+        };
+        let exits = wants(|choice| choice.exit).then_some(&self.edges.exits);
+        let loops = wants(|choice| choice.entry).then_some(&self.edges.loops);
+        for &address in exits.into_iter().chain(loops).flatten() {
+            text.add(address, Role::Edge(entry));
+        }
+    }
+}
+
+/// The extent of the function at `address`: by its symbol, else by its unwind
+/// table, else up to the next function.
+fn body_at(home: &Module, placed: Placed, address: u64) -> Body {
+    let (symbols, start) = (&placed.image.symbols, placed.in_file(address));
+    let symbol = symbols.around(start).filter(|it| it.range.start == start);
+    let end = (symbol.map(|it| it.range.end).filter(|&end| end > start))
+        .or_else(|| Some(placed.image.frames.extent(start)?.end))
+        .or_else(|| symbols.next_after(start))
+        .map_or(u64::MAX, |end| end.wrapping_add(placed.bias));
+    let cold = symbols.cold_parts_of(symbol.map_or(&[], |it| &it.names));
+    Body::new(
+        address..end.clamp(address, home.text.end),
+        cold.filter_map(|part| within(home, placed.in_process(part))),
+    )
+}
+
+fn within(home: &Module, part: Range<u64>) -> Option<Range<u64>> {
+    (home.text.contains(&part.start) && (part.start..=home.text.end).contains(&part.end))
+        .then_some(part)
+}
+
+struct Program<'a> {
+    text: &'a Text,
+    home: &'a Module,
+    placed: Placed<'a>,
+}
+
+impl Surroundings for Program<'_> {
+    fn bytes(&self, range: Range<u64>) -> Vec<u8> {
+        self.text.read(range)
+    }
+
+    fn outlying_part(&self, from: u64, to: u64) -> Option<Range<u64>> {
+        let Placed { image, .. } = self.placed;
+        let (from, to) = (self.placed.in_file(from), self.placed.in_file(to));
+        // A stripped file has no names for cold parts, but a tail call never keeps a frame.
+        let part = image.symbols.cold_part_around(to).or_else(|| {
+            let is_nameless = image.symbols.around(to).is_none();
+            (is_nameless && image.frames.has_frame(from)).then(|| image.frames.extent(to))?
+        })?;
+        within(self.home, self.placed.in_process(part))
+    }
+
+    fn has_landing_pads(&self, address: u64) -> bool {
+        let address = self.placed.in_file(address);
+        self.placed.image.frames.has_landing_pads(address)
+    }
+}

@@ -1,0 +1,197 @@
+//! The breakpoints in one address space, and the bytes that they cover.
+
+use crate::x86_64::displace::Displaced;
+use crate::x86_64::{BREAKPOINT, MAX_INSTRUCTION};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+const PAGE: u64 = 4096;
+
+/// Why there is a breakpoint. At one address, they are served in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// A call has returned here.
+    Landing,
+    /// The loader is changing the list of modules.
+    Loader,
+    /// The program's first instruction.
+    ProgramStart,
+    /// An indirect function is being resolved.
+    Resolver,
+    SignalAction,
+    SignalMask,
+    /// The start of a probed function.
+    Entry,
+    /// A return or jump in the function that starts there.
+    Edge(u64),
+}
+
+#[derive(Clone)]
+pub struct Site {
+    original: u8,
+    /// A lifted site is remembered, since a thread may have trapped on it already.
+    pub is_lifted: bool,
+    pub roles: Vec<Role>,
+    /// Decoded at the first hit, when relocations have been applied.
+    instruction: Option<Rc<Displaced>>,
+}
+
+#[derive(Clone)]
+pub struct Text {
+    /// `/proc/PID/mem`, which can write to code, and while threads run.
+    memory: Rc<File>,
+    sites: BTreeMap<u64, Site>,
+    unplanted: Vec<(u64, Role)>,
+}
+
+impl Text {
+    pub fn open(tid: u32) -> io::Result<Self> {
+        let path = format!("/proc/{tid}/mem");
+        Ok(Self {
+            memory: Rc::new(File::options().read(true).write(true).open(path)?),
+            sites: BTreeMap::new(),
+            unplanted: Vec::new(),
+        })
+    }
+
+    /// The same breakpoints, in the copy that `fork` has made for `child`.
+    pub fn copied_to(self, child: u32) -> io::Result<Self> {
+        Ok(Self {
+            sites: self.sites,
+            ..Self::open(child)?
+        })
+    }
+
+    pub fn site(&self, address: u64) -> Option<&Site> {
+        self.sites.get(&address)
+    }
+
+    /// The program's own bytes, as many as can be read.
+    pub fn read(&self, range: Range<u64>) -> Vec<u8> {
+        let mut bytes = self.read_raw(range.clone());
+        for (address, site) in self
+            .sites
+            .range(range.start..range.start + bytes.len() as u64)
+        {
+            bytes[(address - range.start) as usize] = site.original;
+        }
+        bytes
+    }
+
+    fn read_raw(&self, range: Range<u64>) -> Vec<u8> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let length = self.memory.read_at(&mut bytes, range.start).unwrap_or(0);
+        bytes.truncate(length);
+        bytes
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.memory.write_all_at(bytes, address)
+    }
+
+    /// Like [`Self::write`], for use while this is borrowed.
+    pub fn writer(&self) -> impl Fn(u64, &[u8]) -> Option<()> + use<> {
+        let memory = self.memory.clone();
+        move |address, bytes| memory.write_all_at(bytes, address).ok()
+    }
+
+    /// The instruction under a breakpoint.
+    pub fn instruction(&mut self, address: u64) -> Option<Rc<Displaced>> {
+        if self.sites.get(&address)?.instruction.is_none() {
+            let code = self.read(address..address + MAX_INSTRUCTION as u64);
+            self.sites.get_mut(&address)?.instruction =
+                Displaced::decode(&code, address).map(Rc::new);
+        }
+        self.sites[&address].instruction.clone()
+    }
+
+    /// Asks for a breakpoint, which [`Self::plant`] writes.
+    pub fn add(&mut self, address: u64, role: Role) {
+        match self.sites.get_mut(&address) {
+            Some(site) => site.add(role),
+            None => self.unplanted.push((address, role)),
+        }
+    }
+
+    pub fn remove_role(&mut self, address: u64, role: Role) {
+        if let Some(site) = self.sites.get_mut(&address) {
+            site.roles.retain(|&other| other != role);
+        }
+    }
+
+    /// Writes the new breakpoints, and gives the addresses where that can't be done.
+    pub fn plant(&mut self) -> Vec<u64> {
+        let mut wanted = std::mem::take(&mut self.unplanted);
+        wanted.sort_unstable();
+        let mut refused = Vec::new();
+        for page in wanted.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
+            let (first, last) = (page[0].0, page[page.len() - 1].0);
+            let own = self.read(first..last + MAX_INSTRUCTION as u64);
+            let mut patched = self.read_raw(first..last + 1);
+            let mut sites = Vec::new();
+            for roles in page.chunk_by(|a, b| a.0 == b.0) {
+                let (address, offset) = (roles[0].0, (roles[0].0 - first) as usize);
+                let code = own.get(offset..).unwrap_or_default();
+                match Displaced::decode(code, address).and(patched.get_mut(offset)) {
+                    Some(byte) => sites.push((address, Site::new(byte, roles))),
+                    None => refused.push(address),
+                }
+            }
+            match self.write(first, &patched) {
+                Ok(()) => self.sites.extend(sites),
+                Err(_) => refused.extend(sites.iter().map(|(address, _)| address)),
+            }
+        }
+        refused
+    }
+
+    /// Puts back the bytes under the breakpoints in `range`.
+    pub fn lift(&mut self, range: Range<u64>) {
+        let mut covered = Vec::new();
+        for (&address, site) in self.sites.range_mut(range) {
+            site.is_lifted = true;
+            covered.push((address, site.original));
+        }
+        for page in covered.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
+            let (first, last) = (page[0].0, page[page.len() - 1].0);
+            let mut bytes = self.read_raw(first..last + 1);
+            let mut is_changed = false;
+            for &(address, original) in page {
+                // Anything else was put there by the program, or by unloading.
+                if let Some(byte @ &mut BREAKPOINT) = bytes.get_mut((address - first) as usize) {
+                    (*byte, is_changed) = (original, true);
+                }
+            }
+            // It fails only where the process or the mapping has just gone.
+            let _ = is_changed.then(|| self.write(first, &bytes));
+        }
+    }
+
+    /// Forgets the breakpoints of code that is no longer mapped.
+    pub fn forget(&mut self, range: &Range<u64>) {
+        self.sites.retain(|address, _| !range.contains(address));
+    }
+}
+
+impl Site {
+    fn new(byte: &mut u8, roles: &[(u64, Role)]) -> Self {
+        let mut site = Self {
+            original: std::mem::replace(byte, BREAKPOINT),
+            is_lifted: false,
+            roles: Vec::new(),
+            instruction: None,
+        };
+        roles.iter().for_each(|&(_, role)| site.add(role));
+        site
+    }
+
+    fn add(&mut self, role: Role) {
+        if let Err(index) = self.roles.binary_search(&role) {
+            self.roles.insert(index, role);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Makes a stopped thread run a little code for us, while the others run on.
+
+use super::{Current, Tracer};
+use crate::procfs::signal_bit;
+use crate::sys::process;
+use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, VectorState};
+use crate::{Registers, Signal};
+use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+
+/// The kernel resets the handler of one of these that is raised while blocked.
+const FAULTS: u64 = signal_bit(SIGBUS)
+    | signal_bit(SIGFPE)
+    | signal_bit(SIGILL)
+    | signal_bit(SIGSEGV)
+    | signal_bit(SIGSYS);
+
+/// The current thread, borrowed, with its signals held back until this is dropped.
+///
+/// It must have stopped outside any system call. A method gives `None` if it died.
+pub(crate) struct Remote<'a> {
+    tracer: &'a mut Tracer,
+    tid: u32,
+    mask: u64,
+    /// Signals that could not be blocked, to be sent again.
+    deferred: Vec<i32>,
+    missed_a_pause: bool,
+}
+
+/// Where a borrowed thread stopped.
+pub(crate) enum Halt {
+    Syscall,
+    Fault(Signal),
+}
+
+impl<'a> Remote<'a> {
+    pub fn borrow(tracer: &'a mut Tracer) -> Option<Self> {
+        let tid = tracer.current?.tid;
+        let mask = ptrace::signal_mask(tid)?;
+        ptrace::set_signal_mask(tid, mask | !FAULTS);
+        Some(Self {
+            tracer,
+            tid,
+            mask,
+            deferred: Vec::new(),
+            missed_a_pause: false,
+        })
+    }
+
+    /// For code that will step or meet breakpoints.
+    pub fn allow_traps(&mut self) {
+        ptrace::set_signal_mask(self.tid, (self.mask | !FAULTS) & !signal_bit(SIGTRAP));
+    }
+
+    /// Runs the thread until its own code stops it.
+    pub fn run(&mut self, how: Restart) -> Option<Halt> {
+        let mut signal = 0;
+        loop {
+            match self.advance(how, std::mem::take(&mut signal))? {
+                Stop::Syscall => return Some(Halt::Syscall),
+                Stop::Signal(libc::SIGSTOP) => signal = libc::SIGSTOP,
+                Stop::Signal(number) => match SignalInfo::of(self.tid)?.decode() {
+                    fault if fault.is_fault() || fault.code > 0 => return Some(Halt::Fault(fault)),
+                    _ => self.deferred.push(number),
+                },
+                Stop::Paused | Stop::Group(_) => self.missed_a_pause = true,
+                _ => {}
+            }
+        }
+    }
+
+    fn advance(&mut self, how: Restart, signal: i32) -> Option<Stop> {
+        self.tracer.current.take()?;
+        ptrace::restart(self.tid, how, signal);
+        let stop = self.tracer.waiter.wait_for(self.tid);
+        if matches!(stop, Stop::Ended(_) | Stop::Exiting | Stop::Exec) {
+            self.tracer.waiter.put_back(self.tid, stop);
+            return None;
+        }
+        self.tracer.current = Some(Current::new(self.tid, stop));
+        Some(stop)
+    }
+
+    /// Makes a system call through the `syscall` instruction at `gate`.
+    pub fn syscall(mut self, gate: u64, number: i64, args: [u64; 6]) -> Option<i64> {
+        let saved = ptrace::registers(self.tid)?;
+        ptrace::set_registers(self.tid, &saved.for_syscall(gate, number, args));
+        self.run(Restart::ToSyscall)?;
+        let result = match self.run(Restart::ToSyscall)? {
+            Halt::Syscall => ptrace::registers(self.tid)?.result() as i64,
+            Halt::Fault(_) => -i64::from(libc::EFAULT),
+        };
+        self.put_back(&saved)?;
+        Some(result)
+    }
+
+    /// Calls a function of no arguments, which returns to the `syscall` instruction
+    /// at `gate`. `write` stores a word; `pass` gets the thread past a breakpoint.
+    pub fn call(
+        mut self,
+        function: u64,
+        gate: u64,
+        write: impl FnOnce(u64, u64) -> Option<()>,
+        mut pass: impl FnMut(&mut Registers) -> bool,
+    ) -> Option<u64> {
+        let (saved, vectors) = (ptrace::registers(self.tid)?, VectorState::of(self.tid)?);
+        let mut registers = saved.for_call(function);
+        write(registers.sp(), gate)?;
+        self.allow_traps();
+        let result = loop {
+            ptrace::set_registers(self.tid, &registers);
+            let halt = self.run(Restart::ToSyscall)?;
+            registers = ptrace::registers(self.tid)?;
+            match halt {
+                Halt::Syscall if registers.syscall_address() == gate => {
+                    // The result is taken for a system call's number: make that harmless.
+                    let result = registers.replace_syscall(libc::SYS_getpid);
+                    ptrace::set_registers(self.tid, &registers);
+                    self.run(Restart::ToSyscall)?;
+                    break Some(result);
+                }
+                Halt::Syscall => {}
+                Halt::Fault(fault) if fault.number == SIGTRAP && pass(&mut registers) => {}
+                Halt::Fault(_) => break None,
+            }
+        };
+        vectors.restore(self.tid);
+        self.put_back(&saved)?;
+        result
+    }
+
+    /// Ends in a pause, from which the kernel restarts an interrupted system call.
+    fn put_back(&mut self, registers: &Registers) -> Option<()> {
+        ptrace::set_registers(self.tid, registers);
+        self.missed_a_pause = false;
+        loop {
+            ptrace::interrupt(self.tid);
+            if let Stop::Paused | Stop::Group(_) = self.advance(Restart::Continue, 0)? {
+                return Some(());
+            }
+        }
+    }
+
+    /// From a stop at one signal, makes the thread get another.
+    pub fn substitute(&mut self, signal: &SignalInfo) {
+        signal.apply(self.tid);
+        let stop = Stop::Signal(signal.decode().number);
+        self.tracer.current = Some(Current::new(self.tid, stop));
+    }
+}
+
+impl Drop for Remote<'_> {
+    fn drop(&mut self) {
+        if self.tracer.current.is_none() {
+            return;
+        }
+        ptrace::set_signal_mask(self.tid, self.mask);
+        for &signal in &self.deferred {
+            process::signal_thread(self.tid, signal);
+        }
+        if self.missed_a_pause {
+            ptrace::interrupt(self.tid);
+        }
+    }
+}
