@@ -14,12 +14,14 @@
 
 mod cross;
 mod run;
+mod running;
 mod scratch;
 mod sources;
 mod trace;
 
 pub use cross::Target;
 pub use run::{Outcome, Run, Streams};
+pub use running::{Running, wait_until};
 pub use scratch::Scratch;
 pub use sources::{Workload, lua_folder, repository, sqlite_folder};
 pub use trace::{Event, Trace};
