@@ -20,6 +20,8 @@ pub struct Code {
     pub aggregations: Vec<Aggregation>,
     /// String constants, without their NUL.
     pub literals: Vec<Vec<u8>>,
+    /// Operations on constants that overflow `int`. DTrace would keep 64 bits.
+    pub overflows: std::collections::BTreeSet<Position>,
 }
 
 #[derive(Debug)]

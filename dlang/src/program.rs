@@ -77,6 +77,15 @@ impl Program {
         Some(mistake.explain(&self.sources))
     }
 
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        const MOST: usize = 10;
+        let warning = |&position| {
+            let place = self.locate(position);
+            format!("warning: {place}: this overflows `int`, as in C; add L to a constant")
+        };
+        self.code.overflows.iter().take(MOST).map(warning).collect()
+    }
+
     pub(crate) fn locate(&self, position: Position) -> String {
         self.sources[position.source].locate(position.offset)
     }

@@ -53,7 +53,7 @@ impl Source {
 }
 
 /// A position in one of a program's sources.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
     pub source: usize,
     pub offset: usize,

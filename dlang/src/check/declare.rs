@@ -194,17 +194,14 @@ impl<'a> Checker<'a> {
         let keyword = if is_union { "union" } else { "struct" };
         let name = format!("{keyword} {}", tag.map_or("{...}", |tag| &tag.text));
         let fresh = self.types.records.len();
-        if let Some(Name { text, position }) = tag {
-            let predefined = self.predefined.tags.get(text.as_str()).filter(|_| !defines);
-            match self.names.tags.get(text.as_str()).or(predefined) {
-                None => self.names.tags.insert(text, fresh),
-                Some(&index) => {
-                    let record = &self.types.records[index];
-                    if record.name != name || defines && record.layout.is_some() {
-                        return position.fail(format!("`{}` is already declared", record.name));
-                    }
-                    return Ok(index);
+        if let Some(tag) = tag {
+            let predefined = self.predefined.tags.get(&name).filter(|_| !defines);
+            match self.names.tags.get(&name).or(predefined) {
+                None => self.names.tags.insert(name.clone(), fresh),
+                Some(&index) if defines && self.types.records[index].layout.is_some() => {
+                    return tag.position.fail(format!("`{name}` is already defined"));
                 }
+                Some(&index) => return Ok(index),
             };
         }
         self.types.records.push(Record { name, layout: None });

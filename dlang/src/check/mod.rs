@@ -67,7 +67,8 @@ struct Variable {
 struct Names<'a> {
     values: FxHashMap<(Scope, &'a str), Meaning<'a>>,
     typedefs: FxHashMap<&'a str, Type>,
-    tags: FxHashMap<&'a str, usize>,
+    /// By `struct tag` or `union tag`.
+    tags: FxHashMap<String, usize>,
 }
 
 #[derive(Default)]
@@ -193,6 +194,7 @@ impl<'a> Checker<'a> {
             | Kind::Member { .. }
             | Kind::Unary(Unary::Dereference, _) => self.read(expr),
             Kind::Aggregation(_) => at.fail(aggregations::NOT_A_VALUE),
+            Kind::Unary(Unary::SizeOf, operand) => self.size_of_value(operand),
             Kind::Unary(operator, operand) => self.unary(*operator, operand, at),
             Kind::Binary(operator, operands) => self.binary(*operator, operands, at),
             Kind::Assign(None, operands) => self.assignment(operands, at),

@@ -27,9 +27,8 @@ impl<'a> Checker<'a> {
                 let value = self.value(operand)?;
                 return Ok(Typed::new(self.stringof(value, at)?, Type::String));
             }
-            Unary::SizeOf => return self.value(operand).and_then(|it| self.size_of(it.ty, at)),
             Unary::AddressOf => return self.address_of(operand, at),
-            Unary::Dereference => unreachable!("a dereference is a place"),
+            Unary::Dereference | Unary::SizeOf => unreachable!("these have methods of their own"),
         };
         let value = self.value(operand)?;
         let int = self.int_of(&value, operand.position)?.promoted();
@@ -50,6 +49,14 @@ impl<'a> Checker<'a> {
     pub(super) fn size_of(&self, ty: Type, at: Position) -> Result<Typed> {
         let size = self.size(ty, at)?;
         Ok(Typed::new(Expr::Constant(size as u64), Type::SIZE))
+    }
+
+    pub(super) fn size_of_value(&mut self, operand: &'a ast::Expr) -> Result<Typed> {
+        if let ast::Kind::String(text) = &operand.kind {
+            return Ok(Typed::new(Expr::Constant(text.len() as u64 + 1), Type::SIZE));
+        }
+        let ty = self.value(operand)?.ty;
+        self.size_of(ty, operand.position)
     }
 
     pub(super) fn binary(
@@ -77,7 +84,7 @@ impl<'a> Checker<'a> {
 
     #[inline(never)]
     fn operation(
-        &self,
+        &mut self,
         operator: Operator,
         [left, right]: [Typed; 2],
         [left_at, right_at]: [Position; 2],
@@ -101,6 +108,12 @@ impl<'a> Checker<'a> {
         }
         let ints = [self.int_of(&left, left_at)?, self.int_of(&right, right_at)?];
         let int = operation_type(operator, ints);
+        if let (Expr::Constant(left), Expr::Constant(right)) = (&left.expr, &right.expr)
+            && int == Int::INT
+            && overflows_int(operator, *left, *right)
+        {
+            self.code.overflows.insert(at);
+        }
         let ty = match operator.is_comparison() {
             true => Type::INT,
             false => Type::Int(int),
@@ -209,6 +222,13 @@ pub fn operation_type(operator: Operator, [left, right]: [Int; 2]) -> Int {
         Operator::ShiftLeft | Operator::ShiftRight => left.promoted(),
         _ => left.common(right),
     }
+}
+
+/// `1 << 31` loses no bit, and does not count.
+fn overflows_int(operator: Operator, left: u64, right: u64) -> bool {
+    let wide = operator.apply(Int::LONG, left, right);
+    wide != operator.apply(Int::INT, left, right)
+        && (operator != Operator::ShiftLeft || wide != operator.apply(Int::UINT, left, right))
 }
 
 fn decayed(ty: Type) -> Type {

@@ -82,7 +82,7 @@ impl Session {
             moment: Moment::default(),
             tokens: Vec::new(),
             lines: Vec::new(),
-            notices: Vec::new(),
+            notices: program.warnings(),
         };
         let mut session = Self {
             program,
@@ -275,7 +275,7 @@ impl Session {
         out.write_all(&text)
     }
 
-    /// The messages about faults and drops since the last call.
+    /// The warnings, and the messages about faults and drops, since the last call.
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.state.notices)
     }

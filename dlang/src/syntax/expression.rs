@@ -1,7 +1,7 @@
 //! C's expressions, with D's additions.
 
 use super::ast::{Binary, Expr, Kind, TypeName, Unary};
-use super::lexer::Token;
+use super::lexer::{Token, is_word};
 use super::parser::Parser;
 use crate::MAX_NESTING;
 use crate::integer::Operator;
@@ -163,13 +163,24 @@ impl Parser<'_, '_> {
         if !self.accept("(")? {
             return Ok(None);
         }
-        if !self.at_type()? {
+        if !self.at_type()? && !self.at_unknown_cast()? {
             self.rewind(start);
             return Ok(None);
         }
         let measured = self.measured_type()?;
         self.expect(")")?;
         Ok(Some(measured))
+    }
+
+    /// Whether `name *)` or `name) operand` is next, which only a cast can be.
+    fn at_unknown_cast(&mut self) -> Result<bool> {
+        if !matches!(self.peek()?, Token::Word(_)) {
+            return Ok(false);
+        }
+        let rest = self.lexer.rest().trim_start_matches(' ');
+        let after = rest.trim_start_matches(['*', ' ']).strip_prefix(')');
+        let is_operand = |after: &str| after.starts_with(is_word);
+        Ok(after.is_some_and(|after| rest.starts_with('*') || is_operand(after)))
     }
 
     fn measured_type(&mut self) -> Result<(Box<TypeName>, usize)> {

@@ -1,0 +1,1 @@
+libdbus-rw.d
