@@ -9,9 +9,9 @@ const WITHOUT_EFFECT: &str = "aggrate amin bufresize bufsize cleanrate destructi
     empty encoding errtags evaltime jstackframes jstackstrsize lazyload libdir linkmode \
     linktype nolibs pgmax stackframes statusrate switchrate syslibdir temporal verbose version";
 
-const LACKING: &str = "agghist aggpack aggpercpu aggzoom core cpp cpphdrs cpppath cpu ctypes \
-    debug define dtypes grabanon incdir iregs kdefs knodefs late ldpath pspec setenv stdc strip \
-    tree tregs udefs undef unodefs unsetenv";
+const LACKING: &str = "agghist aggpack aggpercpu aggzoom core cpphdrs cpppath cpu ctypes debug \
+    dtypes grabanon iregs kdefs knodefs late ldpath pspec setenv stdc strip tree tregs udefs \
+    unodefs unsetenv";
 
 /// The settings of a program. docs/d-language.md describes each.
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub struct Options {
 pub struct LanguageOptions {
     pub(crate) default_arguments: bool,
     pub(crate) allow_unused_arguments: bool,
+    pub(crate) preprocess: bool,
+    pub(crate) preprocessor_arguments: Vec<String>,
     pub(crate) raw_bytes: bool,
     pub(crate) string_size: usize,
     pub(crate) scratch_size: usize,
@@ -55,6 +57,8 @@ impl Default for Options {
             language: LanguageOptions {
                 default_arguments: false,
                 allow_unused_arguments: false,
+                preprocess: false,
+                preprocessor_arguments: Vec::new(),
                 raw_bytes: false,
                 string_size: 256,
                 scratch_size: 16 << 20,
@@ -93,6 +97,10 @@ impl Options {
                 format!("write `{name}=N`, with N from {low} to {high}")
             })
         };
+        let flag = |letter: &str| match value {
+            None | Some("") => Err(format!("write `{name}=VALUE`")),
+            Some(value) => Ok(format!("{letter}{value}")),
+        };
         let among = |names: &str| names.split(' ').any(|known| known == name);
         let language = &mut self.language;
         match name {
@@ -101,6 +109,10 @@ impl Options {
             "zdefs" => self.allow_unmatched = switch()?,
             "defaultargs" => language.default_arguments = switch()?,
             "argref" => language.allow_unused_arguments = switch()?,
+            "cpp" => language.preprocess = switch()?,
+            "define" => language.preprocessor_arguments.push(flag("-D")?),
+            "undef" => language.preprocessor_arguments.push(flag("-U")?),
+            "incdir" => language.preprocessor_arguments.push(flag("-I")?),
             "rawbytes" => language.raw_bytes = switch()?,
             "strsize" => language.string_size = number(1..=1 << 20)?,
             "scratchsize" => language.scratch_size = number(1..=128 << 20)?,

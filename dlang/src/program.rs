@@ -24,6 +24,11 @@ pub fn compile(
     options: Options,
 ) -> Result<Program, Error> {
     let mut sources = sources.to_vec();
+    if options.language.preprocess {
+        for source in &mut sources {
+            *source = syntax::preprocess(source, &options.language.preprocessor_arguments)?;
+        }
+    }
     let prelude = sources.len();
     sources.push(Source::script("prelude", PRELUDE.to_owned()));
     let explain = |mistake: Mistake| mistake.explain(&sources);

@@ -23,8 +23,14 @@ impl Source {
 
     /// `name:line:column`, counted from 1 and in characters.
     pub(crate) fn locate(&self, offset: usize) -> String {
-        let line = self.text[..offset].matches('\n').count() + 1;
         let column = self.line_around(offset).0.chars().count() + 1;
+        let mut line = 0;
+        for text in self.text[..offset].rsplit('\n') {
+            if let Some((name, first)) = line_marker(text).filter(|_| line > 0) {
+                return format!("{name}:{}:{column}", first as usize + line - 1);
+            }
+            line += 1;
+        }
         format!("{}:{line}:{column}", self.name)
     }
 
@@ -50,6 +56,12 @@ impl Source {
         let padding = before.replace(|letter| letter != '\t', " ");
         format!("    {before}{after}\n    {padding}^")
     }
+}
+
+/// The file and number of the next line, from the preprocessor's `# 12 "name"`.
+fn line_marker(line: &str) -> Option<(&str, u32)> {
+    let (number, rest) = line.strip_prefix("# ")?.split_once(" \"")?;
+    Some((rest.rsplit_once('"')?.0, number.parse().ok()?))
 }
 
 /// A position in one of a program's sources.

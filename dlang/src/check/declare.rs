@@ -3,6 +3,7 @@
 use super::types::{Field, Layout, Record, Type};
 use super::variables::spelled;
 use super::{Checker, Meaning};
+use crate::integer::Int;
 use crate::ir::{Scope, Shape};
 use crate::source::{Position, Result};
 use crate::syntax::ast::{
@@ -50,7 +51,8 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         let at = name.position;
         if let Some(Derivation::Function) = declarator.derivations.last() {
-            return at.fail("D has no functions of your own; an `inline` with keys comes close");
+            // A prototype, from a C header.
+            return Ok(());
         }
         let (ty, keys) = self.keyed_type(base, declarator)?;
         let keys = keys.iter().map(|key| self.shape(key.1, at));
@@ -173,12 +175,12 @@ impl<'a> Checker<'a> {
         let mut next = 0;
         for (name, given) in constants {
             let value = given.as_ref().map_or(Ok(next), |it| self.constant(it))?;
-            if i32::try_from(value).is_err() {
+            if i32::try_from(value).is_err() && u32::try_from(value).is_err() {
                 return name
                     .position
                     .fail("an enum's constant must fit in an `int`");
             }
-            let meaning = Meaning::Constant(value as u64);
+            let meaning = Meaning::Constant(Int::INT.wrap(value as u64));
             self.define(Scope::Global, &name.text, meaning, name.position)?;
             next = value + 1;
         }

@@ -53,7 +53,10 @@ impl<'a> Checker<'a> {
 
     pub(super) fn size_of_value(&mut self, operand: &'a ast::Expr) -> Result<Typed> {
         if let ast::Kind::String(text) = &operand.kind {
-            return Ok(Typed::new(Expr::Constant(text.len() as u64 + 1), Type::SIZE));
+            return Ok(Typed::new(
+                Expr::Constant(text.len() as u64 + 1),
+                Type::SIZE,
+            ));
         }
         let ty = self.value(operand)?.ty;
         self.size_of(ty, operand.position)

@@ -92,9 +92,9 @@ impl<'a> Context<'a> {
             [] | ["pragma" | "ident" | "line", ..] => Ok(()),
             // What the C preprocessor leaves behind.
             [number, ..] if number.parse::<u32>().is_ok() => Ok(()),
-            [word, ..] if is_preprocessor_word(word) => at.lacks(
-                "C preprocessor (-C); pass the script through `cpp -P` first, or use `inline`",
-            ),
+            [word, ..] if is_preprocessor_word(word) => {
+                at.fail("this is for the C preprocessor; run trpid with -C")
+            }
             _ => at.fail("`#` starts no comment in D; write /* ... */"),
         }
     }

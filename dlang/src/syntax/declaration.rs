@@ -1,6 +1,7 @@
 //! Declarations and the names of types.
 
 use super::ast::{Declaration, Declarator, Derivation, Inline, Item, Specifier, Storage, TypeName};
+use super::lexer::Token;
 use super::parser::Parser;
 use crate::integer::Int;
 use crate::ir::Scope;
@@ -45,6 +46,9 @@ impl Parser<'_, '_> {
         if OPENING_WORDS.contains(&word.as_str()) {
             self.advance();
         }
+        if word == "static" {
+            self.accept("inline")?;
+        }
         let storage = match word.as_str() {
             "translator" => return position.lacks("translators"),
             "provider" => return position.lacks("provider definitions (USDT)"),
@@ -85,12 +89,37 @@ impl Parser<'_, '_> {
                 Ok(declarator)
             })?,
         };
+        let last = declarators.last().and_then(|it| it.derivations.last());
+        if matches!(last, Some(Derivation::Function)) && self.spelling()? == "{" {
+            self.skip_function_body()?;
+            return Ok(Declaration { base, declarators });
+        }
         if self.spelling()? == "=" {
             let message = "a declaration takes no value in D; assign it in BEGIN, or use `inline`";
             return self.here()?.fail(message);
         }
         self.expect(";")?;
         Ok(Declaration { base, declarators })
+    }
+
+    /// C headers define small functions, which nothing in D can call.
+    fn skip_function_body(&mut self) -> Result<()> {
+        let (start, mut depth) = (self.here()?, 0);
+        if !self.lexer.context.options.language.preprocess {
+            return start.fail("D has no functions of your own; an `inline` with keys comes close");
+        }
+        loop {
+            match self.peek()? {
+                Token::Punctuation("{") => depth += 1,
+                Token::Punctuation("}") => depth -= 1,
+                Token::End => return start.fail("this `{` has no `}`"),
+                _ => {}
+            }
+            self.advance();
+            if depth == 0 {
+                return Ok(());
+            }
+        }
     }
 
     pub fn type_name(&mut self) -> Result<TypeName> {

@@ -7,6 +7,8 @@ mod expression;
 mod lexer;
 mod literal;
 mod parser;
+mod preprocess;
 
 pub use context::Context;
 pub use parser::parse;
+pub use preprocess::preprocess;
