@@ -206,8 +206,11 @@ void trtools_record(struct trtools_cpu *cpu, u32 word, unsigned long sp, unsigne
 {
 	unsigned long outer;
 
-	if (!LOAD(trtools_recording.on) || !cpu->lane || cpu->task.keep == TRTOOLS_NOTHING ||
-	    cpu->calling - sp < CALL_BYTES)
+	if (!LOAD(trtools_recording.on)) {
+		cpu->fast_bytes = 0;
+		return;
+	}
+	if (cpu->task.keep == TRTOOLS_NOTHING || cpu->calling - sp < CALL_BYTES)
 		return;
 	outer = mute(cpu, &outer);
 	record(cpu, word, sp, code);

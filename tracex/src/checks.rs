@@ -65,6 +65,18 @@ impl Numbering {
         }
     }
 
+    /// Fails if the running kernel, whose table this is, was built with other ordinals.
+    pub fn check_kernel(&self, table: &Table) -> Result<()> {
+        let Some(objection) = self.objection(table) else {
+            return Ok(());
+        };
+        let path = self.path.display();
+        bail!(
+            "{path} is stale, or not the ordfile that the running kernel was built with: \
+             {objection}; run `trord --fresh {path} vmlinux`"
+        )
+    }
+
     /// Warns if it numbers none of the modules that took part.
     fn check_modules(&self, modules: &[(&str, Table)]) {
         let objections: Option<Vec<_>> = modules
@@ -106,7 +118,8 @@ impl Numbering {
     }
 }
 
-fn find_program(command: &OsStr) -> Option<PathBuf> {
+/// The file that `command` runs.
+pub fn find_program(command: &OsStr) -> Option<PathBuf> {
     if command.as_bytes().contains(&b'/') {
         return Some(command.into()).filter(|path: &PathBuf| path.is_file());
     }
@@ -150,6 +163,11 @@ pub fn review(catalog: &Catalog, numbering: Option<&Numbering>, slower: &[(Strin
     if catalog.functions.len() == 1 {
         warn("the patterns enabled no function of the programs that ran");
     }
+    warn_of_limits(catalog, slower);
+}
+
+/// Warns of the patterns of `--slower` that match nothing.
+pub fn warn_of_limits(catalog: &Catalog, slower: &[(String, u64)]) {
     for index in catalog.unused_limits() {
         warn(format_args!(
             "--slower: no function matches {}",

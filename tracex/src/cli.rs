@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::kernel;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -13,15 +14,18 @@ use trtools_cli::{parse_size, parse_time};
     name = "tracex",
     version,
     override_usage = "tracex [OPTIONS] ORDFILE FUNCFILE OUT CMD [ARGS...]
+       tracex [OPTIONS] ORDFILE FUNCFILE OUT KERNEL CMD [ARGS...]
        tracex [OPTIONS] [-o OUT] [-e PATTERN]... [-x PATTERN]... -- CMD [ARGS...]
        tracex [OPTIONS] [-o OUT] [-e PATTERN]... [-x PATTERN]... -p PID [--for SECONDS]",
     after_help = "A FUNCFILE has one pattern a line. A pattern is ALL, a name, file.c:name, a glob
 or /regex/; a leading ! excludes. The events go to OUT.cpu<n>, a file for each CPU.
+With a KERNEL (vmlinux, bzImage or System.map), the running kernel is recorded.
 
 Examples:
   tracex ordfile funcfile out ./prog input.txt
   tracex -e 'parse_*' -- ./prog input.txt
   tracex -p 4242 --for 10
+  tracex ordfile funcfile out vmlinux ls /
   tracex --ring 16M --slower handle_request=5ms -- ./server"
 )]
 struct Arguments {
@@ -55,6 +59,12 @@ struct Arguments {
     /// Go on until the processes that outlive CMD have ended too
     #[arg(long)]
     wait_all: bool,
+    /// Record the running kernel, whose vmlinux, bzImage or System.map this is
+    #[arg(long, value_name = "FILE", conflicts_with = "pid")]
+    kernel: Option<PathBuf>,
+    /// With a kernel: keep only the tasks of CMD and its descendants
+    #[arg(long, conflicts_with = "pid")]
+    only_cmd: bool,
     /// Where times come from
     #[arg(long, value_enum, default_value_t = ClockChoice::Counter)]
     clock: ClockChoice,
@@ -124,6 +134,8 @@ pub enum Subject {
         /// Whether to wait for the processes that outlive it.
         wait_all: bool,
     },
+    /// The running kernel.
+    Kernel(kernel::Subject),
     /// A process that is running.
     Process {
         /// Its id.
@@ -160,6 +172,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         mut words,
         enable,
         exclude,
+        mut kernel,
         ..
     } = arguments;
     let after_dashes = all.len() > words.len() && all[all.len() - words.len() - 1] == "--";
@@ -173,18 +186,36 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         return Err(usage("with -o, -e or -x, put -- before the command"));
     } else if let [ordfile, funcfile, out, _, ..] = &words[..] {
         let (ordfile, funcfile, out) = (ordfile.into(), funcfile.into(), out.into());
-        words.drain(..if words[3] == "--" { 4 } else { 3 });
+        words.drain(..3);
+        if kernel.is_none() && kernel::is_kernel(words[0].as_ref()) {
+            kernel = Some(words.remove(0).into());
+        }
+        words.drain(..usize::from(words.first().is_some_and(|word| word == "--")));
         (Choice::Files { ordfile, funcfile }, out)
     } else {
         return Err(usage("give ORDFILE FUNCFILE OUT CMD, or -- CMD, or -p PID"));
     };
-    let subject = match arguments.pid {
-        Some(pid) => Subject::Process {
+    let subject = match (arguments.pid, kernel) {
+        (Some(pid), _) => Subject::Process {
             pid,
             duration: arguments.duration,
         },
-        None if words.is_empty() => return Err(usage("give a command after --")),
-        None => Subject::Command {
+        (_, Some(_)) if words.is_empty() => {
+            return Err(usage("give a command after the kernel, such as `sleep 1`"));
+        }
+        _ if words.is_empty() => return Err(usage("give a command after --")),
+        (_, Some(file)) => Subject::Kernel(kernel::Subject {
+            file,
+            words,
+            wait_all: arguments.wait_all,
+            only_command: arguments.only_cmd,
+        }),
+        _ if arguments.only_cmd => {
+            return Err(usage(
+                "--only-cmd is for a kernel; put its vmlinux before the command",
+            ));
+        }
+        _ => Subject::Command {
             words,
             wait_all: arguments.wait_all,
         },
@@ -216,7 +247,7 @@ mod tests {
             .subject
         {
             Subject::Command { words, .. } => words.join(" ".as_ref()).into_string().ok(),
-            Subject::Process { .. } => None,
+            _ => None,
         }
     }
 

@@ -9,6 +9,7 @@ mod cli;
 mod clock;
 mod collector;
 mod drain;
+mod kernel;
 mod procfs;
 mod recording;
 mod session;

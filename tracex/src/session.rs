@@ -5,12 +5,11 @@ use crate::checks::{self, Numbering};
 use crate::cli::{Choice, Settings, Subject};
 use crate::clock::Origin;
 use crate::collector::{Collector, Outcome};
-use crate::procfs;
 use crate::recording::Recording;
-use crate::supervise::{News, Supervisor};
+use crate::supervise::{self, News, Supervisor};
+use crate::{kernel, procfs};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -35,7 +34,9 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
             if let Subject::Command { words, .. } = &settings.subject {
                 numbering.check_command(&words[0])?;
             }
-            numbering.check_selection(&selection, funcfile)?;
+            if !matches!(settings.subject, Subject::Kernel(_)) {
+                numbering.check_selection(&selection, funcfile)?;
+            }
             (Some(numbering), selection)
         }
     };
@@ -49,15 +50,20 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     );
     let destination = Destination::check(&settings.out)?;
 
-    let session = Session::open(settings, destination.clone(), catalog)?;
+    let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
         checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
         report(&outcome.totals, &destination);
     };
     match &settings.subject {
-        Subject::Command { words, wait_all } => session.run_command(words, *wait_all, conclude),
+        Subject::Command { words, wait_all } => {
+            open(catalog)?.run_command(words, *wait_all, conclude)
+        }
+        Subject::Kernel(subject) => {
+            kernel::run(subject, settings, numbering.as_ref(), catalog, &destination)
+        }
         Subject::Process { pid, duration } => {
-            conclude(&session.attach(*pid, *duration)?);
+            conclude(&open(catalog)?.attach(*pid, *duration)?);
             Ok(ExitCode::SUCCESS)
         }
     }
@@ -111,25 +117,13 @@ impl Session {
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
         let recording = self.recording;
-        let child = match self.supervisor.spawn(words, recording) {
+        let child = match self.supervisor.spawn(words, Some(recording)) {
             Ok(child) => child,
-            Err(error) => {
-                let missing = error.kind() == ErrorKind::NotFound;
-                let cure = if missing {
-                    "; a program in this folder is ./NAME"
-                } else {
-                    ""
-                };
-                note(format_args!(
-                    "cannot run {}: {error}{cure}",
-                    words[0].display()
-                ));
-                return Ok(ExitCode::from(if missing { 127 } else { 126 }));
-            }
+            Err(error) => return Ok(supervise::cannot_run(&words[0], &error)),
         };
         let news = self
             .supervisor
-            .watch(Some(child), self.has_ring, recording)?;
+            .watch(Some(child), self.has_ring, move || recording.ring())?;
         self.destination.clear();
         let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
         let status = loop {
@@ -145,10 +139,7 @@ impl Session {
         let outcome = collector.finish();
         name_survivors([attached, outcome.survivors.clone()].concat());
         conclude(&outcome);
-        if news.keyboard_interrupt.load(SeqCst) && news.died_of_interrupt.load(SeqCst) {
-            // A shell gives up its loop or script only if its child died of the signal.
-            crate::sys::signals::suffer(libc::SIGINT);
-        }
+        news.repeat_interrupt();
         Ok(status.into())
     }
 
@@ -159,7 +150,9 @@ impl Session {
             .segment
             .give_to(target.uid()?)
             .context("cannot share memory with the process")?;
-        let news = self.supervisor.watch(None, self.has_ring, recording)?;
+        let news = self
+            .supervisor
+            .watch(None, self.has_ring, move || recording.ring())?;
         let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
         let name = procfs::living_process(pid).unwrap_or_default();
         collector.replay().unknown_image = Image {
@@ -269,7 +262,8 @@ fn name_survivors(mut all: Vec<(u32, String)>) {
     }
 }
 
-fn report(totals: &Totals, destination: &Destination) {
+/// Prints the last line.
+pub fn report(totals: &Totals, destination: &Destination) {
     let Totals {
         events,
         lost,

@@ -1,15 +1,16 @@
 //! Runs the command, and stands in for it: signals to `tracex` reach it, once.
 
 use crate::recording::Recording;
+use crate::sys::child::Child;
 use crate::sys::signals::{self, Blocked, Witness};
 use libc::{
     SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGXFSZ,
 };
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use trtools_runtime::layout::VARIABLE;
@@ -27,6 +28,28 @@ pub struct News {
     pub died_of_interrupt: AtomicBool,
     /// Whether SIGUSR1 has asked for a snapshot.
     pub snapshot: AtomicBool,
+}
+
+impl News {
+    /// Dies of Ctrl-C if the command did: only then does a shell give up its loop or script.
+    pub fn repeat_interrupt(&self) {
+        if self.keyboard_interrupt.load(SeqCst) && self.died_of_interrupt.load(SeqCst) {
+            signals::suffer(SIGINT);
+        }
+    }
+}
+
+/// Says why `program` did not start, and gives the status that a shell would.
+pub fn cannot_run(program: &OsStr, error: &io::Error) -> ExitCode {
+    let (status, cure) = match error.kind() {
+        io::ErrorKind::NotFound => (127, "; a program in this folder is ./NAME"),
+        _ => (126, ""),
+    };
+    trtools_cli::note(format_args!(
+        "cannot run {}: {error}{cure}",
+        program.display()
+    ));
+    ExitCode::from(status)
 }
 
 /// Takes this process's signals.
@@ -49,22 +72,21 @@ impl Supervisor {
         }
     }
 
-    /// Starts the command.
-    pub fn spawn(&self, words: &[OsString], recording: Recording) -> io::Result<Child> {
+    /// Starts the command, which can join `recording`.
+    pub fn spawn(&self, words: &[OsString], recording: Option<Recording>) -> io::Result<Child> {
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env(VARIABLE, recording.address());
+        command.args(&words[1..]);
+        command.envs(recording.map(|recording| (VARIABLE, recording.address())));
         self.blocked.restore_for(&mut command);
-        command
-            .spawn()
-            .inspect(|_| signals::release_inherited_files())
+        Child::spawn(&mut command).inspect(|_| signals::release_inherited_files())
     }
 
-    /// Watches signals and `child` from a thread, which wakes the collector when there is news.
+    /// Watches signals and `child` from a thread, which calls `wake` when there is news.
     pub fn watch(
         mut self,
         mut child: Option<Child>,
         has_ring: bool,
-        recording: Recording,
+        wake: impl Fn() + Send + 'static,
     ) -> io::Result<Arc<News>> {
         let news = Arc::new(News::default());
         let shared_news = news.clone();
@@ -75,7 +97,7 @@ impl Supervisor {
                     .fetch_or(next == (SIGINT, 0), SeqCst);
                 match (next, &mut child) {
                     ((SIGCHLD, _), Some(running)) => {
-                        if let Ok(Some(status)) = running.try_wait() {
+                        if let Some(status) = running.try_wait() {
                             (child, self.witness) = (None, None);
                             let code = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
                             news.died_of_interrupt
@@ -98,7 +120,7 @@ impl Supervisor {
                     ((SIGTSTP, _), None) => signals::suffer(SIGTSTP),
                     (_, None) => {}
                 }
-                recording.ring();
+                wake();
             }
         })?;
         Ok(shared_news)

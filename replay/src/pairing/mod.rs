@@ -245,6 +245,17 @@ impl Replay {
         }
     }
 
+    /// Puts the writer on its CPU, and says what the trace is to call it.
+    pub fn introduce(&mut self, writer: &Writer, identity: &Thread) {
+        let index = self.thread_for(writer, 0);
+        self.put_on_cpu(index, writer.cpu);
+        if let Some(thread) = &mut self.threads[index]
+            && thread.identity != *identity
+        {
+            (thread.identity, thread.in_run) = (identity.clone(), false);
+        }
+    }
+
     /// The threads that are not known to have ended.
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         self.threads.iter().flatten().map(|thread| thread.id)

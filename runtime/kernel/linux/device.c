@@ -13,7 +13,7 @@
 
 #include "driver.h"
 
-extern char __start_trtools_names[], __stop_trtools_names[];
+extern char __start_trtools_names[], __stop_trtools_names[], _trentry[];
 extern const char trtools_notes[] __asm__("__start_notes");
 extern const char trtools_notes_end[] __asm__("__stop_notes");
 
@@ -76,7 +76,8 @@ static int describe(struct description __user *to)
 		.layout = DEVICE_VERSION,
 		.cpus = nr_cpu_ids,
 		.tids = PID_MAX_LIMIT,
-		.landmarks = { _etext - _text, (char *)_trmask - _text, _end - _text },
+		.landmarks = { _trentry - _text, _etext - _text, (char *)_trmask - _text,
+			       _end - _text },
 	};
 
 	static_assert(sizeof(description.build_id) == BUILD_ID_SIZE_MAX);

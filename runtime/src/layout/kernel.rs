@@ -45,10 +45,10 @@ layout! {
         tids: AtomicU32,
         /// The linker's digest of `vmlinux`, filled out with zeros.
         build_id: [AtomicU32; 5],
-        /// The distances from `_text` to `_etext`, `_trmask` and `_end`.
-        landmarks: [AtomicU64; 3],
+        /// The distances from `_text` to `_trentry`, `_etext`, `_trmask` and `_end`.
+        landmarks: [AtomicU64; 4],
         /// Room for later versions, which must not write more than this one.
-        spare: [AtomicU64; 9],
+        spare: [AtomicU64; 8],
     }
 
     /// What to record.

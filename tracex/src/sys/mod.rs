@@ -1,6 +1,8 @@
 //! The system calls that the standard library lacks. All of the crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+pub mod child;
+pub mod device;
 pub mod segment;
 pub mod signals;
 

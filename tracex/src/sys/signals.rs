@@ -1,9 +1,8 @@
 //! Signals, and the state that a command should inherit as if we weren't there.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
@@ -186,7 +185,8 @@ pub fn shares_group(pid: u32) -> bool {
 /// group, which nothing in the signal itself tells.
 pub struct Witness {
     pid: i32,
-    line: UnixStream,
+    questions: PipeWriter,
+    answers: PipeReader,
 }
 
 unsafe extern "C" {
@@ -196,13 +196,19 @@ unsafe extern "C" {
 impl Witness {
     /// Starts it. This must be the only thread, with the signals already blocked.
     pub fn start() -> io::Result<Self> {
-        let (line, mut far_end) = UnixStream::pair()?;
+        let ((mut asked, questions), (answers, mut answering)) = (io::pipe()?, io::pipe()?);
         let command_line_bytes = std::env::args_os().map(|word| word.len() + 1).sum();
         // SAFETY: with no other thread, the child's memory is in order.
         match unsafe { libc::fork() } {
             ..0 => return Err(io::Error::last_os_error()),
             0 => {}
-            pid => return Ok(Self { pid, line }),
+            pid => {
+                return Ok(Self {
+                    pid,
+                    questions,
+                    answers,
+                });
+            }
         }
         const NAME: &[u8] = b"witness\0";
         // SAFETY: the kernel laid the arguments end to end from the first, and
@@ -217,17 +223,17 @@ impl Witness {
                 *byte = *new;
             }
             libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
-            for fd in [2, line.as_raw_fd()] {
+            for fd in [2, questions.as_raw_fd()] {
                 libc::close(fd);
             }
         }
         release_inherited_files();
         let mut signal = [0];
-        while far_end.read_exact(&mut signal).is_ok() {
+        while asked.read_exact(&mut signal).is_ok() {
             let set = set_of(&[signal[0].into()]);
             // SAFETY: zeros are a time limit of nothing, and the pointers are valid for the call.
             let taken = unsafe { libc::sigtimedwait(&set, ptr::null_mut(), &std::mem::zeroed()) };
-            let _ = far_end.write_all(&[u8::from(taken > 0)]);
+            let _ = answering.write_all(&[u8::from(taken > 0)]);
         }
         // SAFETY: it ends the process, without the parent's destructors.
         unsafe { libc::_exit(0) }
@@ -236,9 +242,9 @@ impl Witness {
     /// Whether it has had `signal` since it was last asked.
     pub fn saw(&self, signal: i32) -> bool {
         let mut answer = [0];
-        let mut line = &self.line;
-        line.write_all(&[signal as u8])
-            .and_then(|()| line.read_exact(&mut answer))
+        (&self.questions)
+            .write_all(&[signal as u8])
+            .and_then(|()| (&self.answers).read_exact(&mut answer))
             .is_ok()
             && answer[0] != 0
     }

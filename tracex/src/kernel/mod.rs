@@ -1,0 +1,180 @@
+//! Records the running kernel for as long as a command runs.
+
+mod drain;
+mod driver;
+mod image;
+
+pub use image::is_kernel;
+
+use crate::checks::{self, Numbering};
+use crate::cli::Settings;
+use crate::clock::{Clock, Origin};
+use crate::supervise::{self, News, Supervisor};
+use crate::{session, sys};
+use anyhow::{Context, Result, ensure};
+use drain::Drain;
+use driver::{Driver, HOW_TO_BUILD};
+use image::Image;
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+use trtools_format::names::{ANNOUNCES_SWITCHES, Table};
+use trtools_format::trace::{self, FileHeader};
+use trtools_replay::catalog::{Answer, Catalog};
+use trtools_replay::pairing::Replay;
+use trtools_replay::store::{Destination, Reason, Store, Totals};
+use trtools_runtime::layout::OPTION_NO_COUNTER;
+use trtools_runtime::layout::kernel::OPTION_ONLY_COMMAND;
+
+/// How often chunks are written, and the longest sleep. Each wake is itself work for the kernel.
+const CHORES: Duration = Duration::from_millis(250);
+
+/// A kernel to record, and the command that says for how long.
+pub struct Subject {
+    /// Its `vmlinux`, `bzImage` or `System.map`.
+    pub file: PathBuf,
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+    /// Whether to wait for the processes that outlive the command.
+    pub wait_all: bool,
+    /// Whether to keep only the command's tasks.
+    pub only_command: bool,
+}
+
+/// Records as `settings` say.
+pub fn run(
+    subject: &Subject,
+    settings: &Settings,
+    numbering: Option<&Numbering>,
+    mut catalog: Catalog,
+    destination: &Destination,
+) -> Result<ExitCode> {
+    let image = Image::open(&subject.file)?;
+    // First, so that the process which it keeps beside us doesn't hold the device open.
+    let supervisor = Supervisor::new(true);
+    let driver = Driver::open()?;
+    let table = Table::parse(&driver.names).context("the running kernel")?;
+    image.check(&driver.description, &table)?;
+    ensure!(
+        table.traits & ANNOUNCES_SWITCHES != 0,
+        "the running kernel was not built through trcc; {HOW_TO_BUILD}"
+    );
+    numbering.map_or(Ok(()), |numbering| numbering.check_kernel(&table))?;
+    let answer = enable(&driver, &subject.file, &mut catalog)?;
+    checks::warn_of_limits(&catalog, &settings.slower);
+
+    let origin = Origin::now(settings.counter);
+    let (kind, mut options) = match origin.uses_counter() {
+        true => (trace::Clock::Counter, 0),
+        false => (trace::Clock::Monotonic, OPTION_NO_COUNTER),
+    };
+    if subject.only_command {
+        options |= OPTION_ONLY_COMMAND;
+    }
+    let header = FileHeader {
+        cpu: 0,
+        clock: kind as u32,
+        recording: RandomState::new().hash_one(origin.unix_ns),
+        start_unix_ns: origin.unix_ns,
+    };
+    let (board, lanes) = (driver.board(), driver.lanes());
+    let store = Store::new(destination.clone(), header, lanes.len(), settings.ring)?;
+    let clock = origin.calibrate();
+    let mut collector = Collector {
+        drain: Drain::new(
+            board,
+            lanes,
+            clock.scale(false),
+            Replay::new(catalog, store),
+        ),
+        driver: &driver,
+        clock,
+        last_chores: Instant::now(),
+    };
+
+    (driver.device.start(&answer.table, &answer.mask, options))
+        .context("cannot start recording")?;
+    let child = match supervisor.spawn(&subject.words, None) {
+        Ok(child) => child,
+        Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
+    };
+    // The kernel can't wait for us, so we must not wait for it.
+    sys::device::raise_priority();
+    let device = driver.device.clone();
+    let news = supervisor.watch(Some(child), settings.ring.is_some(), move || device.rouse())?;
+    destination.clear();
+    let status = loop {
+        match news.status.get() {
+            Some(&status) => break status,
+            None => collector.step(&news),
+        }
+    };
+    while subject.wait_all && board.living.load(SeqCst) > 0 && !news.interrupted.load(SeqCst) {
+        collector.step(&news);
+    }
+    let totals = collector.finish()?;
+    if totals.lost > 0 {
+        trtools_cli::warn(
+            "the kernel made events faster than they were taken; enable fewer functions, or add --only-cmd",
+        );
+    }
+    session::report(&totals, destination);
+    news.repeat_interrupt();
+    Ok(status.into())
+}
+
+fn enable(driver: &Driver, file: &Path, catalog: &mut Catalog) -> Result<Arc<Answer>> {
+    let path = std::path::absolute(file).unwrap_or(file.into());
+    let answer = catalog.add(driver.names.clone(), || path.display().to_string())?;
+    checks::warn_of_patterns(catalog);
+    ensure!(
+        catalog.functions.len() > 1,
+        "the patterns enable no function of the kernel, so the command was not run; \
+         assembly, inlined, __init and noinstr functions have no trace points"
+    );
+    Ok(answer)
+}
+
+struct Collector<'a> {
+    driver: &'a Driver,
+    drain: Drain<'a>,
+    clock: Clock,
+    last_chores: Instant,
+}
+
+impl Collector<'_> {
+    /// Sleeps until there is work, and does it.
+    fn step(&mut self, news: &News) {
+        self.driver.device.sleep(CHORES.as_millis() as usize);
+        if news.snapshot.swap(false, SeqCst) {
+            self.drain.replay.store.ask_for_snapshot(Reason::Signal);
+        }
+        self.drain.pass();
+        let replay = &mut self.drain.replay;
+        if replay.store.wants_snapshot() {
+            replay.settle();
+            replay.store.take_snapshots(self.clock.now());
+        }
+        if self.last_chores.elapsed() >= CHORES {
+            self.last_chores = Instant::now();
+            replay.store.flush(self.clock.now(), sys::monotonic_ns());
+        }
+    }
+
+    /// Ends the recording. Calls stay open in the tasks that live on.
+    fn finish(mut self) -> Result<Totals> {
+        self.driver.device.stop().context("cannot stop recording")?;
+        let now = self.clock.now();
+        self.drain.pass();
+        for (tid, count) in self.driver.unreported_losses() {
+            self.drain.lose(tid, count, now);
+        }
+        let mut replay = self.drain.replay;
+        replay.settle();
+        Ok(replay.store.finish(self.clock.now(), sys::monotonic_ns()))
+    }
+}

@@ -1,0 +1,86 @@
+//! The calls that `/dev/trtools` takes.
+
+use memmap2::{MmapOptions, MmapRaw};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::ptr;
+use trtools_runtime::layout::Plain;
+use trtools_runtime::layout::kernel::{AWAIT, DESCRIBE, Description, Plan, ROUSE, START, STOP};
+
+/// The open device.
+pub struct Device(pub File);
+
+impl Device {
+    /// Asks what kernel this is.
+    pub fn describe(&self) -> io::Result<Description> {
+        // SAFETY: the structure is all integers, and no version of the driver writes past it.
+        unsafe {
+            let mut description: Description = std::mem::zeroed();
+            self.control(DESCRIBE, &raw mut description as usize)?;
+            Ok(description)
+        }
+    }
+
+    /// Starts recording. `table` is what reading the device gave, with its slots filled in.
+    pub fn start(&self, table: &[u8], mask: &[u8], options: u32) -> io::Result<()> {
+        let plan = Plan {
+            table: (table.as_ptr() as u64).into(),
+            mask: (mask.as_ptr() as u64).into(),
+            mask_bytes: (mask.len() as u32).into(),
+            options: options.into(),
+        };
+        // SAFETY: the driver only reads the plan and what it points to.
+        unsafe { self.control(START, ptr::from_ref(&plan) as usize) }
+    }
+
+    /// Stops recording.
+    pub fn stop(&self) -> io::Result<()> {
+        // SAFETY: no pointers.
+        unsafe { self.control(STOP, 0) }
+    }
+
+    /// Sleeps until a lane is filling, or [`Self::rouse`] is called.
+    pub fn sleep(&self, most_milliseconds: usize) {
+        // SAFETY: no pointers. A failure only ends the sleep early.
+        let _ = unsafe { self.control(AWAIT, most_milliseconds) };
+    }
+
+    /// Ends the current sleep, or else the next.
+    pub fn rouse(&self) {
+        // SAFETY: no pointers. At worst the sleep runs its course.
+        let _ = unsafe { self.control(ROUSE, 0) };
+    }
+
+    /// Maps the device's memory.
+    pub fn map(&self, bytes: usize) -> io::Result<Memory> {
+        MmapOptions::new().len(bytes).map_raw(&self.0).map(Memory)
+    }
+
+    unsafe fn control(&self, command: u32, argument: usize) -> io::Result<()> {
+        // SAFETY: the caller vouches for the argument.
+        match unsafe { libc::ioctl(self.0.as_raw_fd(), command as _, argument) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// What the kernel shares.
+pub struct Memory(MmapRaw);
+
+impl Memory {
+    /// The structures from `offset` on. There must be room for `count`.
+    pub fn slice<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
+        assert!(offset + count * size_of::<T>() <= self.0.len());
+        assert!(offset.is_multiple_of(align_of::<T>()));
+        // SAFETY: in bounds and aligned; any bytes are a valid `Plain`, and its fields are atomic.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(offset).cast(), count) }
+    }
+}
+
+/// Puts this thread, and those that it will start, ahead of other work, if it may.
+pub fn raise_priority() {
+    // SAFETY: no pointers.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -20) };
+}
