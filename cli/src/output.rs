@@ -1,18 +1,23 @@
 //! Output files that appear whole or not at all.
 
 use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, CWD, OFlags, linkat};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
+
+const OPEN_FILES: &str = "/proc/self/fd";
 
 /// A file being written, unbuffered. A regular file takes its name only in
 /// [`Output::finish`]; `-`, a device or a pipe is written to directly.
 pub struct Output {
     file: File,
-    rename: Option<(TempPath, PathBuf)>,
+    /// Its name so far, and the one that it is to have. Where the file system allows,
+    /// it has none so far, and so nothing is left if the tool is killed.
+    rename: Option<(Option<TempPath>, PathBuf)>,
 }
 
 impl Output {
@@ -46,12 +51,13 @@ impl Output {
         }
         // Replace what a symbolic link points to, not the link.
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".trtools-")
-            .make_in(target.parent().unwrap_or(Path::new("/")), |name| {
-                File::create_new(name)
-            })?
-            .into_parts();
+        let (file, temporary) = match nameless_beside(&target) {
+            Some(file) => (file, None),
+            None => {
+                let (file, name) = beside(&target, |name| File::create_new(name))?.into_parts();
+                (file, Some(name))
+            }
+        };
         if let Some(existing) = existing {
             file.set_permissions(Permissions::from_mode(existing.permissions().mode()))?;
         }
@@ -69,14 +75,35 @@ impl Output {
 
     /// Gives the file its name. Dropping an `Output` instead leaves nothing.
     pub fn finish(self) -> Result<()> {
-        if let Some((temporary, target)) = self.rename {
-            temporary
-                .persist(&target)
-                .map_err(|failure| failure.error)
-                .with_context(|| format!("cannot replace {}", target.display()))?;
-        }
-        Ok(())
+        let Some((temporary, target)) = self.rename else {
+            return Ok(());
+        };
+        let link = |name: &Path| {
+            let open_file = format!("{OPEN_FILES}/{}", self.file.as_raw_fd());
+            Ok(linkat(CWD, open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+        };
+        (temporary.map_or_else(
+            || Ok(beside(&target, link)?.into_temp_path()),
+            io::Result::Ok,
+        ))
+        .and_then(|name| Ok(name.persist(&target)?))
+        .with_context(|| format!("cannot replace {}", target.display()))
     }
+}
+
+fn nameless_beside(target: &Path) -> Option<File> {
+    let folder = target.parent().filter(|_| Path::new(OPEN_FILES).is_dir())?;
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    Some(rustix::fs::open(folder, flags, 0o666.into()).ok()?.into())
+}
+
+/// Lets `make` create something under a hidden name in the folder of `target`.
+fn beside<T>(
+    target: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<NamedTempFile<T>> {
+    (tempfile::Builder::new().prefix(".trtools-"))
+        .make_in(target.parent().unwrap_or(Path::new("/")), make)
 }
 
 impl Write for Output {
@@ -98,7 +125,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
         Output::write_whole(&path, b"old").unwrap();
-        Output::create(&path).unwrap().write_all(b"new").unwrap();
+        let mut unfinished = Output::create(&path).unwrap();
+        unfinished.write_all(b"new").unwrap();
+        // As if the tool had been killed.
+        std::mem::forget(unfinished);
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }
