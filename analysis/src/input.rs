@@ -1,7 +1,7 @@
 //! Reads events on one thread while the caller uses them on another.
 
 use crate::{Filter, Gaps, Observer, Progress, Stacks, TextStream};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use trtools_format::events::{Catalog, Event, Source};
@@ -31,10 +31,11 @@ struct Batch {
 
 impl Input {
     /// Reads a recording. With `mangled`, labels are the symbols themselves.
-    pub fn recording(recording: Recording, filter: Filter, mangled: bool) -> Result<Self> {
+    pub fn recording(recording: Recording, mut filter: Filter, mangled: bool) -> Result<Self> {
+        let start = filter.start(recording.is_whole());
         Ok(Self {
             progress: Progress::new(Some(recording.bytes())),
-            source: Box::new(Reader::new(recording, filter.needs_events_from(), mangled)?),
+            source: Box::new(Reader::new(recording, start, mangled)?),
             filter,
         })
     }
@@ -47,6 +48,11 @@ impl Input {
         let stream = match paths {
             [] => TextStream::open(None)?,
             [path] if is_text(path) => TextStream::open(Some(path))?,
+            [first, _, ..] if is_text(first) => bail!(
+                "{} is not a trace file; name trace files, or one file of text \
+                 (two runs go after --compare)",
+                first.display()
+            ),
             _ => return Self::recording(crate::open_recording(paths)?, filter, false),
         };
         Ok(Self {

@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+const KEPT_NODES: usize = 256;
+
 /// All the calls on one path.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -24,6 +26,8 @@ pub struct CallTree {
     pub is_cut: bool,
     indexes: FxHashMap<(u32, u32), u32>,
     limit: usize,
+    /// Room for [`Self::absorb`] to work in.
+    places: Vec<(u32, bool)>,
 }
 
 impl CallTree {
@@ -34,7 +38,19 @@ impl CallTree {
             is_cut: false,
             indexes: FxHashMap::default(),
             limit,
+            places: Vec::new(),
         }
+    }
+
+    /// Empties it. A small tree keeps its memory for the next use.
+    #[inline]
+    pub fn clear(&mut self) {
+        if self.nodes.len() > KEPT_NODES {
+            *self = Self::new(self.limit);
+        }
+        self.nodes.truncate(1);
+        self.indexes.clear();
+        (self.nodes[0], self.is_cut) = Default::default();
     }
 
     /// The node for calls of `function` from `parent`, if there is one.
@@ -74,7 +90,8 @@ impl CallTree {
     /// Adds another tree's calls and times under node `at`, folded.
     pub fn absorb(&mut self, at: u32, other: &Self) {
         // Where each of its nodes went, and whether that is its own place or a caller's.
-        let mut places = Vec::with_capacity(other.nodes.len());
+        let mut places = std::mem::take(&mut self.places);
+        places.clear();
         places.push((at, true));
         for node in &other.nodes[1..] {
             let (parent, has_place) = places[node.parent as usize];
@@ -87,6 +104,7 @@ impl CallTree {
             }
             places.push((place.unwrap_or(parent), place.is_some()));
         }
+        self.places = places;
         self.is_cut |= other.is_cut;
     }
 

@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
-use trtools_analysis::{Durations, Matcher};
+use trtools_analysis::Durations;
 use trtools_format::events::{Catalog, Event, Kind};
+use trtools_format::pattern::Matcher;
 
 /// With more `--from` events waiting than this, the older half is given up.
 const MAX_WAITING: usize = 1 << 21;

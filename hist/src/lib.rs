@@ -19,8 +19,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use table::Table;
-use trtools_analysis::{CallFlags, Filter, Gaps, Input, Matcher, Profile};
+use trtools_analysis::{CallFlags, Filter, Gaps, Input, Profile};
+use trtools_format::pattern::Matcher;
 use worst::Calls;
+
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
 
 /// Runs the command.
 pub fn main() -> ExitCode {

@@ -2,9 +2,11 @@
 
 use crate::open_calls::OpenCalls;
 use rustc_hash::FxHashMap;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 use trtools_analysis::Gaps;
 use trtools_format::events::Kind;
-use trtools_format::text::{Columns, Fields, LineVisitor, Micros};
+use trtools_format::text::{Columns, Fields, LineVisitor, Micros, short_micros};
 
 const WIDTH: usize = 10;
 const HEADINGS: &[u8] = b"      delta   duration";
@@ -67,6 +69,59 @@ impl Annotator {
         }
     }
 
+    /// Adds a line of ordinary length and short times, as nearly all are, or does nothing.
+    /// Every copy has a fixed size, and nothing branches on whether a call begins or ends.
+    #[inline(always)]
+    fn add_usual(
+        &mut self,
+        text: &[u8],
+        length: usize,
+        before: u64,
+        fields: &Fields,
+    ) -> Option<()> {
+        const TIME: usize = 16;
+        const REST: usize = 128;
+        let Range { start: at, end } = fields.differences;
+        (at <= TIME && length - end < REST && fields.kind != Kind::Lost).then_some(())?;
+        let (time, rest) = (
+            text.first_chunk::<TIME>()?,
+            text[end..].first_chunk::<REST>()?,
+        );
+        let out = self.buffer.get_mut(self.length..)?;
+        let out = out.first_chunk_mut::<{ TIME + HEADINGS.len() + REST }>()?;
+
+        let begins = fields.kind == Kind::Enter;
+        let slot = self.open.usual_slot(fields.call, begins)?;
+        let delta = short_micros(fields.time.checked_sub(before)?)?;
+        let start = select_unpredictable(begins, fields.time, slot.1);
+        let duration = u64::from_le_bytes(short_micros(fields.time.checked_sub(start)?)?);
+        let duration = select_unpredictable(begins, u64::from_le_bytes(*b"       -"), duration);
+        *slot = (select_unpredictable(begins, fields.call, 0), fields.time);
+        self.gaps.unended = self.gaps.unended + 2 * u64::from(begins) - 1;
+
+        out[..TIME].copy_from_slice(time);
+        out[at..][..16].fill(b' ');
+        out[at + WIDTH + 1 - 8..][..8].copy_from_slice(&delta);
+        out[at + HEADINGS.len() - 8..][..8].copy_from_slice(&duration.to_le_bytes());
+        out[at + HEADINGS.len()..][..REST].copy_from_slice(rest);
+        self.length += at + HEADINGS.len() + length + 1 - end;
+        Some(())
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, line: &[u8], before: u64, fields: Fields) {
+        let start = self.start_of_call(&fields);
+        let mut out = self.room_for(line.len());
+        out.text(&line[..fields.differences.start]);
+        put_difference(&mut out, before, fields.time);
+        match start {
+            Some(start) => put_difference(&mut out, start, fields.time),
+            None => out.put(NO_DURATION, WIDTH + 1),
+        }
+        out.text(&line[fields.differences.end..]);
+        self.length = out.length;
+    }
+
     #[inline]
     fn start_of_call(&mut self, fields: &Fields) -> Option<u64> {
         let mut start = None;
@@ -89,27 +144,21 @@ impl Annotator {
 impl LineVisitor for Annotator {
     #[inline(always)]
     fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
-        let (before, start) = (self.time_before(fields), self.start_of_call(fields));
-        let mut out = self.room_for(length);
-        out.prefix::<16>(text, fields.differences.start);
-        put_difference(&mut out, before, fields.time);
-        match start {
-            Some(start) => put_difference(&mut out, start, fields.time),
-            None => out.put(NO_DURATION, WIDTH + 1),
+        let before = self.time_before(fields);
+        if self.add_usual(text, length, before, fields).is_none() {
+            self.add_any(&text[..=length], before, fields.clone());
         }
-        let rest = fields.differences.end;
-        out.prefix::<128>(&text[rest..], length + 1 - rest);
-        self.length = out.length;
     }
 
     fn other(&mut self, line: &[u8]) {
-        let mut words = line
+        let comment = line.iter().position(|&byte| byte == b'#').unwrap_or(0);
+        let mut words = line[comment..]
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty());
         let lacks_headings = [&b"#"[..], b"time", b"cpu"]
             .iter()
             .all(|&word| words.next() == Some(word));
-        let time = line.windows(4).position(|word| word == b"time");
+        let time = line.windows(4).rposition(|word| word == b"time");
         let mut out = self.room_for(line.len());
         match time.filter(|_| lacks_headings) {
             Some(at) => out.text(&[&line[..at + 4], HEADINGS, &line[at + 4..]].concat()),

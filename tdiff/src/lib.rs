@@ -10,8 +10,13 @@ use args::Args;
 use clap::Parser;
 use std::io::Write;
 use std::process::ExitCode;
-use trtools_analysis::{Progress, TextStream};
+use trtools_analysis::{BulkWriter, Progress, TextStream};
 use trtools_format::text::LineReader;
+
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -21,9 +26,10 @@ pub fn main() -> ExitCode {
 
 fn copy(args: &Args) -> Result<()> {
     let stream = TextStream::open(args.file.as_deref())?;
-    let mut out = trtools_analysis::stdout()?;
+    let out = trtools_analysis::stdout()?;
     let mut progress = Progress::new(stream.size);
     progress.yield_to(&out);
+    let mut out = BulkWriter::new(out);
     let mut lines = LineReader::new(stream.file, stream.name);
     let (mut annotator, mut warnings) = (Annotator::new(args.per_thread), Vec::new());
     loop {

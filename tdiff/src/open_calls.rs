@@ -21,6 +21,13 @@ impl OpenCalls {
         }
     }
 
+    /// A call's place in the small table, if that is free for its beginning or ready for its end.
+    #[inline(always)]
+    pub fn usual_slot(&mut self, call: u64, begins: bool) -> Option<&mut (u64, u64)> {
+        let slot = &mut self.recent[call as usize % RECENT];
+        (slot.0 == std::hint::select_unpredictable(begins, 0, call) && call != 0).then_some(slot)
+    }
+
     #[inline]
     pub fn begin(&mut self, call: u64, time: u64) {
         let evicted = std::mem::replace(&mut self.recent[call as usize % RECENT], (call, time));

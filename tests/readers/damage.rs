@@ -60,6 +60,8 @@ fn a_warning_says_what_is_missing() {
         "--since",
     );
     assert_eq!(later.stderr, "");
+    let slower = format!("trascii out --slower 1us --since {}ns", since + 1000);
+    assert_eq!(scratch.sh(slower).ok().stderr, "");
     scratch
         .sh("rm out.cpu12; trascii out")
         .fails(0, "out.cpu12 is missing");

@@ -1,7 +1,8 @@
 //! The filters, alone and together.
 
-use crate::model::{self, Line, Script, assert_lines, folder_with, micros};
+use crate::model::{self, Line, Script, assert_lines, body, folder_with, micros};
 use crate::oracle::{self, Call};
+use trtools_testkit::Scratch;
 
 #[test]
 fn every_combination_keeps_the_lines_that_it_should() {
@@ -46,6 +47,45 @@ fn every_combination_keeps_the_lines_that_it_should() {
         assert!(!expected.is_empty(), "{command}");
         assert_lines(&scratch.sh(&command).ok().stdout, expected, &command);
     }
+}
+
+#[test]
+fn since_changes_nothing_but_where_the_output_begins() {
+    for (seed, chunk_events) in [(14, 50), (15, 700), (20, 9000)] {
+        let (mut lines, scratch) = (model::random(seed, 40_000, true), Scratch::new());
+        // Unlike a recorder, the model may end a coroutine's calls after a loss.
+        lines.retain(|line| line.kind != "lost");
+        model::save(&scratch, "out", &model::encode(&lines, chunk_events, 1));
+        let since = lines[lines.len() * 9 / 10].time;
+        for flags in [
+            "out --func f1 --depth 2",
+            "out --slower 20us",
+            "out --func f2 --slower 1us",
+            "out.cpu1 --slower 20us",
+        ] {
+            let text = |more: &str| scratch.sh(format!("trascii {flags} {more}")).ok().stdout;
+            let (all, late) = (text(""), text(&format!("--since {since}ns")));
+            let time = |line: &str| line[..line.find('.').unwrap() + 4].trim().replace('.', "");
+            let mut expected = body(&all);
+            expected.retain(|line| time(line).parse::<u64>().unwrap() >= since);
+            assert!(
+                expected.len() > 10 && body(&late) == expected,
+                "seed {seed}, {flags}"
+            );
+        }
+    }
+}
+
+#[test]
+fn func_takes_exclusions() {
+    let mut script = Script::new();
+    script
+        .leaf("lex_next", 5)
+        .leaf("lex_peek", 5)
+        .leaf("main", 5);
+    let command = "trascii out --func 'lex_*' --func '!lex_peek'";
+    let text = folder_with(&script.lines).sh(command).ok().stdout;
+    assert_lines(&text, &script.lines[..2], command);
 }
 
 #[test]

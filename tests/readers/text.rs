@@ -183,10 +183,22 @@ fn cut_text_is_accepted_and_what_is_unpaired_is_counted() {
             "head -c -20 text",
             "standard input:8: the last line is cut short",
         );
+        cut(
+            "tail -c 60 text",
+            "standard input:1: the first line is cut short",
+        );
         cut("tac text", "unpaired");
         cut("cat text text", "unpaired");
         cut("true", "");
     }
+    for grep in ["grep -n ''", "grep -Hn -B9 'exit  *parse'", "grep -b ''"] {
+        let numbered = json(&scratch, &format!("{grep} text | tdiff | hist --json"));
+        assert_eq!(numbered, json(&scratch, "hist --json out"), "{grep}");
+    }
+    scratch
+        .sh("echo hello | hist")
+        .fails(1, "input:1: `hello` is not a valid time");
+    scratch.sh("hist text text").fails(1, "one file of text");
     scratch.sh("hist /dev/null").fails(0, "no events");
     assert_eq!(
         row(&json(&scratch, "grep parse text | hist --json"), "parse")["total_us"],
@@ -224,6 +236,19 @@ fn other_input_is_refused_with_its_place() {
     scratch
         .sh("trascii out > /dev/full")
         .fails(1, "cannot write the output");
+}
+
+#[test]
+fn long_output_is_the_same_through_a_pipe() {
+    let scratch = folder_with(&model::random(9, 600_000, false));
+    let script = "trascii out > text; test $(wc -c < text) -gt 30000000
+        trascii out | cmp - text; tdiff text > annotated
+        trascii out | tdiff | cmp - annotated; trascii out | head -c 25000000 | wc -c";
+    let streams = scratch.sh(script).ok();
+    assert_eq!(
+        (&streams.stdout[..], &streams.stderr[..]),
+        ("25000000\n", "")
+    );
 }
 
 #[test]

@@ -106,6 +106,19 @@ fn timelines_hold_every_call() {
 }
 
 #[test]
+fn timelines_stop_at_the_depth_that_viewers_can_pair() {
+    let mut script = Script::new();
+    (0..600).for_each(|_| _ = script.enter("recurse").wait(5));
+    (0..600).for_each(|_| _ = script.exit().wait(5));
+    let scratch = folder_with(&script.lines);
+    scratch
+        .sh("trview out -o out.pftrace")
+        .fails(0, "calls over 511 deep are left out");
+    script.lines.retain(|line| line.depth < 511);
+    assert!(chrome_edges(&scratch) == edges(&script.lines));
+}
+
+#[test]
 fn slices_nest_despite_coroutines_and_losses() {
     require!("protoc");
     let scratch = folder_with(&model::random(19, 8000, true));

@@ -8,8 +8,13 @@ use anyhow::{Context, Result};
 use args::Args;
 use clap::Parser;
 use std::process::ExitCode;
-use trtools_analysis::{Filter, Input, is_recording, open_recording};
+use trtools_analysis::{BulkWriter, Filter, Input, is_recording, open_recording};
 use trtools_format::text::EventWriter;
+
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -34,7 +39,7 @@ fn print(args: &Args) -> Result<()> {
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
-    let mut writer = EventWriter::new(out);
+    let mut writer = EventWriter::new(BulkWriter::new(out));
     input.read(|events, catalog| {
         writer
             .write(events, catalog, |known| {

@@ -18,6 +18,11 @@ use trtools_analysis::{Filter, Input};
 use trtools_cli::Output;
 use trtools_format::trace::is_trace;
 
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Args as clap::CommandFactory>::command()
+}
+
 /// Runs the command.
 pub fn main() -> ExitCode {
     let args = Args::parse();

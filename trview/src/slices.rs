@@ -9,6 +9,9 @@ use trtools_analysis::{Frame, Input, Observer, Stacks, Step};
 use trtools_format::events::{Catalog, Kind};
 use trtools_format::trace::Thread;
 
+/// Perfetto pairs the ends of slices wrongly once 512 are open, and an instant takes a level.
+const MAX_LEVELS: u32 = 511;
+
 /// One viewer's format. Each method appends to `out`.
 pub trait Encoder {
     /// A larger file is unlikely to open in the viewer.
@@ -39,6 +42,7 @@ pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Res
         encoder,
         bytes: E::HEADER.to_vec(),
         named: Vec::new(),
+        too_deep: false,
     });
     let mut size = 0;
     let catalog = input.read(|events, catalog| {
@@ -52,6 +56,11 @@ pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Res
     stacks.finish(&catalog).report();
     out.write_all(&stacks.observer.bytes)?;
     out.write_all(E::FOOTER)?;
+    if stacks.observer.too_deep {
+        trtools_cli::warn(format_args!(
+            "calls over {MAX_LEVELS} deep are left out, since viewers cannot show them"
+        ));
+    }
     if size > E::VIEWER_LIMIT {
         trtools_cli::warn(format_args!(
             "at {} MB, the file may be too large for a browser; \
@@ -67,11 +76,12 @@ struct Slices<E> {
     bytes: Vec<u8>,
     /// For each lane, the thread that it was last named after.
     named: Vec<Option<u32>>,
+    too_deep: bool,
 }
 
 impl<E: Encoder> Slices<E> {
     /// Where an event of the step's own thread goes.
-    fn place(&mut self, step: &Step<()>) -> At {
+    fn place(&mut self, step: &Step<u32>) -> At {
         let thread = step.event.thread;
         self.named.resize(step.catalog.threads.len(), None);
         if step.catalog.lane(thread) == step.lane
@@ -84,40 +94,55 @@ impl<E: Encoder> Slices<E> {
             lane: step.lane,
         }
     }
+
+    fn open(&mut self, step: Step<u32>, function: u32) {
+        *step.state += 1;
+        if *step.state <= MAX_LEVELS {
+            let at = self.place(&step);
+            self.encoder
+                .open(&mut self.bytes, at, function, step.catalog);
+        } else {
+            self.too_deep = true;
+        }
+    }
+
+    fn close(&mut self, step: Step<u32>, function: u32, how: Option<&str>) {
+        *step.state -= 1;
+        if *step.state < MAX_LEVELS {
+            let at = self.place(&step);
+            self.encoder.close(&mut self.bytes, at, function, how);
+        }
+    }
 }
 
 impl<E: Encoder> Observer for Slices<E> {
     type Data = ();
-    type State = ();
+    /// How many calls are open.
+    type State = u32;
 
-    fn begin(&mut self, step: Step<()>, _: Option<&Frame<()>>) {
-        let (at, function) = (
-            self.place(&step),
-            step.catalog.identity(step.event.function),
+    fn begin(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
+        let function = step.catalog.identity(step.event.function);
+        self.open(step, function);
+    }
+
+    fn end(&mut self, step: Step<u32>, frame: &Frame<()>) {
+        let kind = step.event.kind;
+        self.close(
+            step,
+            frame.function,
+            (kind != Kind::Exit).then(|| kind.word()),
         );
-        self.encoder
-            .open(&mut self.bytes, at, function, step.catalog);
     }
 
-    fn end(&mut self, step: Step<()>, frame: &Frame<()>) {
-        let (at, kind) = (self.place(&step), step.event.kind);
-        let how = (kind != Kind::Exit).then(|| kind.word());
-        self.encoder.close(&mut self.bytes, at, frame.function, how);
+    fn suspend(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
+        self.close(step, frame.function, Some("unfinished"));
     }
 
-    fn suspend(&mut self, step: Step<()>, frame: &mut Frame<()>) {
-        let at = self.place(&step);
-        self.encoder
-            .close(&mut self.bytes, at, frame.function, Some("unfinished"));
+    fn resume(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
+        self.open(step, frame.function);
     }
 
-    fn resume(&mut self, step: Step<()>, frame: &mut Frame<()>) {
-        let at = self.place(&step);
-        self.encoder
-            .open(&mut self.bytes, at, frame.function, step.catalog);
-    }
-
-    fn stray(&mut self, step: Step<()>, _: Option<&Frame<()>>) {
+    fn stray(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
         let (at, event) = (self.place(&step), step.event);
         let text = match (event.kind, event.call) {
             (Kind::Lost, 0) => "recording paused".to_owned(),

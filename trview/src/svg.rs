@@ -4,6 +4,7 @@ use crate::flame::Flame;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
 use trtools_format::events::{Catalog, one_line};
+use trtools_format::pattern::brief;
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 12.0;
@@ -54,7 +55,7 @@ pub fn write(
             colour(name),
         )?;
         if let letters @ 3.. = ((width - 6.0) / LETTER) as usize {
-            let label = escape(&shorten(name, letters));
+            let label = escape(&shorten(&brief(name), letters));
             write!(
                 out,
                 r#"<text x="{:.2}" y="{}">{label}</text>"#,

@@ -6,11 +6,13 @@ mod under;
 
 pub use flags::{CallFlags, ScopeFlags};
 
-use crate::{Matcher, Stacks};
+use crate::Stacks;
 use anyhow::{Result, ensure};
 use slower::Slower;
 use std::ops::RangeInclusive;
 use trtools_format::events::{Catalog, Event, Kind};
+use trtools_format::pattern::Matcher;
+use trtools_format::trace::Start;
 use under::Under;
 
 /// All the filters of one command line.
@@ -42,12 +44,13 @@ impl Filter {
         })
     }
 
-    /// The time before which no event matters.
-    pub(crate) fn needs_events_from(&self) -> u64 {
-        match (&self.under, &self.slower) {
-            (None, None) => *self.times.start(),
-            // These have to see the beginning of each call that is still open.
-            _ => 0,
+    /// Where to begin reading a recording, which `is_whole` if it has all its CPUs.
+    pub(crate) fn start(&mut self, is_whole: bool) -> Start {
+        let since = *self.times.start();
+        match (&self.under, &mut self.slower) {
+            (None, None) => Start::At(since),
+            (None, Some(slower)) if is_whole => Start::At(slower.observer.look_back_from(since)),
+            _ => Start::WithOpenCalls(since),
         }
     }
 

@@ -12,6 +12,8 @@ pub(super) struct Slower {
     /// Events in their order, each with a ticket; tickets rise.
     waiting: VecDeque<(u64, Event)>,
     tickets: u64,
+    /// Whether a call whose beginning was not read began before the reading did.
+    began_late: bool,
 }
 
 impl Slower {
@@ -20,7 +22,16 @@ impl Slower {
             least,
             waiting: VecDeque::new(),
             tickets: 0,
+            began_late: false,
         }
+    }
+
+    /// The time to read from, for the events from `since` on. A call that began
+    /// before it and ends after `since` took long enough, whenever it began.
+    pub fn look_back_from(&mut self, since: u64) -> u64 {
+        let start = since.saturating_sub(self.least);
+        self.began_late = start > 0;
+        start
     }
 
     /// Appends the events whose fate is known by `now`.
@@ -78,7 +89,7 @@ impl Observer for Slower {
     }
 
     fn stray(&mut self, step: Step<()>, _: Option<&Frame<u64>>) {
-        if step.event.kind == Kind::Lost {
+        if step.event.kind == Kind::Lost || self.began_late && step.event.call != 0 {
             self.admit(step.event);
         }
     }

@@ -1,7 +1,8 @@
 //! `--func`: the calls of some functions, and all under them.
 
-use crate::{Frame, Matcher, Observer, Step};
+use crate::{Frame, Observer, Step};
 use trtools_format::events::{Event, Kind};
+use trtools_format::pattern::Matcher;
 
 pub(super) struct Under {
     pub matcher: Matcher,

@@ -1,11 +1,14 @@
 //! Patterns that choose functions, and the funcfiles that list them.
 
 mod glob;
+mod matcher;
 mod selection;
 mod spelling;
 mod suggest;
 
+pub use matcher::Matcher;
 pub use selection::Selection;
+pub use spelling::brief;
 pub use suggest::nearest;
 
 use anyhow::{Context, Result, bail};

@@ -49,7 +49,8 @@ impl<'a> Function<'a> {
 
     fn readable(&self) -> &[String] {
         self.readable.get_or_init(|| {
-            let Some(qualified) = qualified_name(self.name) else {
+            let Some(qualified) = qualified_name(self.name).or_else(|| qualified_part(self.name))
+            else {
                 return Vec::new();
             };
             let (symbol, suffix) = split_clone_suffix(self.name);
@@ -78,21 +79,60 @@ impl<'a> Function<'a> {
     }
 }
 
+/// What [`qualified_name`] gives, from a name that trace text has already demangled.
+pub fn qualified_part(label: &str) -> Option<String> {
+    let label = Some(split_clone_suffix(label).0).filter(|label| label.contains(['(', ':']))?;
+    let (mut name, mut start) = (0..label.len(), 0);
+    for (at, piece) in outside_brackets(label, "<[{(", ">]})") {
+        let is_qualifier = |word| label[at + 1..].starts_with(word);
+        match piece {
+            "(" => name = start..at,
+            " " if !label[start..at].contains("operator")
+                && !["const", "volatile", "&"].into_iter().any(is_qualifier) =>
+            {
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    Some(label[name].to_owned())
+}
+
+/// A label for where there is little room. A long C++ one loses its result,
+/// template arguments and parameters, and is still a pattern for its function.
+pub fn brief(label: &str) -> Cow<'_, str> {
+    const LONG: usize = 40;
+    let is_long = label.len() > LONG && label.contains('(');
+    match is_long.then(|| qualified_part(label)).flatten() {
+        Some(qualified) if !qualified.is_empty() => without_templates(&qualified).into(),
+        _ => label.into(),
+    }
+}
+
+/// The letters and operator names that are in no brackets, and the outermost opening brackets.
+fn outside_brackets<'a>(name: &'a str, opening: &str, closing: &str) -> Vec<(usize, &'a str)> {
+    let (mut pieces, mut at, mut depth) = (Vec::new(), 0, 0);
+    while let Some(letter) = name[at..].chars().next() {
+        let piece = operator_at(name, at).unwrap_or(&name[at..at + letter.len_utf8()]);
+        if depth == 0 {
+            pieces.push((at, piece));
+        }
+        depth += i32::from(opening.contains(piece)) - i32::from(closing.contains(piece));
+        at += piece.len();
+    }
+    pieces
+}
+
 /// A qualified name as its definition has it: no template arguments, ABI tags
 /// or anonymous namespaces.
 fn without_templates(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "");
-    let (mut plain, mut at, mut depth) = (String::new(), 0, 0);
-    while let Some(letter) = name[at..].chars().next() {
-        let piece = operator_at(&name, at).unwrap_or(&name[at..at + letter.len_utf8()]);
-        match piece {
-            "<" | "[" => depth += 1,
-            ">" | "]" => depth -= 1,
-            _ if depth == 0 => plain += piece,
-            _ => {}
-        }
-        at += piece.len();
-    }
+    let pieces = outside_brackets(&name, "<[", ">]")
+        .into_iter()
+        .map(|(_, piece)| piece);
+    let plain: String = pieces
+        .filter(|piece| !matches!(*piece, "<" | "["))
+        .collect();
     plain.trim_end().to_owned()
 }
 
@@ -144,4 +184,21 @@ pub fn squeeze(name: &str) -> Cow<'_, str> {
         squeezed += word;
     }
     Cow::Owned(squeezed)
+}
+
+#[test]
+fn a_brief_name_keeps_what_tells_functions_apart() {
+    for (label, expected) in [
+        ("app::handle(int)", "app::handle(int)"),
+        (
+            "void std::sort<app::V*, std::less<void> >(app::V*, app::V*)",
+            "std::sort",
+        ),
+        (
+            "std::vector<int, std::allocator<int> >::operator[](unsigned long) const",
+            "std::vector::operator[]",
+        ),
+    ] {
+        assert_eq!(brief(label), expected);
+    }
 }

@@ -1,5 +1,6 @@
 //! The names that a mistyped pattern may have meant.
 
+use super::spelling::qualified_part;
 use super::{Pattern, split_file};
 use crate::demangle::{qualified_name, split_clone_suffix};
 
@@ -10,7 +11,11 @@ pub struct Known<'a>(Vec<(String, &'a str)>);
 
 impl<'a> Known<'a> {
     pub fn new(functions: &[(&str, &'a str)]) -> Self {
-        let readable = |name| qualified_name(name).unwrap_or(split_clone_suffix(name).0.to_owned());
+        let readable = |name| {
+            qualified_name(name)
+                .or_else(|| qualified_part(name))
+                .unwrap_or(split_clone_suffix(name).0.to_owned())
+        };
         Self(
             functions
                 .iter()

@@ -23,6 +23,8 @@ pub struct Blocks<R> {
     pub bytes_read: u64,
     /// Whether the latest block is a last line that had no line end.
     pub was_cut: bool,
+    /// Whether the latest read gave all that there was room for.
+    pub was_full: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +47,7 @@ impl<R: Read> Blocks<R> {
             ended: false,
             bytes_read: 0,
             was_cut: false,
+            was_full: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl<R: Read> Blocks<R> {
                     self.end += count;
                     self.bytes_read += count as u64;
                     self.ended = count == 0;
+                    self.was_full = self.end == self.buffer.len();
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error.into()),

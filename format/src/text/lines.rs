@@ -1,7 +1,7 @@
 //! Reads text as lines with their fields.
 
 use super::{Blocks, Fields, Line, parse_line, quick};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use std::io::Read;
 
 /// Is shown each line of a text.
@@ -19,6 +19,8 @@ pub struct LineReader<R> {
     name: String,
     lines_read: u64,
     any_event: bool,
+    /// What is wrong with the first line. `tail -c` cuts that, so it is forgiven if events follow.
+    first_problem: Option<String>,
     shapes: quick::Shapes,
 }
 
@@ -30,6 +32,7 @@ impl<R: Read> LineReader<R> {
             name,
             lines_read: 0,
             any_event: false,
+            first_problem: None,
             shapes: quick::Shapes::default(),
         }
     }
@@ -37,6 +40,11 @@ impl<R: Read> LineReader<R> {
     /// How many bytes of the input have been used.
     pub fn bytes_read(&self) -> u64 {
         self.blocks.bytes_read
+    }
+
+    /// Whether the input seems to have more waiting.
+    pub fn is_behind(&self) -> bool {
+        self.blocks.was_full
     }
 
     /// Shows `visit` the next lines. Returns whether more may follow.
@@ -50,27 +58,26 @@ impl<R: Read> LineReader<R> {
             .next_block()
             .with_context(|| self.name.clone())?
         else {
-            return Ok(false);
+            return (self.first_problem.take())
+                .map_or(Ok(false), |first| Err(self.refusal(1, &first)));
         };
         let (mut start, mut problem) = (0, None);
-        while start < block.len() {
-            self.lines_read += 1;
-            if let Some(fields) = self.shapes.parse(block, start) {
-                let end = quick::find(block, start + fields.event_end, b'\n', true);
-                if !block[end - 1].is_ascii_whitespace() {
-                    visit.event(&block[start..], end - start, &fields);
-                    start = end + 1;
-                    continue;
-                }
+        loop {
+            let (end, count) = self.shapes.visit(block, start, visit);
+            (start, self.lines_read) = (end, self.lines_read + count);
+            if start == block.len() {
+                break;
             }
+            self.lines_read += 1;
             let line = &block[start..quick::find(block, start, b'\n', true)];
             match parse_line(line) {
                 Ok(Line::Event(fields)) => {
                     self.any_event = true;
-                    self.shapes.learn(line, &fields);
+                    self.shapes.learn(block, start, &fields);
                     visit.event(&block[start..], line.len(), &fields);
                 }
                 Ok(Line::Other) => visit.other(line),
+                Err(found) if self.lines_read == 1 => self.first_problem = Some(found),
                 Err(found) => {
                     problem = Some(found);
                     break;
@@ -78,18 +85,34 @@ impl<R: Read> LineReader<R> {
             }
             start += line.len() + 1;
         }
-        if let Some(problem) = problem {
-            let place = format!("{}:{}", self.name, self.lines_read);
-            if !(self.blocks.was_cut && self.any_event) {
-                bail!(
-                    "{place}: {problem}; expected `TIME CPU TID CALL EVENT FUNCTION`, \
-                     as trascii writes it"
-                );
+        match problem {
+            Some(_) if self.blocks.was_cut && self.any_event => {
+                warnings.push(self.cut_short(self.lines_read, "last"));
             }
-            warnings.push(format!(
-                "{place}: the last line is cut short, and is ignored"
-            ));
+            Some(problem) => match self.first_problem.take() {
+                Some(first) if !self.any_event => return Err(self.refusal(1, &first)),
+                _ => return Err(self.refusal(self.lines_read, &problem)),
+            },
+            None => {}
+        }
+        if self.any_event && self.first_problem.take().is_some() {
+            warnings.push(self.cut_short(1, "first"));
         }
         Ok(true)
+    }
+
+    fn cut_short(&self, line: u64, which: &str) -> String {
+        format!(
+            "{}:{line}: the {which} line is cut short, and is ignored",
+            self.name
+        )
+    }
+
+    fn refusal(&self, line: u64, problem: &str) -> Error {
+        anyhow!(
+            "{}:{line}: {problem}; expected `TIME CPU TID CALL EVENT FUNCTION`, \
+             as trascii writes it",
+            self.name
+        )
     }
 }

@@ -11,7 +11,7 @@ pub use blocks::Blocks;
 pub use lines::{LineReader, LineVisitor};
 pub use parse::{Fields, Line, parse_line};
 pub use reader::Reader;
-pub use write::{Columns, EventWriter};
+pub use write::{Columns, EventWriter, short_micros};
 
 use std::fmt;
 

@@ -33,11 +33,12 @@ pub struct Fields {
 
 /// Parses a line that has no line end. An error says what is wrong with it.
 pub fn parse_line(line: &[u8]) -> Result<Line, String> {
-    let trimmed = line.trim_ascii();
+    let end = prefix_of_grep(line);
+    let trimmed = line[end..].trim_ascii();
     if trimmed.is_empty() || trimmed[0] == b'#' || trimmed == b"--" {
         return Ok(Line::Other);
     }
-    let mut words = Words { line, end: 0 };
+    let mut words = Words { line, end };
     let time = words.field("time", micros)?;
     let mut differences = words.end..words.end;
     let mut ahead = words.clone();
@@ -79,6 +80,16 @@ pub fn parse_line(line: &[u8]) -> Result<Line, String> {
         differences,
         event_end,
     }))
+}
+
+/// The length of the `12:`, `12-` or `trace.txt:12:` that `grep -n` or `-H` puts before a line.
+fn prefix_of_grep(line: &[u8]) -> usize {
+    let word = line
+        .split(|&byte| byte == b'#' || byte.is_ascii_whitespace())
+        .next();
+    let word = word.filter(|word| !word.starts_with(b"-") && word.len() < line.len());
+    let mark = word.and_then(|word| word.iter().rposition(|byte| b":-".contains(byte)));
+    mark.map_or(0, |at| at + 1)
 }
 
 #[derive(Clone)]

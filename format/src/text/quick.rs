@@ -2,8 +2,10 @@
 //! bytes: digits where that had digits, and spaces where it had spaces. Any
 //! other line is left to [`super::parse_line`], and teaches a new shape.
 
-use super::Fields;
+use super::{Fields, LineVisitor};
 use crate::events::Kind;
+use std::array::from_fn;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use wide::u8x16;
 
@@ -12,24 +14,62 @@ const WINDOW: usize = 64;
 /// A number is loaded as the word that ends with it, which may begin before the line.
 const BEFORE: usize = 16;
 const AFTER: usize = 8;
+const MAX_SHAPES: usize = 8;
 
 type Around = [u8; BEFORE + WINDOW + AFTER];
+type Window = [u8x16; WINDOW / 16];
 
 /// The latest few shapes, since threads and CPUs whose numbers differ in width take turns.
 #[derive(Default)]
-pub struct Shapes([Option<Shape>; 4]);
+pub struct Shapes {
+    known: Vec<Shape>,
+    oldest: usize,
+}
 
 #[derive(Clone)]
 struct Shape {
-    /// Each byte is at least `least`, and at most `spread` more.
-    least: [u8; WINDOW],
-    spread: [u8; WINDOW],
-    microseconds: Number,
-    decimals: Number,
+    bounds: Bounds,
+    /// All ones in the bytes that seldom change: those of `time[0]`, `cpu` and `tid`.
+    steady: Window,
+    /// The digits of the time before its last eight bytes, `dddd.ddd`, and those bytes.
+    time: [Number; 2],
     cpu: Number,
     tid: Number,
     call: Number,
     differences: Range<usize>,
+}
+
+/// Each byte of a line is at least `least`, and at most `spread` more.
+#[derive(Clone, Copy)]
+struct Bounds {
+    least: Window,
+    spread: Window,
+}
+
+impl Bounds {
+    #[inline(always)]
+    fn admit(&self, around: &Around) -> bool {
+        let mut excess = u8x16::splat(0);
+        for (at, piece) in window(&around[BEFORE..]).into_iter().enumerate() {
+            excess |= (piece - self.least[at]).saturating_sub(self.spread[at]);
+        }
+        positions_of(0, excess) == 0xffff
+    }
+
+    /// Narrowed to this line's own bytes, where `pins` has ones.
+    #[inline(always)]
+    fn pinned(&self, around: &Around, pins: &Window) -> Self {
+        let line = window(&around[BEFORE..]);
+        Self {
+            least: from_fn(|at| pins[at].blend(line[at], self.least[at])),
+            spread: from_fn(|at| self.spread[at].saturating_sub(pins[at])),
+        }
+    }
+}
+
+#[inline(always)]
+fn window(bytes: &[u8]) -> Window {
+    from_fn(|at| u8x16::new(bytes.as_chunks().0[at]))
 }
 
 /// Where up to sixteen digits end, and which bytes of the two words before that they fill.
@@ -41,18 +81,23 @@ struct Number {
 
 impl Number {
     fn new(digits: Range<usize>) -> Option<Self> {
-        let masks = 0x0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_0f0f_u128
-            .checked_shl(8 * 16u32.checked_sub(digits.len() as u32)?)?;
+        let unused = 16usize.checked_sub(digits.len())? as u32;
+        let masks = u128::from_le_bytes([0x0f; 16]).unbounded_shl(8 * unused);
         Some(Self {
             end: digits.end,
             masks: [masks as u64, (masks >> 64) as u64],
         })
     }
 
-    /// The last eight digits.
+    /// The last eight digits, one in each byte.
+    #[inline(always)]
+    fn digits(&self, around: &Around) -> u64 {
+        word_at(around, BEFORE - 8 + self.end % WINDOW) & self.masks[1]
+    }
+
     #[inline(always)]
     fn short(&self, around: &Around) -> u64 {
-        value_of(word_at(around, BEFORE - 8 + self.end % WINDOW) & self.masks[1])
+        value_of(self.digits(around))
     }
 
     #[inline(always)]
@@ -68,36 +113,65 @@ impl Number {
 }
 
 impl Shapes {
-    /// Parses the numbers and event of the line at `start`. It looks at the bytes
-    /// around the line too, and declines the few lines at a block's edges.
-    #[inline(always)]
-    pub fn parse(&self, block: &[u8], start: usize) -> Option<Fields> {
-        let around: &Around = block.get(start.checked_sub(BEFORE)?..)?.first_chunk()?;
-        let shape = self.0.iter().flatten().find(|shape| shape.fits(around))?;
-        let kind = match &word_at(around, BEFORE + shape.call.end % WINDOW).to_le_bytes() {
-            b"  enter " => Kind::Enter,
-            b"  exit  " => Kind::Exit,
-            b"  tail  " => Kind::Tail,
-            _ => return None,
-        };
-        Some(Fields {
-            time: shape.microseconds.long(around) * 1000 + shape.decimals.short(around),
-            cpu: shape.cpu.short(around) as u16,
-            tid: shape.tid.short(around) as u32,
-            call: shape.call.long(around),
-            kind,
-            differences: shape.differences.clone(),
-            event_end: shape.call.end + 2 + kind.word().len(),
-        })
+    /// Shows `visit` the lines from `start` on, for as long as each has a known shape.
+    /// Returns where they end, and their number. It looks at the bytes around a
+    /// line too, and declines the few lines at a block's edges.
+    #[inline(never)]
+    pub fn visit(
+        &self,
+        block: &[u8],
+        mut start: usize,
+        visit: &mut impl LineVisitor,
+    ) -> (usize, u64) {
+        let mut count = 0;
+        while let Some(mut line) = around(block, start)
+            && let Some(shape) = self.known.iter().find(|shape| shape.bounds.admit(line))
+        {
+            // The steady numbers are read once, for all the lines that repeat them.
+            let bounds = shape.bounds.pinned(line, &shape.steady);
+            let epoch = shape.time[0].short(line) * 10_000_000;
+            let (cpu, tid) = (shape.cpu.short(line) as u16, shape.tid.short(line) as u32);
+            loop {
+                let (text, call_end) = (&block[start..], shape.call.end % WINDOW);
+                let length = find(text, call_end, b'\n', true);
+                let kind = usual_kind(word_at(line, BEFORE + call_end));
+                let Some(kind) = kind.filter(|_| text[length - 1] > b' ') else {
+                    return (start, count);
+                };
+                let low = shape.time[1].digits(line);
+                let without_point = low >> 40 << 40 | (low & 0xffff_ffff) << 8;
+                let fields = Fields {
+                    time: epoch + value_of(without_point),
+                    cpu,
+                    tid,
+                    call: shape.call.long(line),
+                    kind,
+                    differences: shape.differences.clone(),
+                    event_end: call_end + "  exit".len() + usize::from(kind == Kind::Enter),
+                };
+                visit.event(text, length, &fields);
+                (start, count) = (start + length + 1, count + 1);
+                match around(block, start) {
+                    Some(next) if bounds.admit(next) => line = next,
+                    _ => break,
+                }
+            }
+        }
+        (start, count)
     }
 
-    /// Takes note of a line that the general parser accepted.
-    pub fn learn(&mut self, line: &[u8], fields: &Fields) {
-        if matches!(fields.kind, Kind::Enter | Kind::Exit)
-            && let Some(shape) = Shape::of(line, fields)
-        {
-            self.0.rotate_right(1);
-            self.0[0] = Some(shape);
+    /// Takes note of the line at `start`, which the general parser accepted.
+    pub fn learn(&mut self, block: &[u8], start: usize, fields: &Fields) {
+        let is_new = |line: &&Around| !self.known.iter().any(|shape| shape.bounds.admit(line));
+        let line = around(block, start).filter(is_new);
+        let Some(shape) = line.and_then(|line| Shape::of(&line[BEFORE..], fields)) else {
+            return;
+        };
+        if self.known.len() < MAX_SHAPES {
+            self.known.push(shape);
+        } else {
+            self.known[self.oldest] = shape;
+            self.oldest = (self.oldest + 1) % MAX_SHAPES;
         }
     }
 }
@@ -105,7 +179,8 @@ impl Shapes {
 impl Shape {
     fn of(line: &[u8], fields: &Fields) -> Option<Self> {
         let call_end = (fields.event_end - fields.kind.word().len()).checked_sub(2)?;
-        let numbers = line.get(..call_end).filter(|_| call_end < WINDOW)?;
+        let numbers = line[..WINDOW].get(..call_end + 1)?;
+        (fields.kind != Kind::Lost && fields.call != 0).then_some(())?;
         let (mut least, mut spread) = ([0; WINDOW], [u8::MAX; WINDOW]);
         for (at, &byte) in numbers.iter().enumerate() {
             (least[at], spread[at]) = match byte {
@@ -129,30 +204,50 @@ impl Shape {
         let (call, decimals) = (digits_to(call_end), digits_to(fields.differences.start));
         let tid = word_before(&call);
         let cpu = word_before(&tid);
-        if decimals.len() != 3 || cpu.len() > 4 || tid.len() > 8 {
+        let whole = digits_to(numbers[..decimals.start].strip_suffix(b".")?.len());
+        if decimals.len() != 3
+            || call.is_empty()
+            || whole.len() > 12
+            || cpu.len() > 4
+            || tid.len() > 8
+        {
             return None;
         }
+        let split = whole.end.saturating_sub(4).max(whole.start);
+        let mut steady = [0; WINDOW];
+        steady[whole.start..split].fill(u8::MAX);
+        steady.get_mut(cpu.start..tid.end)?.fill(u8::MAX);
         Some(Self {
-            least,
-            spread,
-            microseconds: Number::new(digits_to(decimals.start.checked_sub(1)?))?,
-            decimals: Number::new(decimals)?,
+            bounds: Bounds {
+                least: window(&least),
+                spread: window(&spread),
+            },
+            steady: window(&steady),
+            time: [
+                Number::new(whole.start..split)?,
+                Number::new(split..decimals.end)?,
+            ],
             cpu: Number::new(cpu)?,
             tid: Number::new(tid)?,
             call: Number::new(call)?,
             differences: fields.differences.clone(),
         })
     }
+}
 
-    #[inline(always)]
-    fn fits(&self, around: &Around) -> bool {
-        let piece = |bytes: &[u8], index: usize| u8x16::new(bytes.as_chunks().0[index]);
-        let mut excess = u8x16::splat(0);
-        for index in 0..WINDOW / 16 {
-            let above = piece(&around[BEFORE..], index) - piece(&self.least, index);
-            excess |= above.saturating_sub(piece(&self.spread, index));
-        }
-        positions_of(0, excess) == 0xffff
+#[inline(always)]
+fn around(block: &[u8], start: usize) -> Option<&Around> {
+    block.get(start.checked_sub(BEFORE)?..)?.first_chunk()
+}
+
+/// Whether a call begins or ends is hard to predict, so this doesn't branch on that.
+#[inline(always)]
+fn usual_kind(word: u64) -> Option<Kind> {
+    let [enter, exit, tail] = [*b"  enter ", *b"  exit  ", *b"  tail  "].map(u64::from_le_bytes);
+    let begins = word == enter;
+    match select_unpredictable(begins, exit, word) == exit {
+        true => Some(select_unpredictable(begins, Kind::Enter, Kind::Exit)),
+        false => (word == tail).then_some(Kind::Tail),
     }
 }
 
@@ -201,6 +296,29 @@ mod tests {
     use proptest::sample::select;
     use proptest::test_runner::{Config, RngSeed};
 
+    impl LineVisitor for Option<Fields> {
+        fn event(&mut self, _: &[u8], _: usize, fields: &Fields) {
+            *self = Some(fields.clone());
+        }
+
+        fn other(&mut self, _: &[u8]) {}
+    }
+
+    #[test]
+    fn a_shorter_call_number_does_not_hide_the_shape_of_a_longer() {
+        let (mut shapes, mut seen) = (Shapes::default(), None);
+        for call in [999_999, 1_000_000] {
+            let line = format!("       1.000    3   4242 {call}  enter   main");
+            let block = format!("{:BEFORE$}{line}\n{:99}", "", "").into_bytes();
+            let Ok(Line::Event(fields)) = parse_line(line.as_bytes()) else {
+                panic!("{line}");
+            };
+            shapes.learn(&block, BEFORE, &fields);
+            shapes.visit(&block, BEFORE, &mut seen);
+            assert_eq!(seen, Some(fields));
+        }
+    }
+
     proptest! {
         #![proptest_config(Config {
             cases: 20_000,
@@ -213,23 +331,23 @@ mod tests {
         fn it_agrees_with_the_general_parser_or_declines(
             (value, shift) in (any::<u64>(), 0..64),
             differences in select(&["", "      0.046          -", "      1.000     22.333"]),
-            kind in select(&["enter", "exit"]),
+            kind in select(&["enter", "exit", "tail"]),
             typos in prop::array::uniform3((0..60usize, select(b" .-09x#\t"))),
         ) {
             let (time, call) = (value >> shift, value >> 25 >> shift);
             let mut line = format!("{:>12}{differences}    3   4242 {call:6}  {kind:6}  main", Micros(time)).into_bytes();
             let mut shapes = Shapes::default();
-            let quickly = |shapes: &Shapes, line: &[u8]| {
-                shapes.parse(&[&[b'7'; BEFORE][..], line, b"\n", &[b'7'; 99]].concat(), BEFORE)
-            };
             for (round, (at, typo)) in typos.into_iter().enumerate() {
                 let general = parse_line(&line);
+                let block = [&[b'7'; BEFORE][..], &line, b"\n", &[b'7'; 99]].concat();
                 if let Ok(Line::Event(fields)) = &general {
-                    shapes.learn(&line, fields);
+                    shapes.learn(&block, BEFORE, fields);
                 }
-                match quickly(&shapes, &line) {
+                let mut seen = None;
+                shapes.visit(&block, BEFORE, &mut seen);
+                match seen {
                     Some(fields) => prop_assert_eq!(general, Ok(Line::Event(fields))),
-                    None => prop_assert!(round > 0 || time > 1 << 48),
+                    None => prop_assert!(round > 0 || time > 1 << 48 || call == 0u64),
                 }
                 let (at, unread) = (at % line.len(), 12..36 + 9);
                 if differences.is_empty() || !unread.contains(&at) {

@@ -6,9 +6,13 @@ use crate::trace::{Function, Thread};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::io::Read;
+use std::ops::Range;
 
-/// How many of the latest calls have their functions remembered.
-const RECENT: usize = 256;
+/// How many short names are remembered outside the hash table, and how short they are.
+const RECENT: usize = 4096;
+const SHORT: usize = 32;
+/// About how many events one [`Source::read`] gives, if they are waiting.
+const BATCH: usize = 8192;
 
 /// The events of the text of `trascii` or `tdiff`.
 pub struct Reader<R> {
@@ -20,26 +24,27 @@ struct Collector {
     known: Cataloguer,
     functions: FxHashMap<Box<[u8]>, u32>,
     threads: FxHashMap<u32, u32>,
-    /// The number and function of recent calls, which spares their ends a look-up.
-    recent: [(u64, u32); RECENT],
+    /// Short names with their line ends, padded with zeros, each with its function.
+    recent: Box<[([u64; SHORT / 8], u32); RECENT]>,
+    /// The latest event's `tid` and thread.
+    latest: Option<(u32, u32)>,
     events: Vec<Event>,
 }
 
 impl LineVisitor for Collector {
     #[inline(always)]
     fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
-        let slot = fields.call as usize % RECENT;
-        let function = match self.recent[slot] {
-            (call @ 1.., function) if call == fields.call && fields.kind != Kind::Enter => function,
-            _ if fields.kind == Kind::Lost => 0,
-            _ => {
-                let start = quick::find(text, fields.event_end, b' ', false);
-                let function = self.function(text[start..length].trim_ascii());
-                self.recent[slot] = (fields.call, function);
-                function
-            }
+        let function = match fields.kind {
+            Kind::Lost => 0,
+            _ => self.function(
+                text,
+                quick::find(text, fields.event_end, b' ', false)..length,
+            ),
         };
-        let thread = self.thread(fields.tid);
+        let thread = match self.latest {
+            Some((tid, thread)) if tid == fields.tid => thread,
+            _ => self.thread(fields.tid),
+        };
         self.events.push(Event {
             time: fields.time,
             call: fields.call,
@@ -57,8 +62,28 @@ impl LineVisitor for Collector {
 }
 
 impl Collector {
-    #[inline]
-    fn function(&mut self, written: &[u8]) -> u32 {
+    /// A short name is found with no branch on its length.
+    #[inline(always)]
+    fn function(&mut self, text: &[u8], name: Range<usize>) -> u32 {
+        static KEPT: [[u8; SHORT]; 2] = [[u8::MAX; SHORT], [0; SHORT]];
+        let (Some(bytes), 1..SHORT) = (text[name.start..].first_chunk::<SHORT>(), name.len())
+        else {
+            return self.look_up(&text[name]);
+        };
+        let mask = &KEPT.as_flattened()[SHORT - name.len() - 1..][..SHORT];
+        let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+        let key: [u64; SHORT / 8] = std::array::from_fn(|at| word(bytes, at) & word(mask, at));
+        let mixed = key[0] ^ key[1].rotate_left(19) ^ key[2].rotate_left(37) ^ key[3];
+        let slot = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize;
+        if self.recent[slot].0 != key {
+            self.recent[slot] = (key, self.look_up(&text[name]));
+        }
+        self.recent[slot].1
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, written: &[u8]) -> u32 {
+        let written = written.trim_ascii();
         match self.functions.get(written) {
             Some(&index) => index,
             None => self.add_function(written),
@@ -82,10 +107,12 @@ impl Collector {
 
     #[inline]
     fn thread(&mut self, tid: u32) -> u32 {
-        match self.threads.get(&tid) {
+        let index = match self.threads.get(&tid) {
             Some(&index) => index,
             None => self.name_thread(tid, 0, ""),
-        }
+        };
+        self.latest = Some((tid, index));
+        index
     }
 
     #[cold]
@@ -93,6 +120,7 @@ impl Collector {
         let name = name.into();
         let index = self.known.thread(Thread { tid, pid, name });
         self.threads.insert(tid, index);
+        self.latest = None;
         index
     }
 
@@ -122,7 +150,8 @@ impl<R: Read> Reader<R> {
                 known: Cataloguer::default(),
                 functions: FxHashMap::default(),
                 threads: FxHashMap::default(),
-                recent: [(0, 0); RECENT],
+                recent: Box::new([Default::default(); RECENT]),
+                latest: None,
                 events: Vec::new(),
             },
         }
@@ -131,8 +160,15 @@ impl<R: Read> Reader<R> {
 
 impl<R: Read> Source for Reader<R> {
     fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>) -> Result<bool> {
-        let more = self.lines.read(warnings, &mut self.collector);
-        events.append(&mut self.collector.events);
+        std::mem::swap(events, &mut self.collector.events);
+        let more = loop {
+            let more = self.lines.read(warnings, &mut self.collector);
+            let has_room = self.collector.events.len() < BATCH;
+            if !(matches!(more, Ok(true)) && has_room && self.lines.is_behind()) {
+                break more;
+            }
+        };
+        std::mem::swap(events, &mut self.collector.events);
         more
     }
 

@@ -42,15 +42,6 @@ impl<'a> Columns<'a> {
         self.length += text.len();
     }
 
-    /// Appends the first `used` bytes of `text`, fastest if they are at most `N`.
-    #[inline(always)]
-    pub fn prefix<const N: usize>(&mut self, text: &[u8], used: usize) {
-        match text.first_chunk::<N>() {
-            Some(bytes) if used <= N => self.put(bytes, used),
-            _ => self.text(&text[..used]),
-        }
-    }
-
     /// Appends a number, right-aligned in `width` columns (16 at most).
     #[inline(always)]
     pub fn number(&mut self, value: u64, width: usize) {
@@ -86,6 +77,31 @@ impl<'a> Columns<'a> {
         }
         self.length = end;
     }
+}
+
+/// Nanoseconds as microseconds, right-aligned in eight bytes, if they are under 10,000.
+#[inline(always)]
+pub fn short_micros(nanoseconds: u64) -> Option<[u8; 8]> {
+    static TEXTS: [[u8; 8]; 10_000] = {
+        let mut texts = [[0; 8]; 10_000];
+        let mut value = 0;
+        while value < texts.len() {
+            let [point, a, b, c] = FRACTIONS[value % 1000];
+            texts[value] = [
+                b' ',
+                b' ',
+                b' ',
+                b'0' + (value / 1000) as u8,
+                point,
+                a,
+                b,
+                c,
+            ];
+            value += 1;
+        }
+        texts
+    };
+    TEXTS.get(usize::try_from(nanoseconds).ok()?).copied()
 }
 
 fn long_number(bytes: &mut [u8], length: usize, value: u64, width: usize) -> usize {

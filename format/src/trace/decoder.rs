@@ -2,15 +2,17 @@
 //!
 //! Here `None` means that the chunk is malformed although its checksum holds.
 
-use super::ChunkHeader;
 use super::layout::{code, section};
 use super::sections::{Names, Sections};
+use super::{ChunkHeader, skim};
 use crate::events::{Event, Kind};
 use crate::varint::take;
 use zstd::bulk::Decompressor;
 
 /// The most events that one [`Decoder::decode`] gives.
 const MAX_EVENTS: usize = 512;
+/// The most entries that it skims.
+const MAX_SKIMMED: usize = 8192;
 /// In [`Decoder::functions`], a code that takes operands or has no meaning.
 const NOT_PLAIN: u32 = u32::MAX;
 
@@ -77,10 +79,12 @@ impl Decoder {
         self.run.map_or(0, |run| run.order)
     }
 
-    /// Appends the next few events, all of one run.
-    pub fn decode(&mut self, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
+    /// Appends the next few events, all of one run. With `skim`, it may leave
+    /// out the calls that both begin and end among them.
+    pub fn decode(&mut self, cpu: u16, skim: bool, out: &mut Vec<Event>) -> Option<()> {
         let before = out.len();
-        let end = (self.entries_read + MAX_EVENTS).min(self.sections.get(section::DELTAS).len());
+        let most = if skim { MAX_SKIMMED } else { MAX_EVENTS };
+        let end = (self.entries_read + most).min(self.sections.get(section::DELTAS).len());
         while self.entries_read < end {
             let code = u16::from_le_bytes(
                 self.sections.get(section::CODES).as_chunks().0[self.entries_read],
@@ -90,6 +94,8 @@ impl Decoder {
             }
             if *self.functions.get(usize::from(code))? == NOT_PLAIN {
                 self.decode_with_operands(code, cpu, out)?;
+            } else if skim {
+                self.skim_plain(end, cpu, out)?;
             } else {
                 self.decode_plain(end, cpu, out)?;
             }
@@ -160,6 +166,32 @@ impl Decoder {
         self.long_deltas_read = all_long_deltas.len() - long_deltas.len();
         self.entries_read += codes.len();
         (sound == usize::MAX).then_some(())
+    }
+
+    /// Like [`Self::decode_plain`], but only counts its way past the calls that pair up.
+    fn skim_plain(&mut self, end: usize, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
+        let start = self.entries_read;
+        let codes = &self.sections.get(section::CODES).as_chunks().0[start..end];
+        let codes = &codes[..count_plain(codes)];
+        let end = start + codes.len();
+        for at in skim::unpaired(codes) {
+            self.pass_whole_calls(start + at)?;
+            self.decode_plain(start + at + 1, cpu, out)?;
+        }
+        self.pass_whole_calls(end)
+    }
+
+    /// Moves to `end`, over entries that all pair with each other.
+    fn pass_whole_calls(&mut self, end: usize) -> Option<()> {
+        let deltas = &self.sections.get(section::DELTAS)[self.entries_read..end];
+        let all_long_deltas = self.sections.get(section::LONG_DELTAS);
+        let mut long_deltas = &all_long_deltas[self.long_deltas_read..];
+        self.time = (self.time).checked_add(skim::elapsed(deltas, &mut long_deltas)?)?;
+        let run = self.run.as_mut()?;
+        run.next_call = run.next_call.wrapping_add(deltas.len() as u64 / 2);
+        self.long_deltas_read = all_long_deltas.len() - long_deltas.len();
+        self.entries_read = end;
+        Some(())
     }
 
     fn decode_with_operands(&mut self, code: u16, cpu: u16, out: &mut Vec<Event>) -> Option<()> {

@@ -11,11 +11,12 @@ mod reader;
 mod recording;
 mod scan;
 mod sections;
+mod skim;
 
 pub use builder::{Burst, ChunkBuilder, Effort, Packer, Progress};
 pub use files::{cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
-pub use reader::Reader;
+pub use reader::{Reader, Start};
 pub use recording::Recording;
 
 use std::sync::Arc;

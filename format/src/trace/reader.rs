@@ -21,9 +21,18 @@ pub struct Reader {
     whole: Option<PathBuf>,
 }
 
+/// Where reading begins. Some earlier events may still come.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    /// The chunks that end before this time are skipped.
+    At(u64),
+    /// They are skimmed instead, for the calls that are still open at this time.
+    WithOpenCalls(u64),
+}
+
 /// What the feeds take turns to use.
 struct Shared {
-    since: u64,
+    start: Start,
     names: Names,
     payload: Vec<u8>,
     zstd: zstd::bulk::Decompressor<'static>,
@@ -45,16 +54,21 @@ impl Feed {
     fn refill(&mut self, shared: &mut Shared) -> Result<()> {
         self.ahead.clear();
         self.taken = 0;
+        let (skip_to, skim_to) = match shared.start {
+            Start::At(time) => (time, 0),
+            Start::WithOpenCalls(time) => (0, time),
+        };
         while self.ahead.is_empty() {
             let outcome = if self.decoder.is_finished() {
                 let (payload, warnings) = (&mut shared.payload, &mut shared.warnings);
-                let Some(chunk) = self.scanner.next_chunk(shared.since, payload, warnings)? else {
+                let Some(chunk) = self.scanner.next_chunk(skip_to, payload, warnings)? else {
                     break;
                 };
                 self.chunk = chunk;
                 (self.decoder).load(&self.chunk, payload, &mut shared.zstd, &mut shared.names)
             } else {
-                self.decoder.decode(self.cpu, &mut self.ahead)
+                let skim = self.chunk.last_time < skim_to;
+                self.decoder.decode(self.cpu, skim, &mut self.ahead)
             };
             if outcome.is_none() {
                 self.decoder.abandon();
@@ -79,9 +93,8 @@ impl Feed {
 }
 
 impl Reader {
-    /// Skips the chunks that end before `since`; some earlier events may still come.
     /// With `mangled`, labels are not demangled.
-    pub fn new(recording: Recording, since: u64, mangled: bool) -> Result<Self> {
+    pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
         let feed = |(cpu, scanner)| Feed {
             cpu,
             scanner,
@@ -95,7 +108,7 @@ impl Reader {
             queue: Vec::new(),
             started: false,
             shared: Shared {
-                since,
+                start,
                 names: Names::new(mangled),
                 payload: Vec::new(),
                 zstd: zstd::bulk::Decompressor::new()?,

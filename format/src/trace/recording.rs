@@ -98,6 +98,11 @@ impl Recording {
         self.files.iter().filter_map(modified).max()
     }
 
+    /// Whether all of its files were asked for.
+    pub fn is_whole(&self) -> bool {
+        self.whole.is_some()
+    }
+
     /// The size of all its files.
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|(_, file)| file.size).sum()

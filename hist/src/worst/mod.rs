@@ -8,9 +8,9 @@ mod explain;
 
 pub use explain::Explanation;
 
-use rustc_hash::FxHashMap;
-use trtools_analysis::{CallTree, Durations, Frame, Matcher, Observer, Step};
+use trtools_analysis::{CallTree, Durations, Frame, Observer, Step};
 use trtools_format::events::{Catalog, Event, Kind};
+use trtools_format::pattern::Matcher;
 
 /// The most paths in one tree.
 const MAX_PATHS: usize = 1 << 14;
@@ -25,12 +25,22 @@ pub struct Calls {
     pub unwinds: u64,
     /// How many of the slowest to keep.
     wanted: usize,
-    /// By the number of each open chosen call: its tree, and its caller's place in the next one out.
-    growing: FxHashMap<u64, (CallTree, Place)>,
+    growing: Vec<Growing>,
+    /// The indexes in `growing` that are not in use.
+    free: Vec<u32>,
     /// The slowest first.
     slowest: Vec<SlowCall>,
     /// By the half-doubling of their duration.
     classes: Vec<Class>,
+}
+
+/// The tree of a chosen call that is open. Its memory serves call after call.
+struct Growing {
+    /// The call's number, or 0 once it has ended.
+    root: u64,
+    tree: CallTree,
+    /// The caller's place in the next tree out.
+    caller: Place,
 }
 
 struct SlowCall {
@@ -50,6 +60,8 @@ struct Class {
 pub struct Place {
     /// The number of the call whose tree it is in, or 0.
     root: u64,
+    /// That tree's index in [`Calls::growing`].
+    slot: u32,
     node: u32,
     /// Whether the tree had no room for it, so that `node` is a caller's.
     is_cut: bool,
@@ -66,7 +78,8 @@ impl Calls {
             tails: 0,
             unwinds: 0,
             wanted,
-            growing: FxHashMap::default(),
+            growing: Vec::new(),
+            free: Vec::new(),
             slowest: Vec::new(),
             classes: Vec::new(),
         }
@@ -93,20 +106,62 @@ impl Calls {
             .collect()
     }
 
-    fn file_away(&mut self, call: SlowCall) {
-        let class = (u128::from(call.duration).pow(2) | 1).ilog2() as usize;
+    #[inline]
+    fn tree_of(&mut self, place: Place) -> Option<&mut CallTree> {
+        let growing = self.growing.get_mut(place.slot as usize)?;
+        (place.root != 0 && growing.root == place.root).then_some(&mut growing.tree)
+    }
+
+    /// Starts a tree for a call, and returns its slot.
+    fn plant(&mut self, root: u64, caller: Place) -> u32 {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            let tree = CallTree::new(MAX_PATHS);
+            self.growing.push(Growing { root, tree, caller });
+            self.growing.len() as u32 - 1
+        });
+        let growing = &mut self.growing[slot as usize];
+        (growing.root, growing.caller) = (root, caller);
+        slot
+    }
+
+    fn uproot(&mut self, slot: u32) {
+        let growing = &mut self.growing[slot as usize];
+        growing.root = 0;
+        growing.tree.clear();
+        self.free.push(slot);
+    }
+
+    /// Adds a finished tree to its caller's, to its class, and perhaps to the slowest.
+    fn file_away(&mut self, slot: usize, duration: u64, end: Event) {
+        let caller = self.growing[slot].caller;
+        if self.tree_of(caller).is_some()
+            && let Ok([inner, outer]) = self.growing.get_disjoint_mut([slot, caller.slot as usize])
+        {
+            outer.tree.absorb(caller.node, &inner.tree);
+        }
+        let tree = &self.growing[slot].tree;
+        let class = (u128::from(duration).pow(2) | 1).ilog2() as usize;
         while self.classes.len() <= class {
             let tree = CallTree::new(MAX_PATHS);
             self.classes.push(Class { calls: 0, tree });
         }
         self.classes[class].calls += 1;
-        self.classes[class].tree.absorb(0, &call.tree);
-        let rank = self
-            .slowest
-            .partition_point(|slower| slower.duration >= call.duration);
-        if rank < self.wanted {
+        self.classes[class].tree.absorb(0, tree);
+        let is_beaten = |kept: &SlowCall| kept.duration < duration;
+        if self.slowest.get(self.wanted - 1).is_none_or(is_beaten) {
             self.slowest.truncate(self.wanted - 1);
-            self.slowest.insert(rank, call);
+            let (rank, tree) = (
+                self.slowest.partition_point(|kept| !is_beaten(kept)),
+                tree.clone(),
+            );
+            self.slowest.insert(
+                rank,
+                SlowCall {
+                    duration,
+                    end,
+                    tree,
+                },
+            );
         }
     }
 }
@@ -119,20 +174,19 @@ impl Observer for Calls {
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {
         let mut place = parent.map_or(Place::default(), |parent| parent.data);
         place.is_chosen = self.matcher.matches(step.event.function, step.catalog);
-        if place.is_chosen && self.wanted > 0 && place.nesting < MAX_NESTING {
-            let root = step.event.call;
-            self.growing.insert(root, (CallTree::new(MAX_PATHS), place));
+        let root = step.event.call;
+        if place.is_chosen && self.wanted > 0 && place.nesting < MAX_NESTING && root != 0 {
             place = Place {
                 root,
+                slot: self.plant(root, place),
                 node: 0,
                 is_cut: false,
                 is_chosen: true,
                 nesting: place.nesting + 1,
             };
         }
-        if place.root != 0
-            && !place.is_cut
-            && let Some((tree, _)) = self.growing.get_mut(&place.root)
+        if !place.is_cut
+            && let Some(tree) = self.tree_of(place)
         {
             let node = tree.folded_child(place.node, step.catalog.identity(step.event.function));
             (place.node, place.is_cut) = (node.unwrap_or(place.node), node.is_none());
@@ -149,28 +203,21 @@ impl Observer for Calls {
             self.tails += u64::from(end.kind == Kind::Tail);
             self.unwinds += u64::from(end.kind == Kind::Unwind);
         }
-        if place.root != 0
-            && let Some((tree, _)) = self.growing.get_mut(&place.root)
+        if let Some(tree) = self.tree_of(place)
             && let Some(node) = tree.nodes.get_mut(place.node as usize)
         {
             node.calls += u64::from(!place.is_cut);
             node.own = node.own.saturating_add(frame.own);
-            if place.root == frame.call
-                && let Some((tree, caller)) = self.growing.remove(&place.root)
-            {
-                if let Some((outer, _)) = self.growing.get_mut(&caller.root) {
-                    outer.absorb(caller.node, &tree);
-                }
-                self.file_away(SlowCall {
-                    duration,
-                    end,
-                    tree,
-                });
+            if place.root == frame.call {
+                self.file_away(place.slot as usize, duration, end);
+                self.uproot(place.slot);
             }
         }
     }
 
     fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
-        self.growing.remove(&frame.call);
+        if frame.data.root == frame.call && self.tree_of(frame.data).is_some() {
+            self.uproot(frame.data.slot);
+        }
     }
 }

@@ -172,7 +172,7 @@ fn calls_come_out_as_they_were_made_however_the_events_arrive() {
         replay.store.finish(1 << 32, 0);
 
         let recording = Recording::open(&cpu_files(&out).unwrap()).unwrap();
-        let mut reader = Reader::new(recording, 0, true).unwrap();
+        let mut reader = Reader::new(recording, trtools_format::trace::Start::At(0), true).unwrap();
         let (mut found, mut open, mut events) = (Vec::new(), Vec::new(), Vec::new());
         let (mut more, mut warnings) = (true, Vec::new());
         while more {

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use trtools_analysis::{Gaps, Row};
 use trtools_format::events::{Catalog, one_line};
+use trtools_format::pattern::brief;
 
 const MAX_ROWS: usize = 5000;
 const MAX_FLAME_BARS: usize = 30_000;
@@ -58,6 +59,11 @@ impl Summary<'_> {
             .chain(spans.iter().map(|span| span.function))
             .collect();
         let name = |function: u32| json!(shorten(self.catalog.label(function), MAX_NAME_LETTERS));
+        let briefs = functions.iter().filter_map(|&function| {
+            let label = self.catalog.label(function);
+            let brief = Some(brief(label)).filter(|brief| brief != label)?;
+            Some((function.to_string(), shorten(&brief, MAX_NAME_LETTERS)))
+        });
         let lanes: BTreeSet<usize> = spans.iter().map(|span| span.lane).collect();
         let threads: BTreeMap<_, _> = (self.catalog.threads.iter())
             .map(|known| (known.lane as usize, &known.thread))
@@ -77,6 +83,7 @@ impl Summary<'_> {
             "lost": self.gaps.lost,
             "flameTotal": self.flame.total(),
             "names": Value::from_iter(functions.iter().map(|&at| (at.to_string(), name(at)))),
+            "briefs": Value::from_iter(briefs),
             "threads": Value::from_iter(lanes.iter().map(|&at| (at.to_string(), thread(at)))),
         });
         let flame = list(bars.iter().map(|bar| {

@@ -8,7 +8,7 @@
  * @typedef {object} Data
  * @prop {{title: string, times: [number, number], calls: number, functionCount: number,
  *   threadCount: number, unpaired: number, lost: number, flameTotal: number,
- *   names: Record<number, string>, threads: Record<number, string>}} head
+ *   names: Record<number, string>, briefs: Record<number, string>, threads: Record<number, string>}} head
  * @prop {Row[]} rows
  * @prop {[id: number, depth: number, start: number, total: number, self: number, calls: number][]} flame
  * @prop {[id: number, lane: number, start: number, length: number][]} spans The longest first.
@@ -27,6 +27,14 @@ const MEASURES = ["calls", "total", "self", "min", "median", "p99", "max"];
 const data = JSON.parse(find("#data").textContent ?? "");
 const { names } = data.head;
 let chosenId = -1;
+
+/**
+ * A function's name where there is little room.
+ * @param {number} id
+ */
+function brief(id) {
+  return data.head.briefs[id] ?? names[id];
+}
 
 /** @param {string} selector */
 function find(selector) {
@@ -113,9 +121,9 @@ class Table {
   draw() {
     const { column, descending } = this;
     const wanted = this.search.value.trim().toLowerCase();
-    const rows = data.rows.filter((row) => names[row.id].toLowerCase().includes(wanted));
+    const rows = data.rows.filter((row) => `${names[row.id]}\n${brief(row.id)}`.toLowerCase().includes(wanted));
     rows.sort((a, b) => {
-      const byName = names[a.id].localeCompare(names[b.id]);
+      const byName = brief(a.id).localeCompare(brief(b.id));
       return (descending ? -1 : 1) * (column === "function" ? byName : a[column] - b[column]) || byName;
     });
     for (const heading of Array.from(find("#columns").children)) {
@@ -132,7 +140,7 @@ class Table {
   /** @param {Row} row @param {number} most The largest value in the sorted column. */
   line(row, most) {
     const line = element("tr");
-    line.appendChild(element("td", names[row.id])).title = names[row.id];
+    line.appendChild(element("td", brief(row.id))).title = names[row.id];
     for (const measure of MEASURES) {
       const value = line.appendChild(element("td", cell(row, measure), measure === this.column ? "meter" : ""));
       if (measure === this.column) value.style.setProperty("--share", `${row[measure] / (most || 1)}`);
@@ -230,7 +238,7 @@ class Chart {
   /** @param {Bar} bar @param {number} x @param {number} width @param {number} row */
   box(bar, x, width, row) {
     const name = names[bar.id];
-    const box = element("div", width > 28 ? name : "", width < 1 ? "bar sliver" : "bar");
+    const box = element("div", width > 28 ? brief(bar.id) : "", width < 1 ? "bar sliver" : "bar");
     const hash = Array.from(name).reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
     box.style.cssText = `left:${x}px;width:${Math.max(width - 1, 0)}px;top:${ROW_HEIGHT * row}px;--hue:${10 + (hash % 38)}`;
     box.dataset.tip = `${name}\n${bar.tip}`;
@@ -320,7 +328,8 @@ function drawHistogram(edges, counts) {
   const columns = counts.map((height, at) => {
     const column = element("div");
     column.dataset.tip = `${time(edges[at])} to ${time(edges[at + 1])}\n${calls(height)}`;
-    const isPeak = height > (counts[at - 1] ?? 0) && height >= (counts[at + 1] ?? 0);
+    // Only the tallest of its neighbours has room for a label.
+    const isPeak = height > 0 && [1, 2, 3].every((gap) => height > (counts[at - gap] ?? 0) && height >= (counts[at + gap] ?? 0));
     column.append(element("span", isPeak ? count(height) : ""));
     column.appendChild(element("i")).style.height = `${(100 * Math.log1p(height)) / Math.log1p(tallest)}%`;
     return column;

@@ -1,0 +1,114 @@
+//! Chooses functions by pattern, alike in trace files and in text.
+
+use super::Selection;
+use crate::demangle::{demangle, split_clone_suffix};
+use crate::events::{Catalog, KnownFunction};
+use anyhow::Result;
+
+/// The functions of a catalog that some patterns choose.
+pub struct Matcher {
+    selection: Selection,
+    /// Each pattern, and the C++ label that it spells out, if any. Text has no
+    /// symbols to match a mangled name against, and a label may look like a glob.
+    patterns: Vec<(String, Option<String>)>,
+    verdicts: Vec<bool>,
+}
+
+impl Matcher {
+    /// Parses the patterns, which are as the lines of a funcfile.
+    pub fn new(texts: &[String]) -> Result<Self> {
+        let label = |text: &str| Some(demangle(text).into_owned()).filter(|it| it.contains('('));
+        Ok(Self {
+            selection: Selection::from_args(texts, &[])?,
+            patterns: (texts.iter().map(|text| (text.clone(), label(text.trim())))).collect(),
+            verdicts: Vec::new(),
+        })
+    }
+
+    /// Whether a function is chosen.
+    #[inline]
+    pub fn matches(&mut self, function: u32, catalog: &Catalog) -> bool {
+        if self.verdicts.len() <= function as usize {
+            self.catch_up(catalog);
+        }
+        self.verdicts[function as usize]
+    }
+
+    #[cold]
+    fn catch_up(&mut self, catalog: &Catalog) {
+        for known in &catalog.functions[self.verdicts.len()..] {
+            let verdict = self.covers(known);
+            self.verdicts.push(verdict);
+        }
+    }
+
+    fn covers(&self, known: &KnownFunction) -> bool {
+        (self.selection).matches(&known.function.name, &known.function.source)
+            || self
+                .patterns
+                .iter()
+                .any(|(_, label)| is_label_of(label, known))
+    }
+
+    /// A complaint, with the nearest names, for each pattern that matches nothing.
+    pub fn unmatched(&self, catalog: &Catalog) -> Vec<String> {
+        let others: Vec<String> = (self.patterns.iter())
+            .filter(|(_, label)| {
+                !catalog
+                    .functions
+                    .iter()
+                    .any(|known| is_label_of(label, known))
+            })
+            .map(|(text, _)| text.clone())
+            .collect();
+        let functions: Vec<_> = (catalog.functions.iter())
+            .map(|known| (&known.function.name[..], &known.function.source[..]))
+            .collect();
+        Selection::from_args(&others, &[]).map_or(others, |others| others.unmatched(&functions))
+    }
+}
+
+fn is_label_of(label: &Option<String>, known: &KnownFunction) -> bool {
+    (label.as_ref()).is_some_and(|label| {
+        *label == known.label || label == split_clone_suffix(&known.function.name).0
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trace::Function;
+
+    #[test]
+    fn a_pattern_chooses_the_same_functions_before_and_after_demangling() {
+        let symbols = "parse.part.0 _ZN2ns1fEPKc _ZN2ns1fEii.isra.0 _ZNK1VmlEi _ZN1VixEi _ZN1VclEv \
+            _ZN3BoxIPcE3getEv _Z4nameB5cxx11v _ZN12_GLOBAL__N_14hideEv _Z5twiceIiET_S0_ _ZN1VltEi \
+            _ZN1VcviEv _Z3logPKcz _ZZNK1V3getEvENKUliE_clEi _ZltIcEb1AIT_Ei _Zli2_sPKcm _Z3sumRA3_i";
+        let patterns = "parse|ns::f|ns::f(char const *)|ns::f(int,int)|_ZN2ns1fEii|V::operator*|\
+            V::operator*(int)|V::operator[]|V::operator()|V::operator<|V::*|Box<char*>::get|\
+            Box::get|name|hide|twice|twice<int>(int)|int twice<int>(int)|/^ns::f$/|\
+            V::operator int|log|/lambda/|operator<|operator\"\"_s|sum(int (&) [3])|!ns::*";
+        for text in patterns.split('|') {
+            let matcher = Matcher::new(&[text.to_owned()]).unwrap();
+            let chosen = |as_text: bool| -> Vec<&str> {
+                let known = |symbol: &str| KnownFunction {
+                    function: Function {
+                        name: if as_text {
+                            demangle(symbol).into()
+                        } else {
+                            symbol.into()
+                        },
+                        ..Function::default()
+                    },
+                    label: demangle(symbol).into(),
+                    identity: 0,
+                };
+                (symbols.split(' '))
+                    .filter(|symbol| matcher.covers(&known(symbol)))
+                    .collect()
+            };
+            assert!(!chosen(false).is_empty(), "{text}");
+            assert_eq!(chosen(true), chosen(false), "{text}");
+        }
+    }
+}
