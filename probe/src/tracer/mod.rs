@@ -370,8 +370,10 @@ impl Tracer {
 
     /// A leader that has exited neither stops nor reports while other threads live.
     fn forget_departed_leaders(&mut self) {
-        self.tasks
-            .retain(|&tid, task| !(task.leaving && task.exiting && tid == task.pid));
+        let current = self.current.map(|current| current.tid);
+        self.tasks.retain(|&tid, task| {
+            !(task.leaving && task.exiting && tid == task.pid) || Some(tid) == current
+        });
     }
 }
 

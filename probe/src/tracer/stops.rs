@@ -131,7 +131,13 @@ impl Tracer {
         match stop {
             // Killed with its process, whose end must not wait for it.
             Stop::Exiting => drop(ptrace::restart(tid, Restart::Continue, 0)),
-            Stop::Ended(_) => drop(self.unclaimed.remove(&tid)),
+            Stop::Ended(status) => {
+                self.unclaimed.remove(&tid);
+                // Detached already, but still our child.
+                if let Some(command) = self.command.as_mut().filter(|it| it.pid == tid) {
+                    command.status.get_or_insert(status);
+                }
+            }
             _ => drop(self.unclaimed.insert(tid, stop)),
         }
     }

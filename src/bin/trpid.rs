@@ -1,0 +1,5 @@
+//! The `trpid` command.
+
+fn main() -> std::process::ExitCode {
+    trtools_trpid::main()
+}

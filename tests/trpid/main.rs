@@ -1,0 +1,1 @@
+//! `trpid` on real programs. Those in `programs/` check themselves, and print `ok`.

@@ -1,0 +1,169 @@
+//! The command line.
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use trtools_dlang::Options;
+use trtools_probe::Launch;
+
+const EXAMPLES: &str = r#"Examples:
+  trpid -n 'pid$target:libc::entry { @[probefunc] = count(); }' -c 'ls /'
+  trpid -n 'pid$target::malloc:entry { @[ustack(4)] = sum(arg0); }' -p 4242
+  trpid -qn 'syscall::openat:entry { printf("%s\n", copyinstr(arg1)); }' -c date
+  trpid -F -n 'pid$target:a.out::entry, pid$target:a.out::return' -c ./prog
+  trpid -ln 'pid$target:libc:str*:entry' -c true
+  trpid -s script.d -p 4242 100                 100 is the script's $1"#;
+
+/// Runs a D script, as written for dtrace's pid provider, on a program that nobody rebuilt
+#[derive(clap::Parser)]
+#[command(name = "trpid", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(group = clap::ArgGroup::new("work").required(true).multiple(true))]
+pub struct Args {
+    /// Read clauses from a file, or from standard input for -
+    #[arg(short, value_name = "SCRIPT", group = "work")]
+    script: Vec<PathBuf>,
+    /// Clauses: provider:module:function:name /predicate/ { actions }
+    #[arg(short = 'n', value_name = "CLAUSES", group = "work")]
+    clauses: Vec<String>,
+    /// Run this command as $target, and end when it does; quotes work as in a shell
+    #[arg(short, value_name = "CMD", value_parser = split_command, conflicts_with = "pid")]
+    command: Option<Launch>,
+    /// Attach to this process as $target; Ctrl-C lets it go on
+    #[arg(short, value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
+    pid: Option<u32>,
+    /// List the probes that match, and run nothing
+    #[arg(short, group = "work")]
+    list: bool,
+    /// Check the script, and run nothing
+    #[arg(short = 'e')]
+    check: bool,
+    /// Print only what the script asks for
+    #[arg(short)]
+    quiet: bool,
+    /// Allow descriptions that match nothing yet, as for a library that is loaded later
+    #[arg(short = 'Z')]
+    allow_unmatched: bool,
+    /// Indent by the depth of calls
+    #[arg(short = 'F')]
+    flow_indent: bool,
+    /// Set an option, as #pragma D option does
+    #[arg(short = 'x', value_name = "OPT[=VALUE]")]
+    options: Vec<String>,
+    /// Append the output to this file
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Where to look for separate debug files, before /usr/lib/debug
+    #[arg(long, value_name = "DIR")]
+    debug_dir: Vec<PathBuf>,
+    /// Accepted for dtrace's sake: no action needs it
+    #[arg(short = 'w', hide = true)]
+    destructive: bool,
+    /// The script's $1, $2 and so on
+    #[arg(value_name = "MACRO-ARG", allow_negative_numbers = true)]
+    macro_arguments: Vec<String>,
+}
+
+/// Where clauses come from.
+#[derive(Debug, PartialEq)]
+pub enum Input {
+    Script(PathBuf),
+    Clauses(String),
+}
+
+/// What the user asked for.
+pub struct Settings {
+    /// In the order given.
+    pub inputs: Vec<Input>,
+    pub macro_arguments: Vec<String>,
+    pub options: Options,
+    pub command: Option<Launch>,
+    pub pid: Option<u32>,
+    pub list: bool,
+    pub check: bool,
+    pub output: Option<PathBuf>,
+    pub debug_roots: Vec<PathBuf>,
+}
+
+fn split_command(text: &str) -> Result<Launch, &'static str> {
+    match shlex::split(text).ok_or("a quote is not closed")? {
+        words if words.is_empty() => Err("name a command"),
+        words => Ok(Launch::new(words)),
+    }
+}
+
+pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
+    split_interpreter_options(&mut words);
+    let mut command = Args::command();
+    let matches = command.try_get_matches_from_mut(words)?;
+    let args = Args::from_arg_matches(&matches)?;
+    let places = |id| matches.indices_of(id).into_iter().flatten();
+    let scripts = places("script").zip(args.script.into_iter().map(Input::Script));
+    let clauses = places("clauses").zip(args.clauses.into_iter().map(Input::Clauses));
+    let mut inputs: Vec<_> = scripts.chain(clauses).collect();
+    inputs.sort_by_key(|&(place, _)| place);
+    if inputs.is_empty() {
+        let has_target = args.command.is_some() || args.pid.is_some();
+        let everything = [":::", ":::, pid$target:::"][usize::from(has_target)];
+        inputs.push((0, Input::Clauses(everything.into())));
+    }
+    let mut options = Options {
+        quiet: args.quiet,
+        flow_indent: args.flow_indent,
+        allow_unmatched: args.allow_unmatched,
+        ..Options::default()
+    };
+    for setting in &args.options {
+        (options.set(setting)).map_err(|why| {
+            command.error(ErrorKind::InvalidValue, format!("-x {setting}: {why}"))
+        })?;
+    }
+    Ok(Settings {
+        inputs: inputs.into_iter().map(|(_, input)| input).collect(),
+        macro_arguments: args.macro_arguments,
+        options,
+        command: args.command,
+        pid: args.pid,
+        list: args.list,
+        check: args.check,
+        output: args.output,
+        debug_roots: [args.debug_dir, vec!["/usr/lib/debug".into()]].concat(),
+    })
+}
+
+/// The kernel passes all that follows the program in a `#!` line as one word,
+/// with the carriage return of a CRLF file.
+fn split_interpreter_options(words: &mut Vec<OsString>) {
+    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or("");
+    let last = first.split_whitespace().next_back().unwrap_or("");
+    if first.starts_with('-') && last.starts_with('-') && last.ends_with('s') {
+        let options = Vec::from_iter(first.split_whitespace().map(OsString::from));
+        words.splice(1..2, options);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(words: &[&str]) -> Settings {
+        parse(["trpid"].iter().chain(words).map(OsString::from).collect()).unwrap()
+    }
+
+    #[test]
+    fn scripts_and_clauses_keep_their_order() {
+        let clauses = |text: &str| Input::Clauses(text.into());
+        assert_eq!(
+            settings(&["-n", "a", "-s", "b", "-qn", "c"]).inputs,
+            [clauses("a"), Input::Script("b".into()), clauses("c")]
+        );
+    }
+
+    #[test]
+    fn an_interpreter_line_may_have_several_options() {
+        let settings = settings(&["-q -Z -s\r", "x.d", "-5", "-c", "sh -c 'a b'"]);
+        assert!(settings.options.quiet && settings.options.allow_unmatched);
+        assert_eq!(settings.macro_arguments, ["-5"]);
+        assert_eq!(settings.command.unwrap().words, ["sh", "-c", "a b"]);
+    }
+}

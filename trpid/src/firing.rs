@@ -1,0 +1,111 @@
+//! What a clause sees of the thread that made its probe fire.
+
+use trtools_dlang::{Firing, Symbol};
+use trtools_probe::probes::Probes;
+use trtools_probe::{Memory, Registers};
+
+/// Where `arg0` and the rest come from.
+#[derive(Clone, Copy)]
+pub enum Arguments {
+    /// The registers and stack, at a function's entry.
+    OfFunction,
+    /// These, then zeros.
+    Given([u64; 6]),
+}
+
+impl Arguments {
+    pub fn pair(first: u64, second: u64) -> Self {
+        Self::Given([first, second, 0, 0, 0, 0])
+    }
+}
+
+/// A firing's circumstances.
+pub struct Cause {
+    pub pid: u32,
+    pub tid: u32,
+    pub arguments: Arguments,
+    /// If they have been fetched already.
+    pub registers: Option<Registers>,
+    /// Whose memory `copyin` reads.
+    pub memory: Memory,
+}
+
+impl Cause {
+    pub fn in_thread(pid: u32, tid: u32, arguments: Arguments) -> Self {
+        Self {
+            pid,
+            tid,
+            arguments,
+            registers: None,
+            memory: Memory::of(tid),
+        }
+    }
+
+    /// `BEGIN`, `END` and ticks fire in trpid itself, but can read the target.
+    pub fn in_tracer(target: u32) -> Self {
+        let pid = std::process::id();
+        Self {
+            memory: Memory::of(target),
+            ..Self::in_thread(pid, pid, Arguments::pair(0, 0))
+        }
+    }
+}
+
+pub struct Context<'a> {
+    pub cause: Cause,
+    pub errno: i32,
+    pub probes: &'a mut Probes,
+}
+
+impl Context<'_> {
+    fn registers(&mut self) -> Option<Registers> {
+        let Cause { registers, tid, .. } = &mut self.cause;
+        *registers = registers.or_else(|| self.probes.registers(*tid));
+        *registers
+    }
+}
+
+impl Firing for Context<'_> {
+    fn argument(&mut self, index: usize) -> u64 {
+        match self.cause.arguments {
+            Arguments::OfFunction => self
+                .registers()
+                .and_then(|it| it.argument(index, self.cause.memory)),
+            Arguments::Given(values) => values.get(index).copied(),
+        }
+        .unwrap_or(0)
+    }
+
+    fn pid(&self) -> u32 {
+        self.cause.pid
+    }
+
+    fn tid(&self) -> u32 {
+        self.cause.tid
+    }
+
+    fn read(&mut self, address: u64, buffer: &mut [u8]) -> usize {
+        self.cause.memory.read(address, buffer)
+    }
+
+    fn errno(&mut self) -> i32 {
+        self.errno
+    }
+
+    fn register(&mut self, name: &str) -> u64 {
+        (self.registers().and_then(|it| it.by_name(name))).unwrap_or(0)
+    }
+
+    fn stack(&mut self, max_frames: usize) -> Vec<u64> {
+        let tid = self.cause.tid;
+        (self.registers()).map_or(Vec::new(), |it| self.probes.stack(tid, &it, max_frames))
+    }
+
+    fn symbol(&mut self, address: u64) -> Option<Symbol> {
+        let symbol = self.probes.symbol(self.cause.tid, address)?;
+        Some(Symbol {
+            module: symbol.module,
+            function: symbol.function,
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! Matches a script's descriptions with functions, system calls and ticks.
+
+use crate::ticks::Ticks;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
+use trtools_format::demangle::qualified_name;
+use trtools_probe::probes::{Choice, Chooser, Module};
+use trtools_probe::{Syscalls, syscalls};
+
+/// The system calls that a program has probes on.
+pub fn wanted_syscalls(program: &Program) -> Syscalls {
+    let is_wanted = |name| {
+        (program.descriptions().iter()).any(|it| it.is_syscall() && it.matches_function(name))
+    };
+    let wanted = syscalls::all().iter().filter(|call| is_wanted(call.name));
+    match BTreeSet::from_iter(wanted.map(|call| u64::from(call.number))) {
+        numbers if numbers.is_empty() => Syscalls::None,
+        numbers => Syscalls::Only(numbers),
+    }
+}
+
+/// A session, and what its descriptions have matched.
+pub struct Matcher {
+    pub session: Session,
+    pub ticks: Ticks,
+    /// The probes on each system call's entry and return.
+    pub syscalls: FxHashMap<u64, Choice>,
+    target: u32,
+    /// For `-l`: probes are named, and not armed.
+    only_lists: bool,
+    /// For each description, its probes.
+    matched: Vec<FxHashSet<ProbeId>>,
+    /// For each description, the modules that it has matched.
+    matched_modules: Vec<BTreeSet<String>>,
+    modules: BTreeSet<String>,
+}
+
+impl Matcher {
+    pub fn new(program: Program, target: u32, only_lists: bool) -> Self {
+        let count = program.descriptions().len();
+        let mut matcher = Self {
+            session: Session::new(program, target),
+            ticks: Ticks::default(),
+            syscalls: FxHashMap::default(),
+            target,
+            only_lists,
+            matched: vec![FxHashSet::default(); count],
+            matched_modules: vec![BTreeSet::new(); count],
+            modules: BTreeSet::new(),
+        };
+        matcher.enable_ticks();
+        matcher.enable_syscalls();
+        matcher
+    }
+
+    fn descriptions(&self) -> &[Description] {
+        self.session.program().descriptions()
+    }
+
+    fn select(&self, test: impl Fn(&Description) -> bool) -> Vec<usize> {
+        let descriptions = self.descriptions();
+        Vec::from_iter((0..descriptions.len()).filter(|&index| test(&descriptions[index])))
+    }
+
+    fn enable(&mut self, probe: Probe, descriptions: &[usize]) -> ProbeId {
+        let id = self.session.enable(probe, descriptions);
+        for &index in descriptions {
+            self.matched[index].insert(id);
+        }
+        id
+    }
+
+    /// Enables the function's `entry` and `return`, for those descriptions that name each.
+    fn enable_pair(&mut self, [provider, module, function]: [&str; 3], among: &[usize]) -> Choice {
+        let [entry, exit] = ["entry", "return"].map(|name| {
+            let mut descriptions = among.to_vec();
+            descriptions.retain(|&index| self.descriptions()[index].matches_name(name));
+            let probe = Probe {
+                provider: provider.into(),
+                module: module.into(),
+                function: function.into(),
+                name: name.into(),
+            };
+            (!descriptions.is_empty()).then(|| self.enable(probe, &descriptions).0)
+        });
+        Choice { entry, exit }
+    }
+
+    fn enable_ticks(&mut self) {
+        for (probe, period) in
+            Vec::from_iter(self.descriptions().iter().filter_map(Description::tick))
+        {
+            let descriptions = self.select(|it| it.tick().is_some_and(|(other, _)| other == probe));
+            let id = self.enable(probe, &descriptions);
+            self.ticks.add(id, period);
+        }
+    }
+
+    fn enable_syscalls(&mut self) {
+        for call in syscalls::all() {
+            let descriptions = self.select(|it| it.is_syscall() && it.matches_function(call.name));
+            let choice = self.enable_pair(["syscall", "", call.name], &descriptions);
+            self.syscalls.insert(call.number.into(), choice);
+        }
+    }
+
+    /// How many probes the descriptions of one script or `-n` have matched.
+    pub fn count(&self, source: usize) -> usize {
+        let special = |it: &Description| {
+            let names = ["BEGIN", "END", "ERROR"].into_iter();
+            names
+                .filter(|name| it.is_special() && it.matches_name(name))
+                .count()
+        };
+        (self.descriptions().iter().zip(&self.matched))
+            .filter(|(description, _)| description.source == source)
+            .map(|(description, probes)| special(description) + probes.len())
+            .sum()
+    }
+
+    /// Fails at the first description that has matched nothing, with the likely reason.
+    pub fn check(&self) -> Result<(), trtools_dlang::Error> {
+        let mut all = self.descriptions().iter().enumerate();
+        let Some((index, description)) =
+            all.find(|&(index, it)| !it.is_special() && self.matched[index].is_empty())
+        else {
+            return Ok(());
+        };
+        let list = |names: &BTreeSet<String>| {
+            const SHOWN: usize = 12;
+            let more = (names.len() > SHOWN).then_some("...");
+            Vec::from_iter(names.iter().take(SHOWN).map(String::as_str).chain(more)).join(", ")
+        };
+        let reason = if description.pid(self.target).is_none() {
+            "`trpid -l` lists the system calls; for a function write pid$target:module:function:entry".into()
+        } else if self.matched_modules[index].is_empty() {
+            let modules = list(&self.modules);
+            format!("the modules are {modules}; for one that is loaded later, add -Z")
+        } else {
+            let modules = list(&self.matched_modules[index]);
+            format!(
+                "there is no such function in {modules}; it may be inlined or stripped, \
+                 or be loaded later (add -Z)"
+            )
+        };
+        let message = format!("{description} does not match any probes: {reason}");
+        Err(self.session.program().error_at(index, &message))
+    }
+
+    fn select_for_module(&self, pid: u32, module: &Module) -> Vec<usize> {
+        self.select(|it| {
+            it.pid(self.target) == Some(pid)
+                && it.matches_module(&module.name, module.is_executable)
+        })
+    }
+}
+
+impl Chooser for Matcher {
+    fn wants_process(&mut self, pid: u32) -> bool {
+        (self.descriptions().iter()).any(|it| it.pid(self.target) == Some(pid))
+    }
+
+    fn wants_module(&mut self, pid: u32, module: &Module) -> bool {
+        let descriptions = self.select_for_module(pid, module);
+        self.modules.insert(module.name.clone());
+        for &index in &descriptions {
+            self.matched_modules[index].insert(module.name.clone());
+        }
+        !descriptions.is_empty()
+    }
+
+    fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice {
+        let descriptions = self.descriptions();
+        // C++ and Rust functions also go by their names in the source.
+        let readable = Vec::from_iter(names.iter().map(|name| qualified_name(name)));
+        let alias_for = |description: &Description| {
+            (0..names.len()).find(|&alias| {
+                description.matches_function(&names[alias])
+                    || readable[alias]
+                        .as_ref()
+                        .is_some_and(|it| description.matches_function(it))
+            })
+        };
+        let mut matching = self.select_for_module(pid, module);
+        matching.retain(|&index| alias_for(&descriptions[index]).is_some());
+        let matches = || matching.iter().map(|&index| &descriptions[index]);
+        // The names that the script spells out are the ones it will compare with.
+        let rank = |it: &Description| (it.function_literal().is_none(), alias_for(it));
+        let Some((_, Some(alias))) = matches().map(rank).min() else {
+            return Choice::default();
+        };
+        let module = match matches().any(|it| it.module_literal() == Some("a.out")) {
+            true => "a.out",
+            false => &module.name,
+        };
+        let choice = self.enable_pair([&format!("pid{pid}"), module, &names[alias]], &matching);
+        match self.only_lists {
+            true => Choice::default(),
+            false => choice,
+        }
+    }
+}

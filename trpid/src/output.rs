@@ -1,0 +1,80 @@
+//! Gathers a script's output, so that a firing costs no system call for it.
+
+use anyhow::{Context, Result};
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+const CAPACITY: usize = 64 << 10;
+/// The longest that text waits to be written.
+const DELAY: Duration = Duration::from_millis(20);
+
+pub struct Output {
+    file: File,
+    text: Vec<u8>,
+    is_terminal: bool,
+    /// The loader's probes fire before it is known whether the script's all match.
+    is_held: bool,
+    due: Option<Instant>,
+}
+
+impl Output {
+    /// Appends to `path`, or writes to standard output. It is held until [`Self::release`].
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let file = match path {
+            Some(path) => (File::options().append(true).create(true).open(path))
+                .with_context(|| format!("cannot open {}", path.display()))?,
+            None => io::stdout().as_fd().try_clone_to_owned()?.into(),
+        };
+        Ok(Self {
+            is_terminal: file.is_terminal(),
+            file,
+            text: Vec::new(),
+            is_held: true,
+            due: None,
+        })
+    }
+
+    pub fn release(&mut self) -> io::Result<()> {
+        self.is_held = false;
+        self.flush()
+    }
+
+    /// When the gathered text should be written.
+    pub fn due(&self) -> Option<Instant> {
+        self.due
+    }
+
+    /// After a firing. On a terminal, lines keep their order with the target's own.
+    pub fn settle(&mut self) -> io::Result<()> {
+        if self.is_terminal {
+            self.flush()?;
+        } else if !self.text.is_empty() && !self.is_held {
+            self.due.get_or_insert_with(|| Instant::now() + DELAY);
+        }
+        Ok(())
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.text.len() >= CAPACITY {
+            self.flush()?;
+        }
+        self.text.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.is_held {
+            return Ok(());
+        }
+        let written = self.file.write_all(&self.text);
+        self.text.clear();
+        self.due = None;
+        written.map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot write the output: {cause}"))
+        })
+    }
+}
