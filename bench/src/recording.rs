@@ -17,13 +17,27 @@ struct Tracer {
     files: &'static str,
 }
 
-const TRACERS: [Tracer; 4] = [
+const TRACERS: [Tracer; 6] = [
     Tracer {
         label: "trtools, gcc",
         plain: "gcc/plain/a.out",
         off: "gcc/traced/a.out",
         on: "tracex -o gcc/out -- gcc/traced/a.out",
         files: "gcc/out.cpu*",
+    },
+    Tracer {
+        label: "  --ring 16M",
+        plain: "gcc/plain/a.out",
+        off: "gcc/traced/a.out",
+        on: "tracex --ring 16M -o gcc/ring -- gcc/traced/a.out",
+        files: "gcc/ring.cpu*",
+    },
+    Tracer {
+        label: "  --clock coarse",
+        plain: "gcc/plain/a.out",
+        off: "gcc/traced/a.out",
+        on: "tracex --clock coarse -o gcc/coarse -- gcc/traced/a.out",
+        files: "gcc/coarse.cpu*",
     },
     Tracer {
         label: "trtools, clang",
@@ -51,7 +65,7 @@ const TRACERS: [Tracer; 4] = [
 /// Prints the table for `program`, whose last argument is `scale`.
 pub fn measure(program: &Program, scale: u64, settings: &Settings) {
     let scratch = &program.scratch;
-    let tracers = &TRACERS[..if settings.no_peers { 1 } else { TRACERS.len() }];
+    let tracers = &TRACERS[..if settings.no_peers { 3 } else { TRACERS.len() }];
     program.build_ours("gcc");
     if !settings.no_peers {
         program.build_ours("clang");
@@ -103,7 +117,8 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
                 tracer.files
             )),
             // XRay sees the functions that are left after clang's inlining, as we do.
-            "xray/a.out" => recorded_calls(&times[TRACERS[1].on]),
+            "xray/a.out" => recorded_calls(&times[TRACERS[3].on]),
+            "gcc/traced/a.out" => recorded_calls(&times[TRACERS[0].on]),
             _ => recorded_calls(on),
         };
         let bytes = number(format!("du -cb {} | tail -n 1 | cut -f 1", tracer.files));
@@ -133,7 +148,9 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
         costs[0] / floor,
         if is_intel { 1.45 } else { 1.15 },
     );
-    if let [ours, ours_clang, uftrace, xray] = costs[..] {
+    println!("--ring against lossless: {:.2}x", costs[1] / costs[0]);
+    at_most("--clock coarse against the floor", costs[2] / floor, 0.6);
+    if let [ours, _, _, ours_clang, uftrace, xray] = costs[..] {
         at_least("uftrace against trtools", uftrace / ours, 4.0);
         println!("XRay against trtools: {:.2}x", xray / ours_clang);
     }

@@ -133,6 +133,18 @@ impl Catalog {
         Ok(answer)
     }
 
+    /// Adds a function that has no trace points, but whose calls a tracer sees. Returns its index.
+    pub fn add_observed(&mut self, source: &str, name: &str) -> u32 {
+        self.shapes.push(Shape::default());
+        self.functions.push(Function {
+            name: name.into(),
+            source: source.into(),
+            shares_name: true,
+            ..Function::default()
+        });
+        self.functions.len() as u32 - 1
+    }
+
     /// The path and table of each module so far.
     pub fn modules(&self) -> impl Iterator<Item = (&str, Table<'_>)> {
         (self.answers.iter())

@@ -57,7 +57,8 @@ static void stamp(struct shared *shared, struct record *record)
 		time = read_monotonic();
 		record->details |= DETAIL_NANOSECONDS;
 	} else {
-		time = read_counter();
+		time = HAS_LANES ? PEEK(WORD(shared->now)) : 0;
+		time = time ? time : read_counter();
 	}
 	record->epoch = time >> 32;
 	record->event.time = time;

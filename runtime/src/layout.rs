@@ -153,6 +153,14 @@ layout! {
     const RECORD_SNAPSHOT: u32 = 101;
     /// [`Record::kind`]: the process has paused its recording.
     const RECORD_PAUSE: u32 = 102;
+    /// [`Record::kind`], from `tracex --syscalls`: the system call that the event's word numbers began.
+    const RECORD_SYSCALL_ENTRY: u32 = 103;
+    /// [`Record::kind`], likewise: it returned.
+    const RECORD_SYSCALL_EXIT: u32 = 104;
+    /// [`Record::kind`], likewise: a new thread's name is in the thread pointer and the event's place.
+    const RECORD_THREAD_NAME: u32 = 105;
+    /// [`Record::kind`], likewise: the thread has ended.
+    const RECORD_THREAD_END: u32 = 106;
     /// [`Record::details`]: the low bits are the CPU.
     const DETAIL_CPU: u32 = 0xffff;
     /// [`Record::details`]: the time is `CLOCK_MONOTONIC`'s, not the counter's.
@@ -269,7 +277,11 @@ layout! {
         /// How many lanes follow.
         cpus: AtomicU32,
         /// Separates cache lines.
-        apart1: [AtomicU32; 25],
+        apart0: [AtomicU32; 25],
+        /// With `--clock coarse`: a recent value of the counter, to stamp events with. Else 0.
+        now: AtomicU64,
+        /// Separates cache lines.
+        apart1: [AtomicU32; 30],
         /// Orders records, so that a thread's events keep their order across CPUs.
         sequence: AtomicU32,
         /// The next ticket of the queue.
@@ -283,7 +295,7 @@ layout! {
         /// A futex that writers set to 1 and sleep on until there is room.
         waiting: AtomicU32,
         /// Up to a page.
-        rest_of_page: [AtomicU32; 957],
+        rest_of_page: [AtomicU32; 925],
         /// By image: where a process keeps its state, for its other modules to find.
         homes: [AtomicU64; HOMES as usize],
         /// By thread id.

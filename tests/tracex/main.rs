@@ -2,12 +2,14 @@
 
 mod attach;
 mod board;
+mod coarse;
 mod command;
 mod debugger;
 mod mishaps;
 mod processes;
 mod refusals;
 mod ring;
+mod syscalls;
 
 use rustix::process::Signal;
 use std::io::BufRead;

@@ -65,6 +65,9 @@ struct Arguments {
     /// With a kernel: keep only the tasks of CMD and its descendants
     #[arg(long, conflicts_with = "pid")]
     only_cmd: bool,
+    /// Record system calls too, nested under their callers, as sys:NAME
+    #[arg(long)]
+    syscalls: bool,
     /// Where times come from
     #[arg(long, value_enum, default_value_t = ClockChoice::Counter)]
     clock: ClockChoice,
@@ -73,12 +76,15 @@ struct Arguments {
     words: Vec<OsString>,
 }
 
+/// Where times come from.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum ClockChoice {
+pub enum ClockChoice {
     /// The cycle counter, if Linux trusts it; else monotonic
     Counter,
     /// CLOCK_MONOTONIC, which is slower
     Monotonic,
+    /// A time that tracex publishes every few microseconds: cheaper, but it takes a CPU
+    Coarse,
 }
 
 const EVENT_BYTES: u64 = 16;
@@ -159,8 +165,10 @@ pub struct Settings {
     pub ring: Option<trtools_replay::store::RingSize>,
     /// Patterns, and the nanoseconds that their calls may take.
     pub slower: Vec<(String, u64)>,
-    /// Whether the cycle counter may be used.
-    pub counter: bool,
+    /// Where times come from.
+    pub clock: ClockChoice,
+    /// Whether to record system calls too.
+    pub syscalls: bool,
 }
 
 /// Parses a command line, the program's name included.
@@ -204,6 +212,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             return Err(usage("give a command after the kernel, such as `sleep 1`"));
         }
         _ if words.is_empty() => return Err(usage("give a command after --")),
+        (_, Some(_)) if arguments.syscalls || arguments.clock == ClockChoice::Coarse => {
+            return Err(usage(
+                "--syscalls and --clock coarse are for programs; leave them out for a kernel",
+            ));
+        }
         (_, Some(file)) => Subject::Kernel(kernel::Subject {
             file,
             words,
@@ -233,7 +246,8 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             snapshots: arguments.max_snapshots,
         }),
         slower: arguments.slower,
-        counter: arguments.clock == ClockChoice::Counter,
+        clock: arguments.clock,
+        syscalls: arguments.syscalls,
     })
 }
 

@@ -1,17 +1,20 @@
 //! The loop that drains a recording, and the chores that it does on the way.
 
 use crate::clock::{Clock, Origin};
+use crate::coarse::Publisher;
 use crate::drain::{Consumer, Drain, Heading};
 use crate::recording::Recording;
 use crate::sys::segment::Segment;
+use crate::syscalls::Syscalls;
 use crate::{procfs, sys};
 use anyhow::{Context, Result, ensure};
+use std::rc::Rc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use trtools_format::names::HIDES_CHILDREN;
 use trtools_replay::catalog::Catalog;
-use trtools_replay::pairing::{Replay, ThreadId};
+use trtools_replay::pairing::{Replay, Stamps, ThreadId};
 use trtools_replay::store::{Reason, Store, Totals};
 use trtools_runtime::layout::*;
 
@@ -37,6 +40,8 @@ struct State {
     /// Threads that were seen to have ended, and by when.
     ended: Vec<(ThreadId, u64)>,
     now: u64,
+    syscalls: Syscalls,
+    publisher: Option<Rc<Publisher>>,
 }
 
 /// What is left when a recording is over.
@@ -50,19 +55,33 @@ pub struct Outcome {
 }
 
 impl Collector {
-    /// Gets ready to drain.
-    pub fn new(recording: Recording, origin: &Origin, catalog: Catalog, store: Store) -> Self {
+    /// Gets ready to drain, and if `is_coarse` to publish the time.
+    pub fn new(
+        recording: Recording,
+        origin: &Origin,
+        catalog: Catalog,
+        mut store: Store,
+        is_coarse: bool,
+    ) -> Self {
+        let clock = origin.calibrate();
+        let publisher =
+            is_coarse.then(|| Rc::new(Publisher::new(&recording.shared.now, clock.scale(false))));
+        if let Some(publisher) = publisher.clone() {
+            store.before_packing = Some(Box::new(move || publisher.withdraw()));
+        }
         let mut replay = Replay::new(catalog, store);
         replay.thread_name = procfs::thread_name;
         Self {
             recording,
-            clock: origin.calibrate(),
+            clock,
             drain: Drain::new(recording.shared, recording.lanes),
             state: State {
                 cookie: recording.cookie(),
                 replay,
                 ended: Vec::new(),
                 now: 0,
+                syscalls: Syscalls::default(),
+                publisher,
             },
             last_chores: Instant::now(),
         }
@@ -85,6 +104,10 @@ impl Collector {
             0.002.. => (NAPPING, NAP),
             _ => (ASLEEP, SLEEP),
         };
+        if state == NAPPING && (self.state.publisher.as_ref()).is_some_and(|it| it.spin(limit)) {
+            return;
+        }
+        self.state.withdraw_time();
         doorbell.store(state, SeqCst);
         if !is_urgent() && !self.drain.has_message() {
             sys::futex_wait(doorbell, state, limit);
@@ -119,6 +142,7 @@ impl Collector {
 
     fn do_chores(&mut self) {
         self.last_chores = Instant::now();
+        self.state.withdraw_time();
         self.recording.write_header();
         self.find_ended(|id| sys::thread_exists(id.pid, id.tid));
         self.state.replay.refresh_names();
@@ -143,6 +167,8 @@ impl Collector {
 
     /// Ends the recording. Calls stay open in threads that are still running.
     pub fn finish(mut self) -> Outcome {
+        self.state.withdraw_time();
+        self.state.publisher = None;
         let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
         // Asked first: a process lets go as soon as it sees the recording closed.
         let in_use = self.recording.is_in_use();
@@ -219,8 +245,20 @@ impl Consumer for State {
         &mut self.replay
     }
 
-    fn message(&mut self, heading: &Heading, value: u32) {
-        let id = heading.writer.id;
+    fn pace(&mut self) -> usize {
+        // Few enough to take within a few microseconds.
+        const SLICE: usize = 2048;
+        let Some(publisher) = &self.publisher else {
+            return usize::MAX;
+        };
+        publisher.tick();
+        self.note_stalls();
+        SLICE
+    }
+
+    fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {
+        let (id, value) = (heading.writer.id, event.word.load(Relaxed));
+        self.withdraw_time();
         match heading.kind {
             RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
             RECORD_PAUSE => self.replay.note_pause(&heading.writer),
@@ -235,12 +273,24 @@ impl Consumer for State {
                     }
                 }
             }
-            _ => {}
+            _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
         }
     }
 }
 
 impl State {
+    /// Call before anything that may take longer than a few microseconds.
+    fn withdraw_time(&mut self) {
+        self.publisher.iter().for_each(|it| it.withdraw());
+        self.note_stalls();
+    }
+
+    fn note_stalls(&mut self) {
+        for stall in self.publisher.iter().flat_map(|it| it.take_stalls()) {
+            self.replay.note_stall(stall);
+        }
+    }
+
     /// Answers a module's introduction.
     fn welcome(&mut self, id: ThreadId, segment: u32) -> Result<()> {
         let segment =

@@ -25,7 +25,8 @@ pub struct Heading {
     /// Who wrote it.
     pub writer: Writer,
     order: u32,
-    lost: u32,
+    /// How many events its thread dropped just before it.
+    pub lost: u32,
     epoch: u32,
     /// The low half of its event's stamp.
     stamp: u32,
@@ -70,8 +71,10 @@ struct Position {
 pub trait Consumer {
     /// Where events go.
     fn replay(&mut self) -> &mut Replay;
-    /// Handles a record that is not an event. `value` is its event's word.
-    fn message(&mut self, heading: &Heading, value: u32);
+    /// Handles a record that is not a function's event.
+    fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps);
+    /// Called before each slice of events is taken. Returns the most that it may have.
+    fn pace(&mut self) -> usize;
 }
 
 /// The collector's place in the shared memory.
@@ -304,12 +307,12 @@ impl Drain {
     fn take_queued<C: Consumer>(&mut self, pass: &mut Pass<C>) {
         let record = &self.shared.queue[(self.ticket & PHASE) as usize];
         let mut heading = Heading::read(record);
+        // A CPU that was added after the start.
+        heading.writer.cpu %= self.lanes.len() as u32;
         if heading.kind != RECORD_EVENT {
-            pass.consumer
-                .message(&heading, record.event.word.load(Relaxed));
+            let stamps = pass.stamps(&heading, u64::MAX);
+            pass.consumer.message(&heading, &record.event, stamps);
         } else {
-            // A CPU that was added after the start.
-            heading.writer.cpu %= self.lanes.len() as u32;
             self.garbage += u64::from(
                 pass.take(&mut heading, std::slice::from_ref(&record.event), u64::MAX) == 0,
             );
@@ -323,12 +326,12 @@ impl Drain {
         }
     }
 
-    /// Whether the queue ends with a message. Its writer may have rung before anybody listened.
+    /// Whether the queue ends with a message from a program. Its writer may have rung before anybody listened.
     pub fn has_message(&self) -> bool {
         let newest = self.shared.queue_head.load(SeqCst).wrapping_sub(1);
         let record = &self.shared.queue[(newest & PHASE) as usize];
         record.state.load(SeqCst) == newest & !PHASE | SLOT_DONE
-            && record.kind.load(Relaxed) != RECORD_EVENT
+            && matches!(record.kind.load(Relaxed), RECORD_HELLO | RECORD_SNAPSHOT)
     }
 
     /// Wakes the threads that wait for room.
@@ -372,6 +375,7 @@ impl<C: Consumer> Pass<'_, C> {
     fn take(&mut self, heading: &mut Heading, events: &[Event], switch_until: u64) -> usize {
         let stamps = self.stamps(heading, switch_until);
         let lost = std::mem::take(&mut heading.lost);
+        let events = &events[..events.len().min(self.consumer.pace())];
         self.consumer
             .replay()
             .take(&heading.writer, lost, events, stamps)

@@ -7,6 +7,7 @@ mod attach;
 mod checks;
 mod cli;
 mod clock;
+mod coarse;
 mod collector;
 mod drain;
 mod kernel;
@@ -15,11 +16,15 @@ mod recording;
 mod session;
 mod supervise;
 mod sys;
+mod syscalls;
 
 use std::process::ExitCode;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
+    if let Some(status) = syscalls::follow_if_asked() {
+        return status;
+    }
     let settings = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
     trtools_cli::run("tracex", || session::run(&settings))
 }

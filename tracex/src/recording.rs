@@ -56,6 +56,7 @@ impl Recording {
                 word.store(value, SeqCst);
             }
         }
+        shared.now.store(0, SeqCst);
     }
 
     /// What a program must show to join; never 0.

@@ -2,11 +2,12 @@
 
 use crate::attach::Target;
 use crate::checks::{self, Numbering};
-use crate::cli::{Choice, Settings, Subject};
+use crate::cli::{Choice, ClockChoice, Settings, Subject};
 use crate::clock::Origin;
 use crate::collector::{Collector, Outcome};
 use crate::recording::Recording;
 use crate::supervise::{self, News, Supervisor};
+use crate::syscalls::Follower;
 use crate::{kernel, procfs};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
@@ -77,13 +78,17 @@ struct Session {
     catalog: Catalog,
     store: Store,
     has_ring: bool,
+    is_coarse: bool,
+    follower: Option<Follower>,
 }
 
 impl Session {
     fn open(settings: &Settings, destination: Destination, catalog: Catalog) -> Result<Self> {
         let supervisor = Supervisor::new(matches!(settings.subject, Subject::Command { .. }));
-        let origin = Origin::now(settings.counter);
+        let origin = Origin::now(settings.clock != ClockChoice::Monotonic);
+        let is_coarse = settings.clock == ClockChoice::Coarse && can_be_coarse(&origin);
         let (clock, options) = match origin.uses_counter() {
+            true if is_coarse => (Clock::Coarse, 0),
             true => (Clock::Counter, 0),
             false => (Clock::Monotonic, OPTION_NO_COUNTER),
         };
@@ -102,6 +107,15 @@ impl Session {
                 settings.ring,
             )?,
             has_ring: settings.ring.is_some(),
+            is_coarse,
+            follower: (settings.syscalls)
+                .then(|| {
+                    Follower::start(
+                        recording,
+                        matches!(settings.subject, Subject::Process { .. }),
+                    )
+                })
+                .transpose()?,
             supervisor,
             recording,
             origin,
@@ -117,7 +131,10 @@ impl Session {
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
         let recording = self.recording;
-        let child = match self.supervisor.spawn(words, Some(recording)) {
+        let child = match self
+            .supervisor
+            .spawn(words, Some(recording), self.follower.as_ref())
+        {
             Ok(child) => child,
             Err(error) => return Ok(supervise::cannot_run(&words[0], &error)),
         };
@@ -125,7 +142,13 @@ impl Session {
             .supervisor
             .watch(Some(child), self.has_ring, move || recording.ring())?;
         self.destination.clear();
-        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let mut collector = Collector::new(
+            recording,
+            &self.origin,
+            self.catalog,
+            self.store,
+            self.is_coarse,
+        );
         let status = loop {
             match news.status.get() {
                 Some(&status) => break status,
@@ -135,6 +158,7 @@ impl Session {
         if wait_all {
             wait_for_the_rest(&mut collector, &news, recording);
         }
+        stop_following(self.follower, &mut collector);
         let attached = attached_processes(recording);
         let outcome = collector.finish();
         name_survivors([attached, outcome.survivors.clone()].concat());
@@ -143,7 +167,7 @@ impl Session {
         Ok(status.into())
     }
 
-    fn attach(self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
+    fn attach(mut self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
         let recording = self.recording;
         let mut target = Target::open(pid)?;
         recording
@@ -153,7 +177,13 @@ impl Session {
         let news = self
             .supervisor
             .watch(None, self.has_ring, move || recording.ring())?;
-        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let mut collector = Collector::new(
+            recording,
+            &self.origin,
+            self.catalog,
+            self.store,
+            self.is_coarse,
+        );
         let name = procfs::living_process(pid).unwrap_or_default();
         collector.replay().unknown_image = Image {
             name: name.as_str().into(),
@@ -172,6 +202,10 @@ impl Session {
         if collector.replay().catalog.functions.len() == 1 {
             checks::warn_of_patterns(&collector.replay().catalog);
             bail!("the patterns enable no function of process {pid}");
+        }
+        if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(pid)) {
+            target.disable(recording);
+            bail!("cannot follow the system calls of process {pid}; try without --syscalls");
         }
         self.destination.clear();
         let until = if duration.is_some() {
@@ -198,6 +232,7 @@ impl Session {
                 "process {pid} has started another program, so the recording ends; attach again"
             ));
         }
+        stop_following(self.follower, &mut collector);
         let outcome = collector.finish();
         // A busy process clears its own bits, and lets go of the memory.
         let patience = Instant::now();
@@ -206,6 +241,28 @@ impl Session {
         }
         target.disable(recording);
         Ok(outcome)
+    }
+}
+
+/// Whether the collector can publish the time here; if not, it says why.
+fn can_be_coarse(origin: &Origin) -> bool {
+    let obstacle = if !origin.uses_counter() {
+        "a steady cycle counter; times come from CLOCK_MONOTONIC"
+    } else if std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() < 2) {
+        "a spare CPU; times come from the cycle counter"
+    } else {
+        return true;
+    };
+    warn(format_args!("--clock coarse needs {obstacle} instead"));
+    false
+}
+
+fn stop_following(follower: Option<Follower>, collector: &mut Collector) {
+    if let Some(follower) = follower {
+        follower.stop(|| {
+            collector.step(|| true);
+            std::thread::sleep(Duration::from_micros(200));
+        });
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::recording::Recording;
 use crate::sys::child::Child;
 use crate::sys::signals::{self, Blocked, Witness};
+use crate::syscalls::Follower;
 use libc::{
     SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGXFSZ,
 };
@@ -72,11 +73,19 @@ impl Supervisor {
         }
     }
 
-    /// Starts the command, which can join `recording`.
-    pub fn spawn(&self, words: &[OsString], recording: Option<Recording>) -> io::Result<Child> {
+    /// Starts the command, which can join `recording`, once `follower` follows it.
+    pub fn spawn(
+        &self,
+        words: &[OsString],
+        recording: Option<Recording>,
+        follower: Option<&Follower>,
+    ) -> io::Result<Child> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         command.envs(recording.map(|recording| (VARIABLE, recording.address())));
+        follower
+            .iter()
+            .for_each(|follower| follower.hold(&mut command));
         self.blocked.restore_for(&mut command);
         Child::spawn(&mut command).inspect(|_| signals::release_inherited_files())
     }

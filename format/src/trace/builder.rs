@@ -5,6 +5,7 @@ use super::{Call, Ending, Function, Run, Thread};
 use crate::varint;
 use rustc_hash::FxHashMap;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::{CParameter, ParamSwitch};
@@ -33,6 +34,8 @@ pub struct ChunkBuilder {
     thread_indexes: FxHashMap<Thread, usize>,
     open_in_run: usize,
     non_events: usize,
+    /// The start of the latest stall that this chunk has.
+    latest_stall: Option<u64>,
     lost: u64,
     first_time: u64,
     time: u64,
@@ -117,6 +120,9 @@ impl Burst<'_> {
 }
 
 impl ChunkBuilder {
+    /// The most stalls that may come between two events.
+    pub const STALLS_AT_ONCE: usize = 64;
+
     /// The fast way to add many entries to the current run.
     #[inline]
     pub fn burst(&mut self) -> Burst<'_> {
@@ -154,9 +160,9 @@ impl ChunkBuilder {
     }
 
     /// Whether the chunk must be finished before more is added. One that is not
-    /// full has room for a run and an event.
+    /// full has room for a run, its stalls and an event.
     pub fn is_full(&self) -> bool {
-        self.entries.count + 2 > MAX_CHUNK_CODES
+        self.entries.count + 2 + Self::STALLS_AT_ONCE > MAX_CHUNK_CODES
             || self.defined.len() >= MAX_FUNCTIONS
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
     }
@@ -215,6 +221,21 @@ impl ChunkBuilder {
         self.lost += count;
     }
 
+    /// Notes, in a run, that the coarse clock stood still. It comes before the events that it concerns.
+    pub fn stall(&mut self, stall: &Range<u64>) {
+        if self.latest_stall >= Some(stall.start) {
+            return;
+        }
+        self.latest_stall = Some(stall.start);
+        let mut times = Vec::new();
+        varint::put(&mut times, stall.start);
+        varint::put(&mut times, stall.end);
+        self.put_operands([code::STALL, times.len() as u64]);
+        self.operands.extend(times);
+        self.push(self.time, code::REMARK);
+        self.non_events += 1;
+    }
+
     /// Returns the chunk's header and bytes, and starts an empty chunk.
     pub fn finish(&mut self, packer: &mut Packer, effort: Effort) -> (ChunkHeader, Vec<u8>) {
         let header = ChunkHeader {
@@ -244,6 +265,7 @@ impl ChunkBuilder {
         }
         self.module_indexes.clear();
         self.thread_indexes.clear();
+        self.latest_stall = None;
         (self.non_events, self.lost, self.open_in_run) = (0, 0, 0);
         let bytes = header.encode(&packer.payload);
         (header, bytes)

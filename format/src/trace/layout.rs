@@ -62,8 +62,11 @@ pub mod code {
     /// how many, or 0 where the program paused the recording. A run follows.
     pub const LOST: u16 = 5;
     /// A remark on the thread at this time. Operands: kind, length, that many
-    /// bytes. No kind is defined yet, and a reader skips those it doesn't know.
+    /// bytes. A reader skips the kinds that it doesn't know.
     pub const REMARK: u16 = 6;
+    /// A kind of remark: the coarse clock stood still between two times, given as varints.
+    /// An event stamped from the first up to the second happened at some time between them.
+    pub const STALL: u64 = 1;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }
@@ -75,6 +78,8 @@ pub enum Clock {
     Counter = 0,
     /// `CLOCK_MONOTONIC`.
     Monotonic = 1,
+    /// The counter as the collector published it, every few microseconds.
+    Coarse = 2,
 }
 
 /// The start of a trace file.

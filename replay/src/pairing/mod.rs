@@ -3,6 +3,7 @@
 //! Doing it here, where a thread's events come in order whatever CPU they were
 //! on, means that each CPU's file is exact alone, and that no reader guesses.
 
+mod observed;
 mod plain;
 mod stack;
 #[cfg(test)]
@@ -14,12 +15,13 @@ use crate::scale::Epoch;
 use crate::store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stack::{Parked, Stack};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use thread::Replayer;
 use trtools_format::names::SWITCHES_STACKS;
-use trtools_format::trace::Thread;
+use trtools_format::trace::{ChunkBuilder, Thread};
 use trtools_runtime::layout::{Event, KIND_BITS, STACK_BITS};
 
 const KIND: u32 = (1 << KIND_BITS) - 1;
@@ -133,6 +135,10 @@ pub struct Replay {
     threads: Vec<Option<ThreadState>>,
     free: Vec<usize>,
     given_names: FxHashMap<ThreadId, Arc<str>>,
+    /// By process and thread: the image that it last wrote from.
+    images_by_thread: FxHashMap<(u32, u32), u32>,
+    /// The coarse clock's latest stalls, in order.
+    stalls: VecDeque<Range<u64>>,
     indexes: FxHashMap<ThreadId, usize>,
     processes: FxHashMap<(u32, u32), Process>,
     /// By CPU: the thread that wrote there last.
@@ -154,6 +160,8 @@ impl Replay {
             threads: Vec::new(),
             free: Vec::new(),
             given_names: FxHashMap::default(),
+            images_by_thread: FxHashMap::default(),
+            stalls: VecDeque::new(),
             indexes: FxHashMap::default(),
             processes: FxHashMap::default(),
             next_call: 1,
@@ -203,7 +211,9 @@ impl Replay {
     ) -> Vec<ThreadId> {
         let is_new = !self.images.contains_key(&image) && !foreign;
         let replaced = (self.threads())
-            .filter(|&old| is_new && old.pid == pid && !self.is_foreign(old))
+            .filter(|&old| {
+                is_new && old.pid == pid && old.image != observed::NO_IMAGE && !self.is_foreign(old)
+            })
             .collect();
         let known = self.images.entry(image).or_insert_with(|| Image {
             name: String::from_utf8_lossy(name).into(),
@@ -212,6 +222,21 @@ impl Replay {
         });
         known.switches_stacks |= traits & SWITCHES_STACKS != 0;
         replaced
+    }
+
+    /// Notes a stall of the coarse clock, before any event that was written during it is taken.
+    pub fn note_stall(&mut self, stall: Range<u64>) {
+        // Far more than there can be between an event and its draining.
+        if self.stalls.len() == ChunkBuilder::STALLS_AT_ONCE {
+            self.stalls.pop_front();
+        }
+        self.stalls.push_back(stall);
+        // The next event of each CPU then has the stall written before it.
+        for &index in self.latest.iter().flatten() {
+            if let Some(thread) = &mut self.threads[index] {
+                thread.in_run = false;
+            }
+        }
     }
 
     /// Gives a thread a name of its own, before its first event.
@@ -311,6 +336,9 @@ impl Replay {
                 self.processes.remove(&(id.image, id.pid));
             }
         }
+        if self.images_by_thread.get(&(id.pid, id.tid)) == Some(&id.image) {
+            self.images_by_thread.remove(&(id.pid, id.tid));
+        }
         self.threads[index] = None;
         self.free.push(index);
     }
@@ -357,6 +385,7 @@ impl Replay {
         });
         self.threads[index] = Some(state);
         self.indexes.insert(id, index);
+        self.images_by_thread.insert((id.pid, id.tid), id.image);
         index
     }
 
@@ -424,6 +453,7 @@ impl Replay {
             catalog: &self.catalog,
             store: &mut self.store,
             runs: &mut self.runs,
+            stalls: &self.stalls,
         })
     }
 }

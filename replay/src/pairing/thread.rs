@@ -5,12 +5,14 @@ use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::{KIND, Process, STACK, Stamps, ThreadState, entry_address};
 use crate::catalog::{CAREFUL, Catalog};
 use crate::store::{Reason, Store};
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
 use trtools_runtime::layout::{ENTER, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL};
 
 /// A record counts resumes modulo this.
-const RESUMES: u32 = 1 << (32 - trtools_runtime::layout::DETAIL_RESUMES_SHIFT);
+pub const RESUMES: u32 = 1 << (32 - trtools_runtime::layout::DETAIL_RESUMES_SHIFT);
 
 /// A thread, and all that its events can touch.
 pub struct Replayer<'a> {
@@ -20,6 +22,7 @@ pub struct Replayer<'a> {
     pub catalog: &'a Catalog,
     pub store: &'a mut Store,
     pub runs: &'a mut u64,
+    pub stalls: &'a VecDeque<Range<u64>>,
 }
 
 impl Replayer<'_> {
@@ -344,6 +347,14 @@ impl Replayer<'_> {
             builder.start_run(time, &run);
             thread.in_run = true;
         }
+        // Those to come as well, since the hot loop doesn't look.
+        let current = self
+            .stalls
+            .iter()
+            .rev()
+            .take_while(|stall| time < stall.end)
+            .count();
+        (self.stalls.range(self.stalls.len() - current..)).for_each(|stall| builder.stall(stall));
         time
     }
 

@@ -74,6 +74,8 @@ pub struct Store {
     header: FileHeader,
     files: Files,
     ring: Option<Ring>,
+    /// Called before a chunk is compressed and written, which takes a while.
+    pub before_packing: Option<Box<dyn Fn()>>,
 }
 
 impl Store {
@@ -92,6 +94,7 @@ impl Store {
             destination,
             header,
             ring: ring.map(Ring::new),
+            before_packing: None,
         })
     }
 
@@ -123,6 +126,7 @@ impl Store {
         else {
             return;
         };
+        self.before_packing.iter().for_each(|notify| notify());
         let (header, bytes) = builder.finish(&mut self.packer, self.effort);
         let chunk = Chunk { cpu, header, bytes };
         match &mut self.ring {

@@ -37,16 +37,21 @@ enum {
 	ETIMEDOUT = 110,
 };
 
-/* Returns minus the error number on failure; errno is never touched. */
+/*
+ * Returns minus the error number on failure; errno is never touched. The sixth
+ * argument, which none of these calls heeds, tells `tracex --syscalls` to leave it out.
+ */
 static inline long system_call(long number, word a, word b, word c, word d, word e)
 {
 	register word r10 __asm__("r10") = d;
 	register word r8 __asm__("r8") = e;
-	register word r9 __asm__("r9") = 0;
-	__asm__ volatile("syscall"
+	__asm__ volatile("leaq 9f(%%rip), %%r9\n"
+			 "shlq $12, %%r9\n"
+			 "syscall\n"
+			 "9:"
 			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-			 : "rcx", "r11", "memory");
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
+			 : "rcx", "r9", "r11", "memory");
 	return number;
 }
 

@@ -98,7 +98,14 @@ _trcall:
 	movl	.Llane_cursor(%rcx), %edi
 	testl	$.LBUFFER_BYTES-1, %edi
 	jz	.L\name\()_abort
+	movq	.Lhot_lanes(%rdx), %rax
+	movq	.Lshared_now-.Lshared_size(%rax), %rax
+	movq	%rax, %rdx
+	shrq	$32, %rdx
+	testq	%rax, %rax
+	jnz	.L\name\()_stamped
 	rdtsc
+.L\name\()_stamped:
 	cmpl	%edx, .Llane_epoch(%rcx)
 	jne	.L\name\()_abort
 	movl	%edi, %edx

@@ -7,7 +7,7 @@ mod image;
 pub use image::is_kernel;
 
 use crate::checks::{self, Numbering};
-use crate::cli::Settings;
+use crate::cli::{ClockChoice, Settings};
 use crate::clock::{Clock, Origin};
 use crate::supervise::{self, News, Supervisor};
 use crate::{session, sys};
@@ -67,7 +67,7 @@ pub fn run(
     let answer = enable(&driver, &subject.file, &mut catalog)?;
     checks::warn_of_limits(&catalog, &settings.slower);
 
-    let origin = Origin::now(settings.counter);
+    let origin = Origin::now(settings.clock == ClockChoice::Counter);
     let (kind, mut options) = match origin.uses_counter() {
         true => (trace::Clock::Counter, 0),
         false => (trace::Clock::Monotonic, OPTION_NO_COUNTER),
@@ -98,7 +98,7 @@ pub fn run(
 
     (driver.device.start(&answer.table, &answer.mask, options))
         .context("cannot start recording")?;
-    let child = match supervisor.spawn(&subject.words, None) {
+    let child = match supervisor.spawn(&subject.words, None, None) {
         Ok(child) => child,
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
     };

@@ -1,6 +1,7 @@
 //! Starts the command. The standard library's way needs sockets, which a small kernel may lack.
 
 use std::io::{self, Read, Write};
+use std::os::fd::RawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -47,4 +48,24 @@ impl Child {
         let found = unsafe { libc::waitpid(self.0, &mut status, options) };
         (found == self.0).then(|| ExitStatus::from_raw(status))
     }
+}
+
+/// Makes `command` write its process id to `ask` before its `exec`, and wait for a byte
+/// from `answer`. If none comes, it ends with status 1. `tracer` may trace it.
+pub fn wait_for_tracer(command: &mut Command, tracer: u32, ask: RawFd, answer: RawFd) {
+    let wait = move || {
+        let (pid, mut byte) = (std::process::id().to_ne_bytes(), 0u8);
+        // SAFETY: the buffers are as long as is said, and `_exit` runs none of the parent's destructors.
+        unsafe {
+            // Yama lets only ancestors trace a process, unless it names another.
+            libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(tracer));
+            libc::write(ask, pid.as_ptr().cast(), pid.len());
+            if libc::read(answer, (&raw mut byte).cast(), 1) != 1 {
+                libc::_exit(1);
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only calls that are safe after `fork`.
+    unsafe { command.pre_exec(wait) };
 }

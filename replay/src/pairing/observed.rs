@@ -1,0 +1,51 @@
+//! Calls that a tracer sees from outside, such as system calls. It knows a thread
+//! by its ids alone, and the thread may have had no event of its own.
+
+use super::thread::RESUMES;
+use super::{Replay, Stamps, ThreadId, Writer};
+use trtools_runtime::layout::Event;
+
+/// The image of a thread that has written nothing itself.
+pub const NO_IMAGE: u32 = 0;
+
+impl Replay {
+    /// Takes an event that nests in the thread's own calls. The writer's image is ignored.
+    pub fn take_observed(&mut self, writer: &Writer, lost: u32, event: Event, stamps: Stamps) {
+        let ThreadId { pid, tid, .. } = writer.id;
+        let image = *self.images_by_thread.get(&(pid, tid)).unwrap_or(&NO_IMAGE);
+        let id = ThreadId { image, pid, tid };
+        if image != NO_IMAGE {
+            self.given_names.remove(&ThreadId {
+                image: NO_IMAGE,
+                ..id
+            });
+        }
+        let known = self
+            .indexes
+            .get(&id)
+            .and_then(|&index| self.threads[index].as_ref());
+        let mut resumes = known.map_or(0, |thread| thread.resumes);
+        // In a pause, calls end unseen: the gap is marked now, not at the thread's next own event.
+        if (self.processes.get(&(image, pid))).is_some_and(|it| it.paused_after == Some(resumes)) {
+            resumes = (resumes + 1) % RESUMES;
+        }
+        self.take(
+            &Writer {
+                id,
+                resumes,
+                ..*writer
+            },
+            lost,
+            &[event],
+            stamps,
+        );
+    }
+
+    /// A thread ended at `time`.
+    pub fn end_observed(&mut self, pid: u32, tid: u32, time: u64) {
+        let own = self.images_by_thread.get(&(pid, tid)).copied();
+        for image in own.into_iter().chain([NO_IMAGE]) {
+            self.end_thread(ThreadId { image, pid, tid }, time);
+        }
+    }
+}

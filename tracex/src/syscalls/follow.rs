@@ -1,0 +1,170 @@
+//! The follower's own loop.
+
+use super::IS_32_BIT;
+use super::queue::{Message, Queue};
+use crate::sys::segment::Segment;
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+use trtools_probe::threads::{Stat, ThreadFiles};
+use trtools_probe::{Abi, Call, Event, Kind, Options, Syscalls, Tracer, Wake, syscalls};
+use trtools_runtime::layout::*;
+
+/// The name of the call that a record's number stands for.
+pub fn name(number: u32) -> String {
+    let abi = if number & IS_32_BIT == 0 {
+        Abi::X86_64
+    } else {
+        Abi::I386
+    };
+    syscalls::label(abi, (number & !IS_32_BIT).into()).into_owned()
+}
+
+/// Follows the process whose id comes on standard input, and its descendants.
+pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
+    trtools_probe::release_inherited_files(&[0, 1, 2]);
+    let mut pid = [0; 4];
+    if io::stdin().read_exact(&mut pid).is_err() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let segment = Segment::open(segment)?;
+    let mut scribe = Scribe {
+        queue: Queue::new(&segment)?,
+        threads: FxHashMap::default(),
+        stat: ThreadFiles::new("stat"),
+        has_begun: attaches,
+    };
+    let options = Options {
+        follow: true,
+        syscalls: Syscalls::All,
+        ..Options::default()
+    };
+    let mut tracer = Tracer::attach(&[u32::from_ne_bytes(pid)], options)?;
+    let waker = tracer.waker();
+    std::thread::Builder::new().spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        waker.wake();
+    })?;
+    io::stdout().write_all(b"\n")?;
+    loop {
+        match tracer.next()? {
+            Wake::Event(event) => scribe.take(event),
+            Wake::Woken | Wake::Finished => break,
+            Wake::Timer | Wake::Signal { .. } => {}
+        }
+    }
+    tracer.detach();
+    scribe.queue.ring();
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Default)]
+struct Followed {
+    pid: u32,
+    cpu: u32,
+    /// The entry of the call that it is in, if that was recorded.
+    entry: Option<Message>,
+}
+
+struct Scribe<'a> {
+    queue: Queue<'a>,
+    threads: FxHashMap<u32, Followed>,
+    stat: ThreadFiles,
+    /// Until the command's `exec`, the calls are those of `tracex`.
+    has_begun: bool,
+}
+
+/// The runtime marks its own calls; see its `system_call`.
+fn is_the_runtimes(call: &Call) -> bool {
+    call.args[5] == call.ip << 12
+}
+
+impl Scribe<'_> {
+    fn take(&mut self, event: Event) {
+        let Event { pid, tid, kind } = event;
+        match kind {
+            Kind::SyscallEntry(call) if self.has_begun && !is_the_runtimes(&call) => {
+                self.enter(&event, &call);
+            }
+            Kind::SyscallExit { .. } => self.leave(tid, &event),
+            Kind::Exec { former_tid } => {
+                // The call returns to a program that is gone, so it ends here.
+                self.stat.forget(tid);
+                self.leave(former_tid, &event);
+                let old = self.threads.iter().filter(|(_, thread)| thread.pid == pid);
+                for tid in Vec::from_iter(old.map(|(&tid, _)| tid)) {
+                    self.end(tid);
+                }
+                self.has_begun = true;
+            }
+            Kind::Exited { .. } => self.end(tid),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, event @ &Event { pid, tid, .. }: &Event, call: &Call) {
+        let stat = self.stat.read(event).and_then(Stat::parse);
+        let cpu = stat.as_ref().and_then(Stat::cpu).unwrap_or(0);
+        let about = Message {
+            pid,
+            tid,
+            cpu,
+            ..Message::default()
+        };
+        let thread = self.threads.entry(tid).or_insert_with(|| {
+            let name = stat.map_or(&[][..], |stat| stat.name);
+            let half = |from| {
+                u64::from_ne_bytes(std::array::from_fn(|at| *name.get(from + at).unwrap_or(&0)))
+            };
+            self.queue.send(Message {
+                kind: RECORD_THREAD_NAME,
+                thread_pointer: half(0),
+                place: half(8),
+                ..about
+            });
+            Followed {
+                pid,
+                ..Followed::default()
+            }
+        });
+        let width = if call.abi == Abi::I386 { IS_32_BIT } else { 0 };
+        let x32 = if call.abi == Abi::X32 { 1 << 30 } else { 0 };
+        let entry = Message {
+            kind: RECORD_SYSCALL_ENTRY,
+            word: (call.number as u32 | x32) & !IS_32_BIT | width,
+            // Where a function that was called from here would have its return address.
+            place: call.sp.wrapping_sub(8) & ((1 << STACK_BITS) - 1),
+            ..about
+        };
+        self.queue.send(entry);
+        (thread.entry, thread.cpu) = (Some(entry), cpu);
+    }
+
+    fn leave(&mut self, tid: u32, event: &Event) {
+        if let Some(thread) = self.threads.get_mut(&tid)
+            && let Some(entry) = thread.entry.take()
+        {
+            let stat = self.stat.read(event).and_then(Stat::parse);
+            thread.cpu = stat.and_then(|stat| stat.cpu()).unwrap_or(thread.cpu);
+            self.queue.send(Message {
+                kind: RECORD_SYSCALL_EXIT,
+                cpu: thread.cpu,
+                ..entry
+            });
+        }
+    }
+
+    fn end(&mut self, tid: u32) {
+        self.stat.forget(tid);
+        if let Some(Followed { pid, cpu, .. }) = self.threads.remove(&tid) {
+            self.queue.send(Message {
+                kind: RECORD_THREAD_END,
+                pid,
+                tid,
+                cpu,
+                ..Message::default()
+            });
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Writes records to the queue on behalf of a thread that is stopped. It is the
+//! runtime's `write_to_queue`, from outside.
+
+use crate::sys::{self, segment::Segment};
+use anyhow::{Context, Result};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
+use trtools_runtime::layout::*;
+
+/// What a record says.
+#[derive(Clone, Copy, Default)]
+pub struct Message {
+    pub kind: u32,
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: u32,
+    pub word: u32,
+    pub place: u64,
+    pub thread_pointer: u64,
+}
+
+/// A recording, as a writer sees it.
+pub struct Queue<'a> {
+    shared: &'a Shared,
+    lanes: &'a [Lane],
+    options: u32,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(segment: &'a Segment) -> Result<Self> {
+        let open = || {
+            let shared: &Shared = segment.slice(0, 1)?.first()?;
+            let cpus = shared.cpus.load(SeqCst) as usize;
+            Some(Self {
+                shared,
+                lanes: segment.slice(size_of::<Shared>(), cpus)?,
+                options: shared.options.load(SeqCst),
+            })
+        };
+        open().context("the recording is cut short")
+    }
+
+    /// Writes `message` after its thread's earlier events, and before its later ones.
+    pub fn send(&self, message: Message) {
+        let shared = self.shared;
+        let thread = &shared.threads[(message.tid % THREAD_SLOTS) as usize];
+        let is_event = matches!(message.kind, RECORD_SYSCALL_ENTRY | RECORD_SYSCALL_EXIT);
+        let mut lost = if is_event {
+            thread.lost.swap(0, SeqCst)
+        } else {
+            0
+        };
+        while shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0 {
+            // The thread's next event, and its CPU's, must each take a later number.
+            for cpu in [thread.lane.load(SeqCst).wrapping_sub(1), message.cpu] {
+                if let Some(lane) = self.lanes.get(cpu as usize) {
+                    lane.owner.store(0, SeqCst);
+                }
+            }
+            let (tail, ticket) = (
+                shared.queue_tail.load(SeqCst),
+                shared.queue_head.load(SeqCst),
+            );
+            if ticket.wrapping_sub(tail) < QUEUE_RECORDS {
+                if self.try_write(ticket, &message, lost) {
+                    return;
+                }
+                continue;
+            }
+            self.ring();
+            if self.options & OPTION_DROP != 0 {
+                lost = lost.saturating_add(is_event.into());
+                thread.tid.store(message.tid, SeqCst);
+                thread.lost.fetch_add(lost, SeqCst);
+                return;
+            }
+            shared.waiting.store(1, SeqCst);
+            sys::futex_wait(&shared.waiting, 1, Duration::from_millis(10));
+        }
+    }
+
+    pub fn ring(&self) {
+        if self.shared.doorbell.swap(0, SeqCst) != 0 {
+            sys::futex_wake(&self.shared.doorbell);
+        }
+    }
+
+    fn try_write(&self, ticket: u32, message: &Message, lost: u32) -> bool {
+        let shared = self.shared;
+        let (time, clock) = match sys::counter().filter(|_| self.options & OPTION_NO_COUNTER == 0) {
+            Some(ticks) => (ticks, 0),
+            None => (sys::monotonic_ns(), DETAIL_NANOSECONDS),
+        };
+        let order = shared.sequence.load(SeqCst);
+        let record = &shared.queue[(ticket % QUEUE_RECORDS) as usize];
+        let lap = ticket & !(QUEUE_RECORDS - 1);
+        let advance =
+            |from, to| (record.state).compare_exchange(lap | from, lap | to, SeqCst, SeqCst);
+        let taken =
+            (shared.queue_head).compare_exchange(ticket, ticket.wrapping_add(1), SeqCst, SeqCst);
+        if taken.is_err() || advance(SLOT_FREE, SLOT_WRITING).is_err() {
+            return false;
+        }
+        for (field, value) in [
+            (&record.epoch, (time >> 32) as u32),
+            (&record.order, order),
+            (&record.kind, message.kind),
+            (&record.tid, message.tid),
+            (&record.pid, message.pid),
+            (&record.image, 0),
+            (&record.lost, lost),
+            (&record.details, message.cpu & DETAIL_CPU | clock),
+            (&record.event.time, time as u32),
+            (&record.event.word, message.word),
+        ] {
+            field.store(value, Relaxed);
+        }
+        record.thread_pointer.store(message.thread_pointer, Relaxed);
+        record.event.place.store(message.place, Relaxed);
+        let is_done = advance(SLOT_WRITING, SLOT_DONE).is_ok();
+        if !is_done {
+            record.state.store(lap | SLOT_FREE, SeqCst);
+        }
+        is_done
+    }
+}
