@@ -111,8 +111,13 @@ fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
         let Wake::Event(event) = tracer.next()? else {
             return Ok(());
         };
-        let Kind::SyscallEntry(call) = event.kind else {
-            continue;
+        let call = match event.kind {
+            Kind::SyscallEntry(call) => call,
+            Kind::Exited { .. } if tracer.command_status().is_some() => {
+                name_survivors(tracer);
+                return Ok(());
+            }
+            _ => continue,
         };
         let (now, is_fancy) = (Instant::now(), shared.is_fancy.load(SeqCst));
         let texts = if is_fancy {
@@ -140,6 +145,15 @@ fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
         bytes.clear();
         logged.encode(&mut bytes);
         shared.ring.log(&bytes, now);
+    }
+}
+
+fn name_survivors(tracer: &Tracer) {
+    let pids = tracer.process_list();
+    if !pids.is_empty() {
+        trtools_cli::note(format_args!(
+            "the command has ended; these processes go on unlogged: {pids}"
+        ));
     }
 }
 

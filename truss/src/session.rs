@@ -117,9 +117,11 @@ fn watch(
             }
             Wake::Event(_) | Wake::Woken => {}
             Wake::Signal { .. } if tracer.is_filtered() => {
-                trtools_cli::note(
-                    "the processes that are left need truss, so it waits for them; end them, or kill it and them with SIGKILL",
-                );
+                trtools_cli::note(format_args!(
+                    "these processes can't run without truss, so it waits for them: {}; \
+                     end them, or next time give --no-seccomp",
+                    tracer.process_list()
+                ));
             }
             Wake::Signal { .. } | Wake::Finished => return Ok(()),
         }

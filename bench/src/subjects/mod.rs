@@ -4,6 +4,7 @@ mod build;
 mod calls;
 mod reading;
 mod rewrite;
+mod syscalls;
 mod threads;
 
 use crate::Settings;
@@ -20,4 +21,6 @@ pub const SUBJECTS: &[Subject] = &[
     ("build", build::run),
     ("reading", reading::speed),
     ("reading-scale", reading::scale),
+    ("truss", syscalls::truss),
+    ("tracer", syscalls::tracer),
 ];

@@ -100,6 +100,8 @@ impl Reader<'_> {
                 const PAIR: Shape = Shape::Array(&Shape::Scalar(4, Type::Int), Count::Fixed(2));
                 self.at(address, &PAIR)
             }
+            // No child had one to give.
+            Type::Out(Shape::WaitStatus) if self.result == Some(0) => None,
             Type::Out(shape) | Type::InOut(shape) => self.expand(address, shape),
             _ => None,
         }
@@ -149,6 +151,7 @@ impl Reader<'_> {
             Shape::Scalar(size, _) | Shape::Record(size, _) | Shape::Chars(size) => size,
             Shape::Array(item, count) => items(count) * self.size(item),
             Shape::SignalSet => 8,
+            Shape::WaitStatus => 4,
             Shape::BitSet(bits) => self.count(bits).min(1 << 20).div_ceil(8) as usize,
             Shape::Vectors(count) => items(count) * size_of::<libc::iovec>(),
             Shape::Message => size_of::<libc::msghdr>(),
@@ -182,9 +185,13 @@ impl Reader<'_> {
                 Value::List(items.collect(), is_cut(count))
             }
             Shape::SignalSet => {
-                let signals = (0..64).filter(is_set);
-                let signals = signals.map(|bit| number(Type::Signal, bit + 1));
-                Value::List(signals.collect(), false)
+                let is_most = number_at(bytes, 0, 8).count_ones() > 48;
+                let signals = (0..64).filter(|bit| is_set(bit) != is_most);
+                let signals = list(signals.map(|bit| number(Type::Signal, bit + 1)));
+                match is_most {
+                    true => Value::Record(vec![("all_but", signals)]),
+                    false => signals,
+                }
             }
             Shape::BitSet(bits) => {
                 let bits = (0..self.count(bits).min(8 * bytes.len() as u64)).filter(is_set);
@@ -200,6 +207,7 @@ impl Reader<'_> {
                 Value::List(messages.collect(), is_cut(count))
             }
             Shape::SignalInfo => Value::signal_info(bytes),
+            Shape::WaitStatus => wait_status(number_at(bytes, 0, 4) as i32),
             Shape::DirectoryEntries => list(directory_entries(bytes)),
         }
     }
@@ -263,6 +271,19 @@ fn text(bytes: &[u8]) -> Value {
 fn list(mut items: impl Iterator<Item = Value>) -> Value {
     let kept = items.by_ref().take(MAX_ITEMS as usize).collect();
     Value::List(kept, items.next().is_some())
+}
+
+fn wait_status(status: i32) -> Value {
+    let signal = |signal: i32| number(Type::Signal, signal as u64);
+    Value::Record(vec![if libc::WIFEXITED(status) {
+        ("exited", Value::Signed(libc::WEXITSTATUS(status).into()))
+    } else if libc::WIFSIGNALED(status) {
+        ("killed", signal(libc::WTERMSIG(status)))
+    } else if libc::WIFSTOPPED(status) {
+        ("stopped", signal(libc::WSTOPSIG(status)))
+    } else {
+        ("continued", signal(libc::SIGCONT))
+    }])
 }
 
 /// The names in the output of `getdents64`.

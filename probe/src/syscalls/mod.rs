@@ -107,4 +107,21 @@ mod tests {
         assert_eq!(by_number(257).unwrap().name, "openat");
         assert!(by_number(400).is_none() && by_number(u64::MAX).is_none());
     }
+
+    #[test]
+    fn calls_too_new_for_the_tests_strace_have_the_kernels_numbers() {
+        macro_rules! check {
+            ($($constant:ident)+) => {$(
+                let number = linux_raw_sys::general::$constant.into();
+                assert_eq!(name(number), stringify!($constant).strip_prefix("__NR_"));
+            )+};
+        }
+        check! {
+            __NR_uretprobe __NR_cachestat __NR_fchmodat2 __NR_map_shadow_stack __NR_futex_wake
+            __NR_futex_wait __NR_futex_requeue __NR_statmount __NR_listmount __NR_lsm_get_self_attr
+            __NR_lsm_set_self_attr __NR_lsm_list_modules __NR_mseal __NR_setxattrat __NR_getxattrat
+            __NR_listxattrat __NR_removexattrat __NR_open_tree_attr __NR_file_getattr
+            __NR_file_setattr
+        }
+    }
 }

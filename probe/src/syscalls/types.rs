@@ -82,6 +82,8 @@ pub(super) enum Shape {
     Messages(Count),
     /// A `siginfo_t`.
     SignalInfo,
+    /// How a child ended or stopped.
+    WaitStatus,
     /// What `getdents64` writes.
     DirectoryEntries,
 }

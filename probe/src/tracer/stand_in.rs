@@ -5,6 +5,7 @@ use crate::sys::ptrace::Stop;
 use crate::sys::{process, signals};
 use crate::{Signal, Status, Wake};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -73,6 +74,12 @@ impl Tracer {
             Some(*direct) == passed && direct.0 == signal.number && when.elapsed() < ECHO_TIME
         });
         original.is_some()
+    }
+
+    /// The ids of the traced processes, for a message.
+    pub fn process_list(&self) -> String {
+        let pids = BTreeSet::from_iter(self.threads().map(|(pid, _)| pid));
+        Vec::from_iter(pids.iter().map(u32::to_string)).join(" ")
     }
 
     /// Detaches, waits for the command if there is one, and gives the status to

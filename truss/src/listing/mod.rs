@@ -18,6 +18,9 @@ use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer, threads};
 /// A call that has taken this long is shown before it ends.
 const SLEEP_TIME: Duration = Duration::from_secs(1);
 
+/// `ERESTARTSYS` and its kin.
+const RESTARTS: std::ops::RangeInclusive<i32> = 512..=516;
+
 /// One line, and those that belong to it.
 struct Line<'a> {
     pid: u32,
@@ -142,7 +145,12 @@ impl Report for Listing<'_> {
                 };
                 let outcome = error_of(result).map_or(Outcome::Returned(result), Outcome::Failed);
                 match outcome {
-                    Outcome::Failed(libc::EINTR | 512..=516) => thread.interrupted = Some(call),
+                    // Its result is only that of the call before the handler.
+                    _ if call.number == libc::SYS_rt_sigreturn as u64 => {}
+                    Outcome::Failed(libc::EINTR) => thread.interrupted = Some(call),
+                    Outcome::Failed(errno) if RESTARTS.contains(&errno) => {
+                        thread.interrupted = Some(call)
+                    }
                     Outcome::Failed(_) => {}
                     _ => pending.succeed(result as u64, event.memory()),
                 }

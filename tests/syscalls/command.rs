@@ -1,0 +1,162 @@
+//! truss and tracer as commands: statuses, outputs, refusals and signals.
+
+use crate::*;
+
+/// Both tools, up to the command.
+const TOOLS: [&str; 2] = ["truss -o log", "tracer fake localhost --"];
+
+#[test]
+fn the_commands_status_and_streams_are_its_own() {
+    let scratch = Scratch::new();
+    scratch.write("plain", "text");
+    for tool in TOOLS {
+        let script = "'read a; echo $a $1; echo to error >&2; exit 3' sh --help";
+        let streams = scratch
+            .sh(format!("echo in | {tool} sh -c {script}"))
+            .fails(3, "");
+        assert_eq!(
+            [streams.stdout, streams.stderr],
+            ["in --help\n", "to error\n"]
+        );
+        scratch.sh(format!("{tool} sh -c 'kill $$'")).fails(143, "");
+        scratch
+            .sh(format!("{tool} absent"))
+            .fails(127, "absent: command not found");
+        scratch
+            .sh(format!("{tool} ./plain"))
+            .fails(126, "Permission denied");
+        let state =
+            "sh -c 'ls /proc/self/fd; grep -E ^Sig[BI] /proc/self/status; env | grep -v ^_='";
+        let [with, without] = [tool, ""].map(|tool| scratch.sh(format!("{tool} {state}")).ok());
+        assert_eq!(with, without);
+    }
+}
+
+#[test]
+fn wrong_usage_is_explained() {
+    let scratch = Scratch::new();
+    for (line, message) in [
+        ("truss", "give a command, or -p PID"),
+        ("truss -t opnat true", "nearest: openat"),
+        ("truss -t '' true", "the list is empty"),
+        ("truss -s SIGNO true", "not a signal"),
+        ("truss -r stdin true", "not a descriptor"),
+        ("truss -p init", "not a process id"),
+        ("tracer on localhost", "<CMD>"),
+        ("tracer on localhost:99999 -- true", "a port is a number"),
+        ("tracer on localhost -p 1 -- true", "cannot be used with"),
+        ("tracer off", "-p"),
+        ("tracer loud localhost -- true", "unrecognized"),
+    ] {
+        scratch.sh(line).fails(2, message);
+    }
+    for tool in ["truss", "tracer"] {
+        assert_matches(
+            &scratch.sh(format!("{tool} --help")).ok().stdout,
+            "^Examples:",
+        );
+        assert_matches(
+            &scratch.sh(format!("{tool} --version")).ok().stdout,
+            r" \d+\.\d+",
+        );
+    }
+}
+
+#[test]
+fn an_output_is_replaced_only_if_the_command_starts() {
+    let scratch = Scratch::new();
+    scratch.write("log", "old");
+    scratch.sh("truss -o log absent").fails(127, "");
+    scratch
+        .sh("truss -o log -p 2147483647")
+        .fails(1, "no such process");
+    scratch
+        .sh("truss -o nowhere/log touch ran")
+        .fails(1, "cannot write nowhere/log");
+    assert_eq!(
+        (scratch.list(), scratch.read("log")),
+        (vec!["log".into()], "old".into())
+    );
+}
+
+#[test]
+fn lines_keep_their_place_among_the_commands_output() {
+    let scratch = Scratch::new();
+    for output in ["2>&1", "-o /dev/stdout", "-o -"] {
+        let script = format!(
+            "truss -t write {output} sh -c 'echo a; echo b' | cat >piped; truss -t write >filed {output} sh -c 'echo a; echo b'"
+        );
+        scratch.sh(script).ok();
+        for file in ["piped", "filed"] {
+            assert_matches(&scratch.read(file), r"\Aa\nwrite\(1.*\nb\nwrite\(1.*\n\z");
+        }
+    }
+}
+
+#[test]
+fn a_failing_output_never_harms_the_command() {
+    require!("gcc");
+    let scratch = with_program("actor");
+    let command = "sh -c './actor mark=5000; echo whole'";
+    for options in ["-f", "-f -t lseek"] {
+        let full = scratch.sh(format!("truss {options} -o /dev/full {command}"));
+        assert_eq!(full.fails(1, "cannot write /dev/full").stdout, "whole\n");
+        let limited = scratch.sh(format!("ulimit -f 1; truss {options} -o log {command}"));
+        assert_eq!(limited.fails(1, "cannot write log").stdout, "whole\n");
+        scratch
+            .sh(format!("truss {options} {command} 2>&1 >out | head -1"))
+            .ok();
+        wait_for_text(&scratch, "out", "whole");
+    }
+    let slow = "truss -t lseek ./actor nonblock mark=3000 2>&1 | (sleep 0.3; wc -l)";
+    assert_eq!(scratch.sh(slow).ok().stdout, "3000\n");
+}
+
+#[test]
+fn a_signal_reaches_the_command_once() {
+    require!("gcc");
+    let scratch = with_program("actor");
+    for tool in TOOLS {
+        let mut running = Running::start(&scratch, &format!("{tool} ./actor"));
+        for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+            running.ask(&format!("catch={}", signal.as_raw()));
+        }
+        let mut sent = 0;
+        for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
+            for send in [Running::signal, Running::signal_group] {
+                send(&running, signal);
+                sent += 1;
+                while running.ask("count").parse::<i32>().unwrap() < sent {}
+                running.ask("mark=50");
+            }
+        }
+        assert_eq!(running.finish().0, sent, "{tool}");
+    }
+}
+
+#[test]
+fn a_refused_attach_says_why() {
+    require!("gcc", "setpriv");
+    let scratch = with_program("actor");
+    let target = actor(&scratch);
+    let pid = target.pid();
+    if can_be_nobody(&scratch) {
+        for tool in ["truss", "tracer fake localhost"] {
+            let refused = scratch.sh(format!("{AS_NOBODY} ./{tool} -p {pid}"));
+            refused.fails(1, "another user (uid 0); run as that user, or with sudo");
+        }
+        let own = scratch.sh(format!("{AS_NOBODY} ./truss -f -t lseek ./actor fork=3"));
+        assert_eq!(count(&own.ok().stderr, "lseek"), 3);
+    }
+    let first = Running::start(&scratch, &format!("truss -o log -p {pid}"));
+    wait_until("attached", || status(pid, "TracerPid") != "0");
+    let reason = format!("truss (process {}) is tracing it already", first.pid());
+    scratch.sh(format!("truss -p {pid}")).fails(1, &reason);
+    scratch
+        .sh(format!("tracer fake localhost -p {pid}"))
+        .fails(1, &reason);
+    scratch
+        .sh(format!("tracer off -p {pid}"))
+        .fails(1, "has no tracer installed");
+    assert_eq!([target.finish().0, first.finish().0], [0, 0]);
+}

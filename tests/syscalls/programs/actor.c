@@ -1,0 +1,101 @@
+// Does as its arguments say, or without any, as each line of its input says;
+// then it answers each with a line.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t handled;
+
+static void count_signal(int signal) {
+    (void)signal;
+    handled++;
+}
+
+// Each call can be told from all others by its offset.
+static void *mark(void *count) {
+    for (long i = 0; i < (long)count; i++)
+        lseek(-1, i, SEEK_SET);
+    return NULL;
+}
+
+static void *linger(void *unused) {
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void *replace(void *unused) {
+    execl("/bin/sh", "sh", "-c", "exit 7", (char *)NULL);
+    return unused;
+}
+
+static void act(const char *order) {
+    const char *equals = strchr(order, '=');
+    long number = equals ? atol(equals + 1) : 0;
+    pthread_t threads[4];
+#define IS(word) (!strncmp(order, word, sizeof word - 1))
+    if (IS("mark")) {
+        mark((void *)number);
+    } else if (IS("threads")) {
+        for (int i = 0; i < 4; i++)
+            pthread_create(&threads[i], NULL, mark, (void *)number);
+        for (int i = 0; i < 4; i++)
+            pthread_join(threads[i], NULL);
+    } else if (IS("linger")) {
+        pthread_create(threads, NULL, linger, NULL);
+    } else if (IS("exec")) {
+        pthread_create(threads, NULL, replace, NULL);
+        linger(NULL);
+    } else if (IS("fork")) {
+        if (fork() == 0)
+            _exit(mark((void *)number) != NULL);
+        wait(NULL);
+    } else if (IS("access")) {
+        (void)!access(equals + 1, F_OK);
+    } else if (IS("rename")) {
+        (void)!rename("short", equals + 1);
+    } else if (IS("catch")) {
+        sigaction(number, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART}, NULL);
+    } else if (IS("queue")) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        for (int i = 0; i < 3; i++)
+            sigqueue(getpid(), number, (union sigval){0});
+        sigprocmask(SIG_UNBLOCK, &all, NULL);
+    } else if (IS("raise")) {
+        raise(number);
+    } else if (IS("crash")) {
+        *(volatile int *)number = 0;
+    } else if (IS("public")) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    } else if (IS("nonblock")) {
+        fcntl(2, F_SETFL, O_NONBLOCK);
+    } else if (IS("old")) {
+        // 20 is getpid here, and writev among x86_64's calls.
+        long result = 20;
+        __asm__ volatile("int $0x80" : "+a"(result) : "b"(1), "c"(2), "d"(3) : "memory", "r8", "r9", "r10", "r11");
+    } else if (IS("exit")) {
+        exit(number);
+    }
+}
+
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; i++)
+        act(argv[i]);
+    char line[8192];
+    while (argc == 1 && fgets(line, sizeof line, stdin)) {
+        line[strcspn(line, "\n")] = 0;
+        act(line);
+        printf("%d\n", strcmp(line, "pid") ? handled : getpid());
+        fflush(stdout);
+    }
+    return handled;
+}
