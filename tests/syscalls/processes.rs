@@ -108,6 +108,15 @@ fn an_exec_from_a_thread_ends_under_the_leaders_id() {
 }
 
 #[test]
+fn threads_that_are_killed_at_a_stop_show_nothing_false() {
+    require!("gcc");
+    let scratch = with_program("actor");
+    let rounds = "for _ in $(seq 30); do truss -t read -s !URG ./actor churn mark=9; done";
+    let text = scratch.sh(rounds).ok().stderr;
+    assert_eq!(count(&text, r"read\(3, "), text.lines().count(), "{text}");
+}
+
+#[test]
 fn signals_are_shown_and_delivered() {
     require!("gcc");
     let scratch = with_program("actor");

@@ -159,7 +159,9 @@ pub fn restart(tid: u32, how: Restart, signal: i32) -> bool {
 /// The new thread's id at [`Stop::Spawned`], or the former one at [`Stop::Exec`].
 pub fn related_tid(tid: u32) -> Option<u32> {
     // SAFETY: the request writes one word.
-    unsafe { fetch::<u64>(libc::PTRACE_GETEVENTMSG, tid, 0) }.map(|id| id as u32)
+    let id = unsafe { fetch::<u64>(libc::PTRACE_GETEVENTMSG, tid, 0) }?;
+    // If it was killed meanwhile, that was its status.
+    SignalInfo::of(tid).map(|_| id as u32)
 }
 
 /// Where in a system call a thread has stopped.
@@ -183,8 +185,11 @@ pub fn syscall_stop(tid: u32) -> io::Result<SyscallStop> {
     // SAFETY: the request writes no more than the size that is passed.
     let info = unsafe { fetch::<Info>(libc::PTRACE_GET_SYSCALL_INFO, tid, size_of::<Info>()) }
         .ok_or_else(io::Error::last_os_error)?;
-    if info.op == libc::PTRACE_SYSCALL_INFO_EXIT {
-        return Ok(SyscallStop::Exit(info.value as i64));
+    match info.op {
+        libc::PTRACE_SYSCALL_INFO_EXIT => return Ok(SyscallStop::Exit(info.value as i64)),
+        // It was killed since it reported, and has moved on to its last stop.
+        libc::PTRACE_SYSCALL_INFO_NONE => return Err(io::Error::from_raw_os_error(libc::ESRCH)),
+        _ => {}
     }
     let abi = match info.arch {
         AUDIT_ARCH_X86_64 if info.value & !(X32_BIT - 1) == X32_BIT => Abi::X32,
@@ -205,10 +210,13 @@ pub fn syscall_stop(tid: u32) -> io::Result<SyscallStop> {
 pub struct SignalInfo(libc::siginfo_t);
 
 impl SignalInfo {
-    /// That of the signal at which the thread has stopped.
+    /// That of the signal at which the thread has stopped, unless it was killed
+    /// since and has moved on to its last stop.
     pub fn of(tid: u32) -> Option<Self> {
+        const LAST_STOP: (i32, i32) = (libc::SIGTRAP, libc::PTRACE_EVENT_EXIT << 8 | libc::SIGTRAP);
         // SAFETY: the request writes a `siginfo_t`.
-        unsafe { fetch(libc::PTRACE_GETSIGINFO, tid, 0) }.map(Self)
+        let info: libc::siginfo_t = unsafe { fetch(libc::PTRACE_GETSIGINFO, tid, 0) }?;
+        ((info.si_signo, info.si_code) != LAST_STOP).then_some(Self(info))
     }
 
     /// Makes it that of the signal at which the thread has stopped.

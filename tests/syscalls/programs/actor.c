@@ -31,6 +31,12 @@ static void *linger(void *unused) {
     return unused;
 }
 
+static void *churn(void *unused) {
+    for (;; raise(SIGURG))
+        mark((void *)1);
+    return unused;
+}
+
 static void *replace(void *unused) {
     execl("/bin/sh", "sh", "-c", "exit 7", (char *)NULL);
     return unused;
@@ -50,6 +56,9 @@ static void act(const char *order) {
             pthread_join(threads[i], NULL);
     } else if (IS("linger")) {
         pthread_create(threads, NULL, linger, NULL);
+    } else if (IS("churn")) {
+        for (int i = 0; i < 8; i++)
+            pthread_create(threads, NULL, churn, NULL);
     } else if (IS("exec")) {
         pthread_create(threads, NULL, replace, NULL);
         linger(NULL);
