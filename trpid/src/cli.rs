@@ -50,6 +50,18 @@ pub struct Args {
     /// Set an option, as #pragma D option does
     #[arg(short = 'x', value_name = "OPT[=VALUE]")]
     options: Vec<String>,
+    /// Run the script through the C preprocessor first
+    #[arg(short = 'C')]
+    preprocess: bool,
+    /// With -C, define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// With -C, undefine a macro
+    #[arg(short = 'U', value_name = "NAME")]
+    undefine: Vec<String>,
+    /// With -C, look for headers here too
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<String>,
     /// Append the output to this file
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -113,7 +125,16 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
         allow_unmatched: args.allow_unmatched,
         ..Options::default()
     };
-    for setting in &args.options {
+    let mut settings = args.options;
+    settings.extend(args.preprocess.then(|| "cpp".to_owned()));
+    for (name, values) in [
+        ("define", args.define),
+        ("undef", args.undefine),
+        ("incdir", args.include),
+    ] {
+        settings.extend(values.iter().map(|value| format!("{name}={value}")));
+    }
+    for setting in &settings {
         (options.set(setting)).map_err(|why| {
             command.error(ErrorKind::InvalidValue, format!("-x {setting}: {why}"))
         })?;
