@@ -31,6 +31,7 @@ pub struct Clause {
     pub predicate: Option<(Position, Expr)>,
     /// With none, the clause prints its probe's line.
     pub body: Vec<Statement>,
+    pub reads_errno: bool,
 }
 
 #[derive(Debug)]

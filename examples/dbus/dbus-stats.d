@@ -17,6 +17,7 @@ inline uint32_t word[int at] = this->wire[0] == 'B' ?
     ntohl(*(uint32_t *)(this->wire + at)) : *(uint32_t *)(this->wire + at);
 inline string type = this->wire[1] == 1 ? "method call" : this->wire[1] == 2 ? "method return" :
     this->wire[1] == 3 ? "error" : this->wire[1] == 4 ? "signal" : "unknown";
+
 inline long bytes = ((16 + word[12] + 7) & ~7) + word[4];
 
 pid$target::do_writing:entry { self->transport = arg0; }

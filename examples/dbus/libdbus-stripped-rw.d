@@ -62,12 +62,12 @@ pid$target:libc:sendmsg:return
 	self->direction = "sent";
 }
 
-/* The loader appends each message that it has validated to a list. */
-pid$target:libdbus-1.so:_dbus_message_loader_queue_messages:entry { self->loading = 1; }
-pid$target:libdbus-1.so:_dbus_message_loader_queue_messages:return { self->loading = 0; }
+/* The loader appends each message that it has validated to a list inside itself. */
+pid$target:libdbus-1.so:_dbus_message_loader_queue_messages:entry { self->loader = arg0; }
+pid$target:libdbus-1.so:_dbus_message_loader_queue_messages:return { self->loader = 0; }
 
 pid$target:libdbus-1.so:_dbus_list_append:entry
-/self->loading/
+/self->loader && arg0 > self->loader && arg0 < self->loader + 128/
 {
 	self->header = header_of[arg1];
 	self->direction = "recv";

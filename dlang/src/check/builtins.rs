@@ -68,6 +68,7 @@ impl<'a> Checker<'a> {
                 false => Ok(None),
             };
         }
+        self.reads_errno |= name == "errno";
         match (name, keys) {
             ("uregs", [index]) => {
                 if !(0..REGISTERS.len() as i64).contains(&self.constant(index)?) {

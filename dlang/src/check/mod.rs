@@ -88,6 +88,7 @@ struct Checker<'a> {
     expressions: usize,
     /// In this clause.
     statements: usize,
+    reads_errno: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -104,7 +105,7 @@ impl<'a> Checker<'a> {
             let checked = |it: &'a ast::Expr| Ok((it.position, checker.condition(it)?));
             clause.predicate.as_ref().map(checked).transpose()
         };
-        self.statements = 0;
+        (self.statements, self.reads_errno) = (0, false);
         let early = predicate(self);
         let (predicate, body) = match (early, self.block(&clause.body)) {
             (Ok(predicate), body) => (predicate, body?),
@@ -118,6 +119,7 @@ impl<'a> Checker<'a> {
             descriptions: first..descriptions.len(),
             predicate,
             body,
+            reads_errno: self.reads_errno,
         });
         Ok(())
     }
