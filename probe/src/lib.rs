@@ -24,6 +24,6 @@ pub use launch::Launch;
 pub use memory::{Memory, StringEnd};
 pub use options::{Options, Syscalls};
 pub use sys::alarm::Waker;
-pub use sys::inherited::{release_inherited_files, restore_inherited_state};
 pub use tracer::Tracer;
+pub use trtools_inherited::release_inherited_files;
 pub use x86_64::Registers;

@@ -34,10 +34,10 @@ impl Hold {
             .ok_or_else(|| refusal(pid, &io::ErrorKind::NotFound.into()))?;
         let hold = Self {
             memory: target.memory.try_clone()?,
-            sign: stack.range.end - 8,
+            sign: stack.range.end - size_of::<usize>() as u64,
         };
         hold.memory
-            .write_all_at(&own_pid.to_le_bytes(), hold.sign)?;
+            .write_all_at(&own_pid.to_ne_bytes(), hold.sign)?;
         Ok(hold)
     }
 }
@@ -58,7 +58,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// Opens a process, and makes sure that it has trace points that nobody else is using.
+    /// Opens a process, and makes sure that it has trace points.
     pub fn open(pid: u32) -> Result<Self> {
         let mut target = Self {
             pid,
@@ -74,11 +74,6 @@ impl Target {
             !target.new_modules()?.is_empty(),
             "process {pid} has no trace points; build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`"
         );
-        target.searched.clear();
-        let _hold = Hold::take(&target)?;
-        for (module, _) in target.new_modules()? {
-            target.check_free(module)?;
-        }
         target.searched.clear();
         Ok(target)
     }
@@ -114,14 +109,14 @@ impl Target {
         }
         for (module, table, answer) in &answers {
             self.memory.write_all_at(&answer.table, *table)?;
-            self.write(*module, offset_of!(Module, hot), &0_u64.to_le_bytes())?;
+            self.write(*module, offset_of!(Module, hot), &0_u64.to_ne_bytes())?;
             for (offset, word) in [
                 (offset_of!(Module, cautions), all_cautions),
                 (offset_of!(Module, mask_bytes), answer.mask.len() as u32),
                 (offset_of!(Module, segment), recording.segment.id()),
                 (offset_of!(Module, cookie), recording.cookie()),
             ] {
-                self.write(*module, offset, &word.to_le_bytes())?;
+                self.write(*module, offset, &word.to_ne_bytes())?;
             }
         }
         // Last, and close together, since from here on hooks run.
@@ -215,7 +210,7 @@ impl Target {
             let Ok(bytes) = self.read(start, mapping.range.end - start) else {
                 continue;
             };
-            let magic = MAGIC.to_le_bytes();
+            let magic = MAGIC.to_ne_bytes();
             let mut candidates = memchr::memmem::find_iter(&bytes, &magic)
                 .map(|at| start + at as u64)
                 .peekable();
@@ -252,11 +247,11 @@ impl Target {
     }
 
     fn read_word(&self, module: u64, offset: usize) -> io::Result<u32> {
-        self.read_field(module, offset).map(u32::from_le_bytes)
+        self.read_field(module, offset).map(u32::from_ne_bytes)
     }
 
     fn read_address(&self, module: u64, offset: usize) -> io::Result<u64> {
-        self.read_field(module, offset).map(u64::from_le_bytes)
+        self.read_field(module, offset).map(u64::from_ne_bytes)
     }
 
     fn write(&self, module: u64, offset: usize, bytes: &[u8]) -> io::Result<()> {

@@ -14,6 +14,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use trtools_inherited::release_inherited_files;
 use trtools_runtime::layout::VARIABLE;
 
 /// What has happened outside the recording.
@@ -86,8 +87,7 @@ impl Supervisor {
         follower
             .iter()
             .for_each(|follower| follower.hold(&mut command));
-        self.blocked.restore_for(&mut command);
-        Child::spawn(&mut command).inspect(|_| signals::release_inherited_files())
+        Child::spawn(&mut command).inspect(|_| release_inherited_files(&[libc::STDERR_FILENO]))
     }
 
     /// Watches signals and `child` from a thread, which calls `wake` when there is news.

@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
-pub mod inherited;
 pub mod process;
 pub mod ptrace;
 pub mod seccomp;

@@ -1,7 +1,7 @@
 //! Starts, signals and reads other processes.
 
 use super::seccomp::Filter;
-use super::{checked, inherited, signals};
+use super::{checked, signals};
 use std::ffi::{CStr, CString, c_char};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
@@ -45,7 +45,7 @@ impl Held {
         // SAFETY: the gate is not used again; the arrays end in null and their strings live.
         unsafe {
             libc::close(gate.as_raw_fd());
-            inherited::restore_inherited_state();
+            trtools_inherited::restore_inherited_state();
             if far_end.read_exact(&mut [0]).is_ok() {
                 filter.inspect(|filter| filter.install());
                 libc::execve(image.path.as_ptr(), words.as_ptr(), variables.as_ptr());

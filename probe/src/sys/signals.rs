@@ -3,22 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
+pub use trtools_inherited::{is_ignored, set_ignored};
+
 pub type Handler = extern "C" fn(i32, *mut libc::siginfo_t, *mut c_void);
-
-pub fn is_ignored(signal: i32) -> bool {
-    // SAFETY: zeros are a valid action, and a null new action only reads the old.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-pub fn set_ignored(signal: i32, ignored: bool) {
-    let action = [libc::SIG_DFL, libc::SIG_IGN][usize::from(ignored)];
-    // SAFETY: neither disposition runs code of ours.
-    unsafe { libc::signal(signal, action) };
-}
 
 /// Installs a handler that interrupts system calls, and unblocks its signal in this thread.
 pub fn handle(signal: i32, handler: Handler) {

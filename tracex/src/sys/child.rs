@@ -9,8 +9,16 @@ use std::process::{Command, ExitStatus};
 pub struct Child(i32);
 
 impl Child {
-    /// Returns once the program has replaced the child, or has failed to.
+    /// Returns once the program has replaced the child, or has failed to. It
+    /// starts with the signal state and streams that we were given.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        // SAFETY: it makes only calls that are safe after `fork`.
+        unsafe {
+            command.pre_exec(|| {
+                trtools_inherited::restore_inherited_state();
+                Ok(())
+            })
+        };
         let (mut failures, mut far_end) = io::pipe()?;
         // SAFETY: the child only allocates, which glibc and musl allow there, and runs the program.
         let pid = match unsafe { libc::fork() } {

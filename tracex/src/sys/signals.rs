@@ -1,56 +1,9 @@
-//! Signals, and the state that a command should inherit as if we weren't there.
+//! Signals.
 
-use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-/// Bit N for closed descriptor N, and [`IGNORED_SIGPIPE`].
-static AT_START: AtomicU32 = AtomicU32::new(0);
-const IGNORED_SIGPIPE: u32 = 1 << 3;
-
-/// Before `main`, Rust ignores SIGPIPE and opens any closed standard stream.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_START: extern "C" fn() = {
-    extern "C" fn note_start() {
-        // SAFETY: the command takes no pointer.
-        let closed = (0..3).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0);
-        let pipe = if is_ignored(libc::SIGPIPE) {
-            IGNORED_SIGPIPE
-        } else {
-            0
-        };
-        AT_START.store(closed.fold(pipe, |bits, fd| bits | 1 << fd), Relaxed);
-    }
-    note_start
-};
-
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: zeros are a valid action, and a null new action only reads the old.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-fn set_ignored(signal: i32, ignored: bool) {
-    // SAFETY: neither disposition runs code of ours.
-    unsafe {
-        libc::signal(
-            signal,
-            if ignored {
-                libc::SIG_IGN
-            } else {
-                libc::SIG_DFL
-            },
-        )
-    };
-}
+use trtools_inherited::{release_inherited_files, set_ignored};
 
 fn set_of(signals: &[i32]) -> libc::sigset_t {
     // SAFETY: zeros are the empty set, and the pointer is valid for each call.
@@ -67,20 +20,16 @@ fn set_of(signals: &[i32]) -> libc::sigset_t {
 #[derive(Clone, Copy)]
 pub struct Blocked {
     set: libc::sigset_t,
-    mask_before: libc::sigset_t,
-    ignored_children: bool,
 }
 
 impl Blocked {
     /// Blocks `signals` in this thread and those that it will start.
     pub fn new(signals: &[i32]) -> Self {
-        let mut blocked = Self {
+        let blocked = Self {
             set: set_of(signals),
-            mask_before: set_of(&[]),
-            ignored_children: is_ignored(libc::SIGCHLD),
         };
-        // SAFETY: both pointers are valid for the call.
-        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked.set, &mut blocked.mask_before) };
+        // SAFETY: the set is valid for the call.
+        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked.set, ptr::null_mut()) };
         // While it is ignored, a child's status is thrown away.
         set_ignored(libc::SIGCHLD, false);
         blocked
@@ -98,25 +47,6 @@ impl Blocked {
                 return (signal, sender as u32);
             }
         }
-    }
-
-    /// Makes `command` start with the signal state and streams that we were given.
-    pub fn restore_for(self, command: &mut Command) {
-        let at_start = AT_START.load(Relaxed);
-        let restore = move || {
-            set_ignored(libc::SIGPIPE, at_start & IGNORED_SIGPIPE != 0);
-            set_ignored(libc::SIGCHLD, self.ignored_children);
-            // SAFETY: the mask is valid, and the child has no use for these descriptors.
-            unsafe {
-                libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask_before, ptr::null_mut());
-                for fd in (0..3).filter(|fd| at_start & 1 << fd != 0) {
-                    libc::close(fd);
-                }
-            }
-            Ok(())
-        };
-        // SAFETY: the closure makes only calls that are safe after `fork`.
-        unsafe { command.pre_exec(restore) };
     }
 }
 
@@ -149,29 +79,6 @@ pub fn suffer(signal: i32) {
         libc::raise(signal);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
         libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
-    }
-}
-
-/// Lets go of the files that we were given, but for standard error, so that the
-/// other end of a pipe sees the command close it.
-pub fn release_inherited_files() {
-    let Ok(null) = File::options().read(true).write(true).open("/dev/null") else {
-        return;
-    };
-    let entries = std::fs::read_dir("/proc/self/fd")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let open: Vec<i32> = entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
-    for fd in open.into_iter().filter(|&fd| fd != 2) {
-        // SAFETY: all that this process opened is close-on-exec, so nothing owns the rest.
-        unsafe {
-            if libc::fcntl(fd, libc::F_GETFD) == 0 {
-                libc::dup2(null.as_raw_fd(), fd);
-            }
-        }
     }
 }
 
@@ -223,11 +130,9 @@ impl Witness {
                 *byte = *new;
             }
             libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
-            for fd in [2, questions.as_raw_fd()] {
-                libc::close(fd);
-            }
+            libc::close(questions.as_raw_fd());
         }
-        release_inherited_files();
+        release_inherited_files(&[]);
         let mut signal = [0];
         while asked.read_exact(&mut signal).is_ok() {
             let set = set_of(&[signal[0].into()]);

@@ -1,15 +1,16 @@
 //! The state that this process began with, which a command gets as if we weren't there.
+#![allow(unsafe_code)]
 
-use super::signals;
-use crate::procfs::signal_bit;
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::ptr;
 use std::sync::OnceLock;
 
 struct AtStart {
     closed_streams: [bool; 3],
-    ignored: u64,
-    blocked: u64,
+    /// Bit N for signal N.
+    ignored: u128,
+    blocked: libc::sigset_t,
 }
 
 static AT_START: OnceLock<AtStart> = OnceLock::new();
@@ -19,30 +20,53 @@ static AT_START: OnceLock<AtStart> = OnceLock::new();
 #[unsafe(link_section = ".init_array")]
 static NOTE_START: extern "C" fn() = {
     extern "C" fn note_start() {
-        let ignored = (1..=64).filter(|&signal| signals::is_ignored(signal));
+        let ignored = (1..=libc::SIGRTMAX()).filter(|&signal| is_ignored(signal));
         AT_START.get_or_init(|| AtStart {
             // SAFETY: the command takes no pointer.
             closed_streams: [0, 1, 2].map(|fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0),
-            ignored: ignored.map(signal_bit).sum(),
-            blocked: signals::change_mask(libc::SIG_BLOCK, 0),
+            ignored: ignored.map(|signal| 1 << signal).sum(),
+            // SAFETY: zeros are a valid set, and a null new mask only reads the old.
+            blocked: unsafe {
+                let mut mask = std::mem::zeroed();
+                libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
+                mask
+            },
         });
     }
     note_start
 };
+
+/// Whether this process ignores `signal`.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid action, and a null new action only reads the old.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Ignores `signal`, or gives it its default action.
+pub fn set_ignored(signal: i32, ignored: bool) {
+    let action = [libc::SIG_DFL, libc::SIG_IGN][usize::from(ignored)];
+    // SAFETY: neither disposition runs code of ours.
+    unsafe { libc::signal(signal, action) };
+}
 
 /// Puts back the signal state and closed streams that this process began with.
 ///
 /// For a child between `fork` and `exec`, where it is safe to call.
 pub fn restore_inherited_state() {
     let Some(start) = AT_START.get() else { return };
-    for signal in 1..=64 {
-        signals::set_ignored(signal, start.ignored & signal_bit(signal) != 0);
+    for signal in 1..=libc::SIGRTMAX() {
+        set_ignored(signal, start.ignored & 1 << signal != 0);
     }
     for fd in (0..3).filter(|&fd| start.closed_streams[fd as usize]) {
         // SAFETY: it is the `/dev/null` that Rust opened, which nothing owns.
         unsafe { libc::close(fd) };
     }
-    signals::change_mask(libc::SIG_SETMASK, start.blocked);
+    // SAFETY: the mask is valid for the call.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &start.blocked, ptr::null_mut()) };
 }
 
 /// Lets go of the files that we were given, but for `keep`, so that the other
