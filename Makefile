@@ -1,6 +1,6 @@
 # make          build the tools into target/release
 # make install  put them on your PATH, through Cargo
-# make demo     trace Lua and show the result
+# make demo     trace Lua and show the result; demo-mips does so for MIPS, under qemu-user
 # make test     run every test
 # make lint     run the formatter's check and the linters
 # make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
@@ -10,9 +10,9 @@
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
-DEMO = $(abspath $(CARGO_TARGET_DIR))/demo
+DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo test lint bench
+.PHONY: all install demo demo-mips test lint bench
 
 all:
 	$(CARGO) build --locked --release
@@ -20,14 +20,15 @@ all:
 install:
 	$(CARGO) install --locked --path .
 
-demo:
-	@scripts/install-packages demo
+demo-mips: DEMO_SETTINGS = CC=mips-linux-gnu-gcc RUNNER='qemu-mips -L /usr/mips-linux-gnu'
+demo demo-mips:
+	@scripts/install-packages $@
 	$(CARGO) build --locked --release
 	@mkdir -p '$(DEMO)' && cp -p examples/lua/* '$(DEMO)'
 	@lua=$$(scripts/lua-folder) && cp -p "$$lua"/*.[ch] '$(DEMO)'
 	@echo 'Building Lua in $(DEMO)'
-	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' lua
-	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' show
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show
 
 test:
 	@scripts/install-packages test

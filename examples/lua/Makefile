@@ -31,9 +31,12 @@ trace.o:
 
 -include $(OBJS:.o=.d)
 
+# For a cross build, the emulator: qemu-mips -L /usr/mips-linux-gnu
+RUNNER =
+
 show: lua
 	@echo; echo '== Record every call'
-	tracex ordfile funcfile out ./lua words.lua
+	tracex ordfile funcfile out $(RUNNER) ./lua words.lua
 	@echo; echo '== The first events, with the microseconds between them and in each call'
 	trascii ordfile out | tdiff | head -n 24
 	@echo; echo '== Where the time went'

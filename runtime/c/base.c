@@ -4,6 +4,8 @@
  * its own, and weak, so it can be linked twice.
  */
 #define OWN __attribute__((weak, visibility("hidden"), used))
+/* Kept out of the code that runs at every event. */
+#define RARE __attribute__((noinline))
 
 /* PEEK orders nothing, which saves a barrier where loads need one. */
 #define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
@@ -11,7 +13,8 @@
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
-#define REPLACE(place, old, new) __sync_bool_compare_and_swap(&(place), old, new)
+#define REPLACE(place, old, new, order) \
+	__atomic_compare_exchange_n(&(place), &(u32){old}, new, 0, __ATOMIC_##order, __ATOMIC_RELAXED)
 
 #define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
@@ -47,7 +50,7 @@ static inline void add_shared(u32 *place, u32 amount)
 	u32 old;
 	do
 		old = LOAD(*place);
-	while (!REPLACE(*place, old, ordered(ordered(old) + amount)));
+	while (!REPLACE(*place, old, ordered(ordered(old) + amount), SEQ_CST));
 }
 
 enum {
@@ -142,11 +145,17 @@ enum { AT_SECURE = 23, AT_RANDOM = 25, AT_EXECFN = 31, AT_SYSINFO_EHDR = 33 };
 
 extern char **__environ __attribute__((weak));
 extern word getauxval(word type) __attribute__((weak));
+extern int *__errno_location(void) __attribute__((weak));
 
 static word auxiliary_value(word type)
 {
-	if (getauxval)
-		return getauxval(type);
+	if (getauxval) {
+		/* It sets errno where the kernel gave no such value. */
+		int none = 0, *error = __errno_location ? __errno_location() : &none, before = *error;
+		word value = getauxval(type);
+		*error = before;
+		return value;
+	}
 	/* A static program: nothing has yet moved the environment from before the vector. */
 	char **variable = &__environ ? __environ : 0;
 	if (!variable)

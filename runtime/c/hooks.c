@@ -11,7 +11,7 @@ static void send(struct process *process, u32 kind, u32 value)
 	ring(process->shared, 1);
 }
 
-OWN void _trrecord(u32 what, word stack, word code)
+__attribute__((flatten)) OWN void _trrecord(u32 what, word stack, word code)
 {
 	struct process *process = current_process();
 	if (!process || PEEK(process->paused))

@@ -24,6 +24,7 @@ OWN struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
 OWN struct process *_trprocess;
 OWN u32 _trimage, _trlock;
 OWN long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
+OWN word _trfirst_stack; /* An address just above the frames of the first thread. */
 OWN u32 _trpaused; /* For a pause that came before any recording. */
 
 static int is_recording(struct shared *shared)
@@ -133,7 +134,7 @@ static struct process *find_process(struct shared *shared)
 }
 
 /* Fills in the hot page: at first, after a fork, and when what it says has changed. */
-static void publish(struct process *process)
+RARE static void publish(struct process *process)
 {
 	struct hot *hot = process->hot;
 	struct signals before;
@@ -196,7 +197,7 @@ static void switch_off(void)
 }
 
 /* Joins the recording that the module names. If that fails, the program runs on untraced. */
-static struct process *join(void)
+RARE static struct process *join(void)
 {
 	struct signals before;
 	lock(&_trlock, &before);
@@ -209,7 +210,6 @@ static struct process *join(void)
 			_trrseq = process->rseq_offset;
 			process->paused |= EXCHANGE(_trpaused, 0);
 			process->wary |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
-			find_clock();
 			publish(process);
 			STORE(WORD(_trmodule.hot), (word)process->hot);
 		} else {
@@ -224,7 +224,7 @@ static struct process *join(void)
 }
 
 /* The collector has finished or died: this module stops, and the segment is let go. */
-static void leave(struct process *process)
+RARE static void leave(struct process *process)
 {
 	struct signals before, blocked;
 	lock(&_trlock, &before);

@@ -51,6 +51,7 @@ static void introduce(struct process *process)
 	char *table = (char *)(hello + 1);
 	hello->cookie = ordered(process->cookie);
 	hello->table_bytes = ordered(table_bytes);
+	hello->narrow_place = sizeof(word) == 4 ? ordered((word)hello) : 0;
 	hello->address = ordered64(_trmodule.address);
 	system_call(SYS_prctl, PR_GET_NAME, (word)hello->name, 0, 0, 0);
 	copy_words(table, __start_trtools_names, table_bytes);
@@ -111,6 +112,8 @@ static void start(void)
 	for (int i = 0; random && i < 16; i++)
 		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
 	_trimage = image;
+	_trfirst_stack = (word)random;
+	find_clock();
 	find_attach_sign();
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;

@@ -16,6 +16,14 @@ static u32 *spawning(struct process *process)
 	return &process->hot->spawning[cached_tid(process) % 256];
 }
 
+/* An emulator may put the program's data right above the first thread's stack. */
+static word stack_barrier(int wary, const struct record *record)
+{
+	if (wary && record->tid == record->pid)
+		return _trfirst_stack;
+	return wary && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
+}
+
 static void identify(struct process *process, struct writer *writer, struct record *record)
 {
 	struct hot *hot = process->hot;
@@ -28,7 +36,7 @@ static void identify(struct process *process, struct writer *writer, struct reco
 	/* Only a process's first thread has its id. */
 	record->pid = doubtful && record->tid != hot->pid ? ask_kernel(SYS_getpid) : hot->pid;
 	record->image = process->image;
-	record->thread_pointer = wary ? 0 : (word)thread_pointer();
+	record->thread_pointer = stack_barrier(wary, record);
 	record->details = PEEK(process->resumes) << DETAIL_RESUMES_SHIFT;
 	/* A vfork child sees its parent's rseq area, which the kernel does not keep up for it. */
 	int borrowed = wary || record->pid != hot->pid;
@@ -65,8 +73,10 @@ static void stamp(struct shared *shared, struct record *record)
 }
 
 /* A wake costs microseconds, so a collector that is about to look anyway gets none. */
-static void ring(struct shared *shared, int urgent)
+RARE static void ring(struct shared *shared, int urgent)
 {
+	/* The collector sets the doorbell and then looks for records; this is the other way about. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	u32 state = ordered(LOAD(shared->doorbell));
 	if ((state == ASLEEP || (state && urgent)) && EXCHANGE(shared->doorbell, 0))
 		system_call(SYS_futex, (word)&shared->doorbell, FUTEX_WAKE, 1, 0, 0);
@@ -130,17 +140,17 @@ static enum outcome write_to_queue(struct process *process, struct record *recor
 		STORE(*owner, 0);
 	stamp(shared, record);
 	record->order = ordered(PEEK(shared->sequence));
-	u32 tail = ordered(LOAD(shared->queue_tail)), ticket = ordered(PEEK(shared->queue_head));
+	u32 tail = ordered(PEEK(shared->queue_tail)), ticket = ordered(PEEK(shared->queue_head));
 	if (ticket - tail >= QUEUE_RECORDS)
 		return FULL;
 	struct record *slot = &shared->queue[ticket % QUEUE_RECORDS];
 	u32 lap = ticket & -QUEUE_RECORDS;
 	u32 free = ordered(lap | SLOT_FREE), writing = ordered(lap | SLOT_WRITING);
-	if (!REPLACE(shared->queue_head, ordered(ticket), ordered(ticket + 1)) ||
-	    !REPLACE(slot->state, free, writing))
+	if (!REPLACE(shared->queue_head, ordered(ticket), ordered(ticket + 1), RELAXED) ||
+	    !REPLACE(slot->state, free, writing, ACQUIRE))
 		return RETRY;
 	copy_record(slot, record);
-	if (!REPLACE(slot->state, writing, ordered(lap | SLOT_DONE))) {
+	if (!REPLACE(slot->state, writing, ordered(lap | SLOT_DONE), RELEASE)) {
 		STORE(slot->state, free);
 		return RETRY;
 	}

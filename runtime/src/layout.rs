@@ -318,8 +318,8 @@ layout! {
         mask_bytes: AtomicU32,
         /// The answer: for [`Module::cautions`].
         cautions: AtomicU32,
-        /// Unused.
-        spare: AtomicU32,
+        /// Where a 32-bit program has this segment; else 0. An emulator shifts all its addresses.
+        narrow_place: AtomicU32,
         /// The address of its [`Module`].
         address: AtomicU64,
         /// The kernel's name for the process.

@@ -1,5 +1,7 @@
 //! Debian's cross compilers for MIPS, and the emulators that run what they build.
 
+use crate::Scratch;
+
 /// An ABI and byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -88,6 +90,38 @@ impl Target {
     /// The words that go before a program to run it.
     pub fn runner(self) -> String {
         format!("{} -L /usr/{}", self.emulator, self.triple)
+    }
+
+    /// How many guest instructions `program` runs, by the emulator's log of them.
+    /// `before` goes ahead of the emulator's command, as a tracer's does.
+    pub fn instructions(self, scratch: &Scratch, before: &str, program: &str) -> u64 {
+        let runner = self.runner();
+        let command =
+            format!("{before} {runner} -singlestep -d exec,nochain -D >(grep -c ^Trace) {program}");
+        scratch
+            .sh(format!("({command}) | cat"))
+            .ok()
+            .stdout
+            .trim()
+            .parse()
+            .unwrap()
+    }
+
+    /// The instructions that each further call of an empty function takes. `compiler`
+    /// builds `bench/c/empty.c`, and `before` is as for [`Self::instructions`].
+    pub fn instructions_a_call(self, scratch: &Scratch, compiler: &str, before: &str) -> f64 {
+        const CALLS: u64 = 400;
+        let source = crate::repository().join("bench/c/empty.c");
+        scratch
+            .sh(format!(
+                "{compiler} -O2 -static -pthread '{}' -o empty",
+                source.display()
+            ))
+            .ok();
+        let [fewer, more] = [CALLS, 2 * CALLS]
+            .map(|calls| self.instructions(scratch, before, &format!("./empty 1 {calls}")));
+        // Start-up differs by a few instructions from run to run.
+        ((more as f64 - fewer as f64) / CALLS as f64).round()
     }
 
     /// As [`have`](crate::have), for the emulator and this driver.

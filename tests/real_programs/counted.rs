@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
-use trtools_testkit::{Event, Scratch, Trace, Workload};
+use trtools_testkit::{Event, Scratch, Target, Trace, Workload};
 
 const REPORT: &str = r#"
 #include <stdio.h>
@@ -16,7 +16,39 @@ __attribute__((destructor)) static void report(void) {
     fclose(file);
 }"#;
 
-fn add_counters(assembly: &str) -> String {
+/// Adds one to the counter of the function whose label came just before `rest`.
+fn increment(name: &str, rest: std::str::Lines, target: Option<Target>) -> String {
+    let Some(target) = target else {
+        return format!("\tincq .Lcalls.{name}(%rip)");
+    };
+    let (d, w) = if target == Target::N64 {
+        ("d", "d")
+    } else {
+        ("", "w")
+    };
+    // o32 finds $gp from $25, which must be the address of the code that does so.
+    let mut body = rest.take_while(|line| !line.starts_with("\t.end"));
+    let finds_gp = body.any(|line| line.contains(".cpload") || line.contains("_gp_disp"));
+    format!(
+        ".set push; .set noreorder; .set noat
+         {d}addiu $sp, $sp, -16; s{w} $31, 0($sp)
+         bal 1f; nop; .word .Lcalls.{name} - .
+         1: lw $1, 0($31); {d}addu $1, $1, $31
+         l{w} $31, 0($1); {d}addiu $31, $31, 1; s{w} $31, 0($1)
+         l{w} $31, 0($sp); {d}addiu $sp, $sp, 16
+         {}
+         .set pop",
+        if finds_gp {
+            "addiu $25, $25, 13 * 4"
+        } else {
+            ""
+        }
+    )
+}
+
+fn add_counters(assembly: &str, target: Option<Target>) -> String {
+    let is_narrow = target.is_some_and(|target| target != Target::N64);
+    let pointer = if is_narrow { ".4byte" } else { ".8byte" };
     let types = assembly
         .lines()
         .filter_map(|line| line.strip_prefix("\t.type\t"));
@@ -24,7 +56,10 @@ fn add_counters(assembly: &str) -> String {
         .filter_map(|operands| operands.split_once("@function")?.0.split(',').next())
         .filter(|name| !name.contains(".cold"))
         .collect();
-    let (mut code, mut counters) = (String::new(), String::from("\t.section counters,\"aw\"\n"));
+    let (mut code, mut counters) = (
+        String::new(),
+        String::from("\t.section counters,\"aw\"\n\t.balign 8\n"),
+    );
     let mut names = String::from("\t.section .rodata\n");
     let mut lines = assembly.lines();
     while let Some(line) = lines.next() {
@@ -33,8 +68,8 @@ fn add_counters(assembly: &str) -> String {
             .split_once(':')
             .filter(|(name, _)| functions.contains(name) && has_code(lines.clone()))
         {
-            writeln!(code, "\tincq .Lcalls.{name}(%rip)").unwrap();
-            writeln!(counters, ".Lcalls.{name}: .quad 0, .Lname.{name}").unwrap();
+            writeln!(code, "{}", increment(name, lines.clone(), target)).unwrap();
+            writeln!(counters, ".Lcalls.{name}: {pointer} 0, .Lname.{name}").unwrap();
             writeln!(names, ".Lname.{name}: .string \"{name}\"").unwrap();
         }
     }
@@ -58,7 +93,7 @@ fn by_name<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> BTreeMap<&'a str
 
 /// Compiles `workload` to assembly once, and links that as `plain`, `counted`
 /// and `traced`. `compiler` is a command with its flags.
-pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str) {
+pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str, target: Option<Target>) {
     let sources = workload
         .sources
         .iter()
@@ -68,7 +103,10 @@ pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str) {
         .sh(format!("{compiler} {} -w -S {sources}", workload.flags))
         .ok();
     for file in scratch.list().iter().filter(|file| file.ends_with(".s")) {
-        scratch.write(format!("c/{file}"), add_counters(&scratch.read(file)));
+        scratch.write(
+            format!("c/{file}"),
+            add_counters(&scratch.read(file), target),
+        );
     }
     scratch.write("c/report.c", REPORT);
     let link = format!("{compiler} -g0 -w");
@@ -85,11 +123,19 @@ pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str) {
 }
 
 /// Runs the three programs, compares them, and returns the output and the trace.
-pub fn compare(scratch: &Scratch, arguments: &str) -> (String, Trace) {
-    let plain = scratch.sh(format!("./plain {arguments}")).ok();
-    assert_eq!(scratch.sh(format!("./counted {arguments}")).ok(), plain);
-    assert_eq!(scratch.sh(format!("./traced {arguments}")).ok(), plain);
-    let record = format!("echo ALL >funcfile; tracex ordfile funcfile out ./traced {arguments}");
+pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (String, Trace) {
+    let runner = target.map(Target::runner).unwrap_or_default();
+    let plain = scratch.sh(format!("{runner} ./plain {arguments}")).ok();
+    assert_eq!(
+        scratch.sh(format!("{runner} ./counted {arguments}")).ok(),
+        plain
+    );
+    assert_eq!(
+        scratch.sh(format!("{runner} ./traced {arguments}")).ok(),
+        plain
+    );
+    let record =
+        format!("echo ALL >funcfile; tracex ordfile funcfile out {runner} ./traced {arguments}");
     let recorded = scratch.sh(record).ok();
     assert_eq!(recorded.stdout, plain.stdout);
 

@@ -31,7 +31,7 @@ fn check(seed: usize) -> bool {
         flags: format!("-I{HEADERS}"),
         arguments: String::new(),
     };
-    counted::build(&scratch, &workload, COMPILERS[seed % COMPILERS.len()]);
+    counted::build(&scratch, &workload, COMPILERS[seed % COMPILERS.len()], None);
     if scratch.sh("ulimit -t 1 -c 0; ./counted").status != 0 {
         return false;
     }
@@ -42,7 +42,7 @@ fn check(seed: usize) -> bool {
     if calls.sum::<u64>() > MAX_CALLS {
         return false;
     }
-    let (output, trace) = counted::compare(&scratch, "");
+    let (output, trace) = counted::compare(&scratch, "", None);
     assert!(output.starts_with("checksum = ") && trace.calls()["main"] == 1);
     true
 }

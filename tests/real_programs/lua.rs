@@ -1,15 +1,19 @@
 //! Lua 5.4, whose errors and coroutines both leave frames by `longjmp`.
 
 use crate::counted;
-use trtools_testkit::{Scratch, Workload, require};
+use trtools_testkit::{Scratch, Target, Workload, require};
 
 const WORDS: u64 = 1000;
 
-fn check(compiler: &str) {
+fn check(compiler: &str, target: Option<Target>) {
+    if target.is_some_and(|target| !target.have("gcc")) {
+        return;
+    }
+    let compiler = &target.map_or(compiler.into(), |target| target.compiler(compiler));
     require!(compiler.split(' ').next().unwrap());
     let (scratch, lua) = (Scratch::new(), Workload::lua());
-    counted::build(&scratch, &lua, compiler);
-    let (output, trace) = counted::compare(&scratch, &format!("{} {WORDS}", lua.arguments));
+    counted::build(&scratch, &lua, compiler, target);
+    let (output, trace) = counted::compare(&scratch, &format!("{} {WORDS}", lua.arguments), target);
     let refused = output
         .split(" refused")
         .next()
@@ -35,10 +39,10 @@ fn check(compiler: &str) {
 }
 
 macro_rules! builds {
-    ($($name:ident: $compiler:literal,)*) => {$(
+    ($($name:ident: $compiler:literal $(on $target:ident)?,)*) => {$(
         #[test]
         fn $name() {
-            check($compiler);
+            check($compiler, None$(.or(Some(Target::$target)))?);
         }
     )*};
 }
@@ -53,6 +57,10 @@ builds! {
     clang_o0_fixed: "clang -O0 -fno-pie -no-pie",
     clang_o2_debug: "clang -O2 -g -fPIE -pie -DLUA_USE_POSIX",
     clang_os_fixed: "clang -Os -fno-pie -no-pie",
+    mips_o32: "gcc -O2 -DLUA_USE_POSIX" on O32,
+    mips_o32el_fixed: "gcc -O1 -fno-pie -no-pie -mplt" on O32EL,
+    mips_n32_clang: "clang -O1" on N32,
+    mips_n64: "gcc -Os" on N64,
 }
 
 #[test]

@@ -6,8 +6,8 @@ use trtools_testkit::{Scratch, Workload, require};
 fn check(compiler: &str) {
     require!(compiler.split(' ').next().unwrap());
     let scratch = Scratch::new();
-    counted::build(&scratch, &Workload::sqlite(), compiler);
-    let (output, trace) = counted::compare(&scratch, "300");
+    counted::build(&scratch, &Workload::sqlite(), compiler, None);
+    let (output, trace) = counted::compare(&scratch, "300", None);
     assert!(
         output.ends_with("\nok\n") && output.matches("error: ").count() == 2,
         "{output}"

@@ -327,7 +327,17 @@ impl State {
             .slice(size_of::<Hello>(), table_words + MASK_BYTES / 4)
             .context("its introduction is cut short")?;
         let pid = segment.status()?.creator;
-        let path = || procfs::file_at(pid, hello.address.load(SeqCst));
+        let path = || {
+            let shift = match hello.narrow_place.load(SeqCst) {
+                0 => None,
+                place => procfs::segment_start(pid, segment.id())
+                    .and_then(|start| start.checked_sub(place.into())),
+            };
+            procfs::file_at(
+                pid,
+                hello.address.load(SeqCst).wrapping_add(shift.unwrap_or(0)),
+            )
+        };
         let answer = self
             .replay
             .catalog

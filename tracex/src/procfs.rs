@@ -105,8 +105,14 @@ pub fn mappings(pid: u32) -> io::Result<Vec<Mapping>> {
 
 /// Whether a process has a System V segment attached.
 pub fn maps_segment(pid: u32, segment: u32) -> bool {
+    segment_start(pid, segment).is_some()
+}
+
+/// Where it has, if so.
+pub fn segment_start(pid: u32, segment: u32) -> Option<u64> {
     let mut all = mappings(pid).unwrap_or_default().into_iter();
-    all.any(|mapping| mapping.path.starts_with("/SYSV") && mapping.inode == segment.into())
+    all.find(|mapping| mapping.path.starts_with("/SYSV") && mapping.inode == segment.into())
+        .map(|mapping| mapping.range.start)
 }
 
 /// The file that a process has mapped at `address`; empty if unknown.

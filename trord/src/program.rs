@@ -107,6 +107,12 @@ pub fn function_name(symbol: &str) -> Option<&str> {
     let is_stub = ["@plt", "$plt", "$pltgot"]
         .iter()
         .any(|end| symbol.ends_with(end));
+    // The MIPS linker's, for lazy binding and for calls between kinds of code.
+    let is_stub = is_stub
+        || ["_MIPS_STUBS_", "_PROCEDURE_LINKAGE_TABLE_", "_ftext"].contains(&symbol)
+        || [".pic.", ".mips16.", "__fn_stub_", "__call_stub_"]
+            .iter()
+            .any(|start| symbol.starts_with(start));
     let is_label = [".L", ".text"]
         .iter()
         .any(|start| symbol.starts_with(start));

@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod mips;
 mod reading;
 mod rewrite;
 mod syscalls;
@@ -19,6 +20,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("threads", threads::run),
     ("rewrite", rewrite::run),
     ("build", build::run),
+    ("mips", mips::run),
     ("reading", reading::speed),
     ("reading-scale", reading::scale),
     ("truss", syscalls::truss),

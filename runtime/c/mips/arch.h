@@ -1,6 +1,7 @@
 /* What the portable C needs from MIPS: o32, n32 and n64, in either byte order. */
 
 #define END_OF_RUNTIME
+#define THREAD_POINTER_MAY_FAULT 0
 #define HAS_LANES 0
 /* The cycle counter has 32 bits and differs between cores. The vDSO uses it where it is sound. */
 #define HAS_COUNTER 0

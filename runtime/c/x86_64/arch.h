@@ -11,6 +11,7 @@
 
 #define HAS_LANES 1
 #define HAS_COUNTER 1
+#define THREAD_POINTER_MAY_FAULT 1
 
 enum {
 	SYS_mmap = 9,

@@ -41,7 +41,7 @@ pub fn offsets(code: &Code, exits: &[Exit]) -> Vec<usize> {
 /// A branch of the function's own, or a hop. All numbers are indexes in the body.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Leg {
-    /// The branch, or the instruction that the hop's stop comes before.
+    /// The branch, or the instruction that the hop's stop follows.
     from: usize,
     /// The label.
     goal: usize,
@@ -80,7 +80,7 @@ pub fn extend(code: &Code, offsets: &[usize], labels: &str, edits: &mut Edits) {
         let text = format!(
             "\t.set\tpush\n\t.set\tnoreorder\n\tb\t{past}\n\tnop\n{hops}{past}:\n\t.set\tpop\n"
         );
-        edits.before(&code.body[stop], &text);
+        edits.after(&code.body[stop], &text);
     }
 }
 
@@ -107,23 +107,24 @@ fn branches(code: &Code) -> Vec<Leg> {
         .collect()
 }
 
-/// Instructions that code can go before: plain ones, after a plain one, so in no delay slot.
+/// Instructions that code can follow. A call's delay slot is not one: its return address may be counted on.
 fn stops(code: &Code, offsets: &[usize]) -> Vec<usize> {
-    let (mut stops, mut due, mut was_plain) = (Vec::new(), STOP_SPACING, false);
+    let (mut stops, mut due, mut previous) = (Vec::new(), STOP_SPACING, Flow::Next);
     for (index, statement) in code.body.iter().enumerate() {
         if statement.kind != Kind::Instruction {
             continue;
         }
-        let is_plain = flow::of(statement) == Flow::Next && !statement.inline;
-        if is_plain
-            && was_plain
-            && offsets[index] >= due
-            && statement.section == code.body[0].section
+        let flow = flow::of(statement);
+        let is_own = !statement.inline && statement.section == code.body[0].section;
+        if offsets[index] >= due
+            && is_own
+            && flow == Flow::Next
+            && !matches!(previous, Flow::Call(_))
         {
             stops.push(index);
             due = offsets[index] + STOP_SPACING;
         }
-        was_plain = flow::of(statement) == Flow::Next;
+        previous = flow;
     }
     stops
 }
