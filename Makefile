@@ -1,18 +1,19 @@
 # make          build the tools into target/release
 # make install  put them on your PATH, through Cargo
 # make demo     trace Lua and show the result; demo-mips does so for MIPS, under qemu-user
+# make dist     make a Debian package and a tarball in target/dist
 # make test     run every test
 # make lint     run the formatter's check and the linters
 # make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
 #
-# The last four install the Debian packages that they lack (scripts/packages.txt).
+# The last five install the Debian packages that they lack (scripts/packages.txt).
 
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips test lint bench
+.PHONY: all install demo demo-mips dist test lint bench
 
 all:
 	$(CARGO) build --locked --release
@@ -29,6 +30,11 @@ demo demo-mips:
 	@echo 'Building Lua in $(DEMO)'
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show
+
+dist:
+	@scripts/install-packages dist
+	$(CARGO) build --locked --release -p trtools -p trtools-dist
+	CARGO='$(CARGO)' dist/package '$(TOOLS)' '$(CARGO_TARGET_DIR)/dist'
 
 test:
 	@scripts/install-packages test

@@ -171,6 +171,11 @@ pub struct Settings {
     pub syscalls: bool,
 }
 
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    Arguments::command()
+}
+
 /// Parses a command line, the program's name included.
 pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
     let usage =

@@ -18,6 +18,8 @@ mod supervise;
 mod sys;
 mod syscalls;
 
+pub use cli::command;
+
 use std::process::ExitCode;
 
 /// Runs the command.

@@ -60,6 +60,11 @@ struct Arguments {
     compiler: Vec<OsString>,
 }
 
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 /// Runs the command.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();

@@ -10,5 +10,5 @@ mod edits;
 mod rewrite;
 pub mod trcc;
 
-pub use cli::main;
+pub use cli::{command, main};
 pub use rewrite::{Instrumented, Options, instrument};

@@ -33,6 +33,11 @@ struct Arguments {
     programs: Vec<PathBuf>,
 }
 
+/// The command line, for manual pages and completions.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 /// Runs the command.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();

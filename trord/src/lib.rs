@@ -6,4 +6,4 @@ mod listing;
 mod numbering;
 mod program;
 
-pub use cli::main;
+pub use cli::{command, main};

@@ -16,7 +16,7 @@ mod process;
 mod response;
 mod unit;
 
-pub use cli::main;
+pub use cli::{command, main};
 
 use crate::Options;
 use anyhow::Result;
