@@ -91,6 +91,8 @@ impl Input {
             let mut batch = full.recv().context("the reading thread failed")??;
             catalog.functions.append(&mut batch.additions.functions);
             catalog.threads.append(&mut batch.additions.threads);
+            catalog.stalls.append(&mut batch.additions.stalls);
+            catalog.is_coarse = batch.additions.is_coarse;
             progress.update(batch.bytes_read, &mut batch.warnings);
             let is_last = filter.apply(&mut batch.events, &catalog, batch.is_last);
             sink(&batch.events, &catalog)?;
@@ -108,7 +110,7 @@ impl Input {
 }
 
 fn produce(mut source: Box<dyn Source>, full: &SyncSender<Result<Batch>>, used: &Receiver<Batch>) {
-    let (mut functions, mut threads) = (0, 0);
+    let (mut functions, mut threads, mut stalls) = (0, 0, 0);
     loop {
         let mut batch = used.try_recv().unwrap_or_default();
         batch.events.clear();
@@ -117,6 +119,8 @@ fn produce(mut source: Box<dyn Source>, full: &SyncSender<Result<Batch>>, used: 
         (batch.additions.functions).extend_from_slice(&catalog.functions[functions..]);
         (batch.additions.threads).extend_from_slice(&catalog.threads[threads..]);
         (functions, threads) = (catalog.functions.len(), catalog.threads.len());
+        (batch.additions.stalls).extend_from_slice(&catalog.stalls[stalls..]);
+        (stalls, batch.additions.is_coarse) = (catalog.stalls.len(), catalog.is_coarse);
         batch.bytes_read = source.bytes_read();
         let is_last = !matches!(outcome, Ok(true));
         batch.is_last = is_last;

@@ -20,8 +20,17 @@ pub struct Row {
     pub tails: u64,
     /// How many calls ended with `unwind`.
     pub unwinds: u64,
-    /// The event that ended the slowest call.
+    /// How many calls are in none of the times, because the clock had stalled.
+    pub stalled: u64,
+    /// The event that ended the slowest call, or any call if none has a duration.
     pub slowest: Option<Event>,
+}
+
+impl Row {
+    /// How many calls, with or without a duration.
+    pub fn calls(&self) -> u64 {
+        self.durations.count() + self.stalled
+    }
 }
 
 /// Collects a [`Row`] for each function, or for each function in each thread.
@@ -51,7 +60,7 @@ impl Profile {
 
     /// The rows that have a call.
     pub fn into_rows(mut self) -> Vec<Row> {
-        self.rows.retain(|row| row.durations.count() > 0);
+        self.rows.retain(|row| row.calls() > 0);
         self.rows
     }
 
@@ -92,20 +101,30 @@ impl Observer for Profile {
 
     #[inline(always)]
     fn end(&mut self, step: Step<Self::State>, frame: &Frame<Innermost>) {
-        let duration = step.event.time.saturating_sub(frame.start);
+        let duration = frame.duration(step.event);
         let mut outer = frame.data;
+        let function = frame.function as usize;
         // A resumed coroutine may lie on a later call, and is not inside that.
         if outer.start <= frame.start {
-            outer.counted = outer.counted.wrapping_add(duration);
+            let inner = || {
+                step.state
+                    .existing(function)
+                    .map_or(0, |ended| ended.counted)
+            };
+            outer.counted = outer.counted.wrapping_add(duration.unwrap_or_else(inner));
         }
-        let ended = step.state.replace(frame.function as usize, outer);
+        let ended = step.state.replace(function, outer);
         let row = self.row(step.lane, frame.function);
-        row.total = (row.total).wrapping_add(duration.saturating_sub(ended.counted));
-        row.own = row.own.wrapping_add(frame.own);
-        if duration >= row.durations.max() {
+        if duration >= Some(row.durations.max()) || row.slowest.is_none() {
             (row.function, row.slowest) = (frame.function, Some(*step.event));
         }
-        row.durations.record(duration);
+        if let Some(duration) = duration {
+            row.total = (row.total).wrapping_add(duration.saturating_sub(ended.counted));
+            row.own = row.own.wrapping_add(frame.own);
+            row.durations.record(duration);
+        } else {
+            row.stalled += 1;
+        }
         if step.event.kind != Kind::Exit {
             row.tails += u64::from(step.event.kind == Kind::Tail);
             row.unwinds += u64::from(step.event.kind == Kind::Unwind);

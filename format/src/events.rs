@@ -1,8 +1,10 @@
 //! Events as every reader sees them, whether they came from trace files or text.
 
+use crate::stalls::Stalls;
 use crate::trace::{Function, Thread};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// What happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,9 @@ pub struct Event {
     pub cpu: u16,
     /// What happened.
     pub kind: Kind,
+    /// Whether the coarse clock stood still, so that its time is known only to be
+    /// within one of [`Catalog::stalls`].
+    pub is_stalled: bool,
 }
 
 /// A function and how it is shown.
@@ -80,13 +85,17 @@ pub struct KnownThread {
     pub lane: u32,
 }
 
-/// The functions and threads seen so far. Both lists only grow.
+/// What has been seen so far. The lists only grow.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// What [`Event::function`] refers to.
     pub functions: Vec<KnownFunction>,
     /// What [`Event::thread`] refers to.
     pub threads: Vec<KnownThread>,
+    /// The stalls of the coarse clock that had events in them, in order.
+    pub stalls: Vec<Range<u64>>,
+    /// Whether times move in steps of a few microseconds.
+    pub is_coarse: bool,
 }
 
 impl Catalog {
@@ -131,6 +140,7 @@ pub trait Source {
 #[derive(Default)]
 pub(crate) struct Cataloguer {
     pub catalog: Catalog,
+    pub stalls: Stalls,
     identities: FxHashMap<String, u32>,
     threads: FxHashMap<Thread, u32>,
     lanes: FxHashMap<u32, u32>,
@@ -151,6 +161,22 @@ impl Cataloguer {
             identity,
         });
         index
+    }
+
+    /// Marks those of the next events that are in a stall.
+    pub fn mark_stalled(&mut self, events: &mut [Event]) {
+        let listed = &mut self.catalog.stalls;
+        for event in events {
+            if self.stalls.is_empty() {
+                break;
+            }
+            if let Some(stall) = self.stalls.around(event.time) {
+                event.is_stalled = true;
+                if listed.last().is_none_or(|last| last.end < stall.end) {
+                    listed.push(stall);
+                }
+            }
+        }
     }
 
     pub fn thread(&mut self, thread: Thread) -> u32 {

@@ -7,6 +7,7 @@ pub mod events;
 pub mod names;
 pub mod ordfile;
 pub mod pattern;
+pub mod stalls;
 pub mod text;
 pub mod trace;
 pub mod varint;

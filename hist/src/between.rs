@@ -60,11 +60,13 @@ pub struct Between {
     pub durations: Durations,
     pub unpaired_to: u64,
     pub lost: u64,
+    /// How many pairs have no duration, because the clock had stalled.
+    pub stalled: u64,
     from: Trigger,
     to: Trigger,
     any_thread: bool,
     /// The times of unpaired `--from` events by lane; with `any_thread`, all in lane 0.
-    waiting: FxHashMap<usize, VecDeque<u64>>,
+    waiting: FxHashMap<usize, VecDeque<Option<u64>>>,
     waiting_count: usize,
     given_up: u64,
 }
@@ -75,6 +77,7 @@ impl Between {
             durations: Durations::default(),
             unpaired_to: 0,
             lost: 0,
+            stalled: 0,
             from: Trigger::new(from)?,
             to: Trigger::new(to)?,
             any_thread,
@@ -101,17 +104,18 @@ impl Between {
                 self.give_up(dropped.map_or(0, |times| times.len()));
                 continue;
             }
+            let time = (!event.is_stalled).then_some(event.time);
             // An event that is both ends one interval and begins the next.
             if self.to.fires(event, catalog) {
-                self.pair(lane(event), event.time);
+                self.pair(lane(event), time);
             }
             if self.from.fires(event, catalog) {
-                self.wait(lane(event), event.time);
+                self.wait(lane(event), time);
             }
         }
     }
 
-    fn pair(&mut self, lane: usize, time: u64) {
+    fn pair(&mut self, lane: usize, time: Option<u64>) {
         let take = if self.any_thread {
             VecDeque::pop_front
         } else {
@@ -120,15 +124,18 @@ impl Between {
         match self.waiting.get_mut(&lane).and_then(take) {
             Some(start) => {
                 self.waiting_count -= 1;
-                self.durations.record(time.saturating_sub(start));
+                match start.zip(time) {
+                    Some((start, end)) => self.durations.record(end.saturating_sub(start)),
+                    None => self.stalled += 1,
+                }
             }
             None => self.unpaired_to += 1,
         }
     }
 
-    fn wait(&mut self, lane: usize, time: u64) {
+    fn wait(&mut self, lane: usize, time: Option<u64>) {
         if self.waiting_count == MAX_WAITING {
-            let halve = |times: &mut VecDeque<u64>| {
+            let halve = |times: &mut VecDeque<_>| {
                 let dropped = times.drain(..times.len().div_ceil(2)).count();
                 times.shrink_to_fit();
                 dropped

@@ -31,7 +31,8 @@ impl Change {
 
     fn verdict(&self) -> String {
         let (calls, total) = (self.both(Column::Calls), self.both(Column::Total));
-        let [before, after] = [0, 1].map(|run| total[run] as f64 / calls[run] as f64);
+        let [before, after] =
+            [0, 1].map(|run| total[run] as f64 / self.rows[run].durations.count() as f64);
         let verdicts = [
             (calls[0] == 0, "new"),
             (calls[1] == 0, "gone"),
@@ -128,7 +129,8 @@ impl Report for Comparison {
             let mut values = vec![json!(change.name), json!(change.verdict())];
             values.extend(change.both(Column::Calls).map(Value::from));
             for column in [Column::Total, Column::Own, Column::Median, Column::P99] {
-                values.extend(change.both(column).map(micros));
+                let time = |row| column.time_of(row).map_or(Value::Null, micros);
+                values.extend(change.rows.each_ref().map(time));
             }
             values
         }))

@@ -37,8 +37,9 @@ impl Report for Histogram {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let count = self.durations.count();
         write!(out, "# {}: {count} {}", one_line(&self.title), self.noun)?;
+        let remarks: String = self.remarks.iter().map(|it| format!("# {it}\n")).collect();
         if count == 0 {
-            return writeln!(out);
+            return write!(out, "\n{remarks}");
         }
         let [min, median, p99, max] = self.landmarks().map(Readable);
         writeln!(out, ", min {min}, median {median}, p99 {p99}, max {max}")?;
@@ -52,9 +53,7 @@ impl Report for Histogram {
             let line = format!("{from:>8} {to:>8} {:10}  {bar}", bucket.count);
             writeln!(out, "{}", line.trim_end())?;
         }
-        for remark in &self.remarks {
-            writeln!(out, "# {remark}")?;
-        }
+        write!(out, "{remarks}")?;
         (self.worst.iter().flatten()).try_for_each(|call| call.write_text(out))
     }
 

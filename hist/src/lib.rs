@@ -91,8 +91,12 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
     Ok(Box::new(histogram::Histogram {
         title: name.clone(),
         noun: "calls",
-        remarks: table::cut_remarks(calls.tails, calls.unwinds),
-        counts: json!({"unpaired": gaps.unended + gaps.unbegun, "lost": gaps.lost}),
+        remarks: [
+            table::cut_remarks(calls.tails, calls.unwinds),
+            table::clock_remarks(&catalog, calls.stalled, "calls"),
+        ]
+        .concat(),
+        counts: json!({"unpaired": gaps.unended + gaps.unbegun, "lost": gaps.lost, "stalled": calls.stalled}),
         worst: args.worst.map(|_| calls.explain(&catalog)),
         durations: calls.durations,
     }))
@@ -120,12 +124,13 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
     Ok(Box::new(histogram::Histogram {
         title: format!("{from} to {to}"),
         noun: "pairs",
-        remarks: Vec::new(),
+        remarks: table::clock_remarks(&catalog, between.stalled, "pairs"),
         counts: json!({
             "unpaired": from_count + to_count,
             "unpaired_from": from_count,
             "unpaired_to": to_count,
             "lost": lost,
+            "stalled": between.stalled,
         }),
         worst: None,
         durations: between.durations,

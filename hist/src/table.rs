@@ -39,7 +39,7 @@ impl Column {
     /// The column's number in a row; names have none.
     pub fn of(self, row: &Row) -> u64 {
         match self {
-            Self::Calls => row.durations.count(),
+            Self::Calls => row.calls(),
             Self::Total => row.total,
             Self::Own => row.own,
             Self::Min => row.durations.min(),
@@ -48,6 +48,11 @@ impl Column {
             Self::Max => row.durations.max(),
             Self::Name => 0,
         }
+    }
+
+    /// A time column's value, unless no call of the row has a duration.
+    pub fn time_of(self, row: &Row) -> Option<u64> {
+        (row.durations.count() > 0 || row.stalled == 0).then(|| self.of(row))
     }
 }
 
@@ -120,6 +125,17 @@ pub fn cut_remarks(tails: u64, unwinds: u64) -> Vec<String> {
         .collect()
 }
 
+/// What to say of the coarse clock, given how many calls or pairs it could not time.
+pub fn clock_remarks(catalog: &Catalog, stalled: u64, noun: &str) -> Vec<String> {
+    let coarse = "The clock was coarse: each time is within a few microseconds.".to_owned();
+    let untimed = format!(
+        "[stalled] {stalled} {noun} began or ended while the clock stood still, and are in none of the times."
+    );
+    (catalog.is_coarse.then_some(coarse).into_iter())
+        .chain((stalled > 0).then_some(untimed))
+        .collect()
+}
+
 impl Report for Table {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         const HEADINGS: &str =
@@ -139,16 +155,22 @@ impl Report for Table {
                 };
                 writeln!(out, "{gap}# thread {tid} {}\n{HEADINGS}", one_line(name))?;
             }
-            write!(out, "{:11}", row.durations.count())?;
+            write!(out, "{:11}", row.calls())?;
             for column in Column::TIMES {
-                write!(out, " {:>8}", Readable(column.of(row)))?;
+                match column.time_of(row) {
+                    Some(time) => write!(out, " {:>8}", Readable(time))?,
+                    None => write!(out, " {:>8}", "-")?,
+                }
             }
             let tail = if row.tails > 0 { "  [tail]" } else { "" };
             let unwind = if row.unwinds > 0 { "  [unwind]" } else { "" };
-            writeln!(out, "  {}{tail}{unwind}", self.name(row))?;
+            let stalled = if row.stalled > 0 { "  [stalled]" } else { "" };
+            writeln!(out, "  {}{tail}{unwind}{stalled}", self.name(row))?;
         }
         let sum = |count: fn(&Row) -> u64| self.rows.iter().map(count).sum();
-        for remark in cut_remarks(sum(|row| row.tails), sum(|row| row.unwinds)) {
+        let cuts = cut_remarks(sum(|row| row.tails), sum(|row| row.unwinds));
+        let clock = clock_remarks(&self.catalog, sum(|row| row.stalled), "calls");
+        for remark in cuts.into_iter().chain(clock) {
             writeln!(out, "# {remark}")?;
         }
         self.advice
@@ -159,7 +181,7 @@ impl Report for Table {
     fn layout(&self) -> (&'static str, Vec<&'static str>) {
         let mut columns = vec![
             "name", "calls", "total_us", "self_us", "min_us", "p50_us", "p99_us", "max_us", "tail",
-            "unwind",
+            "unwind", "stalled",
         ];
         columns.extend(self.threads.iter().flat_map(|_| ["tid", "thread"]));
         ("functions", columns)
@@ -167,9 +189,11 @@ impl Report for Table {
 
     fn rows(&self) -> Box<dyn Iterator<Item = Vec<Value>> + '_> {
         Box::new(self.rows.iter().map(|row| {
-            let mut values = vec![json!(self.name(row)), json!(row.durations.count())];
-            values.extend(Column::TIMES.map(|column| micros(column.of(row))));
-            values.extend([json!(row.tails), json!(row.unwinds)]);
+            let mut values = vec![json!(self.name(row)), json!(row.calls())];
+            values.extend(
+                Column::TIMES.map(|column| column.time_of(row).map_or(Value::Null, micros)),
+            );
+            values.extend([json!(row.tails), json!(row.unwinds), json!(row.stalled)]);
             if let Some(thread) = self.thread(row) {
                 values.extend([json!(thread.tid), json!(one_line(&thread.name).trim_end())]);
             }

@@ -1,6 +1,6 @@
 //! The functions that cost most to trace and tell least.
 
-use crate::table::Table;
+use crate::table::{Column, Table};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use trtools_analysis::{Readable, Row};
@@ -20,17 +20,22 @@ pub struct Funcfile(Vec<(String, f64)>);
 
 impl Funcfile {
     pub fn new(table: &Table, top: Option<usize>) -> Self {
-        let calls = |row: &Row| row.durations.count();
+        let calls = |row: &Row| row.calls();
+        // The coarse clock reads most short calls as 0, and only their mean is right.
+        let (measure, typical): (_, fn(&Row) -> Option<u64>) = match table.catalog.is_coarse {
+            true => ("mean", |row| row.total.checked_div(row.durations.count())),
+            false => ("median", |row| Column::Median.time_of(row)),
+        };
         let all: u64 = table.rows.iter().map(calls).sum();
         let mut rows: Vec<&Row> = (table.rows.iter())
             .filter(|row| calls(row) >= HOT_CALLS.max(all / HOT_SHARE))
-            .filter(|row| row.durations.median() <= TINY)
+            .filter(|row| typical(row).is_some_and(|time| time <= TINY))
             .collect();
         rows.sort_by_key(|row| (Reverse(calls(row)), table.name(row)));
         let line = |row: &Row| {
             let name = pattern_for(&table.catalog.functions[row.function as usize]);
-            let median = Readable(row.durations.median());
-            let text = format!("!{name:31} # {} calls, median {median}", calls(row));
+            let time = Readable(typical(row).unwrap_or(0));
+            let text = format!("!{name:31} # {} calls, {measure} {time}", calls(row));
             (text, 100.0 * calls(row) as f64 / all as f64)
         };
         Self(

@@ -6,11 +6,14 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 use trtools_analysis::Gaps;
 use trtools_format::events::Kind;
-use trtools_format::text::{Columns, Fields, LineVisitor, Micros, short_micros};
+use trtools_format::stalls::Stalls;
+use trtools_format::text::{Columns, Fields, LineVisitor, Micros, parse_stall, short_micros};
 
 const WIDTH: usize = 10;
 const HEADINGS: &[u8] = b"      delta   duration";
 const NO_DURATION: &[u8; WIDTH + 1] = b"          -";
+/// The time of an event in a stall of the coarse clock.
+const UNKNOWN: u64 = u64::MAX;
 
 /// Collects annotated lines.
 pub struct Annotator {
@@ -21,6 +24,7 @@ pub struct Annotator {
     previous: Option<(u32, u64)>,
     /// With `--per-thread`, the time of each other thread's latest line.
     others: Option<FxHashMap<u32, u64>>,
+    stalls: Stalls,
     gaps: Gaps,
 }
 
@@ -32,6 +36,7 @@ impl Annotator {
             open: OpenCalls::new(),
             previous: None,
             others: per_thread.then(FxHashMap::default),
+            stalls: Stalls::default(),
             gaps: Gaps::default(),
         }
     }
@@ -108,16 +113,20 @@ impl Annotator {
         Some(())
     }
 
+    #[cold]
+    fn add_stalled(&mut self, line: &[u8], mut fields: Fields) {
+        fields.time = UNKNOWN;
+        let before = self.time_before(&fields);
+        self.add_any(line, before, fields);
+    }
+
     #[inline(never)]
     fn add_any(&mut self, line: &[u8], before: u64, fields: Fields) {
         let start = self.start_of_call(&fields);
         let mut out = self.room_for(line.len());
         out.text(&line[..fields.differences.start]);
         put_difference(&mut out, before, fields.time);
-        match start {
-            Some(start) => put_difference(&mut out, start, fields.time),
-            None => out.put(NO_DURATION, WIDTH + 1),
-        }
+        put_difference(&mut out, start.unwrap_or(UNKNOWN), fields.time);
         out.text(&line[fields.differences.end..]);
         self.length = out.length;
     }
@@ -144,6 +153,9 @@ impl Annotator {
 impl LineVisitor for Annotator {
     #[inline(always)]
     fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
+        if !self.stalls.is_empty() && self.stalls.around(fields.time).is_some() {
+            return self.add_stalled(&text[..=length], fields.clone());
+        }
         let before = self.time_before(fields);
         if self.add_usual(text, length, before, fields).is_none() {
             self.add_any(&text[..=length], before, fields.clone());
@@ -151,6 +163,9 @@ impl LineVisitor for Annotator {
     }
 
     fn other(&mut self, line: &[u8]) {
+        if let Some(stall) = parse_stall(line) {
+            self.stalls.note(stall);
+        }
         let comment = line.iter().position(|&byte| byte == b'#').unwrap_or(0);
         let mut words = line[comment..]
             .split(u8::is_ascii_whitespace)
@@ -171,6 +186,9 @@ impl LineVisitor for Annotator {
 
 #[inline(always)]
 fn put_difference(out: &mut Columns, from: u64, to: u64) {
+    if from == UNKNOWN || to == UNKNOWN {
+        return out.put(NO_DURATION, WIDTH + 1);
+    }
     out.put(b" ", 1);
     match to.checked_sub(from) {
         Some(difference) => out.micros(difference, WIDTH),

@@ -6,6 +6,7 @@ mod filters;
 mod model;
 mod oracle;
 mod recorded;
+mod stalls;
 mod statistics;
 mod text;
 mod tutorial;

@@ -7,7 +7,7 @@ use trtools_format::trace::{
 };
 use trtools_testkit::Scratch;
 
-/// One event. For `lost`, `call` is the count.
+/// One event. For `lost`, `call` is the count; for `stall`, which is no event, it is when that ends.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub time: u64,
@@ -246,6 +246,10 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
             "lost" => {
                 file.builder.lose(line.time, line.call);
                 place = None;
+                continue;
+            }
+            "stall" => {
+                file.builder.stall(&(line.time..line.call));
                 continue;
             }
             "exit" => Ending::Exit,

@@ -126,12 +126,12 @@ impl<E: Encoder> Observer for Slices<E> {
     }
 
     fn end(&mut self, step: Step<u32>, frame: &Frame<()>) {
-        let kind = step.event.kind;
-        self.close(
-            step,
-            frame.function,
-            (kind != Kind::Exit).then(|| kind.word()),
-        );
+        let how = match (step.event.kind, frame.duration(step.event)) {
+            (_, None) => Some("untimed, as the clock had stalled"),
+            (Kind::Exit, _) => None,
+            (kind, _) => Some(kind.word()),
+        };
+        self.close(step, frame.function, how);
     }
 
     fn suspend(&mut self, step: Step<u32>, frame: &mut Frame<()>) {

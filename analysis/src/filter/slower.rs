@@ -7,6 +7,9 @@ use crate::{Frame, Observer, Step};
 use std::collections::VecDeque;
 use trtools_format::events::{Event, Kind};
 
+/// In place of a ticket, for a call that began in a stall of the clock.
+const UNTIMED: u64 = 0;
+
 pub(super) struct Slower {
     pub least: u64,
     /// Events in their order, each with a ticket; tickets rise.
@@ -54,6 +57,9 @@ impl Slower {
 
     /// Withdraws a call that was open for too short a time, and returns whether it stays.
     fn judge(&mut self, time: u64, frame: &Frame<u64>) -> bool {
+        if frame.data == UNTIMED {
+            return false;
+        }
         if time.saturating_sub(frame.start) >= self.least {
             return true;
         }
@@ -75,10 +81,14 @@ impl Observer for Slower {
     type State = ();
 
     fn begin(&mut self, step: Step<()>, _: Option<&Frame<u64>>) -> u64 {
-        self.admit(step.event)
+        match step.event.is_stalled {
+            true => UNTIMED,
+            false => self.admit(step.event),
+        }
     }
 
     fn end(&mut self, step: Step<()>, frame: &Frame<u64>) {
+        // An end in a stall has the stall's first time, so the call took at least that long.
         if self.judge(step.event.time, frame) {
             self.admit(step.event);
         }

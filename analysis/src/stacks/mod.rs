@@ -24,8 +24,18 @@ pub struct Frame<D> {
     pub function: u32,
     /// Whether it was resumed, and so doesn't belong with the frame under it.
     is_base: bool,
+    /// Whether it began in a stall of the clock.
+    is_stalled: bool,
     /// The observer's.
     pub data: D,
+}
+
+impl<D> Frame<D> {
+    /// The call's length, unless it began or ended in a stall of the clock.
+    #[inline(always)]
+    pub fn duration(&self, end: &Event) -> Option<u64> {
+        (!(self.is_stalled | end.is_stalled)).then(|| end.time.saturating_sub(self.start))
+    }
 }
 
 /// Where and when a stack changes.
@@ -206,6 +216,7 @@ impl<O: Observer> Stacks<O> {
                     own: 0,
                     function: catalog.identity(event.function),
                     is_base: false,
+                    is_stalled: event.is_stalled,
                     data,
                 });
             } else if event.kind.is_end()

@@ -9,7 +9,7 @@ mod write;
 
 pub use blocks::Blocks;
 pub use lines::{LineReader, LineVisitor};
-pub use parse::{Fields, Line, parse_line};
+pub use parse::{Fields, Line, parse_line, parse_stall};
 pub use reader::Reader;
 pub use write::{Columns, EventWriter, short_micros};
 
@@ -19,6 +19,8 @@ use std::fmt;
 pub const TITLE: &str = "# trtools trace 1";
 /// The comment that names the columns.
 pub const HEADINGS: &str = "#       time  cpu    tid   call  event   function";
+/// The comment that says that times move in steps.
+pub const COARSE: &str = "# clock coarse";
 /// The width of the `time` column; larger numbers push the line to the right.
 pub const TIME_WIDTH: usize = 12;
 /// What stands between a function's name and its `file:line`.

@@ -82,6 +82,14 @@ pub fn parse_line(line: &[u8]) -> Result<Line, String> {
     }))
 }
 
+/// The interval of a `# stall FROM TO` comment.
+pub fn parse_stall(line: &[u8]) -> Option<Range<u64>> {
+    let end = prefix_of_grep(line);
+    let mut words = Words { line, end };
+    (words.next() == b"#" && words.next() == b"stall").then_some(())?;
+    Some(micros(words.next())?..micros(words.next())?)
+}
+
 /// The length of the `12:`, `12-` or `trace.txt:12:` that `grep -n` or `-H` puts before a line.
 fn prefix_of_grep(line: &[u8]) -> usize {
     let word = line

@@ -1,6 +1,6 @@
 //! Reads text as events.
 
-use super::{Fields, LOCATION_MARK, LineReader, LineVisitor, quick};
+use super::{COARSE, Fields, LOCATION_MARK, LineReader, LineVisitor, parse_stall, quick};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
 use crate::trace::{Function, Thread};
 use anyhow::Result;
@@ -53,10 +53,15 @@ impl LineVisitor for Collector {
             depth: 0,
             cpu: fields.cpu,
             kind: fields.kind,
+            is_stalled: false,
         });
     }
 
     fn other(&mut self, line: &[u8]) {
+        self.known.catalog.is_coarse |= line.trim_ascii_end().ends_with(COARSE.as_bytes());
+        if let Some(stall) = parse_stall(line) {
+            self.known.stalls.note(stall);
+        }
         self.comment(line);
     }
 }
@@ -127,7 +132,7 @@ impl Collector {
     /// Takes note of `# thread TID pid PID NAME`.
     fn comment(&mut self, line: &[u8]) -> Option<u32> {
         let line = String::from_utf8_lossy(line);
-        let (tid, rest) = line.trim().strip_prefix("# thread ")?.split_once(" pid ")?;
+        let (tid, rest) = line.trim().split_once("# thread ")?.1.split_once(" pid ")?;
         let (pid, name) = rest.split_once(' ').unwrap_or((rest, ""));
         Some(self.name_thread(tid.parse().ok()?, pid.parse().ok()?, name))
     }
@@ -169,6 +174,7 @@ impl<R: Read> Source for Reader<R> {
             }
         };
         std::mem::swap(events, &mut self.collector.events);
+        self.collector.known.mark_stalled(events);
         more
     }
 

@@ -1,6 +1,6 @@
 //! Formats lines at tens of millions a second, which `std::fmt` is far from.
 
-use super::{HEADINGS, LOCATION_MARK, TIME_WIDTH, TITLE};
+use super::{COARSE, HEADINGS, LOCATION_MARK, Micros, TIME_WIDTH, TITLE};
 use crate::events::{Catalog, Event, Kind, KnownFunction, one_line};
 use std::io::{self, Write};
 
@@ -167,20 +167,24 @@ pub struct EventWriter<W> {
     endings: Vec<Padded>,
     /// For each lane, the thread that its latest comment named, and that one's `tid` column.
     announced: Vec<Option<(u32, Padded)>>,
+    said_coarse: bool,
+    /// The end of the latest stall that a comment gave.
+    stalled_until: u64,
 }
 
 impl<W: Write> EventWriter<W> {
     /// Begins with the title and the headings.
     pub fn new(out: W) -> Self {
-        let mut writer = Self {
+        let buffer = format!("{TITLE}\n{HEADINGS}\n").into_bytes();
+        Self {
             out,
-            buffer: Vec::new(),
-            length: 0,
+            length: buffer.len(),
+            buffer,
             endings: Vec::new(),
             announced: Vec::new(),
-        };
-        writer.comment(&format!("{TITLE}\n{HEADINGS}\n"));
-        writer
+            said_coarse: false,
+            stalled_until: 0,
+        }
     }
 
     /// Writes a line for each event. `locate` is asked once for each function's `file:line`.
@@ -199,6 +203,32 @@ impl<W: Write> EventWriter<W> {
             self.endings.push(Padded::new(&ending));
         }
         self.announced.resize_with(catalog.threads.len(), || None);
+        if catalog.is_coarse && !std::mem::replace(&mut self.said_coarse, true) {
+            self.comment(&format!("{COARSE}\n"))?;
+        }
+        for stall in
+            &catalog.stalls[(catalog.stalls).partition_point(|it| it.end <= self.stalled_until)..]
+        {
+            let (before, rest) =
+                events.split_at(events.partition_point(|it| it.time < stall.start));
+            let Some(next) = rest.first() else { break };
+            self.stalled_until = stall.end;
+            // A filter may have left it no events.
+            if next.time < stall.end {
+                self.write_threads(before, catalog)?;
+                self.comment(&format!(
+                    "# stall {} {}\n",
+                    Micros(stall.start),
+                    Micros(stall.end)
+                ))?;
+                events = rest;
+            }
+        }
+        self.write_threads(events, catalog)
+    }
+
+    /// Writes the lines, with a comment that names each thread.
+    fn write_threads(&mut self, mut events: &[Event], catalog: &Catalog) -> io::Result<()> {
         while let Some(first) = events.first() {
             if self.length >= FLUSH_BYTES {
                 self.flush()?;
@@ -213,7 +243,7 @@ impl<W: Write> EventWriter<W> {
                 _ => {
                     let thread = catalog.thread(first.thread);
                     let (tid, pid, name) = (thread.tid, thread.pid, one_line(&thread.name));
-                    self.comment(&format!("# thread {tid} pid {pid} {name}\n"));
+                    self.comment(&format!("# thread {tid} pid {pid} {name}\n"))?;
                     self.announced[lane] = Some((first.thread, Padded::new(&format!(" {tid:6} "))));
                 }
             }
@@ -226,10 +256,14 @@ impl<W: Write> EventWriter<W> {
         (self.out).write_all(&self.buffer[..std::mem::take(&mut self.length)])
     }
 
-    fn comment(&mut self, text: &str) {
+    fn comment(&mut self, text: &str) -> io::Result<()> {
+        if self.length >= FLUSH_BYTES {
+            self.flush()?;
+        }
         self.make_room(text.len());
         self.buffer[self.length..][..text.len()].copy_from_slice(text.as_bytes());
         self.length += text.len();
+        Ok(())
     }
 
     /// Makes sure that a line with this much text fits, when the buffer is nearly full.
@@ -300,7 +334,6 @@ fn write_lines<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::Micros;
 
     #[test]
     fn numbers_match_the_standard_formatter() {

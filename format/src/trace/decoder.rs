@@ -19,6 +19,8 @@ const NOT_PLAIN: u32 = u32::MAX;
 /// A position in a chunk.
 #[derive(Default)]
 pub(super) struct Decoder {
+    /// The stalls that it has passed, for the caller to take.
+    pub stalls: Vec<std::ops::Range<u64>>,
     sections: Sections,
     /// For each code, the catalog's index of the function that it enters.
     functions: Vec<u32>,
@@ -157,6 +159,7 @@ impl Decoder {
                         depth,
                         cpu,
                         kind,
+                        is_stalled: false,
                     }
                 }),
         );
@@ -209,6 +212,7 @@ impl Decoder {
             depth: 0,
             cpu,
             kind: Kind::Lost,
+            is_stalled: false,
         };
         match (code, &mut self.run) {
             (code::RUN, run) => {
@@ -233,8 +237,11 @@ impl Decoder {
                 out.push(event);
             }
             (code::REMARK, _) => {
-                let (_kind, length) = (take(operands)?, take(operands)?);
-                operands.split_off(..usize::try_from(length).ok()?)?;
+                let (kind, length) = (take(operands)?, take(operands)?);
+                let remark = &mut operands.split_off(..usize::try_from(length).ok()?)?;
+                if kind == code::STALL {
+                    self.stalls.push(take(remark)?..take(remark)?);
+                }
             }
             _ => return None,
         }

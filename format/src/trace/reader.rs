@@ -3,7 +3,7 @@
 use super::decoder::Decoder;
 use super::scan::{Scanner, describe};
 use super::sections::Names;
-use super::{ChunkHeader, Recording, cpu_file};
+use super::{ChunkHeader, Clock, Recording, cpu_file};
 use crate::events::{Catalog, Event, Source};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -70,6 +70,11 @@ impl Feed {
                 let skim = self.chunk.last_time < skim_to;
                 self.decoder.decode(self.cpu, skim, &mut self.ahead)
             };
+            let stalls = &mut shared.names.known.stalls;
+            self.decoder
+                .stalls
+                .drain(..)
+                .for_each(|stall| stalls.note(stall));
             if outcome.is_none() {
                 self.decoder.abandon();
                 shared.warnings.push(format!(
@@ -95,6 +100,12 @@ impl Feed {
 impl Reader {
     /// With `mangled`, labels are not demangled.
     pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
+        let mut names = Names::new(mangled);
+        let mut headers = recording
+            .files
+            .iter()
+            .filter_map(|(_, file)| file.header.as_ref());
+        names.known.catalog.is_coarse = headers.any(|header| header.clock == Clock::Coarse as u32);
         let feed = |(cpu, scanner)| Feed {
             cpu,
             scanner,
@@ -109,7 +120,7 @@ impl Reader {
             started: false,
             shared: Shared {
                 start,
-                names: Names::new(mangled),
+                names,
                 payload: Vec::new(),
                 zstd: zstd::bulk::Decompressor::new()?,
                 warnings: recording.warnings,
@@ -177,16 +188,17 @@ impl Source for Reader {
         if !std::mem::replace(&mut self.started, true) {
             (0..self.feeds.len()).try_for_each(|index| self.enqueue(index))?;
         }
-        while events.len() < BATCH {
-            let Some(((_, order), index)) = self.queue.pop() else {
-                self.report_missing_files();
-                warnings.append(&mut self.shared.warnings);
-                return Ok(false);
-            };
+        while events.len() < BATCH
+            && let Some(((_, order), index)) = self.queue.pop()
+        {
             self.take_turn(index, order, events)?;
         }
+        if self.queue.is_empty() {
+            self.report_missing_files();
+        }
+        self.shared.names.known.mark_stalled(events);
         warnings.append(&mut self.shared.warnings);
-        Ok(true)
+        Ok(!self.queue.is_empty())
     }
 
     fn catalog(&self) -> &Catalog {

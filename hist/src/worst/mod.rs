@@ -23,6 +23,8 @@ pub struct Calls {
     pub durations: Durations,
     pub tails: u64,
     pub unwinds: u64,
+    /// How many have no duration, because the clock had stalled.
+    pub stalled: u64,
     /// How many of the slowest to keep.
     wanted: usize,
     growing: Vec<Growing>,
@@ -77,6 +79,7 @@ impl Calls {
             durations: Durations::default(),
             tails: 0,
             unwinds: 0,
+            stalled: 0,
             wanted,
             growing: Vec::new(),
             free: Vec::new(),
@@ -132,13 +135,14 @@ impl Calls {
     }
 
     /// Adds a finished tree to its caller's, to its class, and perhaps to the slowest.
-    fn file_away(&mut self, slot: usize, duration: u64, end: Event) {
+    fn file_away(&mut self, slot: usize, duration: Option<u64>, end: Event) {
         let caller = self.growing[slot].caller;
         if self.tree_of(caller).is_some()
             && let Ok([inner, outer]) = self.growing.get_disjoint_mut([slot, caller.slot as usize])
         {
             outer.tree.absorb(caller.node, &inner.tree);
         }
+        let Some(duration) = duration else { return };
         let tree = &self.growing[slot].tree;
         let class = (u128::from(duration).pow(2) | 1).ilog2() as usize;
         while self.classes.len() <= class {
@@ -197,9 +201,12 @@ impl Observer for Calls {
     #[inline]
     fn end(&mut self, step: Step<()>, frame: &Frame<Place>) {
         let (place, end) = (frame.data, *step.event);
-        let duration = end.time.saturating_sub(frame.start);
+        let duration = frame.duration(&end);
         if place.is_chosen {
-            self.durations.record(duration);
+            match duration {
+                Some(duration) => self.durations.record(duration),
+                None => self.stalled += 1,
+            }
             self.tails += u64::from(end.kind == Kind::Tail);
             self.unwinds += u64::from(end.kind == Kind::Unwind);
         }

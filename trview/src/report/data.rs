@@ -32,7 +32,7 @@ pub fn most_telling_first(rows: Vec<Row>) -> Vec<Row> {
     let columns: [fn(&Row) -> u64; 4] = [
         |row| row.total,
         |row| row.own,
-        |row| row.durations.count(),
+        Row::calls,
         |row| row.durations.max(),
     ];
     let mut ranked: Vec<_> = rows.into_iter().map(|row| (usize::MAX, row)).collect();
@@ -57,6 +57,7 @@ impl Summary<'_> {
 
         let functions: BTreeSet<u32> = (bars.iter().map(|bar| bar.function))
             .chain(spans.iter().map(|span| span.function))
+            .chain(rows.iter().map(|row| row.function))
             .collect();
         let name = |function: u32| json!(shorten(self.catalog.label(function), MAX_NAME_LETTERS));
         let briefs = functions.iter().filter_map(|&function| {
@@ -76,7 +77,9 @@ impl Summary<'_> {
         let head = json!({
             "title": shorten(&one_line(self.title), MAX_NAME_LETTERS),
             "times": self.times,
-            "calls": self.rows.iter().map(|row| row.durations.count()).sum::<u64>(),
+            "calls": self.rows.iter().map(Row::calls).sum::<u64>(),
+            "stalled": self.rows.iter().map(|row| row.stalled).sum::<u64>(),
+            "isCoarse": self.catalog.is_coarse,
             "functionCount": self.rows.len(),
             "threadCount": threads.len(),
             "unpaired": self.gaps.unended + self.gaps.unbegun,
@@ -107,13 +110,15 @@ impl Summary<'_> {
     }
 
     fn slowest(&self, row: &Row) -> Option<Span> {
-        row.slowest.map(|end| Span {
-            length: row.durations.max(),
-            call: Reverse(end.call),
-            start: end.time - row.durations.max(),
-            lane: self.catalog.lane(end.thread),
-            function: row.function,
-        })
+        row.slowest
+            .filter(|_| row.durations.count() > 0)
+            .map(|end| Span {
+                length: row.durations.max(),
+                call: Reverse(end.call),
+                start: end.time - row.durations.max(),
+                lane: self.catalog.lane(end.thread),
+                function: row.function,
+            })
     }
 }
 
@@ -136,7 +141,7 @@ fn row_json(row: &Row) -> Value {
         .chain(buckets.last().map(|last| last.to));
     json!({
         "id": row.function,
-        "calls": durations.count(),
+        "calls": row.calls(),
         "total": row.total,
         "self": row.own,
         "min": durations.min(),

@@ -42,8 +42,11 @@ impl Observer for Longest {
 
     #[inline]
     fn end(&mut self, step: Step<()>, frame: &Frame<()>) {
+        let Some(length) = frame.duration(step.event) else {
+            return;
+        };
         let span = Span {
-            length: step.event.time.saturating_sub(frame.start),
+            length,
             call: Reverse(frame.call),
             start: frame.start,
             lane: step.lane,

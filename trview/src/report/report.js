@@ -7,7 +7,7 @@
  *
  * @typedef {object} Data
  * @prop {{title: string, times: [number, number], calls: number, functionCount: number,
- *   threadCount: number, unpaired: number, lost: number, flameTotal: number,
+ *   threadCount: number, unpaired: number, lost: number, flameTotal: number, stalled: number, isCoarse: boolean,
  *   names: Record<number, string>, briefs: Record<number, string>, threads: Record<number, string>}} head
  * @prop {Row[]} rows
  * @prop {[id: number, depth: number, start: number, total: number, self: number, calls: number][]} flame
@@ -67,7 +67,8 @@ function calls(value) {
 
 /** @param {Row} row @param {Measure} measure */
 function cell(row, measure) {
-  return measure === "calls" ? count(row.calls) : time(row[measure]);
+  if (measure === "calls") return count(row.calls);
+  return row.counts.length > 0 ? time(row[measure]) : "–";
 }
 
 /** @param {HTMLElement} list @param {[string, string][]} figures */
@@ -341,7 +342,7 @@ function drawHistogram(edges, counts) {
 }
 
 function showOverview() {
-  const { title, times, unpaired, lost } = data.head;
+  const { title, times, unpaired, lost, stalled, isCoarse } = data.head;
   document.title = `${title} – trtools report`;
   find("#title").textContent = title;
   showFigures(find("#overview"), [
@@ -353,6 +354,8 @@ function showOverview() {
   const gaps = [
     lost && `Events lost in recording: ${count(lost)}.`,
     unpaired && `Calls left out of the table, for want of a beginning or an end: ${count(unpaired)}.`,
+    isCoarse && "The clock was coarse: each time is within a few microseconds.",
+    stalled && `Calls with no duration, because they began or ended while the clock stood still: ${count(stalled)}.`,
   ].filter(Boolean);
   Object.assign(find("#gaps"), { textContent: gaps.join(" "), hidden: gaps.length === 0 });
 }
