@@ -17,6 +17,7 @@ const TOOLS: &[fn() -> Command] = &[
     trtools_trinsert::command,
     trtools_trinsert::trcc::command,
     trtools_trord::command,
+    trtools_trpid::command,
     trtools_truss::command,
     trtools_trview::command,
 ];
