@@ -32,6 +32,36 @@ fn every_line_of_the_input_comes_out_unchanged_and_in_order() {
 }
 
 #[test]
+fn assembly_ordfiles_and_listings_are_read_however_they_were_saved() {
+    require!("gcc");
+    let scratch = compiled();
+    scratch
+        .sh("nm -B a.out >listing; sed -i /small/d ordfile")
+        .ok();
+    let originals = ["a.s", "ordfile", "listing"].map(|name| (name, scratch.read(name)));
+    let script = "trord - listing; trinsert -f ordfile --grow a.s -; trinsert -f ordfile a.s -";
+    let expected = scratch.sh(script).ok();
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for (mark, line_end) in [("", "\r"), ("\u{feff}", "\r\n")] {
+        for encode in encodings {
+            for (name, text) in &originals {
+                scratch.write(
+                    name,
+                    encode(&(mark.to_owned() + &text.replace('\n', line_end))),
+                );
+            }
+            let mut found = scratch.sh(script).ok();
+            found.stdout = found.stdout.replace("\r\n", "\n");
+            assert!(found == expected, "{:?}", encode(line_end));
+        }
+    }
+}
+
+#[test]
 fn functions_are_left_out_as_asked_and_reported() {
     require!("gcc");
     let scratch = compiled();

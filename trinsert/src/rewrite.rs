@@ -96,7 +96,7 @@ pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Ins
 /// The text as the compiler wrote it, before an editor or `sed` got to it.
 fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
     // Only UTF-16 is decoded: the bytes of strings must stay as they are.
-    let text: Cow<[u8]> = if assembly[..assembly.len().min(64)].contains(&0) {
+    let mut text: Cow<[u8]> = if assembly[..assembly.len().min(64)].contains(&0) {
         trtools_cli::decode_text(assembly)?.into_bytes().into()
     } else {
         assembly
@@ -104,6 +104,11 @@ fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
             .unwrap_or(assembly)
             .into()
     };
+    // To an assembler, lines that end in a bare CR are one line.
+    if memchr::memchr(b'\n', &text).is_none() && text.contains(&b'\r') {
+        let line_ends = text.to_mut().iter_mut().filter(|byte| **byte == b'\r');
+        line_ends.for_each(|byte| *byte = b'\n');
+    }
     Ok(commas::undo_spacing(&text).map_or(text, Cow::Owned))
 }
 
