@@ -3,11 +3,14 @@
 use crate::programs::Program;
 use crate::timing::{at_least, at_most, race, verdict};
 use crate::{Settings, memory};
+use std::collections::BTreeMap;
 use trtools_testkit::{Scratch, Workload};
 
 const MEMORY_LIMIT_MB: f64 = 128.0;
 /// A command keeps up in a pipe if the pipeline is at most this much slower than one into `cat`.
 const KEEPING_UP: f64 = 1.25;
+/// Time is linear if ten times the events cost at most this much more each.
+const LINEAR: f64 = 1.25;
 
 /// Ours beside uftrace, each reading its own trace of the same Lua run.
 pub fn speed(settings: &Settings) {
@@ -65,10 +68,10 @@ pub fn scale(_: &Settings) {
     let scratch = &program.scratch;
     program.build_ours("gcc");
     println!(
-        "{:<36}{:>12}{:>10}{:>9}",
-        "one run each", "events", "ns/event", "peak MB"
+        "{:<36}{:>12}{:>10}{:>14}{:>9}",
+        "one run each", "events", "ns/event", "CPU ns/event", "peak MB"
     );
-    let mut highest = 0f64;
+    let (mut highest, mut growth, mut smaller) = (0f64, 0f64, BTreeMap::new());
     for calls in [25_000_000, 250_000_000] {
         let events = record(scratch, "read", &format!("gcc/traced/a.out 2 {calls}"));
         for command in [
@@ -81,16 +84,30 @@ pub fn scale(_: &Settings) {
         ] {
             let feed = "rm -f text; mkfifo text; trascii read > text &";
             let feed = if command.ends_with(" text") { feed } else { "" };
-            let start = std::time::Instant::now();
+            let (start, used) = (std::time::Instant::now(), cpu_seconds_of_children());
             let peak = memory::peak(scratch, &format!("{feed} exec {command}")) as f64 / 1e6;
             let each = start.elapsed().as_secs_f64() / events * 1e9;
-            println!("{command:<36}{events:>12}{each:>10.1}{peak:>9.1}");
+            let cpu = (cpu_seconds_of_children() - used) / events * 1e9;
+            println!("{command:<36}{events:>12}{each:>10.1}{cpu:>14.1}{peak:>9.1}");
+            growth = growth.max(cpu / *smaller.entry(command).or_insert(cpu));
             highest = highest.max(peak);
         }
     }
     scratch.sh("rm -f read.cpu* text").ok();
     let met = verdict(highest < MEMORY_LIMIT_MB);
     println!("the highest peak: {highest:.1} MB ({met} {MEMORY_LIMIT_MB} MB)");
+    at_most("the most that CPU time an event grew", growth, LINEAR);
+}
+
+/// The user and system time of the children that have ended.
+fn cpu_seconds_of_children() -> f64 {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let after_name = stat.rsplit_once(") ").unwrap().1.split(' ');
+    let hundredths = after_name
+        .skip(13)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap());
+    hundredths.sum::<f64>() / 100.0
 }
 
 /// Traces a command, and returns the number of events.
