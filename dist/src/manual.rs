@@ -23,13 +23,23 @@ pub fn pages(tool: Command, all_tools: &[&str]) -> Result<Vec<(String, Vec<u8>)>
 
 fn page(command: &Command, all_tools: &[&str]) -> Result<(String, Vec<u8>)> {
     let name = command.get_display_name().unwrap_or(command.get_name());
-    let man = Man::new(command.clone())
+    // The synopsis that would be derived leaves out the options' values.
+    let usage = command
+        .clone()
+        .render_usage()
+        .to_string()
+        .replace("Usage:", "");
+    let man = Man::new(command.clone().override_usage(usage))
         .title(name.to_uppercase())
         .date(std::env::var("DATE").unwrap_or_default())
         .source(concat!("trtools ", env!("CARGO_PKG_VERSION")))
         .manual("trtools");
     let mut text = Vec::new();
     man.render_title(&mut text)?;
+    Roff::new()
+        .control("nh", [])
+        .control("ad", ["l"])
+        .to_writer(&mut text)?;
     man.render_name_section(&mut text)?;
     man.render_synopsis_section(&mut text)?;
     man.render_description_section(&mut text)?;
