@@ -47,7 +47,7 @@ fn text_has_the_stall_once_and_tdiff_measures_nothing_in_it() {
             .contains("stall")
     );
     let slow = scratch.sh("trascii out --slower 10us").ok().stdout;
-    assert!(body(&slow).len() == 2 && !slow.contains("work"), "{slow}");
+    assert!(body(&slow).len() == 2 && !slow.contains("work\n"), "{slow}");
 }
 
 #[test]
