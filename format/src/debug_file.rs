@@ -16,6 +16,11 @@ pub fn with_elf<T>(
     read(&object::File::parse(&ReadCache::new(File::open(path)?))?)
 }
 
+/// The folders to search: the user's, then the system's.
+pub fn roots(debug_dirs: &[PathBuf]) -> Vec<PathBuf> {
+    [debug_dirs, &["/usr/lib/debug".into()]].concat()
+}
+
 /// The module itself, or the separate file that its build id or debug link names.
 pub fn find(module: &Path, roots: &[PathBuf]) -> Result<PathBuf> {
     with_elf(module, |elf| {

@@ -30,11 +30,16 @@ impl ThreadFiles {
     }
 
     /// The start of the file, for the event's thread.
-    pub fn read(&mut self, Event { pid, tid, .. }: &Event) -> Option<&[u8]> {
+    pub fn read(&mut self, event: &Event) -> Option<&[u8]> {
+        self.read_thread(event.pid, event.tid)
+    }
+
+    /// The same, for any thread.
+    pub fn read_thread(&mut self, pid: u32, tid: u32) -> Option<&[u8]> {
         if self.open.len() >= MAX_OPEN {
             self.open.clear();
         }
-        let file = match self.open.entry(*tid) {
+        let file = match self.open.entry(tid) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 new.insert(File::open(format!("/proc/{pid}/task/{tid}/{}", self.name)).ok()?)

@@ -33,7 +33,7 @@ struct Symbol {
 impl Locator {
     pub fn new(debug_dirs: &[PathBuf], recorded: Option<SystemTime>) -> Self {
         Self {
-            roots: [debug_dirs, &["/usr/lib/debug".into()]].concat(),
+            roots: debug_file::roots(debug_dirs),
             recorded,
             modules: HashMap::new(),
         }

@@ -94,7 +94,7 @@ pub struct Settings {
     pub list: bool,
     pub check: bool,
     pub output: Option<PathBuf>,
-    pub debug_roots: Vec<PathBuf>,
+    pub debug_dirs: Vec<PathBuf>,
 }
 
 fn split_command(text: &str) -> Result<Launch, &'static str> {
@@ -148,7 +148,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
         list: args.list,
         check: args.check,
         output: args.output,
-        debug_roots: [args.debug_dir, vec!["/usr/lib/debug".into()]].concat(),
+        debug_dirs: args.debug_dir,
     })
 }
 

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
 use trtools_format::demangle::qualified_name;
+use trtools_format::pattern::nearest;
 use trtools_probe::probes::{Choice, Chooser, Module};
 use trtools_probe::{Syscalls, syscalls};
 
@@ -34,6 +35,8 @@ pub struct Matcher {
     /// For each description, the modules that it has matched.
     matched_modules: Vec<BTreeSet<String>>,
     modules: BTreeSet<String>,
+    /// The functions that a misspelt name may have meant; gathered until the check.
+    known_functions: Option<Vec<String>>,
 }
 
 impl Matcher {
@@ -48,6 +51,7 @@ impl Matcher {
             matched: vec![FxHashSet::default(); count],
             matched_modules: vec![BTreeSet::new(); count],
             modules: BTreeSet::new(),
+            known_functions: Some(Vec::new()),
         };
         matcher.enable_ticks();
         matcher.enable_syscalls();
@@ -119,33 +123,45 @@ impl Matcher {
             .sum()
     }
 
-    /// Fails at the first description that has matched nothing, with the likely reason.
-    pub fn check(&self) -> Result<(), trtools_dlang::Error> {
+    /// Fails at the first description that has matched nothing, unless that is allowed.
+    pub fn check(&mut self) -> Result<(), trtools_dlang::Error> {
+        let functions = self.known_functions.take().unwrap_or_default();
+        let program = self.session.program();
         let mut all = self.descriptions().iter().enumerate();
-        let Some((index, description)) =
-            all.find(|&(index, it)| !it.is_special() && self.matched[index].is_empty())
-        else {
-            return Ok(());
-        };
+        match all.find(|&(index, it)| !it.is_special() && self.matched[index].is_empty()) {
+            Some((index, description)) if !program.options().allow_unmatched => {
+                let reason = self.why_unmatched(index, &functions);
+                let message = format!("{description} does not match any probes: {reason}");
+                Err(program.error_at(index, &message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn why_unmatched(&self, index: usize, functions: &[String]) -> String {
+        const SHOWN: usize = 12;
+        let description = &self.descriptions()[index];
         let list = |names: &BTreeSet<String>| {
-            const SHOWN: usize = 12;
             let more = (names.len() > SHOWN).then_some("...");
             Vec::from_iter(names.iter().take(SHOWN).map(String::as_str).chain(more)).join(", ")
         };
-        let reason = if description.pid(self.target).is_none() {
-            "`trpid -l` lists the system calls; for a function write pid$target:module:function:entry".into()
+        let hint = |names: Vec<&str>| {
+            (description.function_literal()).map_or(String::new(), |name| nearest(name, &names))
+        };
+        if description.pid(self.target).is_none() {
+            let hint = hint(syscalls::all().iter().map(|call| call.name).collect());
+            format!("it is no system call, and a function needs pid$target as its provider{hint}")
         } else if self.matched_modules[index].is_empty() {
             let modules = list(&self.modules);
             format!("the modules are {modules}; for one that is loaded later, add -Z")
         } else {
             let modules = list(&self.matched_modules[index]);
+            let hint = hint(functions.iter().map(String::as_str).collect());
             format!(
-                "there is no such function in {modules}; it may be inlined or stripped, \
-                 or be loaded later (add -Z)"
+                "no such function is in {modules}; it may be inlined or stripped, \
+                 or be loaded later (add -Z){hint}"
             )
-        };
-        let message = format!("{description} does not match any probes: {reason}");
-        Err(self.session.program().error_at(index, &message))
+        }
     }
 
     fn select_for_module(&self, pid: u32, module: &Module) -> Vec<usize> {
@@ -171,6 +187,9 @@ impl Chooser for Matcher {
     }
 
     fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice {
+        if let Some(known) = &mut self.known_functions {
+            known.push(names[0].clone());
+        }
         let descriptions = self.descriptions();
         // C++ and Rust functions also go by their names in the source.
         let readable = Vec::from_iter(names.iter().map(|name| qualified_name(name)));

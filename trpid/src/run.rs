@@ -103,7 +103,7 @@ impl<'a> Run<'a> {
             ..Options::default()
         };
         let (command, pids) = (settings.command.as_ref(), Vec::from_iter(running.clone()));
-        let mut probes = Probes::start(command, &pids, options, &settings.debug_roots)?;
+        let mut probes = Probes::start(command, &pids, options, &settings.debug_dirs)?;
         let tracer = probes.tracer();
         tracer.catch(&ENDING_SIGNALS);
         tracer.share_job_control();
@@ -168,10 +168,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn check_matches(&self) -> Result<()> {
-        if !self.matcher.session.program().options().allow_unmatched {
-            self.matcher.check()?;
-        }
+    fn check_matches(&mut self) -> Result<()> {
+        self.matcher.check()?;
         let is_silent = self.is_quiet() || self.settings.list;
         for (source, input) in self
             .settings

@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::functions::Rule;
 use crate::lists::{List, Set};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -22,6 +23,7 @@ Examples:
   truss ls -l
   truss -f -t openat,execve -a -o make.log make
   truss -t '!futex' -v all -w 1,2 -p 4242
+  truss -t '!all' -u a.out -u libc:malloc,free ./prog
   truss -c tar cf /dev/null .
   truss -f --trace out ./server && hist out"
 )]
@@ -74,6 +76,9 @@ struct Arguments {
     /// The signals to show [default: all]
     #[arg(short, value_name = "[!]SIG,...", value_parser = List::of_signals)]
     signals: Vec<List>,
+    /// Show calls of these functions too; with :: those from inside the library as well
+    #[arg(short = 'u', value_name = "[!]LIB,...:[:][!]FUNC,...", value_parser = Rule::parse)]
+    functions: Vec<Rule>,
     /// Write to this file, not to standard error
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -134,6 +139,7 @@ pub struct Settings {
     pub seccomp: bool,
     pub calls: Set,
     pub signals: Set,
+    pub functions: Vec<Rule>,
     pub verbose: Set,
     pub raw: Set,
     pub reads: Set,
@@ -178,6 +184,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         seccomp: !given.no_seccomp,
         calls: Set::new(&given.calls, true),
         signals: Set::new(&given.signals, true),
+        functions: given.functions,
         verbose: Set::new(&given.verbose, false),
         raw: Set::new(&given.raw, false),
         reads: Set::new(&given.reads, false),

@@ -4,11 +4,13 @@
 //! `listing` (text or JSON), the `summary` of `-c`, and the `recording` of `--trace`.
 
 mod cli;
+mod functions;
 mod listing;
 mod lists;
 mod recording;
 mod session;
 mod sink;
+mod source;
 mod summary;
 
 pub use cli::command;

@@ -1,6 +1,7 @@
 //! `--trace`: system calls as trace files.
 
 use crate::cli::Settings;
+use crate::functions::{FunctionEvent, Passage};
 use crate::session::{Report, call_name};
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
@@ -28,6 +29,8 @@ struct Known {
     cpu: u32,
     /// Outermost first.
     open: Vec<OpenCall>,
+    /// How many of those are functions.
+    functions: usize,
 }
 
 impl<'a> Recording<'a> {
@@ -41,18 +44,30 @@ impl<'a> Recording<'a> {
         })
     }
 
-    fn enter(&mut self, event: &Event, now: Instant, source: &str, name: &str) {
-        let known = look_up(&mut self.threads, &mut self.stats, event);
+    fn enter(&mut self, ids: (u32, u32), now: Instant, source: &str, name: &str) {
+        let known = look_up(&mut self.threads, &mut self.stats, ids);
         let (place, depth) = (known.place(self.writer.time(now)), known.open.len() as u32);
         let call = self.writer.enter(place, source, name, depth);
         known.open.push(call);
     }
 
-    fn exit(&mut self, event: &Event, now: Instant) {
-        let known = look_up(&mut self.threads, &mut self.stats, event);
+    fn exit(&mut self, ids: (u32, u32), now: Instant, ending: Ending) {
+        let known = look_up(&mut self.threads, &mut self.stats, ids);
         if let Some(call) = known.open.pop() {
             let place = known.place(self.writer.time(now));
-            self.writer.end(place, call, Ending::Exit);
+            self.writer.end(place, call, ending);
+        }
+    }
+
+    /// At an `exec` from inside functions. It ends with them, since calls must nest.
+    fn abandon_functions(&mut self, ids: (u32, u32), now: Instant) {
+        let Some(known) = self.threads.get_mut(&ids.1) else {
+            return;
+        };
+        if std::mem::take(&mut known.functions) > 0 {
+            while !self.threads[&ids.1].open.is_empty() {
+                self.exit(ids, now, Ending::Unwind);
+            }
         }
     }
 
@@ -69,15 +84,15 @@ impl<'a> Recording<'a> {
     }
 }
 
-/// The event's thread, with its name and CPU brought up to date.
+/// The thread, with its name and CPU brought up to date.
 fn look_up<'a>(
     threads: &'a mut FxHashMap<u32, Known>,
     stats: &mut ThreadFiles,
-    event: &Event,
+    (pid, tid): (u32, u32),
 ) -> &'a mut Known {
-    let known = threads.entry(event.tid).or_default();
-    (known.thread.pid, known.thread.tid) = (event.pid, event.tid);
-    if let Some(stat) = stats.read(event).and_then(Stat::parse) {
+    let known = threads.entry(tid).or_default();
+    (known.thread.pid, known.thread.tid) = (pid, tid);
+    if let Some(stat) = stats.read_thread(pid, tid).and_then(Stat::parse) {
         known.cpu = stat.cpu().unwrap_or(0);
         if known.thread.name.as_bytes() != stat.name {
             known.thread.name = String::from_utf8_lossy(stat.name).into();
@@ -98,12 +113,13 @@ impl Known {
 
 impl Report for Recording<'_> {
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
+        let ids = (event.pid, event.tid);
         match event.kind {
             Kind::SyscallEntry(call) if self.settings.calls.has_call(&call) => {
-                self.enter(event, now, SYSCALL_SOURCE, &call_name(&call));
+                self.enter(ids, now, SYSCALL_SOURCE, &call_name(&call));
             }
             Kind::SyscallExit { call, .. } if self.settings.calls.has_call(&call) => {
-                self.exit(event, now);
+                self.exit(ids, now, Ending::Exit);
             }
             Kind::Exited { .. } => self.abandon(&[event.tid], now),
             Kind::Exec { former_tid } => {
@@ -115,9 +131,22 @@ impl Report for Recording<'_> {
                 self.abandon(&gone, now);
                 self.threads
                     .extend(survivor.map(|known| (event.tid, known)));
+                self.abandon_functions(ids, now);
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()> {
+        let (ids, function) = ((event.pid, event.tid), &event.function);
+        match event.passage {
+            Passage::Entered(_) => self.enter(ids, now, &function.library, &function.name),
+            Passage::Returned(_) => self.exit(ids, now, Ending::Exit),
+            Passage::Abandoned => self.exit(ids, now, Ending::Unwind),
+        }
+        let is_entry = matches!(event.passage, Passage::Entered(_));
+        self.threads.entry(event.tid).or_default().functions = event.depth + usize::from(is_entry);
         Ok(())
     }
 

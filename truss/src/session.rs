@@ -1,15 +1,17 @@
 //! Starts or attaches, and hands each event to the reports.
 
 use crate::cli::{Settings, Shown, Subject};
+use crate::functions::{FunctionEvent, Step};
 use crate::listing::Listing;
 use crate::recording::Recording;
 use crate::sink::Prepared;
+use crate::source::Source;
 use crate::summary::Summary;
 use anyhow::Result;
 use std::borrow::Cow;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use trtools_probe::{Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake, syscalls};
+use trtools_probe::{Call, Event, Kind, Options, Syscalls, Wake, syscalls};
 use trtools_replay::store::Destination;
 
 /// How long output may wait in a buffer.
@@ -19,6 +21,9 @@ const TICK: Duration = Duration::from_millis(100);
 pub trait Report {
     /// Takes an event, while its thread is stopped.
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()>;
+
+    /// Takes a call or return of a function that `-u` names.
+    fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()>;
 
     /// Runs shortly after any event. Returns whether to run again even if none comes.
     fn tick(&mut self, now: Instant) -> Result<bool>;
@@ -42,34 +47,35 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let output = Prepared::new(settings.output.as_deref())?;
     let destination = settings.trace.as_deref().map(Destination::check);
     let destination = destination.transpose()?;
-    let mut tracer = start(settings)?;
+    let mut source = start(settings)?;
+    let tracer = source.tracer();
     let mut reports: Vec<Box<dyn Report>> = Vec::new();
     match settings.shown {
-        Shown::Listing => reports.push(Box::new(Listing::new(settings, output.open()?, &tracer))),
-        Shown::Summary => reports.push(Box::new(Summary::new(settings, output.open()?, &tracer))),
+        Shown::Listing => reports.push(Box::new(Listing::new(settings, output.open()?, tracer))),
+        Shown::Summary => reports.push(Box::new(Summary::new(settings, output.open()?, tracer))),
         Shown::Nothing => {}
     }
     if let Some(destination) = destination {
         reports.push(Box::new(Recording::new(settings, destination)?));
     }
-    let mut outcome = watch(&mut tracer, settings, &mut reports);
+    let mut outcome = watch(&mut source, settings, &mut reports);
     for report in reports {
         outcome = outcome.and(report.finish(Instant::now()));
     }
     match outcome {
-        Ok(()) => Ok(tracer.finish()),
+        Ok(()) => Ok(source.finish()),
         Err(error) if trtools_cli::is_closed_pipe(&error) || error.is::<trtools_probe::Error>() => {
             Err(error)
         }
         Err(error) => {
             trtools_cli::note(format_args!("{error:#}"));
-            tracer.finish();
+            source.finish();
             Ok(ExitCode::FAILURE)
         }
     }
 }
 
-fn start(settings: &Settings) -> Result<Tracer> {
+fn start(settings: &Settings) -> Result<Source> {
     let mut calls = settings.calls.clone();
     if settings.shown == Shown::Summary {
         // The last chance to read a process's times.
@@ -82,51 +88,49 @@ fn start(settings: &Settings) -> Result<Tracer> {
         syscalls,
         ..Options::default()
     };
-    let mut tracer = match &settings.subject {
-        Subject::Command(words) => Tracer::spawn(&Launch::new(words), options)?,
-        Subject::Processes(processes) => {
-            let pids: Vec<u32> = processes.iter().map(|process| process.pid).collect();
-            Tracer::attach(&pids, options)?
-        }
-    };
-    tracer.stand_in();
+    let mut source = Source::start(settings, options)?;
+    source.tracer().stand_in();
     trtools_probe::release_inherited_files(&[libc::STDERR_FILENO]);
-    Ok(tracer)
+    Ok(source)
 }
 
 fn watch(
-    tracer: &mut Tracer,
+    source: &mut Source,
     settings: &Settings,
     reports: &mut [Box<dyn Report + '_>],
 ) -> Result<()> {
     let mut is_ticking = false;
     loop {
-        let wake = tracer.next()?;
+        let step = source.next()?;
         let now = Instant::now();
         let mut wants_tick = false;
-        match wake {
-            Wake::Event(event) if is_chosen(settings, &event) => {
+        match step {
+            Step::Function(event) if is_chosen_thread(settings, event.pid, event.tid) => {
+                (reports.iter_mut()).try_for_each(|report| report.observe_function(&event, now))?;
+                wants_tick = true;
+            }
+            Step::Wake(Wake::Event(event)) if is_chosen(settings, &event) => {
                 (reports.iter_mut()).try_for_each(|report| report.observe(&event, now))?;
                 wants_tick = true;
             }
-            Wake::Timer => {
+            Step::Wake(Wake::Timer) => {
                 is_ticking = false;
                 for report in reports.iter_mut() {
                     wants_tick |= report.tick(now)?;
                 }
             }
-            Wake::Event(_) | Wake::Woken => {}
-            Wake::Signal { .. } if tracer.is_filtered() => {
+            Step::Function(_) | Step::Wake(Wake::Event(_) | Wake::Woken) => {}
+            Step::Wake(Wake::Signal { .. }) if source.tracer().is_filtered() => {
                 trtools_cli::note(format_args!(
                     "these processes can't run without truss, so it waits for them: {}; \
                      end them, or next time give --no-seccomp",
-                    tracer.process_list()
+                    source.tracer().process_list()
                 ));
             }
-            Wake::Signal { .. } | Wake::Finished => return Ok(()),
+            Step::Wake(Wake::Signal { .. } | Wake::Finished) => return Ok(()),
         }
         if wants_tick && !is_ticking {
-            tracer.set_timer(Some(now + TICK));
+            source.tracer().set_timer(Some(now + TICK));
             is_ticking = true;
         }
     }
@@ -139,12 +143,14 @@ fn is_chosen(settings: &Settings, event: &Event) -> bool {
     {
         return false;
     }
+    is_chosen_thread(settings, event.pid, event.tid)
+}
+
+fn is_chosen_thread(settings: &Settings, pid: u32, tid: u32) -> bool {
     let Subject::Processes(processes) = &settings.subject else {
         return true;
     };
-    let mut own = processes.iter().filter(|it| it.pid == event.pid).peekable();
+    let mut own = processes.iter().filter(|it| it.pid == pid).peekable();
     own.peek().is_none()
-        || own.any(|it| {
-            it.threads.is_empty() || it.threads.iter().any(|ids| ids.contains(&event.tid))
-        })
+        || own.any(|it| it.threads.is_empty() || it.threads.iter().any(|ids| ids.contains(&tid)))
 }

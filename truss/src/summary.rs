@@ -1,6 +1,7 @@
 //! `-c`: counts of calls and signals.
 
 use crate::cli::Settings;
+use crate::functions::{Function, FunctionEvent, Passage};
 use crate::session::{Report, call_name, error_of};
 use crate::sink::Sink;
 use anyhow::Result;
@@ -9,6 +10,7 @@ use serde_json::json;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 use trtools_probe::threads::{self, ThreadFiles};
 use trtools_probe::{Abi, Call, Event, Kind, Tracer, syscalls};
@@ -20,6 +22,7 @@ pub struct Summary<'a> {
     /// By number, those of other ABIs last.
     calls: BTreeMap<(bool, u64), Row>,
     signals: BTreeMap<i32, u64>,
+    functions: BTreeMap<Rc<Function>, u64>,
     schedules: ThreadFiles,
     /// The CPU time of each thread that is in a call, when that began.
     at_entry: FxHashMap<u32, Duration>,
@@ -45,6 +48,7 @@ impl<'a> Summary<'a> {
             began: Instant::now(),
             calls: BTreeMap::new(),
             signals: BTreeMap::new(),
+            functions: BTreeMap::new(),
             schedules: ThreadFiles::new("schedstat"),
             at_entry: FxHashMap::default(),
             user_times: tracer.threads().map(so_far).collect(),
@@ -97,6 +101,14 @@ impl<'a> Summary<'a> {
                 self.signals.values().sum::<u64>()
             )?;
         }
+        if !self.functions.is_empty() {
+            writeln!(out, "{:<12} {:<30} {:>8}", "Library:", "Function", "calls")?;
+            for (function, calls) in &self.functions {
+                let library = format!("{}:", function.library);
+                writeln!(out, "{library:<12} {:<30} {calls:>8}", function.name)?;
+            }
+            writeln!(out)?;
+        }
         writeln!(out, "syscall                    seconds    calls   errors")?;
         let write_row = |out: &mut String, row: &Row, shows_errors: bool| {
             let seconds = row.time.as_secs_f64();
@@ -126,8 +138,10 @@ impl<'a> Summary<'a> {
             json!({"name": row.name, "seconds": seconds, "calls": row.calls, "errors": row.errors})
         };
         let signal = |(name, count)| json!({"name": name, "count": count});
+        let function = |(function, calls): (&Rc<Function>, _)| json!({"library": function.library, "name": function.name, "calls": calls});
         json!({
             "type": "summary",
+            "functions": Vec::from_iter(self.functions.iter().map(function)),
             "syscalls": Vec::from_iter(self.calls.values().map(row)),
             "signals": Vec::from_iter(self.signal_counts().map(signal)),
             "system_seconds": self.total().time.as_secs_f64(),
@@ -175,6 +189,13 @@ impl Report for Summary<'_> {
                 }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn observe_function(&mut self, event: &FunctionEvent, _: Instant) -> Result<()> {
+        if let Passage::Entered(_) = event.passage {
+            *self.functions.entry(event.function.clone()).or_default() += 1;
         }
         Ok(())
     }

@@ -67,8 +67,19 @@ impl Frames {
         self.entry(address).is_some_and(|it| it.lsda().is_some())
     }
 
+    /// Whether a jump between two entries is one into a function's cold part. A
+    /// tail call never keeps a frame; and gcc describes a cold part right after
+    /// its function, while the linker puts it before.
+    pub fn is_jump_to_cold_part(&self, from: u64, to: u64) -> bool {
+        const LENGTH_FIELD: usize = 4;
+        let follows = |(hot, cold): (Entry, Entry)| {
+            hot.offset() + LENGTH_FIELD + hot.entry_len() == cold.offset()
+        };
+        self.has_frame(from) || to < from && self.entry(from).zip(self.entry(to)).is_some_and(follows)
+    }
+
     /// Whether the stack is known to hold more than the return address there.
-    pub fn has_frame(&self, address: u64) -> bool {
+    fn has_frame(&self, address: u64) -> bool {
         let bare = CfaRule::RegisterAndOffset {
             register: gimli::X86_64::RSP,
             offset: 8,

@@ -130,12 +130,12 @@ struct Thread {
 impl Probes {
     /// Starts a command, if there is one, and attaches to the processes.
     ///
-    /// Separate debug files are looked for under `debug_roots`.
+    /// Separate debug files are looked for in `debug_dirs`, then in the system's folder.
     pub fn start(
         command: Option<&Launch>,
         pids: &[u32],
         options: Options,
-        debug_roots: &[PathBuf],
+        debug_dirs: &[PathBuf],
     ) -> Result<Self, Error> {
         let follow = options.follow;
         // A child has copies of the breakpoints, whether it is wanted or not.
@@ -157,7 +157,7 @@ impl Probes {
             is_leaving: false,
             reports: VecDeque::new(),
             last_ended: None,
-            debug_roots: debug_roots.into(),
+            debug_roots: trtools_format::debug_file::roots(debug_dirs).into(),
             tracer,
         };
         probes.adopt_first_threads()?;

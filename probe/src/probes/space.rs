@@ -307,10 +307,10 @@ impl Surroundings for Program<'_> {
     fn outlying_part(&self, from: u64, to: u64) -> Option<Range<u64>> {
         let Placed { image, .. } = self.placed;
         let (from, to) = (self.placed.in_file(from), self.placed.in_file(to));
-        // A stripped file has no names for cold parts, but a tail call never keeps a frame.
+        // A stripped file has no names for cold parts.
         let part = image.symbols.cold_part_around(to).or_else(|| {
             let is_nameless = image.symbols.around(to).is_none();
-            (is_nameless && image.frames.has_frame(from)).then(|| image.frames.extent(to))?
+            (is_nameless && image.frames.is_jump_to_cold_part(from, to)).then(|| image.frames.extent(to))?
         })?;
         within(self.home, self.placed.in_process(part))
     }

@@ -59,7 +59,11 @@ impl Space {
         values: &RegisterValues,
     ) -> Option<(RegisterValues, bool)> {
         let placed = self.load(self.modules.around(address)?, tid).ok()?;
-        (placed.image.frames).unwind(placed.in_file(address), values, Memory::of(tid))
+        let (address, memory) = (placed.in_file(address), Memory::of(tid));
+        placed.image.frames.unwind(address, values, memory).or_else(|| {
+            (placed.image.symbols.around(address)).filter(|it| it.range.start == address)?;
+            Some((from_first_instruction(*values, memory)?, false))
+        })
     }
 
     fn symbol(&self, address: u64) -> Option<Symbol> {
@@ -83,6 +87,12 @@ impl Space {
             None => format!("{address:#x}"),
         }
     }
+}
+
+fn from_first_instruction(mut values: RegisterValues, memory: Memory) -> Option<RegisterValues> {
+    values[DWARF_RETURN_ADDRESS] = memory.read_u64(values[DWARF_STACK_POINTER])?;
+    values[DWARF_STACK_POINTER] += 8;
+    Some(values)
 }
 
 /// For code without unwind tables.

@@ -85,7 +85,7 @@ impl Tracer {
     /// Detaches, waits for the command if there is one, and gives the status to
     /// exit with. If Ctrl-C ended the command it ends this process too, so that
     /// a shell's loop stops.
-    pub fn finish(mut self) -> ExitCode {
+    pub fn finish(&mut self) -> ExitCode {
         self.detach();
         while let Some(pid) = self.command_pid()
             && self.command_status().is_none()

@@ -41,7 +41,7 @@ int main(int count, char **words) {
   await(clone(work, stack + sizeof stack, 0, 0));
   CHECK(WEXITSTATUS(system("exit 42")) == work(0));
   if (!(child = fork()))
-    _exit(system("grep -q 'TracerPid:.0' /proc/$PPID/status") ? 1 : work(0));
+    _exit(system("[ -e followed ] || grep -q 'TracerPid:.0' /proc/$PPID/status") ? 1 : work(0));
   await(child);
   pthread_t thread;
   pthread_create(&thread, 0, exec_again, 0);

@@ -2,6 +2,7 @@
 
 use super::pending::Pending;
 use super::{Line, Outcome, What};
+use crate::functions::Passage;
 use crate::session::call_name;
 use serde_json::{Value as Json, json};
 use std::fmt::{self, Write};
@@ -19,6 +20,10 @@ pub fn write(line: &Line, began_at: Duration, out: &mut String) -> fmt::Result {
             ..
         } => "sleeping",
         What::Call { .. } => "syscall",
+        What::Function(event) => match event.passage {
+            Passage::Entered(_) => "call",
+            Passage::Returned(_) | Passage::Abandoned => "return",
+        },
         What::Born(_) => "start",
         What::Signal { .. } => "signal",
         What::Stopped(_) => "stop",
@@ -35,6 +40,16 @@ pub fn write(line: &Line, began_at: Duration, out: &mut String) -> fmt::Result {
         } => {
             add_call(call, outcome, &mut object);
             object["duration"] = (elapsed.as_nanos() as f64 / 1e9).into();
+        }
+        What::Function(event) => {
+            object["library"] = event.function.library.as_str().into();
+            object["name"] = event.function.name.as_str().into();
+            object["depth"] = event.depth.into();
+            match event.passage {
+                Passage::Entered(arguments) => object["registers"] = arguments[..].into(),
+                Passage::Returned(result) => object["result"] = result.into(),
+                Passage::Abandoned => object["result"] = Json::Null,
+            }
         }
         What::Born(call) => object["by"] = call_name(&call).into(),
         What::Signal {

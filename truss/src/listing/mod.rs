@@ -6,6 +6,7 @@ mod pending;
 mod text;
 
 use crate::cli::Settings;
+use crate::functions::FunctionEvent;
 use crate::session::{Report, error_of};
 use crate::sink::Sink;
 use anyhow::Result;
@@ -40,6 +41,7 @@ enum What<'a> {
         outcome: Outcome,
         elapsed: Duration,
     },
+    Function(&'a FunctionEvent),
     /// A new process or thread returns from the call that made it.
     Born(Call),
     Signal {
@@ -193,6 +195,12 @@ impl Report for Listing<'_> {
             _ => return Ok(()),
         };
         printer.print(tid, thread, what, now)
+    }
+
+    fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()> {
+        let thread = self.threads.entry(event.tid).or_default();
+        thread.pid = event.pid;
+        (self.printer).print(event.tid, thread, What::Function(event), now)
     }
 
     fn tick(&mut self, now: Instant) -> Result<bool> {

@@ -3,9 +3,11 @@
 use super::pending::{Exec, Pending};
 use super::{Line, Outcome, What};
 use crate::cli::Columns;
+use crate::functions::{FunctionEvent, Passage};
 use crate::session::call_name;
 use std::fmt::{self, Write};
 use std::time::Duration;
+use trtools_format::events::one_line;
 use trtools_probe::procfs::Disposition;
 use trtools_probe::syscalls::{Bytes, Value, errno_name, signal_code_name, signal_name};
 use trtools_probe::{Call, Signal, Status};
@@ -63,6 +65,7 @@ pub fn write(line: &Line, columns: Columns, out: &mut String) -> fmt::Result {
             outcome,
             elapsed,
         } => writer.call(call, outcome, elapsed),
+        What::Function(event) => writer.function(event),
         What::Born(call) => {
             let start = writer.begin(Some(Duration::ZERO))?;
             write!(writer.out, "{}()", call_name(&call))?;
@@ -207,6 +210,33 @@ impl Writer<'_> {
             self.out.push('\n');
         }
         Ok(())
+    }
+
+    fn function(&mut self, event: &FunctionEvent) -> fmt::Result {
+        /// So that deep recursion stays linear.
+        const MAX_LEVELS: usize = 100;
+        self.begin(None)?;
+        self.pad(2 * event.depth.min(MAX_LEVELS));
+        let (library, name) = (
+            one_line(&event.function.library),
+            one_line(&event.function.name),
+        );
+        match event.passage {
+            Passage::Entered(arguments) => {
+                write!(self.out, "-> {library}:{name}(")?;
+                self.list(arguments.iter().map(|argument| format!("{argument:#x}")))?;
+                writeln!(self.out, ")")
+            }
+            Passage::Returned(result) => {
+                write!(self.out, "<- {library}:{name}() = ")?;
+                // An `int` leaves the upper half of the register empty.
+                match u32::try_from(result).map_or(result as i64, |low| (low as i32).into()) {
+                    small @ -65535..=65535 => writeln!(self.out, "{small}"),
+                    _ => writeln!(self.out, "{result:#x}"),
+                }
+            }
+            Passage::Abandoned => writeln!(self.out, "<- {library}:{name}() (abandoned)"),
+        }
     }
 
     fn structure(&mut self, position: usize, structure: &Value) -> fmt::Result {

@@ -1,0 +1,230 @@
+//! `-u`: calls of functions, by the probe crate's breakpoints.
+//!
+//! A return is caught at the return address and matched by the stack pointer,
+//! so that the result is right after a tail call too.
+
+mod rules;
+
+pub use rules::Rule;
+
+use anyhow::Result;
+use rules::Callers;
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use trtools_format::demangle::qualified_name;
+use trtools_probe::probes::{Choice, Chooser, Hit, Module, Place, Probes, Report};
+use trtools_probe::{Event, Kind, Memory, Wake};
+
+/// A stack pointer that is further than this from a frame is on another stack.
+const SAME_STACK: u64 = 1 << 20;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Function {
+    pub library: String,
+    pub name: String,
+}
+
+/// A call's beginning or end.
+pub struct FunctionEvent {
+    pub pid: u32,
+    pub tid: u32,
+    pub function: Rc<Function>,
+    /// How many shown calls it is inside.
+    pub depth: usize,
+    pub passage: Passage,
+}
+
+#[derive(Clone, Copy)]
+pub enum Passage {
+    /// With the first argument registers: nothing tells how many are in use.
+    Entered([u64; 4]),
+    Returned(u64),
+    /// By `longjmp` or an exception.
+    Abandoned,
+}
+
+pub enum Step {
+    Wake(Wake),
+    Function(FunctionEvent),
+}
+
+#[derive(Clone)]
+struct Frame {
+    function: Rc<Function>,
+    /// The return address, and the stack pointer there.
+    landing: (u64, u64),
+}
+
+pub struct Functions {
+    pub probes: Probes,
+    chosen: Chosen,
+    stacks: FxHashMap<u32, Vec<Frame>>,
+    ready: VecDeque<FunctionEvent>,
+}
+
+impl Functions {
+    pub fn new(probes: Probes, rules: &[Rule]) -> Self {
+        Self {
+            probes,
+            chosen: Chosen {
+                rules: rules.to_vec(),
+                has_matched: vec![false; rules.len()],
+                functions: Vec::new(),
+                tags: FxHashMap::default(),
+            },
+            stacks: FxHashMap::default(),
+            ready: VecDeque::new(),
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Step> {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                return Ok(Step::Function(event));
+            }
+            match self.probes.next(&mut self.chosen)? {
+                Report::Hit(hit) => match hit.place {
+                    Place::Entry { tag } => self.on_entry(&hit, tag),
+                    _ => self.on_landing(&hit),
+                },
+                Report::Ready { .. } => {}
+                Report::Warning(message) => trtools_cli::warn(message),
+                Report::Wake(wake) => {
+                    if let Wake::Event(event) = wake {
+                        self.on_event(event);
+                    }
+                    return Ok(Step::Wake(wake));
+                }
+            }
+        }
+    }
+
+    /// Takes the breakpoints out, and names the options that found no function.
+    pub fn leave(&mut self) {
+        self.probes.detach();
+        let rules = self.chosen.rules.iter().zip(&self.chosen.has_matched);
+        for wish in rules.filter_map(|(rule, has_matched)| rule.wish().filter(|_| !has_matched)) {
+            trtools_cli::warn(format_args!(
+                "-u {wish} matched no function; write libc:malloc, or a.out:main for the program's own"
+            ));
+        }
+    }
+
+    fn on_event(&mut self, Event { tid, kind, .. }: Event) {
+        match kind {
+            Kind::Exec { former_tid } => {
+                self.stacks.retain(|it, _| ![tid, former_tid].contains(it))
+            }
+            Kind::Exited { .. } => drop(self.stacks.remove(&tid)),
+            _ => {}
+        }
+    }
+
+    fn on_entry(&mut self, hit: &Hit, tag: u32) {
+        let (function, callers) = self.chosen.functions[tag as usize].clone();
+        let (registers, memory) = (&hit.registers, Memory::of(hit.tid));
+        let address = registers.return_address(memory).unwrap_or(0);
+        let landing = (address, registers.sp_after_return());
+        let stack = self.stacks.entry(hit.tid).or_default();
+        // A tail call lands where its caller does; so does a call that is made again.
+        let is_dead = |frame: &Frame| match frame.landing == landing {
+            true => frame.function == function,
+            false => landing.1.wrapping_sub(frame.landing.1) < SAME_STACK,
+        };
+        let suspects = (stack.iter().rev()).take_while(|it| it.landing == landing || is_dead(it));
+        let first = stack.len() - suspects.count();
+        let live = first + stack[first..].iter().take_while(|it| !is_dead(it)).count();
+        self.close(hit, live, |_| Passage::Abandoned);
+        let stack = self.stacks.entry(hit.tid).or_default();
+        let is_internal = || match stack.last().filter(|top| top.landing == landing) {
+            Some(top) => top.function.library == function.library,
+            None => (self.probes.module_at(hit.tid, address))
+                .is_some_and(|caller| rules::library_name(&caller) == function.library),
+        };
+        if callers == Callers::Outside && is_internal() {
+            return;
+        }
+        let arguments = [0, 1, 2, 3].map(|index| registers.argument(index, memory).unwrap_or(0));
+        self.ready.push_back(FunctionEvent {
+            pid: hit.pid,
+            tid: hit.tid,
+            function: function.clone(),
+            depth: stack.len(),
+            passage: Passage::Entered(arguments),
+        });
+        stack.push(Frame { function, landing });
+        self.probes.watch_landing(hit.tid, address);
+    }
+
+    fn on_landing(&mut self, hit: &Hit) {
+        let landing = (hit.registers.ip(), hit.registers.sp());
+        let stack = self.stacks.entry(hit.tid).or_default();
+        let Some(last) = stack.iter().rposition(|frame| frame.landing == landing) else {
+            return;
+        };
+        let chain = stack[..=last]
+            .iter()
+            .rev()
+            .take_while(|it| it.landing == landing);
+        let live = last + 1 - chain.count();
+        self.close(hit, live, |frame| match frame.landing == landing {
+            true => Passage::Returned(hit.registers.result()),
+            false => Passage::Abandoned,
+        });
+    }
+
+    /// Ends all but the thread's `live` outermost calls.
+    fn close(&mut self, hit: &Hit, live: usize, passage: impl Fn(&Frame) -> Passage) {
+        let closed = self.stacks.entry(hit.tid).or_default().drain(live..);
+        self.ready.extend(
+            closed
+                .enumerate()
+                .rev()
+                .map(|(index, frame)| FunctionEvent {
+                    pid: hit.pid,
+                    tid: hit.tid,
+                    passage: passage(&frame),
+                    function: frame.function,
+                    depth: live + index,
+                }),
+        );
+    }
+}
+
+/// The functions that the rules have matched, by their tags.
+struct Chosen {
+    rules: Vec<Rule>,
+    has_matched: Vec<bool>,
+    functions: Vec<(Rc<Function>, Callers)>,
+    /// By library and symbol, so that each new process adds nothing.
+    tags: FxHashMap<(String, String), u32>,
+}
+
+impl Chooser for Chosen {
+    fn wants_process(&mut self, _: u32) -> bool {
+        true
+    }
+
+    fn wants_module(&mut self, _: u32, module: &Module) -> bool {
+        let library = rules::library_name(module);
+        self.rules.iter().any(|rule| rule.covers(library))
+    }
+
+    fn choose(&mut self, _: u32, module: &Module, names: &[String]) -> Choice {
+        let library = rules::library_name(module);
+        let entry = rules::decide(&self.rules, library, names).map(|(rule, name, callers)| {
+            self.has_matched[rule] = true;
+            let key = (library.to_owned(), name.to_owned());
+            *self.tags.entry(key).or_insert_with(|| {
+                let function = Function {
+                    library: library.into(),
+                    name: qualified_name(name).unwrap_or(name.into()),
+                };
+                self.functions.push((Rc::new(function), callers));
+                self.functions.len() as u32 - 1
+            })
+        });
+        Choice { entry, exit: None }
+    }
+}

@@ -1,0 +1,52 @@
+//! Where events come from: a tracer, with breakpoints if `-u` asks for them.
+
+use crate::cli::{Settings, Subject};
+use crate::functions::{Functions, Step};
+use anyhow::Result;
+use std::process::ExitCode;
+use trtools_probe::probes::Probes;
+use trtools_probe::{Launch, Options, Tracer};
+
+pub enum Source {
+    Plain(Box<Tracer>),
+    WithFunctions(Box<Functions>),
+}
+
+impl Source {
+    pub fn start(settings: &Settings, options: Options) -> Result<Self> {
+        let (command, pids) = match &settings.subject {
+            Subject::Command(words) => (Some(Launch::new(words)), Vec::new()),
+            Subject::Processes(all) => (None, all.iter().map(|process| process.pid).collect()),
+        };
+        Ok(match (&settings.functions[..], command) {
+            ([], Some(command)) => Self::Plain(Tracer::spawn(&command, options)?.into()),
+            ([], None) => Self::Plain(Tracer::attach(&pids, options)?.into()),
+            (rules, command) => {
+                let probes = Probes::start(command.as_ref(), &pids, options, &[])?;
+                Self::WithFunctions(Functions::new(probes, rules).into())
+            }
+        })
+    }
+
+    pub fn tracer(&mut self) -> &mut Tracer {
+        match self {
+            Self::Plain(tracer) => tracer,
+            Self::WithFunctions(functions) => functions.probes.tracer(),
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Step> {
+        match self {
+            Self::Plain(tracer) => Ok(Step::Wake(tracer.next()?)),
+            Self::WithFunctions(functions) => functions.next(),
+        }
+    }
+
+    /// Detaches, waits for the command, and gives the status to exit with.
+    pub fn finish(mut self) -> ExitCode {
+        if let Self::WithFunctions(functions) = &mut self {
+            functions.leave();
+        }
+        self.tracer().finish()
+    }
+}
