@@ -119,3 +119,10 @@ fn system_calls_are_those_that_strace_sees() {
     assert_eq!(Vec::from_iter(calls), Vec::from_iter(theirs));
     assert!(ours.contains("\nerrno 2 absent\n"), "{ours}");
 }
+
+#[test]
+fn errno_in_a_function_is_that_of_the_last_system_call() {
+    let script = r#"pid$target:libc:open:return /(int)arg1 < 0/ { printf("%d", errno); }"#;
+    let command = format!("trpid -qn '{script}' -c 'cat absent'");
+    assert_eq!(Scratch::new().sh(command).fails(1, "absent").stdout, "2\n");
+}

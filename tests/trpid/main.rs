@@ -1,11 +1,11 @@
 //! `trpid` on real programs. Those in `programs/` check themselves, and print `ok`.
 
-mod dbus;
-mod language;
 mod attach;
 mod command_line;
+mod dbus;
 mod functions;
 mod harmless;
+mod language;
 mod modules;
 mod truss;
 

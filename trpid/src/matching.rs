@@ -7,10 +7,13 @@ use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
 use trtools_format::demangle::qualified_name;
 use trtools_format::pattern::nearest;
 use trtools_probe::probes::{Choice, Chooser, Module};
-use trtools_probe::{Syscalls, syscalls};
+use trtools_probe::{Call, Syscalls, syscalls};
 
-/// The system calls that a program has probes on.
+/// The system calls that a program has probes on, or needs the errors of.
 pub fn wanted_syscalls(program: &Program) -> Syscalls {
+    if program.reads_errno_in_functions() {
+        return Syscalls::All;
+    }
     let is_wanted = |name| {
         (program.descriptions().iter()).any(|it| it.is_syscall() && it.matches_function(name))
     };
@@ -26,7 +29,7 @@ pub struct Matcher {
     pub session: Session,
     pub ticks: Ticks,
     /// The probes on each system call's entry and return.
-    pub syscalls: FxHashMap<u64, Choice>,
+    syscalls: FxHashMap<u32, Choice>,
     target: u32,
     /// For `-l`: probes are named, and not armed.
     only_lists: bool,
@@ -105,8 +108,12 @@ impl Matcher {
         for call in syscalls::all() {
             let descriptions = self.select(|it| it.is_syscall() && it.matches_function(call.name));
             let choice = self.enable_pair(["syscall", "", call.name], &descriptions);
-            self.syscalls.insert(call.number.into(), choice);
+            self.syscalls.insert(call.number, choice);
         }
+    }
+
+    pub fn probes_of(&self, call: &Call) -> Choice {
+        syscalls::of(call).map_or(Choice::default(), |known| self.syscalls[&known.number])
     }
 
     /// How many probes the descriptions of one script or `-n` have matched.

@@ -232,17 +232,11 @@ impl<'a> Run<'a> {
     }
 
     fn on_event(&mut self, Event { pid, tid, kind }: Event) -> io::Result<()> {
-        let probes_of = |number| {
-            self.matcher
-                .syscalls
-                .get(&number)
-                .copied()
-                .unwrap_or_default()
-        };
+        let probes_of = |call| self.matcher.probes_of(&call);
         let (probe, arguments) = match kind {
             Kind::SyscallEntry(call) => {
                 self.is_past_launch |= pid == self.target && call.number != libc::SYS_execve as u64;
-                (probes_of(call.number).entry, Arguments::Given(call.args))
+                (probes_of(call).entry, Arguments::Given(call.args))
             }
             Kind::SyscallExit { call, result } => {
                 let error = match result {
@@ -253,7 +247,7 @@ impl<'a> Run<'a> {
                 };
                 self.errors.insert(tid, error);
                 let result = if error == 0 { result } else { -1 } as u64;
-                (probes_of(call.number).exit, Arguments::pair(result, result))
+                (probes_of(call).exit, Arguments::pair(result, result))
             }
             Kind::Exited { last, .. } => return self.on_exit(pid, tid, last),
             _ => return Ok(()),

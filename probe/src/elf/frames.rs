@@ -75,7 +75,8 @@ impl Frames {
         let follows = |(hot, cold): (Entry, Entry)| {
             hot.offset() + LENGTH_FIELD + hot.entry_len() == cold.offset()
         };
-        self.has_frame(from) || to < from && self.entry(from).zip(self.entry(to)).is_some_and(follows)
+        self.has_frame(from)
+            || to < from && self.entry(from).zip(self.entry(to)).is_some_and(follows)
     }
 
     /// Whether the stack is known to hold more than the return address there.

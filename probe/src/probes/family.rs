@@ -178,7 +178,9 @@ impl Probes {
         if space.slots.leave(&mut registers).is_some() {
             ptrace::set_registers(tid, &registers);
         }
-        if self.threads_in(&shared).all(|(other, _)| other == tid)
+        if self
+            .threads_in(&shared)
+            .all(|(other, _)| other == tid || !self.tracer.is_alive(other))
             && !space.slots.is_empty()
             && let Some(gate) = space.gate(tid)
         {

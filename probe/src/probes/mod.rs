@@ -286,7 +286,8 @@ impl Probes {
         for space in spaces {
             self.begin_leaving(&space);
         }
-        while !self.threads.is_empty() {
+        // A leader that has exited never reports while other threads live.
+        while self.threads.keys().any(|&tid| self.tracer.is_alive(tid)) {
             self.reports.clear();
             if self.step(&mut Nothing).is_err()
                 || matches!(self.reports.back(), Some(Report::Wake(Wake::Finished)))
@@ -294,6 +295,7 @@ impl Probes {
                 self.threads.clear();
             }
         }
+        self.threads.clear();
         self.tracer.detach();
     }
 }

@@ -32,8 +32,10 @@ pub struct TrapState {
     action: Rc<Cell<Action>>,
     /// The thread's mask when it was last looked at.
     mask: u64,
-    /// A system call is coming that changes one of them.
-    awaits_change: bool,
+    /// A system call is coming that changes the action.
+    awaits_action: bool,
+    /// One is coming that may change the mask.
+    awaits_mask: bool,
     /// The next pause is at the start of a signal handler.
     awaits_handler: bool,
     /// The mask will change when that handler returns.
@@ -71,7 +73,7 @@ impl TrapState {
     }
 
     pub fn needs_syscalls(&self) -> bool {
-        self.awaits_change || self.is_in_handler
+        self.awaits_action || self.awaits_mask || self.is_in_handler
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -95,11 +97,11 @@ impl TrapState {
     /// At the entry of `sigaction` or `pthread_sigmask`.
     pub fn on_hook(&mut self, role: Role, registers: &Registers, memory: Memory) {
         let [first, new] = [0, 1].map(|index| registers.argument(index, memory).unwrap_or(0));
-        self.awaits_change |= new != 0
-            && match role {
-                Role::SignalAction => first as i32 == SIGTRAP,
-                _ => (memory.read_u64(new).unwrap_or(0) | self.mask) & (TRAP | NEIGHBOURS) != 0,
-            };
+        if role == Role::SignalAction {
+            self.awaits_action |= new != 0 && first as i32 == SIGTRAP;
+        } else if let Some(signals) = memory.read_u64(new) {
+            self.awaits_mask |= (signals | self.mask) & (TRAP | NEIGHBOURS) != 0;
+        }
     }
 
     pub fn on_syscall_entry(&mut self, call: &Call, memory: Memory) {
@@ -117,7 +119,8 @@ impl TrapState {
             self.mask = ptrace::signal_mask(tid).unwrap_or(self.mask);
             self.is_in_handler &= self.is_believed_blocked();
         }
-        self.awaits_change &= !matches!(number, libc::SYS_rt_sigprocmask | libc::SYS_rt_sigaction);
+        self.awaits_action &= number != libc::SYS_rt_sigaction;
+        self.awaits_mask &= number != libc::SYS_rt_sigprocmask;
     }
 
     /// As a signal is delivered: pauses the thread once the handler's mask is set.

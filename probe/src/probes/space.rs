@@ -310,7 +310,8 @@ impl Surroundings for Program<'_> {
         // A stripped file has no names for cold parts.
         let part = image.symbols.cold_part_around(to).or_else(|| {
             let is_nameless = image.symbols.around(to).is_none();
-            (is_nameless && image.frames.is_jump_to_cold_part(from, to)).then(|| image.frames.extent(to))?
+            (is_nameless && image.frames.is_jump_to_cold_part(from, to))
+                .then(|| image.frames.extent(to))?
         })?;
         within(self.home, self.placed.in_process(part))
     }

@@ -60,10 +60,14 @@ impl Space {
     ) -> Option<(RegisterValues, bool)> {
         let placed = self.load(self.modules.around(address)?, tid).ok()?;
         let (address, memory) = (placed.in_file(address), Memory::of(tid));
-        placed.image.frames.unwind(address, values, memory).or_else(|| {
-            (placed.image.symbols.around(address)).filter(|it| it.range.start == address)?;
-            Some((from_first_instruction(*values, memory)?, false))
-        })
+        placed
+            .image
+            .frames
+            .unwind(address, values, memory)
+            .or_else(|| {
+                (placed.image.symbols.around(address)).filter(|it| it.range.start == address)?;
+                Some((from_first_instruction(*values, memory)?, false))
+            })
     }
 
     fn symbol(&self, address: u64) -> Option<Symbol> {

@@ -25,6 +25,8 @@ pub enum Stop {
     Spawned,
     Exec,
     Exiting,
+    /// It was at [`Self::Exiting`], and has been resumed.
+    Departed,
 }
 
 impl Stop {

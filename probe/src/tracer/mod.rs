@@ -288,6 +288,9 @@ impl Tracer {
             _ => 0,
         };
         let how = if task.leaving {
+            if matches!(stop, Stop::Paused | Stop::Syscall) {
+                attach::undo_interruption(tid);
+            }
             Restart::Detach
         } else if let Stop::Group(_) = stop {
             Restart::Listen

@@ -72,7 +72,10 @@ impl<'a> Remote<'a> {
         self.tracer.current.take()?;
         ptrace::restart(self.tid, how, signal);
         let stop = self.tracer.waiter.wait_for(self.tid);
-        if matches!(stop, Stop::Ended(_) | Stop::Exiting | Stop::Exec) {
+        if matches!(
+            stop,
+            Stop::Ended(_) | Stop::Exiting | Stop::Departed | Stop::Exec
+        ) {
             self.tracer.waiter.put_back(self.tid, stop);
             return None;
         }

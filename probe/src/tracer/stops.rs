@@ -21,7 +21,15 @@ impl Tracer {
         if let Stop::Ended(status) = stop {
             return self.on_end(pid, tid, status).map(|kind| Some(event(kind)));
         }
+        if stop == Stop::Departed {
+            task.exiting = true;
+            self.forget_departed_leaders();
+            return Ok(None);
+        }
         if let Some(parent) = task.unannounced.take() {
+            if parent.is_none() && stop == Stop::Paused {
+                super::attach::undo_interruption(tid);
+            }
             match stop {
                 Stop::Paused => self.current = Some(Current::new(tid, stop)),
                 _ => self.waiter.put_back(tid, stop),
@@ -42,7 +50,7 @@ impl Tracer {
                 task.exiting = true;
                 None
             }
-            Stop::Exec | Stop::Ended(_) => unreachable!("handled above"),
+            Stop::Exec | Stop::Ended(_) | Stop::Departed => unreachable!("handled above"),
         };
         Ok(kind.map(event))
     }
@@ -131,6 +139,7 @@ impl Tracer {
         match stop {
             // Killed with its process, whose end must not wait for it.
             Stop::Exiting => drop(ptrace::restart(tid, Restart::Continue, 0)),
+            Stop::Departed => {}
             Stop::Ended(status) => {
                 self.unclaimed.remove(&tid);
                 // Detached already, but still our child.

@@ -1,7 +1,7 @@
 //! Takes stops from the kernel, quickly and fairly.
 
 use crate::Status;
-use crate::sys::ptrace::{self, Stop};
+use crate::sys::ptrace::{self, Restart, Stop};
 use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
@@ -79,6 +79,11 @@ impl Waiter {
             return self.ready.remove(index).expect("it was just found").1;
         }
         loop {
+            // The end of a leader, and an `exec`, wait for the other threads' ends.
+            for (other, stop) in self.ready.iter_mut().filter(|it| it.1 == Stop::Exiting) {
+                ptrace::restart(*other, Restart::Continue, 0);
+                *stop = Stop::Departed;
+            }
             match ptrace::wait(true) {
                 Ok(Some((stopped, stop))) if stopped == tid => return stop,
                 Ok(other) => self.ready.extend(other),

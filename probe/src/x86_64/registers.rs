@@ -89,6 +89,15 @@ impl Registers {
         }
     }
 
+    pub(crate) fn is_64_bit(&self) -> bool {
+        const USER_CODE_SEGMENT: u64 = 0x33;
+        self.0.cs == USER_CODE_SEGMENT
+    }
+
+    pub(crate) fn set_result(&mut self, value: u64) {
+        self.0.rax = value;
+    }
+
     pub(crate) fn set_ip(&mut self, address: u64) {
         self.0.rip = address;
     }
