@@ -134,6 +134,11 @@ impl Description {
         Ok(())
     }
 
+    /// Whether there is any process in which it could match.
+    pub(crate) fn can_match(&self) -> bool {
+        self.is_special() || self.tick().is_some() || self.is_syscall() || self.pid(0).is_some()
+    }
+
     fn has_provider(&self, name: &str) -> bool {
         matches!(&self.provider, Provider::Named(glob) if glob.matches(name))
     }

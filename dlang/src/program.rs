@@ -47,6 +47,14 @@ pub fn compile(
             "{name}: no probes are named; write a clause, such as `pid$target::main:entry {{ }}`"
         )));
     }
+    if let Some(idle) = code.descriptions.iter().find(|it| !it.can_match())
+        && !context.options.allow_unmatched
+    {
+        return Err(explain(idle.position.mistake(format!(
+            "{idle} does not match any probes; write BEGIN, END, tick-1s, syscall::name:entry \
+             or pid$target:module:function:entry"
+        ))));
+    }
     context.check_all_arguments_used().map_err(Error)?;
     Ok(Program {
         code,
@@ -101,5 +109,69 @@ impl Program {
 
     pub(crate) fn locate(&self, position: Position) -> String {
         self.sources[position.source].locate(position.offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Firing, Session};
+
+    const SCRIPT: &str = r#"
+        typedef struct node { char name [ 4 ] ; unsigned bits : 3 ; struct node * next ; } node_t ;
+        enum { A , B = 4 } ; node_t nodes [ string , int ] ; self node_t * p ; this long t [ 3 ] ;
+        inline string word [ int n ] = n > A ? lltostr ( n , 16 ) : "none" ;
+        BEGIN , END / ! self -> p || arg0 / {
+            self -> p = ( node_t * ) copyin ( arg1 , sizeof ( node_t ) ) ;
+            nodes [ "a" , 1 ] = * self -> p ; nodes [ "a" , 1 ] . bits ++ ;
+            s = substr ( stringof ( self -> p -> name ) , -1 , 2 ) ; n += this -> t [ arg2 % 3 ] ;
+            if ( s != NULL ) { @a [ s , ustack ( ) ] = lquantize ( n , 0 , 9 , 1 , -1 ) ; }
+            else trace ( nodes [ s , 0 ] ) ;
+            @b [ word [ B ] ] = stddev ( 0x7fffffffffffffff << 1 ) ; normalize ( @b , -1 ) ;
+            printf ( "%-*.*s%#x%Y" , 3 , 2 , s , rindex ( s , "a" , n ) , n ) ;
+            printa ( "%s%@d" , @b ) ; trunc ( @a , n ) ; tracemem ( alloca ( 9 ) , 8 ) ;
+        } ERROR { trace ( arg5 / arg4 ) ; }"#;
+
+    struct Noise;
+
+    impl Firing for Noise {
+        fn argument(&mut self, index: usize) -> u64 {
+            index as u64
+        }
+        fn pid(&self) -> u32 {
+            0
+        }
+        fn tid(&self) -> u32 {
+            0
+        }
+        fn read(&mut self, _: u64, buffer: &mut [u8]) -> usize {
+            buffer.fill(0xfe);
+            buffer.len()
+        }
+    }
+
+    #[test]
+    fn a_damaged_script_gets_a_message_or_runs() {
+        let words: Vec<_> = SCRIPT.split_whitespace().collect();
+        let (mut rng, mut runs) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..1500 {
+            let mut damaged = words.clone();
+            let at = rng.usize(..words.len());
+            let is_word = |text: &str| text.starts_with(|first: char| !"(){}[],;".contains(first));
+            let like = words.iter().filter(|it| is_word(it) == is_word(words[at]));
+            damaged[at] = rng.choice(like.collect::<Vec<_>>()).unwrap();
+            let source = Source::clauses(damaged.join(" "));
+            match compile(&[source], &[], Options::default()) {
+                Err(error) => assert!(error.to_string().starts_with("-n:1:"), "{error}"),
+                Ok(program) => {
+                    let (mut session, out) = (Session::new(program, 0), &mut Vec::new());
+                    session.begin(&mut Noise, out).unwrap();
+                    session.end(&mut Noise, out).unwrap();
+                    session.print_aggregations(out).unwrap();
+                    runs += 1;
+                }
+            }
+        }
+        assert!(runs > 100, "only {runs} scripts got as far as running");
     }
 }

@@ -31,10 +31,7 @@ impl<'a> Checker<'a> {
         target: &'a ast::Expr,
         source: &'a ast::Expr,
     ) -> Result<Option<Typed>> {
-        let (whole, keys) = match &target.kind {
-            Kind::Index(whole, keys) => (&**whole, &keys[..]),
-            _ => (target, &[][..]),
-        };
+        let (whole, keys) = target.without_keys();
         let Kind::Aggregation(name) = &whole.kind else {
             return Ok(None);
         };
@@ -119,11 +116,14 @@ impl<'a> Checker<'a> {
     }
 
     /// An aggregation as an action's argument.
-    pub(super) fn aggregation(&self, expr: &ast::Expr) -> Result<usize> {
+    pub(super) fn aggregation(&mut self, expr: &'a ast::Expr) -> Result<usize> {
         let Kind::Aggregation(name) = &expr.kind else {
             return (expr.position).fail("an aggregation is needed here, such as @name");
         };
-        let unknown = || format!("@{name} is unknown: nothing above assigns to it");
+        if !self.aggregations.contains_key(name.as_str()) {
+            self.look_ahead((None, name))?;
+        }
+        let unknown = || format!("@{name} is unknown: nothing assigns to it");
         let index = self.aggregations.get(name.as_str()).copied();
         index.ok_or_else(|| expr.position.mistake(unknown()))
     }

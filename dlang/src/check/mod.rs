@@ -5,6 +5,7 @@ mod aggregations;
 mod builtins;
 mod convert;
 mod declare;
+mod forward;
 mod operators;
 mod places;
 mod routines;
@@ -15,6 +16,7 @@ use crate::ir::{self, Expr, Scope};
 use crate::source::Result;
 use crate::syntax::ast::{self, Item, Kind, Unary};
 use crate::{MAX_NESTING, Options};
+use forward::FirstAssignments;
 use rustc_hash::FxHashMap;
 use types::{Type, Types};
 
@@ -27,6 +29,7 @@ pub fn check(prelude: &[Item], items: &[Item], options: &Options) -> Result<ir::
     checker.types.string_size = options.language.string_size;
     prelude.iter().try_for_each(|item| checker.item(item))?;
     checker.predefined = std::mem::take(&mut checker.names);
+    checker.first_assignments = FirstAssignments::new(items);
     items.iter().try_for_each(|item| checker.item(item))?;
     Ok(checker.code)
 }
@@ -77,6 +80,7 @@ struct Checker<'a> {
     types: Types,
     names: Names<'a>,
     predefined: Names<'a>,
+    first_assignments: FirstAssignments<'a>,
     /// Those of the inline that is being expanded.
     parameters: Vec<(&'a str, Variable)>,
     aggregations: FxHashMap<&'a str, usize>,
@@ -101,17 +105,12 @@ impl<'a> Checker<'a> {
     }
 
     fn clause(&mut self, clause: &'a ast::Clause) -> Result<()> {
-        let predicate = |checker: &mut Self| {
-            let checked = |it: &'a ast::Expr| Ok((it.position, checker.condition(it)?));
-            clause.predicate.as_ref().map(checked).transpose()
-        };
         (self.statements, self.reads_errno) = (0, false);
-        let early = predicate(self);
-        let (predicate, body) = match (early, self.block(&clause.body)) {
-            (Ok(predicate), body) => (predicate, body?),
-            // A predicate may test a variable that its own body creates.
-            (Err(_), body) => (predicate(self)?, body?),
+        let predicate = match &clause.predicate {
+            Some(expr) => Some((expr.position, self.condition(expr)?)),
+            None => None,
         };
+        let body = self.block(&clause.body)?;
         let descriptions = &mut self.code.descriptions;
         let first = descriptions.len();
         descriptions.extend_from_slice(&clause.descriptions);

@@ -86,7 +86,7 @@ impl<'a> Checker<'a> {
         match &expr.kind {
             Kind::Variable(scope, name) => self.variable(*scope, name, &[], access, at),
             Kind::Index(array, keys) => match &array.kind {
-                Kind::Variable(scope, name) if self.takes_keys(*scope, name) => {
+                Kind::Variable(scope, name) if self.takes_keys(*scope, name, access)? => {
                     self.variable(*scope, name, keys, access, at)
                 }
                 _ => self.subscript(array, keys, access, at),

@@ -1,5 +1,6 @@
 //! What names stand for: variables, enum constants and inlines.
 
+use super::forward::Ahead;
 use super::places::{Access, Found, Place};
 use super::types::Type;
 use super::{Checker, Meaning, Typed, Variable, builtins};
@@ -31,13 +32,21 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether `name[...]` holds keys, and not an index into an array or pointer.
-    pub(super) fn takes_keys(&self, scope: Scope, name: &'a str) -> bool {
-        match self.meaning(scope, name) {
+    pub(super) fn takes_keys(
+        &mut self,
+        scope: Scope,
+        name: &'a str,
+        access: Access,
+    ) -> Result<bool> {
+        if access == Access::Read && self.meaning(scope, name).is_none() {
+            self.look_ahead((Some(scope), name))?;
+        }
+        Ok(match self.meaning(scope, name) {
             Some(Meaning::Variable(variable)) => !variable.keys.is_empty(),
             Some(Meaning::Inline { parameters, .. }) => !parameters.is_empty(),
             Some(Meaning::Constant(_)) => false,
             None => scope != Scope::Global || builtins::variable(name).is_none(),
-        }
+        })
     }
 
     pub(super) fn variable(
@@ -79,16 +88,24 @@ impl<'a> Checker<'a> {
             return Ok(Found::Value(value));
         }
         let Access::Write(Some(ty)) = access else {
-            return at.fail(format!(
-                "{} is unknown: nothing above declares it or assigns to it",
-                spelled(scope, name)
-            ));
+            return match (access, self.look_ahead((Some(scope), name))?) {
+                (_, Ahead::Defined) => self.variable(scope, name, keys, access, at),
+                (Access::Read, Ahead::Provisional(value)) => Ok(Found::Value(value)),
+                _ => at.fail(format!(
+                    "{} is unknown: nothing declares it or assigns to it",
+                    spelled(scope, name)
+                )),
+            };
         };
-        let keys = self.keys(keys, None, at)?;
-        let shapes = keys.iter().map(|key| key.shape).collect();
+        let checked = self.keys(keys, None, at)?;
+        // Its own keys may have named it, and so defined it.
+        if self.meaning(scope, name).is_some() {
+            return self.variable(scope, name, keys, access, at);
+        }
+        let shapes = checked.iter().map(|key| key.shape).collect();
         let variable = self.allocate(scope, ty, shapes, at)?;
         self.define(scope, name, Meaning::Variable(variable.clone()), at)?;
-        Ok(Found::Place(self.place_of(&variable, keys, access)))
+        Ok(Found::Place(self.place_of(&variable, checked, access)))
     }
 
     fn place_of(&self, variable: &Variable, keys: Vec<Operand>, access: Access) -> Place {

@@ -139,22 +139,29 @@ pub enum Binary {
     Comma,
 }
 
-impl Kind {
-    /// The height of the tallest operand.
-    pub fn operand_depth(&self) -> usize {
-        let tallest = |operands: &[Expr]| operands.iter().map(|it| it.depth).max().unwrap_or(0);
-        match self {
-            Self::Unary(_, operand)
-            | Self::Step { operand, .. }
-            | Self::Cast(_, operand)
-            | Self::Member {
-                object: operand, ..
-            } => operand.depth,
-            Self::Binary(_, operands) | Self::Assign(_, operands) => tallest(&operands[..]),
-            Self::Choose(operands) => tallest(&operands[..]),
-            Self::Call(_, arguments) => tallest(arguments),
-            Self::Index(array, keys) => array.depth.max(tallest(keys)),
-            _ => 0,
+impl Expr {
+    /// `name[keys]` as the name and its keys; anything else has none.
+    pub fn without_keys(&self) -> (&Self, &[Self]) {
+        match &self.kind {
+            Kind::Index(whole, keys) => (whole, keys),
+            _ => (self, &[]),
         }
+    }
+}
+
+impl Kind {
+    pub fn operands(&self) -> impl Iterator<Item = &Expr> {
+        let (first, rest): (Option<&Expr>, &[Expr]) = match self {
+            Self::Unary(_, operand) | Self::Step { operand, .. } | Self::Cast(_, operand) => {
+                (Some(operand), &[])
+            }
+            Self::Member { object, .. } => (Some(object), &[]),
+            Self::Index(array, keys) => (Some(array), keys),
+            Self::Binary(_, operands) | Self::Assign(_, operands) => (None, &operands[..]),
+            Self::Choose(operands) => (None, &operands[..]),
+            Self::Call(_, arguments) => (None, arguments),
+            _ => (None, &[]),
+        };
+        first.into_iter().chain(rest)
     }
 }

@@ -67,7 +67,7 @@ impl Parser<'_, '_> {
 
     /// `type_depth` is the height of the expressions inside the node's type.
     fn node_over(&mut self, type_depth: usize, kind: Kind, position: Position) -> Result<Expr> {
-        let depth = kind.operand_depth().max(type_depth) + 1;
+        let depth = (kind.operands()).fold(type_depth, |depth, it| depth.max(it.depth)) + 1;
         if depth > MAX_NESTING {
             return position.too_deep();
         }

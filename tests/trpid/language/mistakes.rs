@@ -29,7 +29,7 @@ fn a_message_shows_the_line_and_a_caret() {
     let outcome = trpid(&Scratch::new(), "BEGIN\n{\n\ttrace(\"é\" + nme);\n}\n", &[]);
     assert_eq!(
         outcome.fails(1, "").stderr,
-        "trpid: s.d:3:14: `nme` is unknown: nothing above declares it or assigns to it\n    \
+        "trpid: s.d:3:14: `nme` is unknown: nothing declares it or assigns to it\n    \
          \ttrace(\"é\" + nme);\n    \t            ^\n"
     );
 }
@@ -86,6 +86,7 @@ fn mistakes_are_found_before_the_target_starts() {
         ("^pid$target:malloc:entry { }", "a field is missing"),
         ("^pid$target::malloc:enter { }", "`entry` or `return`"),
         ("^pid*::malloc:entry { }", "name the process"),
+        ("^begin { }", "write BEGIN"),
         ("BEGIN, ^tick-0 { }", "write a tick as"),
     ]);
 }

@@ -89,6 +89,15 @@ fn variables_take_their_type_from_the_first_assignment() {
 }
 
 #[test]
+fn a_name_may_be_used_above_its_first_assignment() {
+    let script = r#"
+        END /done/ { printf("%d %d %s %c %d ", sizeof n, n, s, s[1], a["k"]); printa("%@d\n", @c); }
+        BEGIN, BEGIN { n = n + 1; s = strjoin(s, "xy"); a["k"] = a["k"] + 2; @c = count(); }
+        BEGIN { done = 1; }"#;
+    assert_eq!(quietly(script), "8 2 xyxy y 4 2\n");
+}
+
+#[test]
 fn strings_are_cut_to_strsize() {
     let script = r#"#pragma D option strsize=6 /* five and a NUL */
         BEGIN { s = strjoin("abc", "defg"); printf("%s %d %d\n", s, sizeof s, s == "abcdeX"); }"#;
