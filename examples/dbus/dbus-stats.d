@@ -6,6 +6,7 @@
  */
 
 #pragma D option quiet
+#pragma D option aggsortkey
 
 /* The start of a DBusString, which is also the start of a DBusHeader. */
 typedef struct { uintptr_t bytes; int length; } dbus_string_t;
