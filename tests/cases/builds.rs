@@ -105,7 +105,7 @@ const MIPS_VARIATIONS: [(Target, &str, &str); 14] = [
         "clang",
         "-O2 -mllvm -mips-tail-calls -fno-integrated-as",
     ),
-    (Target::N32, "clang", "-Os"),
+    (Target::N64, "clang", "-Os"),
     (Target::N64, "clang", "-O2 -g -fuse-ld=lld"),
     (
         Target::N64,
@@ -143,7 +143,10 @@ pub fn of(case: &str) -> Vec<Build> {
 
     let mut mips = Vec::from(Target::HOSTED.map(|target| (target, "gcc", "-O2")));
     if every || MIPS_SAMPLES.contains(&case) {
-        mips.extend(MIPS_VARIATIONS);
+        // With these, exceptions are broken even without trace points.
+        let breaks_cxx = |flags: &str| flags.contains("lld") || flags.contains("explicit-relocs");
+        let suits = |&(.., flags): &(_, _, &str)| !(case.ends_with(".cc") && breaks_cxx(flags));
+        mips.extend(MIPS_VARIATIONS.into_iter().filter(suits));
         for target in Target::BARE {
             mips.extend([(target, "gcc", "-O2"), (target, "clang", "-O2")]);
         }
@@ -174,7 +177,9 @@ impl Build {
             "musl" => self.compiler == "musl-gcc",
             "bare" => is_bare,
             "glibc" => !is_bare && !self.is("musl"),
-            "hosted" => !is_bare,
+            "fpu" => self
+                .target
+                .is_none_or(|target| !target.name.ends_with("soft")),
             _ => panic!("only: {word}"),
         }
     }

@@ -1,10 +1,11 @@
+// only: fpu
 // calls: bump=200 hold_integers=100 hold_doubles=100
 // stack: main>hold_integers>bump
 // gcc's -fipa-ra (on at -O2 and -Os) sees that bump touches almost no registers,
 // so its callers keep live values in caller-saved ones across the call.
 #include "case.h"
 
-volatile unsigned ints[13];
+volatile unsigned ints[17];
 volatile double reals[14];
 volatile int bumps;
 
@@ -14,11 +15,12 @@ KEEP unsigned hold_integers(void)
 {
     unsigned a = ints[0], b = ints[1], c = ints[2], d = ints[3], e = ints[4];
     unsigned f = ints[5], g = ints[6], h = ints[7], i = ints[8], j = ints[9];
-    unsigned k = ints[10], l = ints[11], m = ints[12];
+    unsigned k = ints[10], l = ints[11], m = ints[12], n = ints[13], o = ints[14];
+    unsigned p = ints[15], q = ints[16];
     bump();
-    ints[0] = m, ints[1] = l, ints[2] = k, ints[3] = j, ints[4] = i;
-    ints[5] = h, ints[6] = g, ints[7] = f, ints[8] = e, ints[9] = d;
-    ints[10] = c, ints[11] = b, ints[12] = a;
+    ints[0] = q, ints[1] = p, ints[2] = o, ints[3] = n, ints[4] = m, ints[5] = l;
+    ints[6] = k, ints[7] = j, ints[8] = i, ints[9] = h, ints[10] = g, ints[11] = f;
+    ints[12] = e, ints[13] = d, ints[14] = c, ints[15] = b, ints[16] = a;
     return a;
 }
 
@@ -37,14 +39,14 @@ KEEP double hold_doubles(void)
 int main(void)
 {
     for (unsigned base = 100; base <= 10000; base += 100) {
-        for (int i = 0; i < 13; i++)
+        for (int i = 0; i < 17; i++)
             ints[i] = base + i;
         for (int i = 0; i < 14; i++)
             reals[i] = base + i + 0.5;
         if (hold_integers() != base || hold_doubles() != base + 0.5)
             return 1;
-        for (int i = 0; i < 13; i++)
-            if (ints[12 - i] != base + i)
+        for (int i = 0; i < 17; i++)
+            if (ints[16 - i] != base + i)
                 return 2;
         for (int i = 0; i < 14; i++)
             if (reals[13 - i] != base + i + 0.5)

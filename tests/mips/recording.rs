@@ -83,3 +83,23 @@ fn the_board_collector_records_what_tracex_does() {
         }
     }
 }
+
+/// qemu-user has no vDSO, so the search for it is tried on this machine.
+#[test]
+fn the_monotonic_clock_takes_no_more_system_calls_than_the_c_librarys() {
+    trtools_testkit::require!("gcc", "strace");
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.c",
+        "#include <time.h>
+         void tick(void) { struct timespec now; clock_gettime(CLOCK_MONOTONIC, &now); }
+         int main(void) { for (int i = 0; i < 100; i++) tick(); return 0; }",
+    );
+    let script = "trcc -f ordfile gcc a.c
+         strace -o alone -e clock_gettime ./a.out
+         tracex --clock monotonic -e tick -- strace -o traced -e clock_gettime ./a.out";
+    scratch.sh(script).fails(0, "200 events, 0 lost");
+    let [alone, traced] =
+        ["alone", "traced"].map(|log| scratch.read(log).matches("clock_gettime(").count());
+    assert!(traced <= 4 * alone, "{traced} against {alone}");
+}

@@ -121,6 +121,14 @@ fn the_unwinder_finds_its_way_from_any_instruction() {
             driver,
             "-O2 -fasynchronous-unwind-tables unwind_anywhere.c",
         );
+        let code = scratch
+            .sh(format!(
+                "{} --disassemble=leaf prog",
+                target.tool("objdump")
+            ))
+            .ok()
+            .stdout;
+        assert_eq!(code.contains("ra,-8(sp)"), driver == "gcc", "{code}");
         let run = format!("{} -singlestep ./prog", target.runner());
         scratch
             .sh(format!("{run}; tracex -x 'untraced_*' -- {run}"))

@@ -58,8 +58,8 @@ builds! {
     clang_o2_debug: "clang -O2 -g -fPIE -pie -DLUA_USE_POSIX",
     clang_os_fixed: "clang -Os -fno-pie -no-pie",
     mips_o32: "gcc -O2 -DLUA_USE_POSIX" on O32,
-    mips_o32el_fixed: "gcc -O1 -fno-pie -no-pie -mplt" on O32EL,
-    mips_n32_clang: "clang -O1" on N32,
+    mips_o32el_clang: "clang -O1" on O32EL,
+    mips_n32_fixed: "gcc -O1 -fno-pie -no-pie -mplt" on N32,
     mips_n64: "gcc -Os" on N64,
 }
 

@@ -41,10 +41,18 @@ even:
     return pointer(n);
 }
 
+// So many values are live across the call of leaf that its sites have no spare register.
 KEEP int outer(int n)
 {
-    int a = one, b = one * 2, c = middle(n);
-    return a + b + c + leaf(n);
+    int sum = middle(n), held[17];
+#pragma GCC unroll 17
+    for (int i = 0; i < 17; i++)
+        held[i] = one;
+    sum += leaf(n);
+#pragma GCC unroll 17
+    for (int i = 0; i < 17; i++)
+        sum += one = held[i];
+    return sum;
 }
 
 int main(void)
@@ -53,7 +61,7 @@ int main(void)
     untraced_on_alarm(0);
     looping = 1;
     for (int i = 0; stops < 1000; i = (i + 1) % 100)
-        if (outer(i) != 2 * i + 5 + (i & 1))
+        if (outer(i) != 2 * i + 19 + (i & 1))
             return 2;
     return lost_ways ? 3 : 0;
 }
