@@ -15,6 +15,7 @@
 #define TRTOOLS_FAST_BYTES 16
 #define TRTOOLS_STACK_PLACE 24
 #define TRTOOLS_LANE 32
+#define TRTOOLS_WRAP 40
 
 #ifndef __ASSEMBLER__
 
@@ -52,12 +53,16 @@ struct trtools_cpu {
 	/* What the events give as the address of that stack. */
 	u64 stack_place;
 	void *lane;
+	/* The bits of the lane's cursor that are the offset of an event. */
+	u32 wrap;
 
 	struct trtools_task task;
 	/* Whether the task's turn has its record. */
 	int introduced;
 	/* Under TRTOOLS_INTERRUPTS: the place of the outermost call that is being kept. */
 	u64 interrupt;
+	/* Whether that call has just jumped to another, which takes its place. */
+	int jumped;
 	/* While the runtime calls the kernel: where its stack is. */
 	unsigned long calling;
 	/* Events that came while a hook was running, and how many found no room. */
@@ -78,11 +83,11 @@ struct trtools_recording {
 extern struct trtools_recording trtools_recording;
 extern unsigned char _trmask[];
 extern const u32 trtools_mask_bytes, trtools_no_counter;
-/* The sizes of the zeroed memory that each CPU needs. The recorder maps the lane. */
-extern const u32 trtools_lane_bytes, trtools_held_bytes;
+/* Each CPU needs zeroed memory: a lane's head and then its buffers, and room for held events. */
+extern const u32 trtools_head_bytes, trtools_held_bytes;
 
 /* The kernel sets cpu->task after this, and after each trtools_end_turn. */
-void trtools_start(struct trtools_cpu *cpu, void *lane, void *held);
+void trtools_start(struct trtools_cpu *cpu, void *lane, u32 buffer_bytes, void *held);
 void trtools_stop(struct trtools_cpu *cpu);
 /* The task leaves the CPU, for good if it has `ended`, or gets another name or id. */
 void trtools_end_turn(struct trtools_cpu *cpu, int ended);

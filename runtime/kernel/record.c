@@ -14,8 +14,8 @@ enum {
 	/* What a held event adds to trtools_cpu's busy. */
 	ONE_HELD = 1 << 8,
 	MOST_HELD = 4096,
-	/* The recorder is woken this often. */
-	WAKE_BYTES = LANE_BYTES / 8,
+	/* The recorder is woken this often, or twice a lap of a small lane. */
+	WAKE_BYTES = 8 * BUFFER_BYTES,
 	/* More stack than any call to the kernel takes. */
 	CALL_BYTES = 2048,
 };
@@ -38,41 +38,41 @@ AT(stack_low, TRTOOLS_STACK_LOW);
 AT(fast_bytes, TRTOOLS_FAST_BYTES);
 AT(stack_place, TRTOOLS_STACK_PLACE);
 AT(lane, TRTOOLS_LANE);
+AT(wrap, TRTOOLS_WRAP);
 
 /* Not in .bss: sites read it before that is cleared. */
 unsigned char _trmask[MASK_BYTES] __attribute__((__section__(".data"), __aligned__(64)));
 struct trtools_recording trtools_recording;
 const u32 trtools_mask_bytes = MASK_BYTES, trtools_no_counter = OPTION_NO_COUNTER;
-const u32 trtools_lane_bytes = sizeof(struct lane);
+const u32 trtools_head_bytes = __builtin_offsetof(struct lane, events);
 const u32 trtools_held_bytes = MOST_HELD * sizeof(struct trtools_held);
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 
-/* The recorder can write to the cursor, so nothing is assumed of it. */
-static struct event *slot_at(struct lane *lane, u32 cursor)
-{
-	return &lane->events[cursor % LANE_BYTES / sizeof(struct event)];
-}
-
 /* A hook that has begun a buffer goes on to its end without looking. */
-static int has_room(struct lane *lane, u32 bytes, u32 limit)
+static int has_room(struct trtools_cpu *cpu, u32 bytes, u32 kept_free)
 {
+	struct lane *lane = cpu->lane;
 	u32 end = (lane->cursor + bytes + BUFFER_BYTES - 1) & -BUFFER_BYTES;
 
-	return end - LOAD(lane->drained) <= limit;
+	return end - LOAD(lane->drained) <= cpu->wrap + sizeof(struct event) - kept_free;
 }
 
-static void append(struct lane *lane, const void *content, u32 bytes)
+/* The recorder can write to the cursor, so nothing is assumed of it. */
+static void append(struct trtools_cpu *cpu, const void *content, u32 bytes)
 {
+	struct lane *lane = cpu->lane;
+	char *events = (char *)lane + trtools_head_bytes;
 	u32 cursor = lane->cursor, done;
+	u32 between_wakes = (WAKE_BYTES - 1) & (cpu->wrap / 2 | (BUFFER_BYTES - 1));
 
 	for (done = 0; done < bytes; done += sizeof(struct event))
-		__builtin_memcpy(slot_at(lane, cursor + done), (const char *)content + done,
-				 sizeof(struct event));
+		__builtin_memcpy(events + ((cursor + done) & cpu->wrap),
+				 (const char *)content + done, sizeof(struct event));
 	STORE(lane->cursor, cursor + bytes);
-	if ((cursor - 1) / WAKE_BYTES != (cursor + bytes - 1) / WAKE_BYTES)
+	if (((cursor - 1) ^ (cursor + bytes - 1)) > between_wakes)
 		trtools_port_wake();
 }
 
@@ -95,7 +95,7 @@ static void write_record(struct trtools_cpu *cpu, u64 time, u32 details)
 	*task->word &= ~TASK_LOST;
 	cpu->epoch = time >> 32;
 	cpu->introduced = 1;
-	append(cpu->lane, &turn, sizeof(turn));
+	append(cpu, &turn, sizeof(turn));
 }
 
 static void lose(struct trtools_cpu *cpu, u32 count)
@@ -113,13 +113,13 @@ static void write_event(struct trtools_cpu *cpu, u64 time, u64 place, u32 word)
 	u32 bytes = sizeof(event) + needs_record * sizeof(struct turn);
 
 	/* The last buffer is kept for the ends of tasks. */
-	if (!has_room(cpu->lane, bytes, LANE_BYTES - BUFFER_BYTES)) {
+	if (!has_room(cpu, bytes, BUFFER_BYTES)) {
 		lose(cpu, 1);
 		return;
 	}
 	if (needs_record)
 		write_record(cpu, time, 0);
-	append(cpu->lane, &event, sizeof(event));
+	append(cpu, &event, sizeof(event));
 }
 
 static void hold(struct trtools_cpu *cpu, u64 time, u64 place, u32 word)
@@ -155,15 +155,18 @@ static void release_held(struct trtools_cpu *cpu)
 /* Whether an event is part of a call that began in an interrupt. */
 static int is_in_interrupt(struct trtools_cpu *cpu, u32 word, u64 place)
 {
-	int enters = word % (1 << KIND_BITS) == ENTER;
+	u32 kind = word % (1 << KIND_BITS);
+	int jumped = cpu->jumped;
 
-	if (place < cpu->interrupt)
+	cpu->jumped = 0;
+	if (jumped ? place == cpu->interrupt && kind == ENTER : place < cpu->interrupt)
 		return 1;
-	if (place == cpu->interrupt && !enters) {
-		cpu->interrupt = 0;
+	if (!jumped && place == cpu->interrupt && kind != ENTER) {
+		cpu->jumped = kind != EXIT;
+		cpu->interrupt = cpu->jumped ? place : 0;
 		return 1;
 	}
-	cpu->interrupt = enters && trtools_port_in_interrupt() ? place : 0;
+	cpu->interrupt = kind == ENTER && trtools_port_in_interrupt() ? place : 0;
 	return cpu->interrupt != 0;
 }
 
@@ -223,8 +226,7 @@ void trtools_end_turn(struct trtools_cpu *cpu, int ended)
 
 	if (cpu->task.keep != TRTOOLS_NOTHING) {
 		release_held(cpu);
-		if (ended && LOAD(trtools_recording.on) &&
-		    has_room(cpu->lane, sizeof(struct turn), LANE_BYTES))
+		if (ended && LOAD(trtools_recording.on) && has_room(cpu, sizeof(struct turn), 0))
 			write_record(cpu, trtools_port_clock(), DETAIL_ENDED);
 	}
 	cpu->fast_bytes = 0;
@@ -233,8 +235,9 @@ void trtools_end_turn(struct trtools_cpu *cpu, int ended)
 	STORE(cpu->calling, outer);
 }
 
-void trtools_start(struct trtools_cpu *cpu, void *lane, void *held)
+void trtools_start(struct trtools_cpu *cpu, void *lane, u32 buffer_bytes, void *held)
 {
+	cpu->wrap = buffer_bytes - sizeof(struct event);
 	cpu->held = held;
 	STORE(cpu->lane, lane);
 }

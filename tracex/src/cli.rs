@@ -65,6 +65,9 @@ struct Arguments {
     /// With a kernel: keep only the tasks of CMD and its descendants
     #[arg(long, conflicts_with = "pid")]
     only_cmd: bool,
+    /// With a kernel: the size of each CPU's buffers, at 16 bytes an event [default: 16M]
+    #[arg(long, value_name = "SIZE", conflicts_with = "pid", value_parser = kernel::parse_buffer)]
+    buffer: Option<u32>,
     /// Record system calls too, nested under their callers, as sys:NAME
     #[arg(long)]
     syscalls: bool,
@@ -227,10 +230,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             words,
             wait_all: arguments.wait_all,
             only_command: arguments.only_cmd,
+            buffer_bytes: arguments.buffer,
         }),
-        _ if arguments.only_cmd => {
+        _ if arguments.only_cmd || arguments.buffer.is_some() => {
             return Err(usage(
-                "--only-cmd is for a kernel; put its vmlinux before the command",
+                "--only-cmd and --buffer are for a kernel; put its vmlinux before the command",
             ));
         }
         _ => Subject::Command {

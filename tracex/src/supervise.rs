@@ -1,7 +1,7 @@
 //! Runs the command, and stands in for it: signals to `tracex` reach it, once.
 
 use crate::recording::Recording;
-use crate::sys::child::Child;
+use crate::sys::child::{Child, Held};
 use crate::sys::signals::{self, Blocked, Witness};
 use crate::syscalls::Follower;
 use libc::{
@@ -14,7 +14,6 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
-use trtools_inherited::release_inherited_files;
 use trtools_runtime::layout::VARIABLE;
 
 /// What has happened outside the recording.
@@ -74,6 +73,11 @@ impl Supervisor {
         }
     }
 
+    /// The process that it keeps beside this one, if any.
+    pub fn helper(&self) -> Option<u32> {
+        self.witness.as_ref().map(Witness::id)
+    }
+
     /// Starts the command, which can join `recording`, once `follower` follows it.
     pub fn spawn(
         &self,
@@ -81,13 +85,23 @@ impl Supervisor {
         recording: Option<Recording>,
         follower: Option<&Follower>,
     ) -> io::Result<Child> {
+        self.hold(words, recording, follower)?.release()
+    }
+
+    /// The same, but the command's process waits to be released.
+    pub fn hold(
+        &self,
+        words: &[OsString],
+        recording: Option<Recording>,
+        follower: Option<&Follower>,
+    ) -> io::Result<Held> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         command.envs(recording.map(|recording| (VARIABLE, recording.address())));
         follower
             .iter()
             .for_each(|follower| follower.hold(&mut command));
-        Child::spawn(&mut command).inspect(|_| release_inherited_files(&[libc::STDERR_FILENO]))
+        Held::new(&mut command)
     }
 
     /// Watches signals and `child` from a thread, which calls `wake` when there is news.

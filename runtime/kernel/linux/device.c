@@ -19,7 +19,7 @@ extern const char trtools_notes_end[] __asm__("__stop_notes");
 
 static struct trtools_session *const session = &trtools_session;
 static atomic_t opened;
-/* Guards starting and stopping. */
+/* Guards the session against two threads of one recorder. */
 static DEFINE_MUTEX(lock);
 
 static size_t table_bytes(void)
@@ -27,35 +27,19 @@ static size_t table_bytes(void)
 	return __stop_trtools_names - __start_trtools_names;
 }
 
-static void free_session(void)
+static size_t spare_memory(void)
 {
-	vfree(session->board);
-	vfree(session->held);
-	*session = (struct trtools_session){};
-	atomic_set_release(&opened, 0);
+	return si_mem_available() / 2 * PAGE_SIZE;
 }
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	size_t lanes = (size_t)nr_cpu_ids * trtools_lane_bytes;
-	size_t words = (PID_MAX_LIMIT + nr_cpu_ids) * sizeof(u32);
-
 	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_TRACEFS))
 		return -EPERM;
 	/* Such a guest can't mask interrupts as the hooks do. */
 	if (cpu_feature_enabled(X86_FEATURE_XENPV))
 		return -EOPNOTSUPP;
-	if (atomic_xchg(&opened, 1))
-		return -EBUSY;
-	session->board = vmalloc_user(sizeof(struct board) + lanes + words);
-	session->held = vzalloc((size_t)nr_cpu_ids * trtools_held_bytes);
-	if (!session->board || !session->held) {
-		free_session();
-		return -ENOMEM;
-	}
-	session->lanes = session->board + 1;
-	session->words = session->lanes + lanes;
-	return 0;
+	return atomic_xchg(&opened, 1) ? -EBUSY : 0;
 }
 
 static ssize_t device_read(struct file *file, char __user *to, size_t bytes, loff_t *offset)
@@ -65,9 +49,13 @@ static ssize_t device_read(struct file *file, char __user *to, size_t bytes, lof
 
 static int device_mmap(struct file *file, struct vm_area_struct *area)
 {
+	struct board *board = smp_load_acquire(&session->board);
+
+	if (!board)
+		return -EINVAL;
 	/* A child's copy would keep the device open after its recorder's death. */
 	area->vm_flags |= VM_DONTCOPY;
-	return remap_vmalloc_range(area, session->board, area->vm_pgoff);
+	return remap_vmalloc_range(area, board, area->vm_pgoff);
 }
 
 static int describe(struct description __user *to)
@@ -78,6 +66,7 @@ static int describe(struct description __user *to)
 		.tids = PID_MAX_LIMIT,
 		.landmarks = { _trentry - _text, _etext - _text, (char *)_trmask - _text,
 			       _end - _text },
+		.spare_memory = spare_memory(),
 	};
 
 	static_assert(sizeof(description.build_id) == BUILD_ID_SIZE_MAX);
@@ -86,13 +75,46 @@ static int describe(struct description __user *to)
 	return copy_to_user(to, &description, sizeof(description)) ? -EFAULT : 0;
 }
 
+static int reserve(unsigned long bytes)
+{
+	size_t lanes = nr_cpu_ids * (trtools_head_bytes + bytes);
+	size_t words = (PID_MAX_LIMIT + nr_cpu_ids) * sizeof(u32);
+	size_t held = (size_t)nr_cpu_ids * trtools_held_bytes;
+	struct board *board;
+
+	if (session->board || !is_power_of_2(bytes) || bytes < SMALLEST_LANE || bytes > LARGEST_LANE)
+		return -EINVAL;
+	/* Or the OOM killer would make room. */
+	if (lanes > spare_memory())
+		return -ENOMEM;
+	session->held = session->held ?: vmalloc(held);
+	board = session->held ? vmalloc_user(sizeof(*board) + lanes + words) : NULL;
+	if (!board)
+		return -ENOMEM;
+	session->buffer_bytes = bytes;
+	session->lanes = board + 1;
+	session->words = session->lanes + lanes;
+	smp_store_release(&session->board, board);
+	return 0;
+}
+
+static pid_t global_id(pid_t seen_by_caller)
+{
+	pid_t id;
+
+	rcu_read_lock();
+	id = pid_nr(find_vpid(seen_by_caller));
+	rcu_read_unlock();
+	return id;
+}
+
 static int start(const struct plan __user *from)
 {
 	struct plan plan;
 
 	if (copy_from_user(&plan, from, sizeof(plan)))
 		return -EFAULT;
-	if (session->started || plan.mask_bytes > trtools_mask_bytes)
+	if (!session->board || session->started || plan.mask_bytes > trtools_mask_bytes)
 		return -EINVAL;
 	if (copy_from_user(__start_trtools_names, u64_to_user_ptr(plan.table), table_bytes()))
 		return -EFAULT;
@@ -107,6 +129,9 @@ static int start(const struct plan __user *from)
 	_trmask[0] |= 1;
 	session->options = plan.options;
 	session->recorder = current->tgid;
+	session->helper = global_id(plan.helper);
+	session->words[global_id(plan.command)] = TASK_OF_COMMAND;
+	session->board->living = 1;
 	session->started = true;
 	trtools_recording.fast = !(plan.options & trtools_no_counter);
 	trtools_recording.sequence = &session->board->sequence;
@@ -126,19 +151,26 @@ static int stop(void)
 	return 0;
 }
 
+static long change(unsigned int command, unsigned long argument)
+{
+	switch (command) {
+	case RESERVE:
+		return reserve(argument);
+	case START:
+		return start((void __user *)argument);
+	case STOP:
+		return stop();
+	}
+	return -ENOTTY;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
-	int result;
+	long result;
 
 	switch (command) {
 	case DESCRIBE:
 		return describe((void __user *)argument);
-	case START:
-	case STOP:
-		mutex_lock(&lock);
-		result = command == START ? start((void __user *)argument) : stop();
-		mutex_unlock(&lock);
-		return result;
 	case AWAIT:
 		wait_for_completion_interruptible_timeout(&trtools_filling,
 							  msecs_to_jiffies(argument));
@@ -147,13 +179,19 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		complete(&trtools_filling);
 		return 0;
 	}
-	return -ENOTTY;
+	mutex_lock(&lock);
+	result = change(command, argument);
+	mutex_unlock(&lock);
+	return result;
 }
 
 static int device_release(struct inode *inode, struct file *file)
 {
 	stop();
-	free_session();
+	vfree(session->board);
+	vfree(session->held);
+	*session = (struct trtools_session){};
+	atomic_set_release(&opened, 0);
 	return 0;
 }
 

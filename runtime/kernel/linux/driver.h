@@ -12,8 +12,9 @@ struct trtools_session {
 	void *lanes;
 	u32 *words;
 	void *held;
+	u32 buffer_bytes;
 	u32 options;
-	pid_t recorder;
+	pid_t recorder, helper;
 	bool started;
 };
 

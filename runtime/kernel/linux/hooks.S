@@ -78,7 +78,7 @@ STACK_FRAME_NON_STANDARD_FP \name
 	rdtsc
 	cmpl	%edx, CPU(TRTOOLS_EPOCH)
 	jne	.Lslow\@
-	andl	$(.LLANE_BYTES - .Levent_size), %edi
+	andl	CPU(TRTOOLS_WRAP), %edi
 	addq	%rcx, %rdi
 	addq	CPU(TRTOOLS_STACK_PLACE), %rsi
 	movq	SAVED + \code(%rsp), %rdx

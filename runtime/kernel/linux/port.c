@@ -87,7 +87,8 @@ static void begin_turn(struct trtools_cpu *cpu, struct task_struct *task)
 	cpu->task.word = word;
 	if (trtools_session.options & OPTION_ONLY_COMMAND)
 		cpu->task.keep = *word & TASK_OF_COMMAND ? TRTOOLS_EVERYTHING : TRTOOLS_NOTHING;
-	else if (task->tgid == trtools_session.recorder)
+	else if (task->pid && (task->tgid == trtools_session.recorder ||
+			       task->tgid == trtools_session.helper))
 		cpu->task.keep = TRTOOLS_INTERRUPTS;
 	else
 		cpu->task.keep = TRTOOLS_EVERYTHING;
@@ -114,11 +115,10 @@ void trtools_switch(struct task_struct *previous, struct task_struct *next)
 void trtools_fork(struct task_struct *child)
 {
 	struct trtools_cpu *cpu = raw_cpu_ptr(&trtools_cpu);
-	pid_t recorder = trtools_session.recorder;
 
 	if (!cpu->lane)
 		return;
-	if (current->tgid == recorder ? child->tgid != recorder : *cpu->task.word & TASK_OF_COMMAND) {
+	if (*cpu->task.word & TASK_OF_COMMAND) {
 		*word_of(child) |= TASK_OF_COMMAND;
 		count_living(1);
 	} else {
@@ -145,9 +145,10 @@ static void start_cpu(void *unused)
 {
 	struct trtools_cpu *cpu = raw_cpu_ptr(&trtools_cpu);
 	size_t number = raw_smp_processor_id();
+	u32 bytes = trtools_session.buffer_bytes;
 
 	begin_turn(cpu, current);
-	trtools_start(cpu, trtools_session.lanes + number * trtools_lane_bytes,
+	trtools_start(cpu, trtools_session.lanes + number * (trtools_head_bytes + bytes), bytes,
 		      trtools_session.held + number * trtools_held_bytes);
 }
 

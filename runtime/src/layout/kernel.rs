@@ -1,6 +1,7 @@
 //! What a kernel shares with `tracex`, besides a [`Lane`](super::Lane) for each CPU.
 //!
 //! The device's memory is a [`Board`], the lanes, and a word for each task id.
+//! A kernel can't wait, so the recorder chooses how many buffers a lane has.
 //! In a lane, each task's turn begins with a [`Record`](super::Record), whose event has only
 //! a time, and then the task's name.
 
@@ -22,8 +23,15 @@ layout! {
     /// [`Plan::options`], beside `OPTION_NO_COUNTER`: keep only the command's tasks.
     const OPTION_ONLY_COMMAND: u32 = 1 << 8;
 
+    /// The fewest bytes of buffers in a lane.
+    const SMALLEST_LANE: u32 = 4 * BUFFER_BYTES;
+    /// The most.
+    const LARGEST_LANE: u32 = 1 << 30;
+
     /// The `ioctl` that fills in a [`Description`].
     const DESCRIBE: u32 = 0x7401;
+    /// The `ioctl` that makes the memory, with so many bytes of buffers in a lane: a power of two.
+    const RESERVE: u32 = 0x7406;
     /// The `ioctl` that takes a [`Plan`], and starts recording.
     const START: u32 = 0x7402;
     /// The `ioctl` that stops recording. The lanes don't change after it.
@@ -47,8 +55,10 @@ layout! {
         build_id: [AtomicU32; 5],
         /// The distances from `_text` to `_trentry`, `_etext`, `_trmask` and `_end`.
         landmarks: [AtomicU64; 4],
+        /// The most memory that [`RESERVE`] would take now.
+        spare_memory: AtomicU64,
         /// Room for later versions, which must not write more than this one.
-        spare: [AtomicU64; 8],
+        unused: [AtomicU64; 7],
     }
 
     /// What to record.
@@ -61,6 +71,10 @@ layout! {
         mask_bytes: AtomicU32,
         /// See the `OPTION_` constants.
         options: AtomicU32,
+        /// A process that is part of the recorder, besides the caller's; 0 for none.
+        helper: AtomicU32,
+        /// The command's process, which has no other thread yet.
+        command: AtomicU32,
     }
 
     /// The start of the device's memory.

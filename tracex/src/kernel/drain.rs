@@ -3,6 +3,7 @@
 //! The runtime makes a task's stacks look like one, so the pairing takes tasks
 //! for the threads of a single process.
 
+use super::memory::{Lane, Memory};
 use crate::sys;
 use rustc_hash::FxHashMap;
 use std::collections::BinaryHeap;
@@ -11,7 +12,7 @@ use trtools_format::trace::Thread;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
 use trtools_replay::scale::{Epoch, Scale};
 use trtools_runtime::layout::kernel::{Board, DETAIL_ENDED, NAME_BYTES};
-use trtools_runtime::layout::{BUFFER_BYTES, Event, LANE_BYTES, Lane, RECORD_EVENT, Record};
+use trtools_runtime::layout::{BUFFER_BYTES, Event, RECORD_EVENT, Record};
 
 const EVENT_BYTES: u32 = size_of::<Event>() as u32;
 const RECORD_BYTES: u32 = size_of::<Record>() as u32;
@@ -35,7 +36,7 @@ struct Position {
 /// The collector's place in a kernel's memory.
 pub struct Drain<'a> {
     board: &'a Board,
-    lanes: &'a [Lane],
+    lanes: Vec<Lane<'a>>,
     scale: Scale,
     positions: Vec<Position>,
     /// By the runtime's key: the pairing's name for each living task, and the kernel's.
@@ -47,12 +48,13 @@ pub struct Drain<'a> {
 
 impl<'a> Drain<'a> {
     /// Starts at the beginning.
-    pub fn new(board: &'a Board, lanes: &'a [Lane], scale: Scale, replay: Replay) -> Self {
+    pub fn new(memory: &'a Memory, scale: Scale, replay: Replay) -> Self {
+        let lanes = memory.lanes();
         Self {
-            board,
+            board: memory.board(),
+            positions: lanes.iter().map(|_| Position::default()).collect(),
             lanes,
             scale,
-            positions: lanes.iter().map(|_| Position::default()).collect(),
             tasks: FxHashMap::default(),
             tasks_seen: 0,
             replay,
@@ -69,7 +71,7 @@ impl<'a> Drain<'a> {
             position.end = lane.cursor.load(Acquire);
             backlog = backlog.max(position.end.wrapping_sub(position.at));
         }
-        (self.replay.store).set_backlog(backlog as f32 / LANE_BYTES as f32);
+        (self.replay.store).set_backlog(backlog as f32 / size_of_val(self.lanes[0].events) as f32);
         let next_record = |drain: &mut Self, cpu| {
             let order = drain.take_events(cpu)?.order.load(Relaxed);
             Some((horizon.wrapping_sub(order) as i32, cpu)).filter(|&(age, _)| age > 0)
@@ -100,7 +102,7 @@ impl<'a> Drain<'a> {
         let (lane, position) = (&self.lanes[cpu], &mut self.positions[cpu]);
         loop {
             lane.drained.store(position.at, Release);
-            let first = position.at % LANE_BYTES;
+            let first = position.at % size_of_val(lane.events) as u32;
             let bytes =
                 (position.end.wrapping_sub(position.at)).min(BUFFER_BYTES - first % BUFFER_BYTES);
             let events =
@@ -187,8 +189,8 @@ fn writer(id: ThreadId, cpu: usize) -> Writer {
     }
 }
 
-fn slot_at(lane: &Lane, at: u32) -> &Event {
-    &lane.events[(at % LANE_BYTES / EVENT_BYTES) as usize]
+fn slot_at<'a>(lane: &Lane<'a>, at: u32) -> &'a Event {
+    &lane.events[(at / EVENT_BYTES) as usize % lane.events.len()]
 }
 
 /// A record may wrap around its lane's end.

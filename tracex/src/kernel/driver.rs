@@ -1,14 +1,12 @@
 //! The running kernel's driver.
 
-use crate::sys::device::{Device, Memory};
+use crate::sys::device::Device;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_runtime::layout::Lane;
-use trtools_runtime::layout::kernel::{Board, Description, IDLE_TID, TASK_LOST, VERSION};
+use trtools_runtime::layout::kernel::{Description, VERSION};
 
 const PATH: &str = "/dev/trtools";
 /// The cure for a kernel that can't be traced.
@@ -23,9 +21,6 @@ pub struct Driver {
     pub description: Description,
     /// Its table of names.
     pub names: Vec<u8>,
-    memory: Memory,
-    cpus: usize,
-    tids: usize,
 }
 
 impl Driver {
@@ -41,41 +36,12 @@ impl Driver {
         );
         let mut names = Vec::new();
         (device.0.read_to_end(&mut names)).with_context(|| format!("cannot read {PATH}"))?;
-        let cpus = description.cpus.load(Relaxed) as usize;
-        let tids = description.tids.load(Relaxed) as usize;
-        let bytes = words_offset(cpus) + (tids + cpus) * size_of::<AtomicU32>();
         Ok(Self {
-            memory: (device.map(bytes)).with_context(|| format!("cannot map {PATH}"))?,
             device: Arc::new(device),
             description,
             names,
-            cpus,
-            tids,
         })
     }
-
-    /// The start of its memory.
-    pub fn board(&self) -> &Board {
-        &self.memory.slice(0, 1)[0]
-    }
-
-    /// Its lanes.
-    pub fn lanes(&self) -> &[Lane] {
-        self.memory.slice(size_of::<Board>(), self.cpus)
-    }
-
-    /// Each task that has dropped events and not reported them, and their number.
-    pub fn unreported_losses(&self) -> impl Iterator<Item = (u32, u32)> {
-        let words: &[AtomicU32] =
-            (self.memory).slice(words_offset(self.cpus), self.tids + self.cpus);
-        let counts = words.iter().map(|word| word.load(Relaxed) & TASK_LOST);
-        let tids = (0..self.tids as u32).chain(IDLE_TID..);
-        tids.zip(counts).filter(|&(_, count)| count > 0)
-    }
-}
-
-fn words_offset(cpus: usize) -> usize {
-    size_of::<Board>() + cpus * size_of::<Lane>()
 }
 
 fn explain(error: io::Error) -> anyhow::Error {

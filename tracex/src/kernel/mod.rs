@@ -3,8 +3,10 @@
 mod drain;
 mod driver;
 mod image;
+mod memory;
 
 pub use image::is_kernel;
+pub use memory::parse_buffer;
 
 use crate::checks::{self, Numbering};
 use crate::cli::{ClockChoice, Settings};
@@ -15,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use drain::Drain;
 use driver::{Driver, HOW_TO_BUILD};
 use image::Image;
+use memory::Memory;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -43,6 +46,8 @@ pub struct Subject {
     pub wait_all: bool,
     /// Whether to keep only the command's tasks.
     pub only_command: bool,
+    /// The size of each CPU's buffers, if the user chose it.
+    pub buffer_bytes: Option<u32>,
 }
 
 /// Records as `settings` say.
@@ -54,8 +59,9 @@ pub fn run(
     destination: &Destination,
 ) -> Result<ExitCode> {
     let image = Image::open(&subject.file)?;
-    // First, so that the process which it keeps beside us doesn't hold the device open.
+    // First, so that neither process has the device open, or much memory for exec to clear.
     let supervisor = Supervisor::new(true);
+    let held = (supervisor.hold(&subject.words, None, None)).context("cannot start a process")?;
     let driver = Driver::open()?;
     let table = Table::parse(&driver.names).context("the running kernel")?;
     image.check(&driver.description, &table)?;
@@ -66,6 +72,7 @@ pub fn run(
     numbering.map_or(Ok(()), |numbering| numbering.check_kernel(&table))?;
     let answer = enable(&driver, &subject.file, &mut catalog)?;
     checks::warn_of_limits(&catalog, &settings.slower);
+    let memory = Memory::reserve(&driver, subject.buffer_bytes)?;
 
     let origin = Origin::now(settings.clock == ClockChoice::Counter);
     let (kind, mut options) = match origin.uses_counter() {
@@ -81,24 +88,21 @@ pub fn run(
         recording: RandomState::new().hash_one(origin.unix_ns),
         start_unix_ns: origin.unix_ns,
     };
-    let (board, lanes) = (driver.board(), driver.lanes());
-    let store = Store::new(destination.clone(), header, lanes.len(), settings.ring)?;
+    let (board, cpus) = (memory.board(), memory.lanes().len());
+    let store = Store::new(destination.clone(), header, cpus, settings.ring)?;
     let clock = origin.calibrate();
     let mut collector = Collector {
-        drain: Drain::new(
-            board,
-            lanes,
-            clock.scale(false),
-            Replay::new(catalog, store),
-        ),
+        drain: Drain::new(&memory, clock.scale(false), Replay::new(catalog, store)),
         driver: &driver,
+        memory: &memory,
         clock,
         last_chores: Instant::now(),
     };
 
-    (driver.device.start(&answer.table, &answer.mask, options))
+    let processes = [held.id(), supervisor.helper().unwrap_or(0)];
+    (driver.device.start(&answer.table, &answer.mask, options, processes))
         .context("cannot start recording")?;
-    let child = match supervisor.spawn(&subject.words, None, None) {
+    let child = match held.release() {
         Ok(child) => child,
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
     };
@@ -119,7 +123,8 @@ pub fn run(
     let totals = collector.finish()?;
     if totals.lost > 0 {
         trtools_cli::warn(
-            "the kernel made events faster than they were taken; enable fewer functions, or add --only-cmd",
+            "the kernel made events faster than they were taken; enable fewer functions, \
+             raise --buffer, or add --only-cmd",
         );
     }
     session::report(&totals, destination);
@@ -141,6 +146,7 @@ fn enable(driver: &Driver, file: &Path, catalog: &mut Catalog) -> Result<Arc<Ans
 
 struct Collector<'a> {
     driver: &'a Driver,
+    memory: &'a Memory,
     drain: Drain<'a>,
     clock: Clock,
     last_chores: Instant,
@@ -170,7 +176,7 @@ impl Collector<'_> {
         self.driver.device.stop().context("cannot stop recording")?;
         let now = self.clock.now();
         self.drain.pass();
-        for (tid, count) in self.driver.unreported_losses() {
+        for (tid, count) in self.memory.unreported_losses() {
             self.drain.lose(tid, count, now);
         }
         let mut replay = self.drain.replay;

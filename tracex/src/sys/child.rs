@@ -1,6 +1,6 @@
 //! Starts the command. The standard library's way needs sockets, which a small kernel may lack.
 
-use std::io::{self, Read, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::RawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
@@ -8,10 +8,16 @@ use std::process::{Command, ExitStatus};
 /// A process that has not been waited for.
 pub struct Child(i32);
 
-impl Child {
-    /// Returns once the program has replaced the child, or has failed to. It
-    /// starts with the signal state and streams that we were given.
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+/// A process that will run a command when it is released, and end if it is dropped.
+pub struct Held {
+    child: Child,
+    gate: PipeWriter,
+    failures: PipeReader,
+}
+
+impl Held {
+    /// Forks. The command will start with the signal state and streams that we were given.
+    pub fn new(command: &mut Command) -> io::Result<Self> {
         // SAFETY: it makes only calls that are safe after `fork`.
         unsafe {
             command.pre_exec(|| {
@@ -19,27 +25,43 @@ impl Child {
                 Ok(())
             })
         };
-        let (mut failures, mut far_end) = io::pipe()?;
+        let ((mut released, gate), (failures, mut failing)) = (io::pipe()?, io::pipe()?);
         // SAFETY: the child only allocates, which glibc and musl allow there, and runs the program.
-        let pid = match unsafe { libc::fork() } {
-            ..0 => return Err(io::Error::last_os_error()),
+        match unsafe { libc::fork() } {
+            ..0 => Err(io::Error::last_os_error()),
             0 => {
-                let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
-                let _ = far_end.write_all(&number.to_ne_bytes());
+                drop(gate);
+                if released.read_exact(&mut [0]).is_ok() {
+                    let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
+                    let _ = failing.write_all(&number.to_ne_bytes());
+                }
                 // SAFETY: it ends the process, without the parent's destructors.
                 unsafe { libc::_exit(127) }
             }
-            pid => pid,
-        };
-        drop(far_end);
-        let mut number = [0; 4];
-        if failures.read_exact(&mut number).is_err() {
-            return Ok(Self(pid));
+            pid => Ok(Self { child: Child(pid), gate, failures }),
         }
-        Self(pid).wait(0);
-        Err(io::Error::from_raw_os_error(i32::from_ne_bytes(number)))
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Returns once the program has replaced the process, or has failed to.
+    pub fn release(mut self) -> io::Result<Child> {
+        // If it has been killed, its status will say so.
+        let _ = self.gate.write_all(&[0]);
+        let mut number = [0; 4];
+        if self.failures.read_exact(&mut number).is_err() {
+            trtools_inherited::release_inherited_files(&[libc::STDERR_FILENO]);
+            return Ok(self.child);
+        }
+        self.child.wait(0);
+        Err(io::Error::from_raw_os_error(i32::from_ne_bytes(number)))
+    }
+}
+
+impl Child {
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.0 as u32

@@ -6,7 +6,9 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr;
 use trtools_runtime::layout::Plain;
-use trtools_runtime::layout::kernel::{AWAIT, DESCRIBE, Description, Plan, ROUSE, START, STOP};
+use trtools_runtime::layout::kernel::{
+    AWAIT, DESCRIBE, Description, Plan, RESERVE, ROUSE, START, STOP,
+};
 
 /// The open device.
 pub struct Device(pub File);
@@ -22,13 +24,21 @@ impl Device {
         }
     }
 
+    /// Has the kernel make its memory, with `bytes` of buffers for each CPU.
+    pub fn reserve(&self, bytes: u32) -> io::Result<()> {
+        // SAFETY: no pointers.
+        unsafe { self.control(RESERVE, bytes as usize) }
+    }
+
     /// Starts recording. `table` is what reading the device gave, with its slots filled in.
-    pub fn start(&self, table: &[u8], mask: &[u8], options: u32) -> io::Result<()> {
+    pub fn start(&self, table: &[u8], mask: &[u8], options: u32, [command, helper]: [u32; 2]) -> io::Result<()> {
         let plan = Plan {
             table: (table.as_ptr() as u64).into(),
             mask: (mask.as_ptr() as u64).into(),
             mask_bytes: (mask.len() as u32).into(),
             options: options.into(),
+            helper: helper.into(),
+            command: command.into(),
         };
         // SAFETY: the driver only reads the plan and what it points to.
         unsafe { self.control(START, ptr::from_ref(&plan) as usize) }
@@ -53,8 +63,8 @@ impl Device {
     }
 
     /// Maps the device's memory.
-    pub fn map(&self, bytes: usize) -> io::Result<Memory> {
-        MmapOptions::new().len(bytes).map_raw(&self.0).map(Memory)
+    pub fn map(&self, bytes: usize) -> io::Result<Mapping> {
+        MmapOptions::new().len(bytes).map_raw(&self.0).map(Mapping)
     }
 
     unsafe fn control(&self, command: u32, argument: usize) -> io::Result<()> {
@@ -67,9 +77,9 @@ impl Device {
 }
 
 /// What the kernel shares.
-pub struct Memory(MmapRaw);
+pub struct Mapping(MmapRaw);
 
-impl Memory {
+impl Mapping {
     /// The structures from `offset` on. There must be room for `count`.
     pub fn slice<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
         assert!(offset + count * size_of::<T>() <= self.0.len());

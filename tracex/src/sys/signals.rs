@@ -144,6 +144,11 @@ impl Witness {
         unsafe { libc::_exit(0) }
     }
 
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.pid as u32
+    }
+
     /// Whether it has had `signal` since it was last asked.
     pub fn saw(&self, signal: i32) -> bool {
         let mut answer = [0];
