@@ -1,19 +1,20 @@
 # make          build the tools into target/release
 # make install  put them on your PATH, through Cargo
 # make demo     trace Lua and show the result; demo-mips does so for MIPS, under qemu-user
+# make demo-kernel  build Linux with trace points, and trace it in QEMU
 # make dist     make a Debian package and a tarball in target/dist
 # make test     run every test
 # make lint     run the formatter's check and the linters
 # make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
 #
-# The last five install the Debian packages that they lack (scripts/packages.txt).
+# The last six install the Debian packages that they lack (scripts/packages.txt).
 
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips dist test lint bench
+.PHONY: all install demo demo-mips demo-kernel dist test lint bench
 
 all:
 	$(CARGO) build --locked --release
@@ -30,6 +31,11 @@ demo demo-mips:
 	@echo 'Building Lua in $(DEMO)'
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show
+
+demo-kernel:
+	@scripts/install-packages demo-kernel
+	$(CARGO) build --locked --release
+	@PATH='$(TOOLS)':"$$PATH" examples/kernel/demo '$(CARGO_TARGET_DIR)/kernel' '$(CARGO_TARGET_DIR)/demo/kernel'
 
 dist:
 	@scripts/install-packages dist

@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod kernel;
 mod mips;
 mod reading;
 mod rewrite;
@@ -20,6 +21,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("threads", threads::run),
     ("rewrite", rewrite::run),
     ("build", build::run),
+    ("kernel", kernel::run),
     ("mips", mips::run),
     ("reading", reading::speed),
     ("reading-scale", reading::scale),

@@ -100,8 +100,10 @@ pub fn run(
     };
 
     let processes = [held.id(), supervisor.helper().unwrap_or(0)];
-    (driver.device.start(&answer.table, &answer.mask, options, processes))
-        .context("cannot start recording")?;
+    (driver
+        .device
+        .start(&answer.table, &answer.mask, options, processes))
+    .context("cannot start recording")?;
     let child = match held.release() {
         Ok(child) => child,
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),

@@ -38,7 +38,11 @@ impl Held {
                 // SAFETY: it ends the process, without the parent's destructors.
                 unsafe { libc::_exit(127) }
             }
-            pid => Ok(Self { child: Child(pid), gate, failures }),
+            pid => Ok(Self {
+                child: Child(pid),
+                gate,
+                failures,
+            }),
         }
     }
 

@@ -31,7 +31,13 @@ impl Device {
     }
 
     /// Starts recording. `table` is what reading the device gave, with its slots filled in.
-    pub fn start(&self, table: &[u8], mask: &[u8], options: u32, [command, helper]: [u32; 2]) -> io::Result<()> {
+    pub fn start(
+        &self,
+        table: &[u8],
+        mask: &[u8],
+        options: u32,
+        [command, helper]: [u32; 2],
+    ) -> io::Result<()> {
         let plan = Plan {
             table: (table.as_ptr() as u64).into(),
             mask: (mask.as_ptr() as u64).into(),

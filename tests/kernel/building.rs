@@ -1,0 +1,118 @@
+//! The kernel's build, through `trinsert --kernel-runtime` and `trcc`.
+
+use crate::guest::kernel;
+use std::collections::BTreeSet;
+use trtools_testkit::{Scratch, require};
+
+const KBUILD: &str = "-O2 -D__KERNEL__ -DKBUILD_MODNAME='\"a\"' -mcmodel=kernel -fno-PIE -c";
+
+fn names(ordfile: &str) -> BTreeSet<&str> {
+    let lines = ordfile.lines().filter(|line| !line.starts_with('#'));
+    lines
+        .filter_map(|line| line.split_whitespace().nth(1))
+        .collect()
+}
+
+#[test]
+fn neither_objtool_nor_the_linker_has_anything_to_say() {
+    let Some(kernel) = kernel() else { return };
+    let scratch = Scratch::at(kernel);
+    let settings = scratch.read("linux/.config");
+    for option in ["PREEMPT", "UNWINDER_ORC", "RETPOLINE", "RETHUNK", "OBJTOOL"] {
+        assert!(
+            settings.contains(&format!("\nCONFIG_{option}=y\n")),
+            "{option}"
+        );
+    }
+    assert_eq!(scratch.read("build.log"), "");
+}
+
+#[test]
+fn all_but_boot_and_entry_code_is_numbered_and_trord_recovers_it() {
+    let Some(kernel) = kernel() else { return };
+    let (scratch, linux) = (Scratch::new(), kernel.join("linux"));
+    let built = std::fs::read_to_string(linux.join("ordfile")).unwrap();
+    let traced = names(&built);
+    assert!(traced.len() > 8000);
+    for name in [
+        "ksys_read",
+        "__schedule",
+        "__switch_to",
+        "_raw_spin_lock",
+        "try_to_wake_up",
+    ] {
+        assert!(traced.contains(name), "{name}");
+    }
+    for name in [
+        "start_kernel",
+        "exc_nmi",
+        "do_syscall_64",
+        "extract_kernel",
+        "__vdso_time",
+        "trtools_record",
+    ] {
+        assert!(!traced.contains(name), "{name}");
+    }
+    let number = |file| {
+        let outcome = scratch.sh(format!("trord - {}", linux.join(file).display()));
+        outcome.ok().stdout
+    };
+    let (from_elf, from_map) = (number("vmlinux"), number("System.map"));
+    let line = built.lines().find(|line| line.ends_with(" ksys_read"));
+    assert!(from_elf.lines().any(|recovered| Some(recovered) == line));
+    assert!(names(&from_map).contains("ksys_read"));
+}
+
+#[test]
+fn trcc_rewrites_only_what_goes_into_vmlinux() {
+    require!("gcc", "clang");
+    let scratch = Scratch::new();
+    scratch.write("a.c", "int f(int (*g)(void)) { return g(); }");
+    for compiler in ["gcc", "clang"] {
+        let calls_hooks = |flags: &str| {
+            let command = format!("trcc -f ordfile {compiler} {KBUILD} {flags} a.c && nm a.o");
+            scratch.sh(command).ok().stdout.contains("_trjump")
+        };
+        assert!(calls_hooks(""));
+        for flags in ["-DMODULE", "-DTRTOOLS_UNTRACED", "-mcmodel=small -fPIC"] {
+            assert!(!calls_hooks(flags), "{compiler} {flags}");
+        }
+    }
+    scratch.write("include/config/auto.conf", "CONFIG_SMP=y\n");
+    (scratch.sh(format!("trcc -f ordfile gcc {KBUILD} a.c"))).fails(1, "set CONFIG_TRTOOLS=y");
+}
+
+#[test]
+fn the_runtime_goes_into_a_tree_once_or_not_at_all() {
+    let scratch = Scratch::new();
+    let install = || scratch.sh("trinsert --kernel-runtime linux");
+    install().fails(1, "linux is not a tree of Linux sources");
+    for file in [
+        "Kbuild",
+        "drivers/Kconfig",
+        "drivers/Makefile",
+        "arch/x86/kernel/vmlinux.lds.S",
+    ] {
+        scratch.write(format!("linux/{file}"), "# no newline");
+    }
+    let state = || {
+        scratch
+            .sh("find linux -type f -printf '%p %i %T@\\n' | sort")
+            .ok()
+            .stdout
+    };
+    let before = state();
+    install().fails(1, "vmlinux.lds.S has changed since Linux 6.1");
+    assert_eq!(state(), before);
+
+    scratch.write("linux/arch/x86/kernel/vmlinux.lds.S", "\tBUG_TABLE\n");
+    install().ok();
+    let makefile = scratch.read("linux/drivers/Makefile");
+    assert_eq!(
+        makefile,
+        "# no newline\nobj-$(CONFIG_TRTOOLS) += trtools/\n"
+    );
+    let before = state();
+    install().ok();
+    assert_eq!(state(), before);
+}
