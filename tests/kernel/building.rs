@@ -78,6 +78,10 @@ fn trcc_rewrites_only_what_goes_into_vmlinux() {
             assert!(!calls_hooks(flags), "{compiler} {flags}");
         }
     }
+    let linked = "trcc -f ordfile --kernel gcc -nostdlib -e f a.c";
+    scratch
+        .sh(linked)
+        .fails(1, "undefined reference to `_trentry'");
     scratch.write("include/config/auto.conf", "CONFIG_SMP=y\n");
     (scratch.sh(format!("trcc -f ordfile gcc {KBUILD} a.c"))).fails(1, "set CONFIG_TRTOOLS=y");
 }

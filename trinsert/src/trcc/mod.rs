@@ -35,17 +35,19 @@ use trtools_format::names;
 fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Result<u8> {
     let (compiler, given) = Compiler::split(command);
     let expanded = response::expand(given)?;
-    let invocation = Invocation::parse(&expanded);
+    let mut invocation = Invocation::parse(&expanded);
     let (mut options, mut own_words) = (options.clone(), own_words.to_vec());
-    match Role::of(&expanded) {
-        Role::Program => {}
-        Role::Kernel if invocation.goal == Goal::Objects => {
-            kernel::check_configuration()?;
-            if !std::mem::replace(&mut options.kernel, true) {
-                own_words.insert(1, "--kernel".into());
-            }
+    match Role::of(&expanded)? {
+        Role::Aside => return process::replace_with(compiler.command().args(given)),
+        Role::Kernel if !options.kernel => {
+            options.kernel = true;
+            own_words.insert(1, "--kernel".into());
         }
-        Role::Kernel | Role::Aside => return process::replace_with(compiler.command().args(given)),
+        Role::Kernel | Role::None => {}
+    }
+    if options.kernel && invocation.goal == Goal::Program {
+        // A kernel has a runtime of its own.
+        invocation.goal = Goal::Objects;
     }
     let cache = Cache::open(options.ordfile.as_deref())?;
     let new_driver = || cache.with_header(compiler.command());
