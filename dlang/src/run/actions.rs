@@ -61,8 +61,12 @@ impl<'a> Evaluator<'a> {
                 {
                     size = size.min(limit);
                 }
-                let bytes = self.state.memory.bytes(address, size as usize)?;
-                hex_dump(&mut self.pending.text, bytes);
+                // DTrace needs a constant size, so scripts give more than they copied.
+                let bytes = self.state.memory.rest(address)?;
+                hex_dump(
+                    &mut self.pending.text,
+                    &bytes[..bytes.len().min(size as usize)],
+                );
                 None
             }
             Action::Printf(format, operands) => {

@@ -192,6 +192,14 @@ impl Memory {
 
     /// Gives the value as it will be read back.
     pub fn store(&mut self, address: u64, cell: Cell, value: u64) -> Outcome<u64> {
+        // Scripts end a copy of n bytes with `p[n] = 0`. A string ends there anyway.
+        let is_nul = cell.int.bytes == 1 && value == 0;
+        if is_nul
+            && matches!(Space::of(address), Some((Space::Scratch, ..)))
+            && self.rest(address)?.is_empty()
+        {
+            return Ok(0);
+        }
         let mask = u64::MAX >> (64 - cell.width) << cell.shift;
         let word = self.word(address, cell)? & !mask | value << cell.shift & mask;
         let size = cell.int.bytes.into();

@@ -140,6 +140,29 @@ fn a_copy_lasts_for_its_firing_and_every_access_is_checked() {
 }
 
 #[test]
+fn strings_and_dumps_end_with_their_copy() {
+    let script = r#"BEGIN {
+        p = (char *)alloca(2); bcopy("abc", p, 2); q = (char *)alloca(1); *q = 'z';
+        p[2] = '\0'; printf("%s[%s]", stringof(p), stringof(p + 2)); tracemem(p, 64); }"#;
+    let output = quietly(script);
+    assert!(output.starts_with("ab[]\n"), "{output}");
+    assert!(
+        output.ends_with(&format!(" 0: 61 62{:44}ab\n", "")),
+        "{output}"
+    );
+    for overrun in [
+        "p[2] = 'c'",
+        "p[3] = 0",
+        "trace(p[2])",
+        "trace(p[-1])",
+        "trace(*(int *)p)",
+    ] {
+        let script = format!("BEGIN {{ p = (char *)alloca(2); {overrun}; }} BEGIN {{ exit(0); }}");
+        trpid(&Scratch::new(), &script, &[]).fails(0, "invalid address");
+    }
+}
+
+#[test]
 fn a_fault_discards_its_clause_and_fires_error() {
     let script = r#"BEGIN { printf("lost"); kept = 5; @a = count(); clear(@a); x = 1 / (kept - 5); kept = 6; }
 BEGIN /*(int *)16 == 0*/ /(*(int *)16)/ { }
