@@ -94,6 +94,28 @@ fn lines_keep_their_place_among_the_commands_output() {
 }
 
 #[test]
+fn lines_that_are_held_back_keep_their_place_too() {
+    let scratch = Scratch::new();
+    // Descriptor 1 leads elsewhere and back, and the last word is an untraced child's.
+    let command = "sh -c 'echo no >other; echo a; echo no >/dev/null; echo b; /bin/echo c; :'";
+    scratch
+        .sh(format!(
+            "truss {command} >filed 2>&1; truss {command} 2>&1 | cat >piped"
+        ))
+        .ok();
+    for file in ["piped", "filed"] {
+        let marks = regex(r#"^[abc]$|^write\(1, " \w|^exit_group"#);
+        let text = scratch.read(file);
+        let order = String::from_iter(
+            marks
+                .find_iter(&text)
+                .map(|it| it.as_str().replace("rite(1, \" ", "")),
+        );
+        assert_eq!(order, "wnawawnbwbcexit_group", "{text}");
+    }
+}
+
+#[test]
 fn a_failing_output_never_harms_the_command() {
     require!("gcc");
     let scratch = with_program("actor");

@@ -93,6 +93,10 @@ impl Set {
         }
     }
 
+    pub fn is_all(&self) -> bool {
+        self.inverted && self.listed.is_empty()
+    }
+
     pub fn has(&self, item: u64) -> bool {
         self.listed.contains(&item) != self.inverted
     }

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use std::fs::{self, File, Metadata};
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use trtools_cli::Output;
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -66,6 +66,12 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// If lines are written at once, leaves that to the caller, and says where they go.
+    pub fn give_up_promptness(&mut self) -> Option<PathBuf> {
+        let path = fs::read_link(format!("/proc/self/fd/{}", self.file.as_raw_fd())).ok()?;
+        std::mem::take(&mut self.is_prompt).then_some(path)
+    }
+
     /// Call after adding lines to [`Self::text`].
     pub fn commit(&mut self) -> Result<()> {
         if self.is_prompt || self.text.len() >= BUFFER_BYTES {

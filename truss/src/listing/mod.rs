@@ -1,6 +1,7 @@
 //! A line for each call and signal. This module decides what the lines are;
 //! `text` and `json` write them.
 
+mod interleaving;
 mod json;
 mod pending;
 mod text;
@@ -10,6 +11,7 @@ use crate::functions::FunctionEvent;
 use crate::session::{Report, error_of};
 use crate::sink::Sink;
 use anyhow::Result;
+use interleaving::Interleaving;
 use pending::Pending;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::{Duration, Instant, SystemTime};
@@ -81,6 +83,7 @@ struct Thread {
 pub struct Listing<'a> {
     threads: FxHashMap<u32, Thread>,
     printer: Printer<'a>,
+    interleaving: Option<Interleaving>,
 }
 
 struct Printer<'a> {
@@ -99,8 +102,10 @@ impl<'a> Listing<'a> {
             sink.text += &text::base_time(began_at);
         }
         let others = tracer.threads().filter(|(pid, tid)| pid != tid);
+        let shared = settings.calls.is_all().then(|| sink.give_up_promptness());
         Self {
             threads: FxHashMap::default(),
+            interleaving: shared.flatten().map(Interleaving::new),
             printer: Printer {
                 settings,
                 sink,
@@ -124,10 +129,8 @@ impl<'a> Listing<'a> {
         self.threads.extend(survivor.map(|thread| (pid, thread)));
         Ok(())
     }
-}
 
-impl Report for Listing<'_> {
-    fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
+    fn add_lines(&mut self, event: &Event, now: Instant) -> Result<()> {
         let Event { pid, tid, kind } = *event;
         let (printer, thread) = (&mut self.printer, self.threads.entry(tid).or_default());
         thread.pid = pid;
@@ -195,6 +198,20 @@ impl Report for Listing<'_> {
             _ => return Ok(()),
         };
         printer.print(tid, thread, what, now)
+    }
+}
+
+impl Report for Listing<'_> {
+    fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
+        self.add_lines(event, now)?;
+        if self
+            .interleaving
+            .as_mut()
+            .is_some_and(|it| it.is_due(event))
+        {
+            self.printer.sink.flush()?;
+        }
+        Ok(())
     }
 
     fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()> {

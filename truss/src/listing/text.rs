@@ -154,7 +154,8 @@ impl Writer<'_> {
     }
 
     fn pad(&mut self, blanks: usize) {
-        self.out.push_str(&" ".repeat(blanks));
+        const BLANKS: &str = "                                                ";
+        self.out.push_str(&BLANKS[..blanks]);
     }
 
     fn pad_to_result(&mut self, start: usize) {
