@@ -33,8 +33,11 @@ fn code(pid: u32) -> Vec<(String, u32)> {
             .map(|hex| u64::from_str_radix(hex, 16).unwrap());
         let (start, end) = (bounds.next().unwrap(), bounds.next().unwrap());
         let mut bytes = vec![0; (end - start) as usize];
-        memory.read_exact_at(&mut bytes, start).unwrap();
-        (line.to_owned(), crc32fast::hash(&bytes))
+        let read = memory.read_exact_at(&mut bytes, start);
+        (
+            line.to_owned(),
+            read.map_or(0, |()| crc32fast::hash(&bytes)),
+        )
     };
     maps.lines()
         .filter(|line| line.contains(" r-xp "))
@@ -131,4 +134,21 @@ fn a_process_named_in_the_script_is_traced_to_its_end() {
     assert_eq!(trpid.line(), "hello");
     ends_well(server);
     assert_eq!(trpid.finish(), (0, String::new()));
+}
+
+#[test]
+fn a_signal_frees_the_process_even_if_nobody_reads_the_output() {
+    require!("gcc");
+    let (scratch, server) = server(1);
+    let (pid, before) = (server.pid(), code(server.pid()));
+    let clauses = r#"pid$target::spin:entry { printf("%1000d", 1); }"#;
+    let mut trpid = attach(&scratch, &format!("-p {pid}"), clauses);
+    let syscall = format!("/proc/{}/syscall", trpid.pid());
+    let is_writing = || std::fs::read_to_string(&syscall).unwrap().starts_with("1 ");
+    wait_until("the pipe is full", is_writing);
+    trpid.signal(Signal::TERM);
+    wait_until("the bytes are restored", || code(pid) == before);
+    std::io::copy(&mut trpid.output, &mut std::io::sink()).unwrap();
+    assert_eq!(trpid.finish(), (0, String::new()));
+    ends_well(server);
 }

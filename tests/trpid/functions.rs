@@ -126,3 +126,11 @@ fn errno_in_a_function_is_that_of_the_last_system_call() {
     let command = format!("trpid -qn '{script}' -c 'cat absent'");
     assert_eq!(Scratch::new().sh(command).fails(1, "absent").stdout, "2\n");
 }
+
+#[test]
+fn the_commands_own_exec_fires_and_ours_does_not() {
+    let script = r#"syscall::execve:entry { trace(copyinstr(arg0)); }
+                    syscall::execve:return { printf(" = %d", arg0); }"#;
+    let command = format!(r#"trpid -qn '{script}' -c 'sh -c "exec /bin/true"'"#);
+    assert_eq!(Scratch::new().sh(command).ok().stdout, "/bin/true = 0\n");
+}

@@ -52,3 +52,17 @@ fn real_programs_give_the_same_output_with_every_function_probed() {
         assert_eq!(scratch.sh(format!("{all} -c '{command}'")).ok(), plain);
     }
 }
+
+#[test]
+fn sigtrap_reaches_its_handler_while_threads_that_block_it_hit_breakpoints() {
+    require!("gcc");
+    let counts = counts(&built("gcc", "shared_traps.c"), "", "a.out:");
+    assert_eq!(counts["on_trap"], (200, 200));
+}
+
+#[test]
+fn a_sandbox_sees_no_system_call_of_ours() {
+    require!("gcc");
+    let counts = counts(&built("gcc", "sandbox.c"), "", "a.out:work");
+    assert_eq!(counts["work"], (1, 1));
+}

@@ -8,6 +8,7 @@ mod firing;
 mod matching;
 mod output;
 mod run;
+mod script;
 mod ticks;
 
 use clap::CommandFactory;

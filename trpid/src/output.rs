@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result};
 use std::fs::File;
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use trtools_probe::Waker;
 
 const CAPACITY: usize = 64 << 10;
 /// The longest that text waits to be written.
@@ -18,6 +20,7 @@ pub struct Output {
     /// The loader's probes fire before it is known whether the script's all match.
     is_held: bool,
     due: Option<Instant>,
+    tracer: Option<Waker>,
 }
 
 impl Output {
@@ -34,7 +37,13 @@ impl Output {
             text: Vec::new(),
             is_held: true,
             due: None,
+            tracer: None,
         })
+    }
+
+    /// Makes a write to a full pipe yield to Ctrl-C, since the target waits for us.
+    pub fn give_way_to(&mut self, tracer: Waker) {
+        self.tracer = Some(tracer);
     }
 
     pub fn release(&mut self) -> io::Result<()> {
@@ -67,14 +76,23 @@ impl Write for Output {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.is_held {
-            return Ok(());
-        }
-        let written = self.file.write_all(&self.text);
-        self.text.clear();
         self.due = None;
-        written.map_err(|cause| {
-            io::Error::new(cause.kind(), format!("cannot write the output: {cause}"))
-        })
+        while !self.is_held && !self.text.is_empty() {
+            match self.file.write(&self.text) {
+                Ok(written) => drop(self.text.drain(..written)),
+                Err(cause) if matches!(cause.kind(), Interrupted | WouldBlock) => {
+                    if self.tracer.as_ref().is_some_and(Waker::has_signal) {
+                        break;
+                    }
+                    // The command may have made a stream that we share non-blocking.
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                Err(cause) => {
+                    let message = format!("cannot write the output: {cause}");
+                    return Err(io::Error::new(cause.kind(), message));
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 use trtools_cli::{note, warn};
-use trtools_dlang::{ProbeId, Program, Session, Source};
+use trtools_dlang::{ProbeId, Program, Session};
 use trtools_probe::probes::{Hit, Place, Probes, Report};
 use trtools_probe::{Event, Kind, Options, Wake, procfs};
 
@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Gives the status to exit with.
 pub fn run(settings: &Settings) -> Result<u8> {
-    let program = compile(settings)?;
+    let program = crate::script::compile(settings)?;
     if settings.check {
         return Ok(0);
     }
@@ -37,31 +37,6 @@ pub fn run(settings: &Settings) -> Result<u8> {
     match ending? {
         Ending::Listed => run.list().map(|()| 0),
         ending => run.conclude(ending),
-    }
-}
-
-fn compile(settings: &Settings) -> Result<Program> {
-    let read = |input: &Input| {
-        Ok(match input {
-            Input::Script(path) => {
-                Source::script(&path.display().to_string(), trtools_cli::read_text(path)?)
-            }
-            Input::Clauses(text) => Source::clauses(text.clone()),
-        })
-    };
-    let sources = settings
-        .inputs
-        .iter()
-        .map(read)
-        .collect::<Result<Vec<_>>>()?;
-    let options = settings.options.clone();
-    let program = trtools_dlang::compile(&sources, &settings.macro_arguments, options)?;
-    let is_exempt = settings.command.is_some() || settings.pid.is_some() || settings.check;
-    let only_lists_calls =
-        settings.list && program.descriptions().iter().all(|it| it.pid(0) != Some(0));
-    match program.needs_target() {
-        Some(error) if !is_exempt && !only_lists_calls => Err(error.into()),
-        _ => Ok(program),
     }
 }
 
@@ -83,7 +58,8 @@ struct Run<'a> {
     starting: BTreeSet<u32>,
     running: BTreeSet<u32>,
     has_begun: bool,
-    /// Whether the target is past the `execve` that made it the command.
+    /// Whether the `execve` that makes the target the command has succeeded, and returned.
+    has_loaded: bool,
     is_past_launch: bool,
     timer: Option<Instant>,
     /// The error of each thread's last system call.
@@ -92,7 +68,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn start(settings: &'a Settings, program: Program) -> Result<Self> {
-        let output = Output::open(settings.output.as_deref())?;
+        let mut output = Output::open(settings.output.as_deref())?;
         let attached = settings
             .pid
             .map(|tid| procfs::process_of(tid).unwrap_or(tid));
@@ -105,7 +81,10 @@ impl<'a> Run<'a> {
         let (command, pids) = (settings.command.as_ref(), Vec::from_iter(running.clone()));
         let mut probes = Probes::start(command, &pids, options, &settings.debug_dirs)?;
         let tracer = probes.tracer();
+        // A script's background job ignores it, and `kill -INT` must still end one.
+        tracer.reset_signal(SIGINT);
         tracer.catch(&ENDING_SIGNALS);
+        output.give_way_to(tracer.waker());
         tracer.share_job_control();
         trtools_probe::release_inherited_files(&[1, 2]);
         running.extend(tracer.command_pid());
@@ -119,6 +98,7 @@ impl<'a> Run<'a> {
             starting: running.clone(),
             running,
             has_begun: false,
+            has_loaded: false,
             is_past_launch: command.is_none(),
             timer: None,
             errors: FxHashMap::default(),
@@ -235,7 +215,7 @@ impl<'a> Run<'a> {
         let probes_of = |call| self.matcher.probes_of(&call);
         let (probe, arguments) = match kind {
             Kind::SyscallEntry(call) => {
-                self.is_past_launch |= pid == self.target && call.number != libc::SYS_execve as u64;
+                self.is_past_launch |= pid == self.target && self.has_loaded;
                 (probes_of(call).entry, Arguments::Given(call.args))
             }
             Kind::SyscallExit { call, result } => {
@@ -248,6 +228,10 @@ impl<'a> Run<'a> {
                 self.errors.insert(tid, error);
                 let result = if error == 0 { result } else { -1 } as u64;
                 (probes_of(call).exit, Arguments::pair(result, result))
+            }
+            Kind::Exec { .. } => {
+                self.has_loaded |= pid == self.target;
+                return Ok(());
             }
             Kind::Exited { last, .. } => return self.on_exit(pid, tid, last),
             _ => return Ok(()),
@@ -326,7 +310,9 @@ impl<'a> Run<'a> {
         }
         self.probes.detach();
         let tracer = self.probes.tracer();
-        tracer.stop_catching(SIGINT);
+        // A second one ends us, even in a long report.
+        tracer.reset_signal(SIGINT);
+        tracer.reset_signal(SIGTERM);
         if let Some(pid) = command
             && !tracer.await_command(Instant::now() + PATIENCE)
         {

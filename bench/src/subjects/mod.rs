@@ -4,6 +4,7 @@ mod build;
 mod calls;
 mod kernel;
 mod mips;
+mod probes;
 mod reading;
 mod rewrite;
 mod syscalls;
@@ -27,4 +28,5 @@ pub const SUBJECTS: &[Subject] = &[
     ("reading-scale", reading::scale),
     ("truss", syscalls::truss),
     ("tracer", syscalls::tracer),
+    ("trpid", probes::run),
 ];

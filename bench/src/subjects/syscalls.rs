@@ -14,7 +14,7 @@ fn dd(bytes: u32) -> String {
 }
 
 /// A title, and the words that put a tracer and its command there.
-fn placements() -> [(&'static str, String); 2] {
+pub fn placements() -> [(&'static str, String); 2] {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status
         .lines()

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{PF_X, PT_DYNAMIC, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, LittleEndian as Little, Object, ReadRef};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use trtools_format::debug_file;
 
@@ -18,6 +19,8 @@ const PAGE: u64 = 4096;
 pub struct Image {
     /// The address of the byte at the file offset that was asked about.
     pub address_of_offset: u64,
+    /// The unused rest of that segment's last page.
+    pub padding: Range<u64>,
     pub dynamic_section: Option<u64>,
     pub symbols: Symbols,
     pub frames: Frames,
@@ -37,19 +40,20 @@ impl Image {
         let segments = |kind| {
             (elf.elf_program_headers().iter()).filter(move |segment| segment.p_type(Little) == kind)
         };
-        let address_of_offset = segments(PT_LOAD)
+        let code = segments(PT_LOAD)
             .filter(|segment| segment.p_flags(Little).0 & PF_X.0 != 0)
-            .find_map(|segment| {
+            .find(|segment| {
                 let (start, size) = segment.file_range(Little);
-                let covers = (start & !(PAGE - 1)..start.saturating_add(size)).contains(&offset);
-                covers.then(|| {
-                    segment
-                        .p_vaddr(Little)
-                        .wrapping_sub(start)
-                        .wrapping_add(offset)
-                })
+                (start & !(PAGE - 1)..start.saturating_add(size)).contains(&offset)
             })
             .context("the mapped part of it is not code")?;
+        let start = code.p_vaddr(Little);
+        let address_of_offset = (start.wrapping_sub(code.p_offset(Little))).wrapping_add(offset);
+        let end = start.wrapping_add(code.p_memsz(Little));
+        let later = segments(PT_LOAD)
+            .map(|it| it.p_vaddr(Little))
+            .filter(|&it| it >= end);
+        let padding = end..later.fold(end.wrapping_add(PAGE - 1) & !(PAGE - 1), u64::min);
         let mut symbols = symbols::Collector::default();
         symbols.add(&elf);
         if let Some(separate) = debug_file::separate(&elf, path, debug_roots)
@@ -60,6 +64,7 @@ impl Image {
         }
         Ok(Self {
             address_of_offset,
+            padding,
             dynamic_section: segments(PT_DYNAMIC).next().map(|it| it.p_vaddr(Little)),
             symbols: symbols.finish(),
             frames: Frames::of(&elf),

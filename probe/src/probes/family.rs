@@ -5,6 +5,7 @@ use super::space::{Phase, Space};
 use super::{Chooser, Probes, Report, Shared, Thread};
 use crate::procfs::{self, signal_bit};
 use crate::sys::ptrace;
+use crate::tracer::remote::Remote;
 use crate::{Error, Event, Kind, Memory};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -137,7 +138,7 @@ impl Probes {
         }
     }
 
-    fn threads_in(&self, space: &Shared<Space>) -> impl Iterator<Item = (u32, &Thread)> {
+    pub(super) fn threads_in(&self, space: &Shared<Space>) -> impl Iterator<Item = (u32, &Thread)> {
         let all = self.threads.iter().map(|(&tid, thread)| (tid, thread));
         all.filter(|(_, thread)| Rc::ptr_eq(&thread.space, space))
     }
@@ -178,13 +179,14 @@ impl Probes {
         if space.slots.leave(&mut registers).is_some() {
             ptrace::set_registers(tid, &registers);
         }
-        if self
-            .threads_in(&shared)
-            .all(|(other, _)| other == tid || !self.tracer.is_alive(other))
-            && !space.slots.is_empty()
-            && let Some(gate) = space.gate(tid)
-        {
-            space.slots.unmap(&mut self.tracer, gate);
+        let is_alone = |(other, _)| other == tid || !self.tracer.is_alive(other);
+        if self.threads_in(&shared).all(is_alone) {
+            let Space { slots, text, .. } = &mut *space;
+            for arena in slots.clear(text) {
+                let args = [arena.start, arena.end - arena.start, 0, 0, 0, 0];
+                (space.gate(tid).zip(Remote::borrow(&mut self.tracer)))
+                    .and_then(|(gate, thread)| thread.syscall(gate, libc::SYS_munmap, args));
+            }
         }
         self.forget_thread(tid);
         Some(())

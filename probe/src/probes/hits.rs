@@ -4,9 +4,8 @@ use super::space::Space;
 use super::text::Role;
 use super::{Choice, Chooser, Hit, Place, Probes, Report};
 use crate::sys::ptrace;
-use crate::x86_64::displace::{Displaced, Transfer};
+use crate::x86_64::displace::Transfer;
 use crate::{Memory, Registers, Tracer};
-use std::rc::Rc;
 
 impl Probes {
     /// Reports the probes at the thread's instruction pointer, and gets it past them.
@@ -125,32 +124,34 @@ impl Space {
             return Some(());
         }
         let instruction = self.text.instruction(address)?;
-        registers.set_ip(match (instruction.emulate(registers), tracer) {
-            (Some(next), _) => next,
-            (None, Some(tracer)) => self.slot(tracer, address, &instruction)?,
-            (None, None) => self.slots.provide(address, &instruction, &self.text)?,
-        });
+        let next = instruction.emulate(registers);
+        registers.set_ip(next.or_else(|| self.slot(tracer, address))?);
         Some(())
     }
 
-    pub(super) fn slot(
-        &mut self,
-        tracer: &mut Tracer,
-        site: u64,
-        instruction: &Rc<Displaced>,
-    ) -> Option<u64> {
-        self.slots
-            .provide(site, instruction, &self.text)
-            .or_else(|| {
-                let gate = self.gate(tracer.current()?.tid)?;
-                // Near the code if possible, where it will serve its neighbours too.
-                let anchor = instruction.anchor();
-                (self.slots.grow(tracer, gate, anchor.or(Some(site)))).or_else(|| {
-                    anchor
-                        .is_none()
-                        .then(|| self.slots.grow(tracer, gate, None))?
-                })?;
-                self.slots.provide(site, instruction, &self.text)
-            })
+    /// The slot for a breakpoint, filled at its first use.
+    pub(super) fn slot(&mut self, tracer: Option<&mut Tracer>, site: u64) -> Option<u64> {
+        if let Some(slot) = self.slots.of(site) {
+            return Some(slot);
+        }
+        let instruction = self.text.instruction(site)?;
+        if let Some(module) = self.modules.around(site) {
+            self.slots.use_padding(module, &self.text);
+        }
+        self.slots.fill(site, &instruction, &self.text).or_else(|| {
+            let tracer = tracer?;
+            let gate = self.gate(tracer.current()?.tid)?;
+            // Near the code if possible, where it will serve its neighbours too.
+            let anchor = instruction.anchor();
+            if self
+                .slots
+                .grow(tracer, gate, anchor.or(Some(site)))
+                .is_none()
+                && anchor.is_none()
+            {
+                self.slots.grow(tracer, gate, None);
+            }
+            self.slots.fill(site, &instruction, &self.text)
+        })
     }
 }

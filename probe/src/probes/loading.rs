@@ -83,8 +83,7 @@ impl Probes {
         let mut space = shared.borrow_mut();
         let gate = space.gate(tid)?;
         // No memory can be mapped in the middle of the call.
-        let instruction = space.text.instruction(resolver);
-        space.slot(&mut self.tracer, resolver, &instruction?)?;
+        space.slot(Some(&mut self.tracer), resolver)?;
         let memory = space.text.writer();
         let write = |address, word: u64| memory(address, &word.to_ne_bytes());
         let pass = |registers: &mut Registers| {

@@ -71,6 +71,14 @@ impl Module {
         Some(Placed { image, bias })
     }
 
+    /// Room for slots, in the mapping but past the code. The vDSO's is in use.
+    pub(super) fn padding(&self) -> Option<Range<u64>> {
+        let placed = self.loaded().filter(|_| !self.is_vdso())?;
+        Some(placed.in_process(placed.image.padding.clone())).filter(|it| {
+            self.text.contains(&it.start) && (it.start..=self.text.end).contains(&it.end)
+        })
+    }
+
     fn read(&self, tid: u32, debug_roots: &[PathBuf]) -> anyhow::Result<Image> {
         if self.is_vdso() {
             return Image::parse(&self.code(tid)[..], 0, Path::new(""), debug_roots);

@@ -8,9 +8,9 @@
 use super::Probes;
 use super::text::Role;
 use crate::procfs::{self, Disposition, signal_bit};
-use crate::sys::ptrace;
+use crate::sys::ptrace::{self, SignalInfo};
 use crate::tracer::remote::Remote;
-use crate::{Abi, Call, Memory, Registers};
+use crate::{Abi, Call, Memory, Registers, Signal};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -19,11 +19,15 @@ const TRAP: u64 = signal_bit(SIGTRAP);
 /// Whoever blocks these blocks everything.
 const NEIGHBOURS: u64 = signal_bit(SIGILL) | signal_bit(SIGBUS) | signal_bit(SIGFPE);
 
-/// The kernel's `struct sigaction`, which begins with the handler.
+/// The kernel's `struct sigaction`, which begins with the handler and the flags.
 type Action = [u8; 32];
 
 fn handler(action: &Action) -> usize {
     usize::from_ne_bytes(action.as_chunks().0[0])
+}
+
+fn flags(action: &Action) -> i32 {
+    u64::from_ne_bytes(action.as_chunks().0[1]) as i32
 }
 
 #[derive(Default)]
@@ -80,13 +84,13 @@ impl TrapState {
         handler(&self.action.get()) == libc::SIG_IGN
     }
 
-    pub fn is_believed_blocked(&self) -> bool {
+    fn is_believed_blocked(&self) -> bool {
         self.mask & TRAP != 0
     }
 
     /// Whether SIGTRAP was in the mask whose other signals are these. The C
     /// library blocks all signals for moments without going through its functions.
-    fn was_blocked(&self, mask: u64) -> bool {
+    pub fn was_blocked(&self, mask: u64) -> bool {
         let blocks_all = |mask| mask & NEIGHBOURS == NEIGHBOURS;
         match blocks_all(mask) == blocks_all(self.mask) {
             true => self.is_believed_blocked(),
@@ -157,6 +161,36 @@ impl Probes {
             libc::SIG_DFL => None,
             _ => self.exchange_trap_action(tid, true),
         }
+    }
+
+    /// As the program gets a SIGTRAP for its handler. A thread that blocks the
+    /// signal may have reset the action just now, or be about to.
+    pub(super) fn prepare_own_trap(&mut self, tid: u32, signal: Signal) -> Option<()> {
+        let thread = self.threads.get(&tid)?;
+        let (pid, action) = (thread.pid, thread.trap.action.clone());
+        let is_fatal = signal.is_fault() && thread.trap.is_believed_blocked();
+        if is_fatal || matches!(handler(&action.get()), libc::SIG_DFL | libc::SIG_IGN) {
+            return None;
+        }
+        let sharers = || {
+            self.threads_in(&thread.space)
+                .filter(|&(other, _)| other != tid)
+        };
+        let blockers = sharers().filter(|(_, other)| other.trap.is_believed_blocked());
+        // The parent of a `vfork` can't stop before its child has gone on.
+        let can_stop = sharers().all(|(_, other)| other.pid == pid);
+        let blockers = Vec::from_iter(blockers.map(|(other, _)| other).filter(|_| can_stop));
+        self.tracer.hold(&blockers);
+        if procfs::disposition(tid, SIGTRAP) != Disposition::Caught && !blockers.is_empty() {
+            let info = SignalInfo::of(tid)?;
+            self.exchange_trap_action(tid, true);
+            Remote::borrow(&mut self.tracer)?.raise_trap(&info);
+        }
+        if flags(&action.get()) & libc::SA_RESETHAND != 0 {
+            action.take();
+        }
+        self.tracer.serve_next(tid);
+        Some(())
     }
 
     pub(super) fn restore_ignored_trap(&mut self, tid: u32) -> Option<()> {

@@ -29,7 +29,9 @@ impl Probes {
             let instruction = space.borrow_mut().text.instruction(address);
             if is_ours
                 || instruction.is_some_and(|it| it.length() > 1)
-                || self.threads[&tid].trap.is_believed_blocked()
+                || self.threads[&tid]
+                    .trap
+                    .was_blocked(ptrace::signal_mask(tid)?)
             {
                 self.tracer.discard_signal();
                 registers.set_ip(address);
@@ -47,6 +49,9 @@ impl Probes {
             return Some(true);
         }
         self.leave_slot(tid, signal, registers);
+        if signal.number == SIGTRAP {
+            self.prepare_own_trap(tid, signal);
+        }
         self.threads.get_mut(&tid)?.trap.expect_handler(tid);
         Some(true)
     }

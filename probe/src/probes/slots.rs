@@ -1,5 +1,9 @@
 //! Memory in the traced process for displaced instructions to run from.
+//!
+//! The padding after a module's code comes first, since using it takes no system
+//! call that a sandbox might forbid. When that is full, arenas are mapped.
 
+use super::module::Module;
 use super::text::Text;
 use crate::tracer::remote::Remote;
 use crate::x86_64::displace::{Displaced, SLOT};
@@ -20,31 +24,64 @@ pub struct Slots {
 
 #[derive(Clone)]
 struct Arena {
-    start: u64,
+    range: Range<u64>,
+    /// None if we have mapped it.
+    padding: Option<Padding>,
     /// What each slot holds; nothing once its module has been unloaded.
     slots: Vec<Option<Rc<Displaced>>>,
 }
 
+#[derive(Clone)]
+struct Padding {
+    /// The code whose sites it serves, and with which it is unloaded.
+    text: Range<u64>,
+    original: Vec<u8>,
+}
+
 impl Arena {
-    fn vacancy(&self) -> Option<usize> {
-        let unused = (self.slots.len() < ARENA as usize / SLOT).then_some(self.slots.len());
-        self.slots.iter().position(Option::is_none).or(unused)
+    fn vacancy(&self, site: u64) -> Option<usize> {
+        let capacity = (self.range.end - self.range.start) as usize / SLOT;
+        let unused = (self.slots.len() < capacity).then_some(self.slots.len());
+        (self.slots.iter().position(Option::is_none).or(unused)).filter(|_| {
+            self.padding
+                .as_ref()
+                .is_none_or(|it| it.text.contains(&site))
+        })
     }
 }
 
 impl Slots {
-    pub fn is_empty(&self) -> bool {
-        self.arenas.is_empty()
+    /// Takes the module's padding into use, if it is not yet.
+    pub fn use_padding(&mut self, module: &Module, text: &Text) {
+        if let Some(range) = module.padding()
+            && self.arenas.iter().all(|arena| arena.range != range)
+        {
+            let padding = Some(Padding {
+                text: module.text.clone(),
+                original: text.read(range.clone()),
+            });
+            let slots = Vec::new();
+            self.arenas.insert(
+                0,
+                Arena {
+                    range,
+                    padding,
+                    slots,
+                },
+            );
+        }
     }
 
-    /// The slot for the breakpoint at `site`. None if no arena has room within reach.
-    pub fn provide(&mut self, site: u64, instruction: &Rc<Displaced>, text: &Text) -> Option<u64> {
-        if let Some(&slot) = self.by_site.get(&site) {
-            return Some(slot);
-        }
+    /// The slot that the breakpoint at `site` has already.
+    pub fn of(&self, site: u64) -> Option<u64> {
+        self.by_site.get(&site).copied()
+    }
+
+    /// Fills a slot for the breakpoint at `site`. None if no arena has room within reach.
+    pub fn fill(&mut self, site: u64, instruction: &Rc<Displaced>, text: &Text) -> Option<u64> {
         self.arenas.iter_mut().find_map(|arena| {
-            let index = arena.vacancy()?;
-            let slot = arena.start + (index * SLOT) as u64;
+            let index = arena.vacancy(site)?;
+            let slot = arena.range.start + (index * SLOT) as u64;
             text.write(slot, &instruction.slot(slot)?).ok()?;
             arena.slots.resize(arena.slots.len().max(index + 1), None);
             arena.slots[index] = Some(instruction.clone());
@@ -67,28 +104,34 @@ impl Slots {
             let args = [place, ARENA, protection, flags, u64::MAX, 0];
             u64::try_from(Remote::borrow(tracer)?.syscall(gate, libc::SYS_mmap, args)?).ok()
         })?;
-        let slots = Vec::new();
-        self.arenas.push(Arena { start, slots });
+        self.arenas.push(Arena {
+            range: start..start + ARENA,
+            padding: None,
+            slots: Vec::new(),
+        });
         Some(())
     }
 
-    /// Has the current thread unmap the arenas, in which no thread may be.
-    pub fn unmap(&mut self, tracer: &mut Tracer, gate: u64) {
+    /// Once no thread is in a slot: restores the padding, and gives the arenas to unmap.
+    pub fn clear(&mut self, text: &Text) -> Vec<Range<u64>> {
+        let mut mapped = Vec::new();
         for arena in std::mem::take(self).arenas {
-            let args = [arena.start, ARENA, 0, 0, 0, 0];
-            Remote::borrow(tracer).and_then(|thread| thread.syscall(gate, libc::SYS_munmap, args));
+            match arena.padding {
+                // It fails only where the process has just gone.
+                Some(padding) => drop(text.write(arena.range.start, &padding.original)),
+                None => mapped.push(arena.range),
+            }
         }
+        mapped
     }
 
     /// Frees the slots of code that is no longer mapped.
     pub fn forget(&mut self, range: &Range<u64>) {
+        self.arenas
+            .retain(|it| it.padding.is_none() || !range.contains(&it.range.start));
         for (_, slot) in self.by_site.extract_if(|site, _| range.contains(site)) {
-            if let Some(arena) = self
-                .arenas
-                .iter_mut()
-                .find(|it| slot.wrapping_sub(it.start) < ARENA)
-            {
-                arena.slots[(slot - arena.start) as usize / SLOT] = None;
+            if let Some(arena) = self.arenas.iter_mut().find(|it| it.range.contains(&slot)) {
+                arena.slots[(slot - arena.range.start) as usize / SLOT] = None;
             }
         }
     }
@@ -96,10 +139,11 @@ impl Slots {
     /// Moves a thread that is in a slot to the same point in the program, and
     /// says whether the displaced instruction is still to be carried out.
     pub fn leave(&self, registers: &mut Registers) -> Option<bool> {
-        let (arena, offset) = self.arenas.iter().find_map(|arena| {
-            let offset = registers.ip().wrapping_sub(arena.start);
-            (offset < ARENA).then_some((arena, offset))
-        })?;
+        let arena = self
+            .arenas
+            .iter()
+            .find(|it| it.range.contains(&registers.ip()))?;
+        let offset = registers.ip() - arena.range.start;
         let instruction = arena.slots.get(offset as usize / SLOT)?.as_ref()?;
         Some(instruction.leave_slot(registers, offset % SLOT as u64))
     }

@@ -105,6 +105,11 @@ pub fn disregard(signal: i32) {
 pub struct Waker(&'static Bell);
 
 impl Waker {
+    /// Whether a caught signal waits to be reported, so that a blocked write should give way.
+    pub fn has_signal(&self) -> bool {
+        self.0.caught.load(SeqCst) != 0
+    }
+
     /// Wakes the tracer now, or in its next wait.
     pub fn wake(&self) {
         self.0.woken.store(true, SeqCst);

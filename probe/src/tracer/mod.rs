@@ -178,11 +178,9 @@ impl Tracer {
         signals.iter().for_each(|&signal| self.alarm.catch(signal));
     }
 
-    /// Gives a caught signal its usual effect again.
-    pub fn stop_catching(&mut self, signal: i32) {
-        if !signals::is_ignored(signal) {
-            signals::set_ignored(signal, false);
-        }
+    /// Gives a signal its default effect on this process, whether it was caught or ignored.
+    pub fn reset_signal(&mut self, signal: i32) {
+        signals::set_ignored(signal, false);
     }
 
     /// A handle with which another thread ends a wait.

@@ -32,6 +32,27 @@ pub(crate) enum Halt {
     Fault(Signal),
 }
 
+impl Tracer {
+    /// Returns once these threads have stopped. Their stops are reported later.
+    pub(crate) fn hold(&mut self, tids: &[u32]) {
+        for &tid in tids {
+            if self.is_alive(tid) && !self.waiter.has(tid) {
+                ptrace::interrupt(tid);
+                let stop = self.waiter.wait_for(tid);
+                if matches!(stop, Stop::Paused | Stop::Syscall) {
+                    super::attach::undo_interruption(tid);
+                }
+                self.waiter.put_back(tid, stop);
+            }
+        }
+    }
+
+    /// Serves no other thread until this one has stopped again, which it must soon.
+    pub(crate) fn serve_next(&mut self, tid: u32) {
+        self.waiter.favour(tid);
+    }
+}
+
 impl<'a> Remote<'a> {
     pub fn borrow(tracer: &'a mut Tracer) -> Option<Self> {
         let tid = tracer.current?.tid;
@@ -141,6 +162,21 @@ impl<'a> Remote<'a> {
                 return Some(());
             }
         }
+    }
+
+    /// From a pause, makes the thread get this SIGTRAP.
+    pub fn raise_trap(mut self, signal: &SignalInfo) -> Option<()> {
+        self.allow_traps();
+        process::signal_thread(self.tid, SIGTRAP);
+        loop {
+            match self.advance(Restart::Continue, 0)? {
+                Stop::Signal(SIGTRAP) => break,
+                Stop::Signal(other) => self.deferred.push(other),
+                _ => self.missed_a_pause = true,
+            }
+        }
+        self.substitute(signal);
+        Some(())
     }
 
     /// From a stop at one signal, makes the thread get another.

@@ -18,6 +18,8 @@ const MAX_BACKOFF: u32 = 256;
 
 pub struct Waiter {
     ready: VecDeque<(u32, Stop)>,
+    /// The thread whose stop is to be reported next.
+    favourite: Option<u32>,
     stops_this_round: u32,
     has_spare_cpu: bool,
     /// How many waits go without polling after the next poll that fails.
@@ -29,6 +31,7 @@ impl Waiter {
     pub fn new() -> Self {
         Self {
             ready: VecDeque::new(),
+            favourite: None,
             stops_this_round: 0,
             has_spare_cpu: std::thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1),
             backoff: 0,
@@ -38,6 +41,9 @@ impl Waiter {
 
     /// The next stop among that many threads, or none if a signal came first.
     pub fn next(&mut self, threads: usize) -> io::Result<Option<(u32, Stop)>> {
+        if let Some(tid) = self.favourite.take() {
+            return Ok(Some((tid, self.wait_for(tid))));
+        }
         self.stops_this_round += u32::from(threads > 1 && self.ready.is_empty());
         if self.stops_this_round == ROUND {
             self.stops_this_round = 0;
@@ -91,6 +97,14 @@ impl Waiter {
                 Err(_) => return Stop::Ended(Status::Code(0)),
             }
         }
+    }
+
+    pub fn has(&self, tid: u32) -> bool {
+        self.ready.iter().any(|&(other, _)| other == tid)
+    }
+
+    pub fn favour(&mut self, tid: u32) {
+        self.favourite = Some(tid);
     }
 
     /// Makes this the next stop to be reported.
