@@ -29,6 +29,14 @@ pub fn disposition(tid: u32, signal: i32) -> Disposition {
     }
 }
 
+/// Whether the kernel would throw the signal away if the thread were not traced.
+pub(crate) fn would_discard(tid: u32, signal: i32) -> bool {
+    match disposition(tid, signal) {
+        Disposition::Default => matches!(signal, libc::SIGCHLD | libc::SIGURG | libc::SIGWINCH),
+        disposition => disposition == Disposition::Ignored,
+    }
+}
+
 /// A signal's place in the kernel's masks.
 pub(crate) const fn signal_bit(signal: i32) -> u64 {
     1 << (signal - 1)

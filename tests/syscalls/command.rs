@@ -119,16 +119,15 @@ fn lines_that_are_held_back_keep_their_place_too() {
 fn a_failing_output_never_harms_the_command() {
     require!("gcc");
     let scratch = with_program("actor");
-    let command = "sh -c './actor mark=5000; echo whole'";
+    let command = "sh -c './actor mark=5000; echo whole; exit 7'";
     for options in ["-f", "-f -t lseek"] {
         let full = scratch.sh(format!("truss {options} -o /dev/full {command}"));
         assert_eq!(full.fails(1, "cannot write /dev/full").stdout, "whole\n");
         let limited = scratch.sh(format!("ulimit -f 1; truss {options} -o log {command}"));
         assert_eq!(limited.fails(1, "cannot write log").stdout, "whole\n");
-        scratch
-            .sh(format!("truss {options} {command} 2>&1 >out | head -1"))
-            .ok();
-        wait_for_text(&scratch, "out", "whole");
+        let piped = format!("truss {options} {command} 2>&1 >out | head -1");
+        scratch.sh(piped).fails(7, "");
+        assert_eq!(scratch.read("out"), "whole\n");
     }
     let slow = "truss -t lseek ./actor nonblock mark=3000 2>&1 | (sleep 0.3; wc -l)";
     assert_eq!(scratch.sh(slow).ok().stdout, "3000\n");

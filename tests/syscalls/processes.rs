@@ -150,6 +150,25 @@ fn signals_are_shown_and_delivered() {
 }
 
 #[test]
+fn a_signal_that_is_ignored_interrupts_nothing() {
+    require!("gcc");
+    let scratch = with_program("actor");
+    for tool in ["", "truss", "truss -f -t chdir", "tracer fake localhost"] {
+        let script = format!("trap '' USR2; {tool} ./actor epoll=28; {tool} ./actor epoll=12");
+        scratch.sh(script).ok();
+    }
+}
+
+#[test]
+fn calls_that_the_programs_own_filter_refuses_are_shown_once() {
+    require!("gcc");
+    let scratch = with_program("harmless");
+    let text = scratch.sh("truss -f -t chdir,exit_group ./harmless noise");
+    let text = text.ok().stderr;
+    assert_eq!((count(&text, r" chdir\("), text.lines().count()), (12, 13));
+}
+
+#[test]
 fn a_sleeping_call_is_shown_twice_and_names_its_interruption() {
     require!("gcc");
     let scratch = with_program("actor");

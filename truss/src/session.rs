@@ -64,9 +64,8 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     }
     match outcome {
         Ok(()) => Ok(source.finish()),
-        Err(error) if trtools_cli::is_closed_pipe(&error) || error.is::<trtools_probe::Error>() => {
-            Err(error)
-        }
+        Err(error) if trtools_cli::is_closed_pipe(&error) => Ok(source.finish()),
+        Err(error) if error.is::<trtools_probe::Error>() => Err(error),
         Err(error) => {
             trtools_cli::note(format_args!("{error:#}"));
             source.finish();

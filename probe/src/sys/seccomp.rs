@@ -1,16 +1,25 @@
 //! A filter that stops a process only at the selected system calls.
 
 use super::ptrace::AUDIT_ARCH_X86_64;
-use crate::Syscalls;
+use crate::{Abi, Call, Syscalls};
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_TRACE as TRACE};
 
 pub struct Filter(Vec<libc::sock_filter>);
 
+/// Whether the call may give its process another filter.
+pub fn is_installation(call: &Call) -> bool {
+    let by_prctl = (libc::SYS_prctl, libc::PR_SET_SECCOMP);
+    let by_seccomp = (libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER as i32);
+    let what = (call.number as i64, call.args[0] as i32);
+    call.abi == Abi::X86_64 && (what == by_prctl || what == by_seccomp)
+}
+
 impl Filter {
     pub fn new(selected: &Syscalls) -> Self {
         const NUMBER: u32 = 0;
         const ARCH: u32 = 4;
+        const FIRST_ARGUMENT: u32 = 16;
         let step = |code: u32, jt, jf, k| libc::sock_filter {
             code: code as u16,
             jt,
@@ -33,6 +42,13 @@ impl Filter {
             load(ARCH),
             skip(AUDIT_ARCH_X86_64, 1, 0),
             answer(others),
+            load(NUMBER),
+            // The calls of `is_installation` always stop.
+            skip(libc::SYS_seccomp as u32, 3, 0),
+            skip(libc::SYS_prctl as u32, 0, 4),
+            load(FIRST_ARGUMENT),
+            skip(libc::PR_SET_SECCOMP as u32, 0, 1),
+            answer(TRACE),
             load(NUMBER),
         ];
         for &number in numbers.into_iter().flatten() {

@@ -28,6 +28,8 @@ pub struct Tracer {
     current: Option<Current>,
     command: Option<Command>,
     filtered: bool,
+    /// Whether a process has a filter of its own besides, whose refusals outrank our stops.
+    has_rival_filter: bool,
     waiter: Waiter,
     alarm: Alarm,
     /// The kernel takes requests only from the thread that attached.
@@ -42,6 +44,10 @@ struct Task {
     unannounced: Option<Option<u32>>,
     /// The reported system call that it is in.
     call: Option<Call>,
+    /// Whether that was reported before the filter ran.
+    entry_counted: bool,
+    /// The ignored signals since a call was last seen to succeed.
+    restarts: u8,
     stopped_by_job_control: bool,
     /// Past its last stop.
     exiting: bool,
@@ -93,6 +99,7 @@ impl Tracer {
             current: None,
             command: None,
             filtered: false,
+            has_rival_filter: false,
             waiter: Waiter::new(),
             alarm: Alarm::new().map_err(|cause| Error::system("create a timer", cause))?,
             _one_thread: PhantomData,
@@ -306,7 +313,7 @@ impl Tracer {
 
     fn stops_at_every_call(&self) -> bool {
         let is_starting = |command: &Command| command.startup.is_some();
-        (self.options.syscalls != Syscalls::None && !self.filtered)
+        (self.options.syscalls != Syscalls::None && (!self.filtered || self.has_rival_filter))
             || self.command.as_ref().is_some_and(is_starting)
     }
 

@@ -1,10 +1,14 @@
 //! Turns the kernel's stops into events.
 
 use super::{Current, Task, Tracer};
-use crate::sys::process;
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, SyscallStop};
+use crate::sys::{process, seccomp};
 use crate::{Error, Event, Kind, Status, procfs};
 use std::io;
+
+/// A call that begins again waits its whole timeout again, so a stream of ignored
+/// signals could keep it from ever ending. One in this many is left to interrupt it.
+const MAX_RESTARTS: u8 = 64;
 
 impl Tracer {
     /// Takes note of a stop, and gives the event that it means to the caller, if any.
@@ -59,7 +63,19 @@ impl Tracer {
         let signal = SignalInfo::of(tid)?.decode();
         if self.is_echo(pid, signal) {
             self.discard_signal();
+            super::attach::undo_interruption(tid);
             return None;
+        }
+        // Breakpoints come this way too, and must stay cheap.
+        if signal.number != libc::SIGTRAP
+            && procfs::would_discard(tid, signal.number)
+            && let Some(task) = self.tasks.get_mut(&tid)
+        {
+            // Untraced, it would have woken nobody.
+            task.restarts = (task.restarts + 1) % MAX_RESTARTS;
+            if task.restarts != 0 {
+                super::attach::undo_interruption(tid);
+            }
         }
         Some(Kind::Signal(signal))
     }
@@ -79,7 +95,17 @@ impl Tracer {
         self.current = Some(Current { tid, stop, syscall });
         let task = self.tasks.get_mut(&tid).expect("the caller found it");
         // A watched thread stops at the entry, and again in the filter.
-        let is_repeat = stop == Stop::Syscall && task.watched && self.filtered;
+        // Another filter may keep it from ours, and then the entry is what counts.
+        let counts_entry = stop == Stop::Syscall && self.has_rival_filter;
+        let is_entry = matches!(place, SyscallStop::Entry(_));
+        let was_counted = std::mem::replace(&mut task.entry_counted, counts_entry && is_entry);
+        let is_repeat = match stop {
+            Stop::Seccomp => was_counted,
+            _ => task.watched && self.filtered && !counts_entry,
+        };
+        if let SyscallStop::Entry(call) = &place {
+            self.has_rival_filter |= self.filtered && seccomp::is_installation(call);
+        }
         Ok(match place {
             SyscallStop::Entry(call) if !is_repeat && self.options.syscalls.contains(&call) => {
                 task.call = self.options.exits.then_some(call);
@@ -87,6 +113,9 @@ impl Tracer {
             }
             SyscallStop::Entry(_) => None,
             SyscallStop::Exit(result) => {
+                if result >= 0 {
+                    task.restarts = 0;
+                }
                 (task.call.take()).map(|call| Kind::SyscallExit { call, result })
             }
         })

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,6 +41,24 @@ static void *churn(void *unused) {
 static void *replace(void *unused) {
     execl("/bin/sh", "sh", "-c", "exit 7", (char *)NULL);
     return unused;
+}
+
+// Waits for a pipe to close, while a child sends it a signal and ends.
+static int is_wait_interrupted(int signal) {
+    int ends[2], poller = epoll_create1(0);
+    struct epoll_event event = {EPOLLIN, {0}};
+    (void)!pipe(ends);
+    epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event);
+    if (fork() == 0) {
+        char path[64], state = 0;
+        sprintf(path, "/proc/%d/stat", getppid());
+        for (FILE *file; state != 'S' && (file = fopen(path, "r")); fclose(file))
+            (void)!fscanf(file, "%*d %*s %c", &state);
+        kill(getppid(), signal);
+        _exit(usleep(100000));
+    }
+    close(ends[1]);
+    return epoll_wait(poller, &event, 1, -1) < 0;
 }
 
 static void act(const char *order) {
@@ -79,6 +98,8 @@ static void act(const char *order) {
         for (int i = 0; i < 3; i++)
             sigqueue(getpid(), number, (union sigval){0});
         sigprocmask(SIG_UNBLOCK, &all, NULL);
+    } else if (IS("epoll")) {
+        exit(is_wait_interrupted(number));
     } else if (IS("raise")) {
         raise(number);
     } else if (IS("crash")) {

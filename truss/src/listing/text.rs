@@ -154,8 +154,7 @@ impl Writer<'_> {
     }
 
     fn pad(&mut self, blanks: usize) {
-        const BLANKS: &str = "                                                ";
-        self.out.push_str(&BLANKS[..blanks]);
+        self.out.extend(std::iter::repeat_n(' ', blanks));
     }
 
     fn pad_to_result(&mut self, start: usize) {
