@@ -7,13 +7,15 @@ use builds::Build;
 use libtest_mimic::{Arguments, Trial};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use trtools_testkit::{Scratch, Trace, repository};
 
+#[derive(Clone)]
 struct Case {
     path: PathBuf,
     name: String,
     text: String,
+    /// What `MANY` divides by.
+    fewer_by: u64,
     lines: Vec<(String, String)>,
 }
 
@@ -28,6 +30,7 @@ impl Case {
                 .map(|(key, value)| (key.into(), value.trim().into()))
                 .collect(),
             text,
+            fewer_by: 1,
         }
     }
 
@@ -43,9 +46,13 @@ impl Case {
     fn counts(&self, key: &'static str) -> Option<BTreeMap<String, u64>> {
         let pairs = self.all(key).next()?.split_whitespace();
         let pairs = pairs.map(|pair| pair.rsplit_once('=').unwrap());
+        let value = |count: &str| match count.strip_prefix("MANY(") {
+            Some(many) => many.trim_end_matches(')').parse::<u64>().unwrap() / self.fewer_by,
+            None => count.parse().unwrap(),
+        };
         Some(
             pairs
-                .map(|(name, count)| (name.into(), count.parse().unwrap()))
+                .map(|(name, count)| (name.into(), value(count)))
                 .collect(),
         )
     }
@@ -213,10 +220,14 @@ fn main() {
     });
     paths.sort();
     let mut trials = Vec::new();
-    for case in paths.iter().map(|path| Arc::new(Case::load(path))) {
+    for case in paths.iter().map(|path| Case::load(path)) {
         for build in builds::of(&case.name) {
             if case.suits(build) {
-                let case = case.clone();
+                let fewer_by = if build.is("mips") { 10 } else { 1 };
+                let case = Case {
+                    fewer_by,
+                    ..case.clone()
+                };
                 trials.push(Trial::test(format!("{} {build}", case.name), move || {
                     case.run(build);
                     Ok(())

@@ -20,3 +20,10 @@
 #define OPTIMISED __attribute__((optimize("O2")))
 #define TAIL
 #endif
+
+// An emulator is slow, and its one queue fills many times over with fewer events.
+#if __mips__
+#define MANY(n) ((n) / 10)
+#else
+#define MANY(n) (n)
+#endif

@@ -1,4 +1,4 @@
-// calls: work=300000
+// calls: work=MANY(300000)
 // The program holds no descriptor or signal state of ours, and is still traced
 // after it has closed its files, cleared its environment and lowered its limits.
 #define _GNU_SOURCE
@@ -24,7 +24,7 @@ int main(void)
         close(fd);
     if (clearenv() || chdir("/") || setrlimit(RLIMIT_NOFILE, &nothing) || setrlimit(RLIMIT_FSIZE, &nothing))
         return 2;
-    for (int i = 0; i < 300000; i++)
+    for (int i = 0; i < MANY(300000); i++)
         work();
     return 0;
 }

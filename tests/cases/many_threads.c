@@ -1,5 +1,5 @@
 // flags: -pthread
-// calls: worker=200 outer=200000 inner=200000
+// calls: worker=200 outer=MANY(200000) inner=MANY(200000)
 // threads: inner=200
 // stack: worker>outer>inner
 // Far more threads than processors run at once, and fill every buffer.
@@ -16,7 +16,7 @@ KEEP void outer(int n) { inner(n); NOT_LAST; }
 KEEP void *worker(void *unused)
 {
     pthread_barrier_wait(&start);
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < MANY(1000); i++)
         outer(i);
     return unused;
 }

@@ -1,4 +1,4 @@
-// calls: step=200000 on_alarm=500 tick=500 after=1
+// calls: step=MANY(200000) on_alarm=500 tick=500 after=1
 // stack: on_alarm>tick
 // stack: main>after
 // Timer signals land at arbitrary instructions, inside hooks too, and the handler
@@ -31,9 +31,9 @@ int main(void)
     unsigned sum = 0;
     if (sigaction(SIGALRM, &action, 0) || setitimer(ITIMER_REAL, &soon, 0))
         return 2;
-    for (unsigned n = 0; n < 200000; n++)
+    for (unsigned n = 0; n < MANY(200000); n++)
         sum = step(sum, n & 7);
     while (ticks < 500) {
     }
-    return after() != 500 || sum != 700000;
+    return after() != 500 || sum != MANY(700000);
 }

@@ -1,5 +1,5 @@
 // flags: -pthread
-// calls: worker=8 batch=160 hop=160 step=160000
+// calls: worker=8 batch=160 hop=160 step=MANY(160000)
 // stack: worker>batch>hop
 // stack: worker>batch>step
 // Eight threads compete for the processors and change processor in mid-function,
@@ -28,7 +28,7 @@ KEEP void step(struct job *job) { job->steps++; }
 KEEP void batch(struct job *job)
 {
     hop(job);
-    for (int i = 0; i < 1000; i++)
+    for (int i = 0; i < MANY(1000); i++)
         step(job);
     __asm__ volatile("");
 }
@@ -48,7 +48,7 @@ int main(void)
         if (pthread_create(&jobs[i].thread, 0, worker, &jobs[i]))
             return 3;
     for (int i = 0; i < 8; i++)
-        if (pthread_join(jobs[i].thread, 0) || jobs[i].steps != 20000)
+        if (pthread_join(jobs[i].thread, 0) || jobs[i].steps != MANY(20000))
             return 1;
     return 0;
 }

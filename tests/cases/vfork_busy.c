@@ -1,5 +1,5 @@
 // flags: -pthread
-// calls: spawn=60 in_child=12000 in_parent=60 busy=400000
+// calls: spawn=60 in_child=12000 in_parent=60 busy=MANY(400000)
 // processes: in_child=60 in_parent=1 busy=1
 // stack: main>in_parent
 // A vfork child has its parent's memory and thread pointer, and runs beside
@@ -16,7 +16,7 @@ KEEP void busy(void) { NOT_LAST; }
 
 KEEP void *run(void *unused)
 {
-    for (int i = 0; i < 200000; i++)
+    for (int i = 0; i < MANY(200000); i++)
         busy();
     return unused;
 }

@@ -1,6 +1,7 @@
 //! The code that `trinsert` writes, and what it refuses.
 
 use crate::*;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 fn build(scratch: &Scratch, target: Target, driver: &str, arguments: &str) -> String {
@@ -101,6 +102,26 @@ fn a_jump_through_t9_is_told_from_a_goto_by_its_target() {
         assert_eq!(
             record(&scratch, target).outline(),
             "enter main\n  enter run\n    enter finish\n    exit finish\n  exit run\nexit main\n"
+        );
+    }
+}
+
+#[test]
+fn distances_that_the_text_does_not_show_are_kept() {
+    for target in [Target::O32, Target::N64] {
+        let Some(scratch) = workshop(target, "gcc") else {
+            return;
+        };
+        build(&scratch, target, "gcc", "-O2 -msynci own_distances.c");
+        scratch
+            .sh(format!("timeout 60 {} ./prog", target.runner()))
+            .ok();
+        let trace = record(&scratch, target);
+        let expected = [("far_apart", 2), ("flush", 1), ("hold", 1), ("main", 1)];
+        let expected = BTreeMap::from(expected.map(|(name, count)| (name.to_owned(), count)));
+        assert_eq!(
+            (&trace.calls(), &trace.count("exit")),
+            (&expected, &expected)
         );
     }
 }

@@ -59,25 +59,26 @@ pub fn find<'a>(code: &Code<'a>) -> Result<Vec<Exit<'a>>, &'static str> {
         };
         let slot = delay_slot(code, jump)?;
         let hint = code.hint_before(jump);
-        let block = || straight_code_before(&body[..jump]);
+        let block =
+            || (slot.iter().map(|&slot| &body[slot])).chain(straight_code_before(&body[..jump]));
+        let slot_changes_target = slot
+            .and_then(|slot| flow::destination(&body[slot]))
+            .map(Target::Register)
+            == Some(target);
         let way = match (target, hint) {
             (Target::Symbol(name), _) | (_, Some((_, name))) => Way::Tail(code.file.resolve(name)),
             _ if has_jump_table(&body[slot.unwrap_or(jump) + 1..], &is_inside) => continue,
-            _ if slot
-                .map(|slot| &body[slot])
-                .into_iter()
-                .chain(block())
-                .any(takes_other_stack) =>
+            _ if slot_changes_target && jumps_within => continue,
+            _ if block().any(takes_other_stack) => continue,
+            // A computed goto, or the jump to the next instruction that ends -msynci's cache flush.
+            (Target::Register(RA), _)
+                if !slot_changes_target
+                    && block().find(|s| changes(s, RA)).is_some_and(reuses_ra)
+                    && !block().any(|s| changes(s, SP)) =>
             {
                 continue;
             }
-            (Target::Register(RA), _) => {
-                let latest = block().find(|s| flow::destination(s) == Some(RA));
-                if ra_is_reused && latest.is_some_and(reuses_ra) {
-                    continue;
-                }
-                Way::Return
-            }
+            (Target::Register(RA), _) => Way::Return,
             (Target::Register(T9), _) if jumps_within && sections.len() > 1 => {
                 return Err("it has a computed jump and a cold part; \
                             compile with -fno-reorder-blocks-and-partition");
@@ -88,11 +89,8 @@ pub fn find<'a>(code: &Code<'a>) -> Result<Vec<Exit<'a>>, &'static str> {
             _ if jumps_within || code.frame_bytes() > 0 => continue,
             (Target::Register(register), _) => Way::ComputedTail(register),
         };
-        let changed = slot.and_then(|slot| flow::destination(&body[slot]));
-        match changed.map(Target::Register) == Some(target) {
-            true if jumps_within => continue,
-            true => return Err("a delay slot changes the register that its jump goes through"),
-            false => {}
+        if slot_changes_target {
+            return Err("a delay slot changes the register that its jump goes through");
         }
         exits.push(Exit {
             first: hint.map_or(jump, |(index, _)| index),
@@ -140,19 +138,22 @@ fn straight_code_before<'a>(code: &'a [Statement<'a>]) -> impl Iterator<Item = &
         .map(|(s, _)| s)
 }
 
+fn changes(statement: &Statement, register: Register) -> bool {
+    flow::destination(statement) == Some(register)
+}
+
 fn is_load(statement: &Statement) -> bool {
     matches!(statement.name, b"lw" | b"ld")
 }
 
 /// As `__builtin_longjmp` and a nested function's `goto` do: they abandon the frame.
 fn takes_other_stack(statement: &Statement) -> bool {
-    is_load(statement) && flow::destination(statement) == Some(SP)
+    is_load(statement) && changes(statement, SP)
 }
 
 fn reuses_ra(statement: &Statement) -> bool {
     let named = || Registers::named_by([statement]);
-    flow::destination(statement) == Some(RA)
-        && !(is_load(statement) && (named().has(SP) || named().has(FP)))
+    changes(statement, RA) && !(is_load(statement) && (named().has(SP) || named().has(FP)))
 }
 
 /// gcc writes a switch's table straight after its jump.

@@ -200,6 +200,7 @@ impl Rewriter for Mips<'_> {
             ordinal: numbered.ordinal,
             slot: numbered.record(names, code.frame_bytes(), &hook_offset),
             is_small: offsets[code.body.len()] < i16::MAX as usize
+                && !code.body.iter().any(|s| s.inline)
                 && code.body[0].section == code.body[code.last()].section,
         };
         sites.add(&exits, names, edits);

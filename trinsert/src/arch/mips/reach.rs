@@ -5,9 +5,9 @@
 
 use super::Code;
 use super::exits::{Exit, is_place};
-use super::flow::{self, Flow, Target};
+use super::flow::{self, Flow, RA, Target};
 use super::sites;
-use crate::asm::Kind;
+use crate::asm::{self, Kind, Statement};
 use crate::edits::Edits;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -20,7 +20,8 @@ const STRIDE: usize = 64 << 10;
 const STOP_SPACING: usize = 16 << 10;
 const HOP_BYTES: usize = 8;
 
-/// For each statement and for the end, an offset. No true distance is longer than these give.
+/// For each statement and for the end, an offset. No true distance is longer than these
+/// give, except across inline assembly, whose size only the assembler knows.
 pub fn offsets(code: &Code, exits: &[Exit]) -> Vec<usize> {
     let mut exits = exits.iter().peekable();
     let mut offsets = vec![0];
@@ -28,7 +29,7 @@ pub fn offsets(code: &Code, exits: &[Exit]) -> Vec<usize> {
         let own = match statement.kind {
             Kind::Instruction if mode.nomacro && mode.noreorder => 4,
             Kind::Instruction => 24,
-            Kind::Directive if statement.name.ends_with(b"align") => 32,
+            Kind::Directive if statement.name.ends_with(b"align") => alignment(statement),
             Kind::Directive if statement.name.starts_with(b".cp") => 24,
             _ => 0,
         };
@@ -36,6 +37,18 @@ pub fn offsets(code: &Code, exits: &[Exit]) -> Vec<usize> {
         offsets.push(offsets[index] + own + usize::from(has_site) * sites::MOST_BYTES);
     }
     offsets
+}
+
+fn alignment(directive: &Statement) -> usize {
+    let value = directive
+        .arguments()
+        .next()
+        .and_then(asm::number)
+        .unwrap_or(0);
+    match directive.name {
+        b".balign" => value.clamp(0, 1 << 20) as usize,
+        _ => 1 << value.clamp(0, 20),
+    }
 }
 
 /// A branch of the function's own, or a hop. All numbers are indexes in the body.
@@ -107,7 +120,7 @@ fn branches(code: &Code) -> Vec<Leg> {
         .collect()
 }
 
-/// Instructions that code can follow. A call's delay slot is not one: its return address may be counted on.
+/// Instructions that code can follow: not those that make a return address, which may be counted from.
 fn stops(code: &Code, offsets: &[usize]) -> Vec<usize> {
     let (mut stops, mut due, mut previous) = (Vec::new(), STOP_SPACING, Flow::Next);
     for (index, statement) in code.body.iter().enumerate() {
@@ -115,12 +128,9 @@ fn stops(code: &Code, offsets: &[usize]) -> Vec<usize> {
             continue;
         }
         let flow = flow::of(statement);
+        let links = matches!(previous, Flow::Call(_)) || flow::destination(statement) == Some(RA);
         let is_own = !statement.inline && statement.section == code.body[0].section;
-        if offsets[index] >= due
-            && is_own
-            && flow == Flow::Next
-            && !matches!(previous, Flow::Call(_))
-        {
+        if offsets[index] >= due && is_own && flow == Flow::Next && !links {
             stops.push(index);
             due = offsets[index] + STOP_SPACING;
         }

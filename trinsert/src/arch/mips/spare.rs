@@ -38,7 +38,8 @@ impl<'a> Chooser<'a> {
     pub fn new(code: &'a Code<'a>) -> Self {
         let compiled = || code.body.iter().filter(|s| !s.inline);
         let mut callees = compiled().filter_map(|s| match flow::of(s) {
-            Flow::Call(Target::Symbol(name)) => Some(name),
+            // `bal` is no call to gcc: it only finds its own address.
+            Flow::Call(Target::Symbol(name)) if s.name != b"bal" => Some(name),
             _ => flow::hinted_target(s),
         });
         let is_gcc = !code.file.is_clang;
