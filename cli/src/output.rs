@@ -67,10 +67,9 @@ impl Output {
         })
     }
 
-    /// Gives the file its name now, for a log that is read while it grows.
-    pub fn into_growing_file(self) -> Result<File> {
-        let file = self.file.try_clone()?;
-        self.finish().map(|()| file)
+    /// Another handle, for a log that goes on growing after [`Self::finish`].
+    pub fn handle(&self) -> io::Result<File> {
+        self.file.try_clone()
     }
 
     /// Gives the file its name. Dropping an `Output` instead leaves nothing.

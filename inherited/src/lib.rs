@@ -1,6 +1,10 @@
 //! The state that this process began with, which a command gets as if we weren't there.
 #![allow(unsafe_code)]
 
+mod witness;
+
+pub use witness::{Witness, shares_group};
+
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::ptr;

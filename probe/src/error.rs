@@ -37,6 +37,19 @@ impl Error {
         Self { message, status }
     }
 
+    /// The command's own file was found before.
+    pub(crate) fn exec_failed(command: &OsStr, cause: io::Error) -> Self {
+        let mut error = Self::cannot_run(command, cause);
+        if error.status == 127 {
+            error.message = format!(
+                "cannot run {}: its interpreter or loader is missing; \
+                 check its #! line, which must not end in CR, or what it was built for",
+                command.display()
+            );
+        }
+        error
+    }
+
     pub(crate) fn refused(pid: u32, cause: io::Error) -> Self {
         let reason = match cause.raw_os_error() {
             Some(libc::ESRCH) => "there is no such process".into(),

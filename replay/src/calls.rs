@@ -46,7 +46,7 @@ pub struct CallWriter {
 }
 
 impl CallWriter {
-    /// Begins a recording now, and removes an earlier one's files.
+    /// Begins a recording now. The caller clears the destination before any flush.
     pub fn new(destination: Destination) -> io::Result<Self> {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let header = FileHeader {
@@ -55,7 +55,6 @@ impl CallWriter {
             recording: RandomState::new().hash_one(std::process::id()),
             start_unix_ns: since_1970.as_nanos() as u64,
         };
-        destination.clear();
         Ok(Self {
             store: Store::new(destination, header, MAX_CPUS as usize, None)?,
             origin: Instant::now(),

@@ -66,6 +66,14 @@ fn wrong_usage_is_explained() {
 fn an_output_is_replaced_only_if_the_command_starts() {
     let scratch = Scratch::new();
     scratch.write("log", "old");
+    let bad =
+        "cd $(mktemp -dp .); trap 'rm -r $PWD' EXIT; printf '#!/bin/sh\\r\\n' >bad; chmod +x bad";
+    let unstarted = format!(
+        "{bad}; truss --trace t true; cat t.* >sum; truss -o ../log --trace t ./bad || cat t.* | cmp - sum"
+    );
+    scratch
+        .sh(unstarted)
+        .fails(0, "interpreter or loader is missing");
     scratch.sh("truss -o log absent").fails(127, "");
     scratch
         .sh("truss -o log -p 2147483647")
@@ -139,16 +147,18 @@ fn a_signal_reaches_the_command_once() {
     let scratch = with_program("actor");
     for tool in TOOLS {
         let mut running = Running::start(&scratch, &format!("{tool} ./actor"));
-        for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
-            running.ask(&format!("catch={}", signal.as_raw()));
+        // SIGTERM is taken as a server's signal thread does, with no handler.
+        for order in ["hold=15", "catch=2", "catch=1"] {
+            running.ask(order);
         }
         let mut sent = 0;
         for signal in [Signal::TERM, Signal::INT, Signal::HUP] {
             for send in [Running::signal, Running::signal_group] {
                 send(&running, signal);
                 sent += 1;
-                while running.ask("count").parse::<i32>().unwrap() < sent {}
+                while running.ask("take").parse::<i32>().unwrap() < sent {}
                 running.ask("mark=50");
+                assert_eq!(running.ask("take"), sent.to_string(), "{tool}");
             }
         }
         assert_eq!(running.finish().0, sent, "{tool}");
@@ -180,4 +190,41 @@ fn a_refused_attach_says_why() {
         .sh(format!("tracer off -p {pid}"))
         .fails(1, "has no tracer installed");
     assert_eq!([target.finish().0, first.finish().0], [0, 0]);
+}
+
+#[test]
+fn ctrl_z_returns_to_the_shell_while_tracing_and_after() {
+    require!("gcc", "script");
+    let scratch = with_program("actor");
+    let mut shell = Running::start(&scratch, "script -qec 'bash --norc -i' /dev/null");
+    for (output, is_traced) in [("log", true), ("/dev/full", false)] {
+        let orders = "sh -c 'echo $$ >pid; exec ./actor'";
+        shell.say(&format!("truss -o {output} {orders}"));
+        wait_for_text(&scratch, "pid", r"\d\n");
+        let pid = scratch.read("pid").trim().to_owned();
+        let state = || {
+            (
+                status(&pid, "Name"),
+                status(&pid, "State"),
+                status(&pid, "TracerPid") != "0",
+            )
+        };
+        wait_until("it reads", || {
+            state() == ("actor".into(), "S".into(), is_traced)
+        });
+        let truss = status(&pid, "PPid");
+        let is_caught =
+            || u64::from_str_radix(&status(&truss, "SigCgt"), 16).unwrap() >> 19 & 1 == 1;
+        wait_until("truss is ready", || is_caught() == is_traced);
+        shell.say("\x1a");
+        while !shell.line().contains("Stopped") {
+            assert_ne!(status(&pid, "State"), "", "the shell has ended");
+        }
+        shell.say("rm pid; kill %%; fg; wait");
+        wait_until("it ends", || {
+            matches!(&status(&truss, "State")[..], "" | "Z")
+        });
+    }
+    shell.say("exit 0");
+    assert_eq!(shell.finish().0, 0);
 }

@@ -89,6 +89,17 @@ fn options_choose_calls_and_add_columns() {
 }
 
 #[test]
+fn deep_nesting_is_indented_up_to_a_limit() {
+    require!("gcc");
+    let run = with_program("actor").sh("truss -t '!all' -u a.out:nest ./actor nest=120");
+    let text = run.ok().stderr;
+    assert_eq!(
+        (count(&text, "-> a.out:nest"), count(&text, "^ {200}->")),
+        (121, 21)
+    );
+}
+
+#[test]
 fn times_are_of_the_whole_trace_the_gap_and_the_call() {
     let scratch = Scratch::new();
     let options = "-fidDE -t clock_nanosleep,exit_group -s '!all'";

@@ -256,6 +256,9 @@ fn several_processes_or_some_threads_can_be_chosen() {
     let scratch = with_program("actor");
     let [mut one, mut other] = [(); 2].map(|()| actor(&scratch));
     let (first, second) = (one.pid(), other.pid());
+    scratch
+        .sh(format!("truss -p {first}/1"))
+        .fails(1, &format!("such as {first}"));
     let truss = attach(
         &scratch,
         &format!("-t lseek -p {first} {second}/{second}"),

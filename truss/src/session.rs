@@ -1,13 +1,13 @@
 //! Starts or attaches, and hands each event to the reports.
 
-use crate::cli::{Settings, Shown, Subject};
+use crate::cli::{Process, Settings, Shown, Subject};
 use crate::functions::{FunctionEvent, Step};
 use crate::listing::Listing;
 use crate::recording::Recording;
 use crate::sink::Prepared;
 use crate::source::Source;
 use crate::summary::Summary;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use std::borrow::Cow;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -55,10 +55,17 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         Shown::Summary => reports.push(Box::new(Summary::new(settings, output.open()?, tracer))),
         Shown::Nothing => {}
     }
-    if let Some(destination) = destination {
+    if let Some(destination) = destination.clone() {
         reports.push(Box::new(Recording::new(settings, destination)?));
     }
-    let mut outcome = watch(&mut source, settings, &mut reports);
+    let mut publish = Some(move || {
+        destination.inspect(Destination::clear);
+        output.publish()
+    });
+    let mut outcome = watch(&mut source, settings, &mut reports, &mut publish);
+    if publish.is_some() {
+        reports.clear();
+    }
     for report in reports {
         outcome = outcome.and(report.finish(Instant::now()));
     }
@@ -87,19 +94,41 @@ fn start(settings: &Settings) -> Result<Source> {
         syscalls,
         ..Options::default()
     };
+    if let Subject::Processes(processes) = &settings.subject {
+        processes.iter().try_for_each(check_threads)?;
+    }
     let mut source = Source::start(settings, options)?;
     source.tracer().stand_in();
     trtools_probe::release_inherited_files(&[libc::STDERR_FILENO]);
     Ok(source)
 }
 
+/// Users of Solaris expect threads to count from 1.
+fn check_threads(process: &Process) -> Result<()> {
+    let tids = trtools_probe::procfs::threads(process.pid);
+    let is_listed = |tid| process.threads.iter().any(|ids| ids.contains(tid));
+    if !process.threads.is_empty() && !tids.is_empty() && !tids.iter().any(is_listed) {
+        let some = Vec::from_iter(tids.iter().take(20).map(u32::to_string)).join(",");
+        bail!(
+            "process {} has no such thread; give the kernel's ids, such as {some}",
+            process.pid
+        );
+    }
+    Ok(())
+}
+
+/// Calls `publish`, which replaces the outputs, once the command has started.
 fn watch(
     source: &mut Source,
     settings: &Settings,
     reports: &mut [Box<dyn Report + '_>],
+    publish: &mut Option<impl FnOnce() -> Result<()>>,
 ) -> Result<()> {
     let mut is_ticking = false;
     loop {
+        if let Some(publish) = publish.take_if(|_| !source.tracer().is_starting()) {
+            publish()?;
+        }
         let step = source.next()?;
         let now = Instant::now();
         let mut wants_tick = false;
@@ -128,7 +157,7 @@ fn watch(
             }
             Step::Wake(Wake::Signal { .. } | Wake::Finished) => return Ok(()),
         }
-        if wants_tick && !is_ticking {
+        if wants_tick && !is_ticking && !source.tracer().is_starting() {
             source.tracer().set_timer(Some(now + TICK));
             is_ticking = true;
         }

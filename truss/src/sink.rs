@@ -40,17 +40,24 @@ impl Prepared {
     }
 
     /// Replaces the file. It then grows by whole lines, so that `tail -f` works.
-    pub fn open(self) -> Result<Sink> {
-        let (file, is_shared) = match self.target {
-            Target::Shared(file) => (file, true),
-            Target::Own(output) => (output.into_growing_file()?, false),
+    pub fn publish(self) -> Result<()> {
+        match self.target {
+            Target::Shared(_) => Ok(()),
+            Target::Own(output) => output.finish(),
+        }
+    }
+
+    pub fn open(&self) -> Result<Sink> {
+        let (file, is_shared) = match &self.target {
+            Target::Shared(file) => (file.try_clone()?, true),
+            Target::Own(output) => (output.handle()?, false),
         };
         let is_device = file.metadata()?.file_type().is_char_device();
         Ok(Sink {
             text: String::new(),
             is_prompt: file.is_terminal() || is_shared && !is_device,
             file,
-            name: self.name,
+            name: self.name.clone(),
         })
     }
 }

@@ -312,9 +312,8 @@ impl Tracer {
     }
 
     fn stops_at_every_call(&self) -> bool {
-        let is_starting = |command: &Command| command.startup.is_some();
         (self.options.syscalls != Syscalls::None && (!self.filtered || self.has_rival_filter))
-            || self.command.as_ref().is_some_and(is_starting)
+            || self.is_starting()
     }
 
     /// The shell waits for this process, not for the command.

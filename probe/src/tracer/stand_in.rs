@@ -3,29 +3,22 @@
 use super::Tracer;
 use crate::sys::ptrace::Stop;
 use crate::sys::{process, signals};
-use crate::{Signal, Status, Wake};
+use crate::{Status, Wake};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use std::collections::BTreeSet;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use trtools_inherited::{Witness, shares_group};
 
-/// A signal to our process group reaches the command twice within this time:
-/// directly, and through us.
-const ECHO_TIME: Duration = Duration::from_secs(1);
-
-/// The latest signals on their way to the command.
-#[derive(Default)]
 pub(super) struct StandIn {
-    /// The last one that we passed on, and its first sender.
-    passed: Option<(i32, u32)>,
-    /// The last one that it got directly, its sender, and when.
-    direct: Option<((i32, u32), Instant)>,
+    /// Kept while the command lives.
+    pub witness: Option<Witness>,
     keyboard_interrupt: bool,
 }
 
 impl Tracer {
     /// Passes our signals on to the command while it lives, and shares its job
     /// control. With no command, those that would end us become [`Wake::Signal`].
+    /// This must be the only thread.
     pub fn stand_in(&mut self) {
         if self.command.is_none() {
             // A script's background job ignores it, and `kill -INT` must still end one.
@@ -36,7 +29,10 @@ impl Tracer {
         signals::set_ignored(SIGXFSZ, true);
         self.share_job_control();
         if let Some(command) = &mut self.command {
-            command.stand_in = Some(StandIn::default());
+            command.stand_in = Some(StandIn {
+                witness: Witness::start().ok(),
+                keyboard_interrupt: false,
+            });
         }
     }
 
@@ -48,32 +44,18 @@ impl Tracer {
         let Some(stand_in) = &mut command.stand_in else {
             return false;
         };
-        // The terminal sends these to the whole group.
-        let is_typed = sender == 0 && matches!(number, SIGINT | SIGQUIT);
-        stand_in.keyboard_interrupt |= is_typed && number == SIGINT;
-        if command.status.is_none() && !is_typed && sender != command.pid {
-            stand_in.passed = Some((number, sender));
+        stand_in.keyboard_interrupt |= (number, sender) == (SIGINT, 0);
+        let to_group = (stand_in.witness.as_ref()).map_or(sender == 0, |it| it.saw(number));
+        let has_it = sender == command.pid || to_group && shares_group(command.pid);
+        if command.status.is_none() && !has_it {
             process::send_signal(command.pid, number);
         }
         command.status.is_none()
     }
 
-    /// Whether we passed on a signal that the process had got by itself.
-    pub(super) fn is_echo(&mut self, pid: u32, signal: Signal) -> bool {
-        let command = self.command.as_mut().filter(|command| command.pid == pid);
-        let Some(stand_in) = command.and_then(|command| command.stand_in.as_mut()) else {
-            return false;
-        };
-        let sender = signal.sender.map_or(0, |(pid, _)| pid);
-        if sender != std::process::id() {
-            stand_in.direct = Some(((signal.number, sender), Instant::now()));
-            return false;
-        }
-        let passed = stand_in.passed;
-        let original = stand_in.direct.take_if(|(direct, when)| {
-            Some(*direct) == passed && direct.0 == signal.number && when.elapsed() < ECHO_TIME
-        });
-        original.is_some()
+    /// Whether there is a command whose `execve` has not succeeded yet.
+    pub fn is_starting(&self) -> bool {
+        self.command.as_ref().is_some_and(|it| it.startup.is_some())
     }
 
     /// The ids of the traced processes, for a message.
@@ -87,6 +69,14 @@ impl Tracer {
     /// a shell's loop stops.
     pub fn finish(&mut self) -> ExitCode {
         self.detach();
+        // The command's stops are no longer reported, nor does it need us to reach a handler.
+        if self
+            .command
+            .as_ref()
+            .is_some_and(|it| it.shares_job_control)
+        {
+            signals::set_ignored(libc::SIGTSTP, false);
+        }
         while let Some(pid) = self.command_pid()
             && self.command_status().is_none()
         {

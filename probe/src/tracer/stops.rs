@@ -46,7 +46,7 @@ impl Tracer {
         let was_stopped = std::mem::replace(&mut task.stopped_by_job_control, is_group_stop);
         let kind = match stop {
             Stop::Syscall | Stop::Seccomp => self.on_syscall(tid, stop)?,
-            Stop::Signal(_) => self.on_signal(pid, tid),
+            Stop::Signal(_) => self.on_signal(tid),
             Stop::Group(signal) => (!was_stopped).then_some(Kind::Stopped { signal }),
             Stop::Paused => was_stopped.then_some(Kind::Continued),
             Stop::Spawned => self.on_spawn(pid, tid),
@@ -59,13 +59,8 @@ impl Tracer {
         Ok(kind.map(event))
     }
 
-    fn on_signal(&mut self, pid: u32, tid: u32) -> Option<Kind> {
+    fn on_signal(&mut self, tid: u32) -> Option<Kind> {
         let signal = SignalInfo::of(tid)?.decode();
-        if self.is_echo(pid, signal) {
-            self.discard_signal();
-            super::attach::undo_interruption(tid);
-            return None;
-        }
         // Breakpoints come this way too, and must stay cheap.
         if signal.number != libc::SIGTRAP
             && procfs::would_discard(tid, signal.number)
@@ -174,6 +169,9 @@ impl Tracer {
                 // Detached already, but still our child.
                 if let Some(command) = self.command.as_mut().filter(|it| it.pid == tid) {
                     command.status.get_or_insert(status);
+                    if let Some(stand_in) = &mut command.stand_in {
+                        stand_in.witness = None;
+                    }
                 }
             }
             _ => drop(self.unclaimed.insert(tid, stop)),
@@ -202,9 +200,12 @@ impl Tracer {
         }
         if let Some(command) = self.command.as_mut().filter(|command| command.pid == tid) {
             command.status.get_or_insert(status);
+            if let Some(stand_in) = &mut command.stand_in {
+                stand_in.witness = None;
+            }
             if let Some(error) = command.startup.take().and_then(|it| it.exec_error) {
                 let cause = io::Error::from_raw_os_error(error);
-                return Err(Error::cannot_run(&command.name, cause));
+                return Err(Error::exec_failed(&command.name, cause));
             }
         }
         Ok(Kind::Exited { status, last })

@@ -13,6 +13,11 @@
 #include <unistd.h>
 
 static volatile sig_atomic_t handled;
+static sigset_t held;
+
+static int nest(int depth) {
+    return depth ? nest(depth - 1) + 1 : 0;
+}
 
 static void count_signal(int signal) {
     (void)signal;
@@ -100,6 +105,14 @@ static void act(const char *order) {
         sigprocmask(SIG_UNBLOCK, &all, NULL);
     } else if (IS("epoll")) {
         exit(is_wait_interrupted(number));
+    } else if (IS("hold")) {
+        sigaddset(&held, number);
+        sigprocmask(SIG_BLOCK, &held, NULL);
+    } else if (IS("take")) {
+        while (sigtimedwait(&held, NULL, &(struct timespec){0, 0}) > 0)
+            handled++;
+    } else if (IS("nest")) {
+        nest(number);
     } else if (IS("raise")) {
         raise(number);
     } else if (IS("crash")) {

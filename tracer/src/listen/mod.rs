@@ -53,7 +53,10 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let mut listener = Listener {
         streams: Streams::default(),
         out: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
-        recording: destination.map(CallWriter::new).transpose()?,
+        recording: destination
+            .inspect(Destination::clear)
+            .map(CallWriter::new)
+            .transpose()?,
         names_every_sender: settings.from,
         first_host: None,
         calls: 0,
