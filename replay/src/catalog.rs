@@ -59,6 +59,8 @@ pub struct Catalog {
     pub shapes: Vec<Shape>,
     /// Their direct tail calls.
     pub tail_calls: Vec<TailCall>,
+    /// The name and source of each function that a tracer has seen, enabled or not.
+    pub observed: Vec<(String, &'static str)>,
     selection: Selection,
     limits: Vec<(Pattern, u64)>,
     symbols: FxHashMap<Box<str>, Symbol>,
@@ -77,6 +79,7 @@ impl Catalog {
             functions: vec![Function::default()],
             shapes: vec![Shape::default()],
             tail_calls: vec![TailCall::default()],
+            observed: Vec::new(),
             selection,
             limits,
             symbols: FxHashMap::default(),
@@ -133,16 +136,36 @@ impl Catalog {
         Ok(answer)
     }
 
-    /// Adds a function that has no trace points, but whose calls a tracer sees. Returns its index.
-    pub fn add_observed(&mut self, source: &str, name: &str) -> u32 {
-        self.shapes.push(Shape::default());
+    /// Adds a function that has no trace points, but whose calls a tracer sees, and returns
+    /// its slot. It is enabled unless the patterns that name its `source` say otherwise.
+    pub fn add_observed(&mut self, source: &'static str, name: &str) -> u32 {
+        self.observed.push((name.into(), source));
+        let limit = self.limit_for([name].into_iter(), source);
+        if limit.is_none() && !self.selection.within(source).matches(name, source) {
+            return 0;
+        }
+        self.shapes.push(Shape {
+            limit,
+            ..Shape::default()
+        });
         self.functions.push(Function {
             name: name.into(),
             source: source.into(),
             shares_name: true,
             ..Function::default()
         });
-        self.functions.len() as u32 - 1
+        (self.functions.len() as u32 - 1) << KIND_BITS | limit.map_or(0, |_| CAREFUL)
+    }
+
+    fn limit_for<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str> + Clone,
+        source: &str,
+    ) -> Option<u64> {
+        (self.limits.iter())
+            .filter(|(pattern, _)| names.clone().any(|name| pattern.matches(name, source)))
+            .map(|&(_, limit)| limit)
+            .min()
     }
 
     /// The path and table of each module so far.
@@ -183,10 +206,7 @@ impl Catalog {
                 .into_iter()
                 .chain(function.aliases.iter().copied())
         };
-        let limit = (self.limits.iter())
-            .filter(|(pattern, _)| names().any(|name| pattern.matches(name, function.source)))
-            .map(|&(_, limit)| limit)
-            .min();
+        let limit = self.limit_for(names(), function.source);
         let enabled =
             may_enable && (limit.is_some() || self.selection.matches_any(names(), function.source));
         let index = if enabled {

@@ -84,6 +84,32 @@ fn the_board_collector_records_what_tracex_does() {
     }
 }
 
+/// qemu-user has no robust futexes to tell the program.
+#[test]
+fn the_program_outlives_a_killed_board_collector() {
+    let Some(scratch) = workshop(Target::O32, "gcc") else {
+        return;
+    };
+    scratch.write(
+        "orphan.c",
+        "#include <signal.h>
+         #include <stdio.h>
+         #include <unistd.h>
+         void tick(void) {}
+         int main(void) {
+             kill(getppid(), SIGKILL);
+             for (int i = 0; i < 100000; i++) tick();
+             puts(\"done\");
+         }",
+    );
+    let (cc, runner) = (Target::O32.compiler("gcc"), Target::O32.runner());
+    let script = format!(
+        "trinsert --collector trcollect -- {cc} -static; trcc -f ordfile {cc} orphan.c
+         {runner} ./trcollect {runner} ./a.out | cat"
+    );
+    assert_eq!(scratch.sh(script).fails(137, "").stdout, "done\n");
+}
+
 /// qemu-user has no vDSO, so the search for it is tried on this machine.
 #[test]
 fn the_monotonic_clock_takes_no_more_system_calls_than_the_c_librarys() {

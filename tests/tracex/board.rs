@@ -73,6 +73,11 @@ fn every_reader_opens_its_file_and_times_are_true() {
         .sh("mkdir tmp; TMPDIR=tmp trview run -o run.folded; rmdir tmp")
         .ok();
     assert!(scratch.read("run.folded").contains(";nap "));
+    for name in ["-", "/dev/stdout"] {
+        let piped = format!("./trcollect -o {name} ./obey work=12345 | cat >piped");
+        scratch.sh(piped).fails(0, "12345\n");
+        assert_eq!(calls(&scratch, "piped", "work"), 12345);
+    }
     scratch.sh("trascii run run").fails(1, "name it alone");
 }
 

@@ -102,6 +102,30 @@ fn a_sleep_has_its_length_and_untraced_programs_have_their_names() {
 }
 
 #[test]
+fn patterns_and_limits_can_name_system_calls() {
+    require!("gcc");
+    let scratch = obedient();
+    let recorded = |options: &str| {
+        let printed = scratch
+            .sh(format!("tracex --syscalls {options} -- ./obey nap=2 pid"))
+            .ok();
+        assert!(!printed.stderr.contains("warning"), "{}", printed.stderr);
+        Vec::from_iter(read(&scratch, "trace").calls().into_keys()).join(" ")
+    };
+    assert_eq!(
+        recorded("-e nap -e 'sys:*sleep'"),
+        "nap sys:clock_nanosleep"
+    );
+    let most = recorded("-e nap -x sys:mmap");
+    assert!(
+        most.contains("sys:getpid") && !most.contains("sys:mmap"),
+        "{most}"
+    );
+    recorded("--slower sys:clock_nanosleep=1ms");
+    assert_eq!(calls(&scratch, "trace.snap1", "sys:clock_nanosleep"), 1);
+}
+
+#[test]
 fn the_program_is_let_go_however_the_recording_ends() {
     require!("gcc");
     let scratch = obedient();
@@ -137,6 +161,7 @@ fn the_program_is_let_go_however_the_recording_ends() {
 fn a_command_that_cannot_be_followed_is_not_run() {
     require!("strace");
     let scratch = Scratch::new();
-    (scratch.sh("strace -f -o /dev/null tracex --syscalls -- touch ran")).fails(1, "strace");
+    (scratch.sh("strace -f -o /dev/null tracex --syscalls -- touch ran"))
+        .fails(1, "the command was not run");
     assert!(!scratch.path("ran").exists());
 }

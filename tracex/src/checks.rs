@@ -131,7 +131,12 @@ pub fn find_program(command: &OsStr) -> Option<PathBuf> {
 
 /// Warns of the patterns that match nothing in any module so far.
 pub fn warn_of_patterns(catalog: &Catalog) {
-    let mut names = Vec::new();
+    let mut names = Vec::from_iter(
+        catalog
+            .observed
+            .iter()
+            .map(|(name, source)| (&**name, *source)),
+    );
     for function in catalog.modules().flat_map(|(_, table)| table.functions) {
         let symbols = function.aliases.into_iter().chain([function.name]);
         names.extend(symbols.map(|name| (name, function.source)));

@@ -125,16 +125,19 @@ impl Session {
     }
 
     fn run_command(
-        self,
+        mut self,
         words: &[OsString],
         wait_all: bool,
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
         let recording = self.recording;
-        let child = match self
-            .supervisor
-            .spawn(words, Some(recording), self.follower.as_ref())
-        {
+        let tracer = self.follower.as_ref().map(Follower::id);
+        let held = (self.supervisor.hold(words, Some(recording), tracer))
+            .context("cannot start a process")?;
+        if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(held.id())) {
+            bail!("cannot follow system calls, so the command was not run; try without --syscalls");
+        }
+        let child = match held.release() {
             Ok(child) => child,
             Err(error) => return Ok(supervise::cannot_run(&words[0], &error)),
         };

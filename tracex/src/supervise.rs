@@ -3,7 +3,6 @@
 use crate::recording::Recording;
 use crate::sys::child::{Child, Held};
 use crate::sys::signals::{self, Blocked, Witness};
-use crate::syscalls::Follower;
 use libc::{
     SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGXFSZ,
 };
@@ -11,6 +10,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -43,7 +43,13 @@ impl News {
 /// Says why `program` did not start, and gives the status that a shell would.
 pub fn cannot_run(program: &OsStr, error: &io::Error) -> ExitCode {
     let (status, cure) = match error.kind() {
-        io::ErrorKind::NotFound => (127, "; a program in this folder is ./NAME"),
+        io::ErrorKind::NotFound if !program.as_encoded_bytes().contains(&b'/') => {
+            (127, "; a program in this folder is ./NAME")
+        }
+        io::ErrorKind::NotFound if Path::new(program).exists() => {
+            (127, "; its interpreter or dynamic loader is missing")
+        }
+        io::ErrorKind::NotFound => (127, ""),
         _ => (126, ""),
     };
     trtools_cli::note(format_args!(
@@ -78,30 +84,18 @@ impl Supervisor {
         self.witness.as_ref().map(Witness::id)
     }
 
-    /// Starts the command, which can join `recording`, once `follower` follows it.
-    pub fn spawn(
-        &self,
-        words: &[OsString],
-        recording: Option<Recording>,
-        follower: Option<&Follower>,
-    ) -> io::Result<Child> {
-        self.hold(words, recording, follower)?.release()
-    }
-
-    /// The same, but the command's process waits to be released.
+    /// Makes the command's process, which waits to be released. It can join `recording`,
+    /// and `tracer` may trace it.
     pub fn hold(
         &self,
         words: &[OsString],
         recording: Option<Recording>,
-        follower: Option<&Follower>,
+        tracer: Option<u32>,
     ) -> io::Result<Held> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         command.envs(recording.map(|recording| (VARIABLE, recording.address())));
-        follower
-            .iter()
-            .for_each(|follower| follower.hold(&mut command));
-        Held::new(&mut command)
+        Held::new(&mut command, tracer)
     }
 
     /// Watches signals and `child` from a thread, which calls `wake` when there is news.

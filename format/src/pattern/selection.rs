@@ -96,6 +96,18 @@ impl Selection {
         Ok(())
     }
 
+    /// The patterns that begin with `source` and a colon, alone.
+    pub fn within(&self, source: &str) -> Self {
+        let mut part = Self::default();
+        for rule in &self.rules {
+            if super::split_file(&rule.pattern.text).0 == Some(source) {
+                // It has been parsed before.
+                let _ = part.push(&rule.pattern.text, rule.excludes, String::new());
+            }
+        }
+        part
+    }
+
     /// Whether the function with this symbol and file (empty if none) is chosen.
     pub fn matches(&self, name: &str, source: &str) -> bool {
         self.matches_any([name], source)

@@ -31,7 +31,7 @@ enum { BLOCK_HEADER = 8, BLOCK_BYTES = 64 << 10 };
 
 static struct {
 	const char *path;
-	int descriptor, failed;
+	int descriptor, is_standard_output, failed;
 	u8 *block; /* It begins with room for its length and checksum. */
 	size_t used, room;
 	u64 bytes, events, lost, block_events;
@@ -126,7 +126,15 @@ static void begin_entry(u64 tag)
 static void open_raw(const char *path)
 {
 	raw.path = path;
-	struct stat found;
+	struct stat found, output;
+	raw.is_standard_output = !strcmp(path, "-") ||
+		(stat(path, &found) == 0 && !S_ISCHR(found.st_mode) && fstat(STDOUT_FILENO, &output) == 0 &&
+		 found.st_dev == output.st_dev && found.st_ino == output.st_ino);
+	if (raw.is_standard_output) {
+		if (isatty(STDOUT_FILENO) || (raw.descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)) < 0)
+			fail("standard output is closed or a terminal; redirect it, or give -o a file");
+		return;
+	}
 	if (stat(path, &found) == 0 && S_ISREG(found.st_mode) && found.st_size > 0) {
 		u8 first[sizeof raw_magic];
 		FILE *old = fopen(path, "rb");
@@ -146,14 +154,14 @@ static void open_raw(const char *path)
 static void abandon_raw(void)
 {
 	struct stat found;
-	if (fstat(raw.descriptor, &found) == 0 && S_ISREG(found.st_mode) && found.st_size == 0)
+	if (!raw.is_standard_output && fstat(raw.descriptor, &found) == 0 && S_ISREG(found.st_mode) && found.st_size == 0)
 		unlink(raw.path);
 }
 
 static void start_raw(u64 unix_time, u64 time, u32 cookie)
 {
 	/* A pipe or a device refuses this, and needs none. */
-	if (ftruncate(raw.descriptor, 0) != 0 && errno != EINVAL)
+	if (!raw.is_standard_output && ftruncate(raw.descriptor, 0) != 0 && errno != EINVAL)
 		note("warning: cannot empty %s: %s", raw.path, strerror(errno));
 	u8 header[sizeof raw_magic + 4];
 	memcpy(header, raw_magic, sizeof raw_magic);

@@ -6,6 +6,7 @@ static const char help[] =
 	"Usage: trcollect [OPTIONS] [--] CMD [ARGS...]\n\n"
 	"Options:\n"
 	"  -o, --out FILE         The raw recording [default: trace.raw]\n"
+	"                         With -, standard output; CMD's then goes to standard error\n"
 	"  -f, --funcfile FILE    Enable the functions that this file lists\n"
 	"  -e, --enable PATTERN   Enable the functions that match [default: ALL]\n"
 	"  -x, --exclude PATTERN  But not those that match this\n"
@@ -56,10 +57,32 @@ static void write_header(void)
 	shared->options = options, shared->cpus = 0;
 }
 
+/* Where there are no robust futexes, as in qemu-user, a child closes the recording when we end. */
+static void start_guard(void)
+{
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return;
+	if (fork() != 0) {
+		close(ends[0]);
+		return;
+	}
+	setsid();
+	shmdt(shared);
+	for (int descriptor = 0; descriptor < 1024; descriptor++)
+		if (descriptor != ends[0])
+			close(descriptor);
+	char nothing;
+	if (read(ends[0], &nothing, 1) == 0 && (shared = shmat(segment, 0, 0)) != (void *)-1 &&
+	    shared->cookie == cookie)
+		STORE(shared->collector, 0);
+	_exit(0);
+}
+
 static void open_recording(void)
 {
 	segment = shmget(IPC_PRIVATE, sizeof *shared, 0600);
-	shared = shmat(segment, 0, 0);
+	shared = segment < 0 ? (void *)-1 : shmat(segment, 0, 0);
 	if (shared == (void *)-1)
 		fail("cannot make shared memory: %s; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC",
 		     strerror(errno));
@@ -76,15 +99,17 @@ static void open_recording(void)
 	static void *entry = &head;
 	head.next = &entry;
 	head.offset = (word)&shared->collector - (word)&entry;
-	syscall(SYS_set_robust_list, &head, sizeof head);
+	if (syscall(SYS_set_robust_list, &head, sizeof head) != 0)
+		start_guard();
 }
 
 static void on_signal(int number, siginfo_t *about, void *context)
 {
 	(void)context;
 	int saved = errno;
-	/* What the terminal sends, the command gets too. */
-	if (number != SIGCHLD && about->si_code <= 0 && about->si_pid != child && child)
+	/* What the terminal sends, the command gets too; but a hang-up goes to the session's leader alone. */
+	int is_ours_alone = about->si_code <= 0 || (number == SIGHUP && getsid(0) == getpid());
+	if (number != SIGCHLD && is_ours_alone && about->si_pid != child && child)
 		kill(child, number);
 	STORE(shared->doorbell, 0);
 	errno = saved;
@@ -105,6 +130,8 @@ static void start_command(char **command)
 		error = errno;
 	} else if (child == 0) {
 		signal(SIGCHLD, on_child);
+		if (raw.is_standard_output)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		sigprocmask(SIG_SETMASK, &before, 0);
 		execvp(*command, command);
 		error = errno;

@@ -1,7 +1,6 @@
 //! Starts the command. The standard library's way needs sockets, which a small kernel may lack.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::RawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
@@ -17,7 +16,8 @@ pub struct Held {
 
 impl Held {
     /// Forks. The command will start with the signal state and streams that we were given.
-    pub fn new(command: &mut Command) -> io::Result<Self> {
+    /// Where Yama lets only ancestors trace a process, `tracer` may too.
+    pub fn new(command: &mut Command, tracer: Option<u32>) -> io::Result<Self> {
         // SAFETY: it makes only calls that are safe after `fork`.
         unsafe {
             command.pre_exec(|| {
@@ -25,12 +25,17 @@ impl Held {
                 Ok(())
             })
         };
-        let ((mut released, gate), (failures, mut failing)) = (io::pipe()?, io::pipe()?);
+        let ((mut released, gate), (mut failures, mut failing)) = (io::pipe()?, io::pipe()?);
         // SAFETY: the child only allocates, which glibc and musl allow there, and runs the program.
         match unsafe { libc::fork() } {
             ..0 => Err(io::Error::last_os_error()),
             0 => {
                 drop(gate);
+                if let Some(tracer) = tracer {
+                    // SAFETY: no pointers.
+                    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(tracer)) };
+                    let _ = failing.write_all(&[0]);
+                }
                 if released.read_exact(&mut [0]).is_ok() {
                     let number = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
                     let _ = failing.write_all(&number.to_ne_bytes());
@@ -38,11 +43,17 @@ impl Held {
                 // SAFETY: it ends the process, without the parent's destructors.
                 unsafe { libc::_exit(127) }
             }
-            pid => Ok(Self {
-                child: Child(pid),
-                gate,
-                failures,
-            }),
+            pid => {
+                drop(failing);
+                if tracer.is_some() {
+                    failures.read_exact(&mut [0])?;
+                }
+                Ok(Self {
+                    child: Child(pid),
+                    gate,
+                    failures,
+                })
+            }
         }
     }
 
@@ -82,24 +93,4 @@ impl Child {
         let found = unsafe { libc::waitpid(self.0, &mut status, options) };
         (found == self.0).then(|| ExitStatus::from_raw(status))
     }
-}
-
-/// Makes `command` write its process id to `ask` before its `exec`, and wait for a byte
-/// from `answer`. If none comes, it ends with status 1. `tracer` may trace it.
-pub fn wait_for_tracer(command: &mut Command, tracer: u32, ask: RawFd, answer: RawFd) {
-    let wait = move || {
-        let (pid, mut byte) = (std::process::id().to_ne_bytes(), 0u8);
-        // SAFETY: the buffers are as long as is said, and `_exit` runs none of the parent's destructors.
-        unsafe {
-            // Yama lets only ancestors trace a process, unless it names another.
-            libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(tracer));
-            libc::write(ask, pid.as_ptr().cast(), pid.len());
-            if libc::read(answer, (&raw mut byte).cast(), 1) != 1 {
-                libc::_exit(1);
-            }
-        }
-        Ok(())
-    };
-    // SAFETY: the closure makes only calls that are safe after `fork`.
-    unsafe { command.pre_exec(wait) };
 }

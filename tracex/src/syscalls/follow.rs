@@ -24,6 +24,8 @@ pub fn name(number: u32) -> String {
 /// Follows the process whose id comes on standard input, and its descendants.
 pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
     trtools_inherited::release_inherited_files(&[0, 1, 2]);
+    // Or messages about a process's tracer would call this one `exe`.
+    let _ = std::fs::write("/proc/self/comm", "tracex-syscalls");
     let mut pid = [0; 4];
     if io::stdin().read_exact(&mut pid).is_err() {
         return Ok(ExitCode::SUCCESS);

@@ -11,11 +11,9 @@ mod queue;
 
 use crate::drain::Heading;
 use crate::recording::Recording;
-use crate::sys;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 use std::io::{Read, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
@@ -52,14 +50,12 @@ impl Follower {
         )?))
     }
 
-    /// Has `command` wait, before its `exec`, until it is followed. If it can't be, it ends with status 1.
-    pub fn hold(&self, command: &mut Command) {
-        if let (Some(ask), Some(answer)) = (&self.0.stdin, &self.0.stdout) {
-            sys::child::wait_for_tracer(command, self.0.id(), ask.as_raw_fd(), answer.as_raw_fd());
-        }
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.0.id()
     }
 
-    /// Has it follow a running process. Returns false if it can't, and has said why.
+    /// Has it follow a process. Returns false if it can't, and has said why.
     pub fn attach(&mut self, pid: u32) -> bool {
         let (Some(ask), Some(answer)) = (&mut self.0.stdin, &mut self.0.stdout) else {
             return false;
@@ -94,8 +90,8 @@ pub fn follow_if_asked() -> Option<ExitCode> {
 /// Turns the follower's records into calls.
 #[derive(Default)]
 pub struct Syscalls {
-    /// By a call's number: its index in the catalog.
-    functions: FxHashMap<u32, u32>,
+    /// By a call's number: its slot, as the catalog gives it.
+    slots: FxHashMap<u32, u32>,
 }
 
 impl Syscalls {
@@ -115,21 +111,21 @@ impl Syscalls {
             }
             _ => return,
         };
-        let function = self.function(event.word.load(Relaxed), replay);
+        let slot = self.slot(event.word.load(Relaxed), replay);
         let event = Event {
             place: place.into(),
             time: event.time.load(Relaxed).into(),
-            word: (function << KIND_BITS | kind).into(),
+            word: (slot + kind).into(),
         };
         replay.take_observed(&heading.writer, heading.lost, event, stamps);
     }
 
-    fn function(&mut self, number: u32, replay: &mut Replay) -> u32 {
+    fn slot(&mut self, number: u32, replay: &mut Replay) -> u32 {
         // A program that tries every number must not fill the memory.
         const MOST: usize = 10_000;
-        let is_known = self.functions.len() < MOST || self.functions.contains_key(&number);
+        let is_known = self.slots.len() < MOST || self.slots.contains_key(&number);
         let number = if is_known { number } else { !IS_32_BIT };
-        *(self.functions.entry(number))
+        *(self.slots.entry(number))
             .or_insert_with(|| replay.catalog.add_observed(SYSCALL_SOURCE, &name(number)))
     }
 }
