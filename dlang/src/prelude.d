@@ -49,6 +49,8 @@ struct sockaddr_in6 {
 inline long NULL = 0;
 inline string zonename = "global";
 
+enum { B_FALSE, B_TRUE };
+enum { PR_MODEL_ILP32 = 1, PR_MODEL_LP64, PR_MODEL_NATIVE = PR_MODEL_LP64 };
 enum {
 	R_RAX, R_RBX, R_RCX, R_RDX, R_RSI, R_RDI, R_RBP, R_RSP, R_R8, R_R9, R_R10, R_R11,
 	R_R12, R_R13, R_R14, R_R15, R_RIP, R_RFL, R_PC = R_RIP, R_SP = R_RSP, R_FP = R_RBP,

@@ -53,6 +53,23 @@ fn builtin_value(name: &str) -> Option<Typed> {
     variable(name).map(|(builtin, ty)| Typed::new(Expr::Builtin(builtin), ty))
 }
 
+/// A member of `curpsinfo`.
+fn process_info(member: &str) -> Option<Typed> {
+    /// Only 64-bit processes are traced.
+    const PR_MODEL_LP64: u64 = 2;
+    let (expr, int) = match member {
+        "pr_psargs" => return builtin_value("execargs"),
+        "pr_fname" => return builtin_value("execname"),
+        "pr_pid" | "pr_ppid" | "pr_uid" | "pr_gid" => return builtin_value(&member["pr_".len()..]),
+        "pr_euid" => (Expr::Builtin(Builtin::EffectiveUid), Int::UINT),
+        "pr_egid" => (Expr::Builtin(Builtin::EffectiveGid), Int::UINT),
+        "pr_argc" => (Expr::Builtin(Builtin::ArgumentCount), Int::INT),
+        "pr_dmodel" => (Expr::Constant(PR_MODEL_LP64), Int::CHAR),
+        _ => return None,
+    };
+    Some(Typed::new(expr, Type::Int(int)))
+}
+
 impl<'a> Checker<'a> {
     /// The value of a global name that the script has not defined, if it has one.
     pub(super) fn builtin(
@@ -99,12 +116,10 @@ impl<'a> Checker<'a> {
         };
         let lacking = |owner| (member.position).lacks(format_args!("{owner}{}", member.text));
         match &object.kind {
-            _ if is(object, "curpsinfo") => Ok(builtin_value(match member.text.as_str() {
-                "pr_psargs" => "execargs",
-                "pr_fname" => "execname",
-                "pr_pid" | "pr_ppid" | "pr_uid" | "pr_gid" => &member.text["pr_".len()..],
-                _ => return lacking("curpsinfo->"),
-            })),
+            _ if is(object, "curpsinfo") => match process_info(&member.text) {
+                None => lacking("curpsinfo->"),
+                value => Ok(value),
+            },
             Kind::Index(array, keys) if is(array, "fds") && keys.len() == 1 => {
                 let path = Expr::Call(Routine::FilePath, vec![self.integer(&keys[0])?]);
                 let expr = match member.text.as_str() {

@@ -43,8 +43,11 @@ impl Evaluator<'_> {
             Builtin::Pid => pid.into(),
             Builtin::Tid => tid.into(),
             Builtin::ParentPid => procfs::stat(pid, tid, procfs::PARENT),
-            Builtin::Uid => procfs::real_id(pid, tid, "Uid:"),
-            Builtin::Gid => procfs::real_id(pid, tid, "Gid:"),
+            Builtin::Uid => procfs::ids(pid, tid, "Uid:")[0],
+            Builtin::Gid => procfs::ids(pid, tid, "Gid:")[0],
+            Builtin::EffectiveUid => procfs::ids(pid, tid, "Uid:")[1],
+            Builtin::EffectiveGid => procfs::ids(pid, tid, "Gid:")[1],
+            Builtin::ArgumentCount => procfs::argument_count(pid, tid),
             Builtin::Cpu => moment.cpu(firing).into(),
             Builtin::Errno => firing.errno() as u64,
             Builtin::Timestamp => {

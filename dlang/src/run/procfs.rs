@@ -30,11 +30,16 @@ pub fn stat(pid: u32, tid: u32, field: usize) -> u64 {
     number(&text[third..], field - 3).unwrap_or(0)
 }
 
-/// The real id on the `Uid:` or `Gid:` line.
-pub fn real_id(pid: u32, tid: u32, label: &str) -> u64 {
+/// The real and effective ids on the `Uid:` or `Gid:` line.
+pub fn ids(pid: u32, tid: u32, label: &str) -> [u64; 2] {
     let text = read(pid, tid, "status");
     let mut lines = text.split(|&byte| byte == b'\n');
-    (lines.find_map(|line| number(line.strip_prefix(label.as_bytes())?, 0))).unwrap_or(0)
+    let line = lines.find_map(|line| line.strip_prefix(label.as_bytes()));
+    [0, 1].map(|index| number(line.unwrap_or_default(), index).unwrap_or(0))
+}
+
+pub fn argument_count(pid: u32, tid: u32) -> u64 {
+    memchr::memchr_iter(0, &read(pid, tid, "cmdline")).count() as u64
 }
 
 /// Nanoseconds on a CPU. Never 0, which scripts take for "not started".

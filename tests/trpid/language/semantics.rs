@@ -40,6 +40,9 @@ fn subroutines_give_what_the_guide_says() {
         ("probename", "BEGIN"),
         ("execname", "trpid"),
         ("pid == $pid && ppid == $ppid && uid == $uid", "1"),
+        ("curpsinfo->pr_argc", "4"),
+        ("curpsinfo->pr_euid == $euid", "1"),
+        ("(curpsinfo->pr_dmodel == PR_MODEL_LP64) == B_TRUE", "1"),
         ("fds[0].fi_pathname", "/dev/null"),
         ("curpsinfo->pr_psargs", "trpid -s s.d -q"),
         (
