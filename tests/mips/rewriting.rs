@@ -57,16 +57,17 @@ fn huge_function(exits: u32) -> String {
 
 #[test]
 fn branches_still_reach_in_a_function_that_outgrows_them() {
-    const EXITS: u32 = 2500;
     const REACH: u64 = 128 << 10;
-    for (target, driver, flags) in [
-        (Target::O32, "gcc", "-O2"),
-        (Target::N64, "gcc", "-O2 -mbranch-likely"),
+    // The second is so long already that gcc writes long branches of its own.
+    for (target, flags, exits, was_within_reach) in [
+        (Target::N64, "-O2 -mbranch-likely", 2500, true),
+        (Target::O32, "-O2 -fPIC", 4000, false),
     ] {
+        let driver = "gcc";
         let Some(scratch) = workshop(target, driver) else {
             return;
         };
-        scratch.write("huge.c", huge_function(EXITS));
+        scratch.write("huge.c", huge_function(exits));
         let compiler = target.compiler(driver);
         scratch
             .sh(format!(
@@ -79,10 +80,13 @@ fn branches_still_reach_in_a_function_that_outgrows_them() {
             scratch.sh(command).ok().stdout.trim().parse().unwrap()
         };
         let sizes = [size("huge.o"), size("prog")];
-        assert!(sizes[0] < REACH && sizes[1] > 2 * REACH, "{sizes:?}");
+        assert!(
+            (sizes[0] < REACH) == was_within_reach && sizes[1] > 2 * REACH,
+            "{sizes:?}"
+        );
         scratch.sh(format!("{} ./prog", target.runner())).ok();
         let trace = record(&scratch, target);
-        let calls = u64::from((2 * EXITS).div_ceil(7) + 1);
+        let calls = u64::from((2 * exits).div_ceil(7) + 1);
         assert_eq!(
             (trace.calls()["huge"], trace.count("exit")["huge"]),
             (calls, calls)
@@ -124,6 +128,33 @@ fn distances_that_the_text_does_not_show_are_kept() {
             (&expected, &expected)
         );
     }
+}
+
+#[test]
+fn clangs_returns_from_big_frames_are_exits_and_its_odd_names_assemble() {
+    let target = Target::O32;
+    let Some(scratch) = workshop(target, "clang") else {
+        return;
+    };
+    scratch.write(
+        "a.c",
+        "volatile int v;
+         __attribute__((noinline)) int größe(int n) {
+             volatile char big[65536];
+             big[n] = n;
+             switch (n) {
+             case 0: v = 3; break;
+             case 1: v += größe(0); break;
+             case 2: v *= 9; break;
+             case 3: v -= 4; break;
+             case 4: v ^= 77; break;
+             }
+             return big[n];
+         }
+         int main(void) { return größe(v + 1) != 1; }",
+    );
+    build(&scratch, target, "clang", "-O2 a.c");
+    assert_eq!(record(&scratch, target).count("exit")["größe"], 2);
 }
 
 #[test]

@@ -242,6 +242,7 @@ impl<'a> File<'a> {
         let mut edits = Edits::default();
         let mut blocks = BTreeMap::new();
         let mut own = BlockWriter::new(".Ltrnames".into(), self.source);
+        rewriter.mend(&mut edits);
         // First, so that a hook after a call comes before any stubs there.
         let traits = rewriter.announce_children(&mut edits);
         own.set_traits(traits);

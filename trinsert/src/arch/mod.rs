@@ -68,6 +68,9 @@ pub trait Rewriter {
         false
     }
 
+    /// Mends what the compiler wrote and its own assembler would refuse.
+    fn mend(&self, _edits: &mut Edits) {}
+
     /// Tells the runtime of each call that can start a child in this memory.
     /// Returns the file's traits, for its table of names.
     fn announce_children(&self, edits: &mut Edits) -> u32;

@@ -119,6 +119,8 @@ fn delay_slot(code: &Code, jump: usize) -> Result<Option<usize>, &'static str> {
         is_place(s)
             || matches!(s.name, b".loc" | b".file" | b".option")
             || s.name.starts_with(b".cfi_")
+            // gcc's own long branches have this before their slot.
+            || s.name == b".set" && s.operands == b"at"
     };
     let slot = (jump + 1..code.body.len()).find(|&index| !is_remark(&code.body[index]));
     match slot.map(|slot| &code.body[slot]) {

@@ -207,6 +207,22 @@ impl Rewriter for Mips<'_> {
         reach::extend(&code, &offsets, labels, edits);
     }
 
+    /// clang 14 quotes a name that is not ASCII everywhere but here.
+    fn mend(&self, edits: &mut Edits) {
+        let brackets = (self.listing.statements.iter())
+            .filter(|s| s.is_directive(b".ent") || s.is_directive(b".end"));
+        for statement in brackets.filter(|s| self.is_clang && !s.operands.is_ascii()) {
+            if let Ok(name) = str::from_utf8(statement.operands)
+                && !name.starts_with('"')
+            {
+                edits.replace(
+                    statement,
+                    format!("{}\t\"{name}\"", statement.name.escape_ascii()),
+                );
+            }
+        }
+    }
+
     /// There is no fast path to leave, so the runtime just stops trusting its thread's id.
     fn announce_children(&self, _: &mut Edits) -> u32 {
         children::traits(self.listing, &[], |_, _| false)
