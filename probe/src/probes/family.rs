@@ -92,6 +92,8 @@ impl Probes {
         if !self.follow || self.is_leaving {
             copy.phase = Phase::Leaving;
             copy.text.lift(0..u64::MAX);
+        } else {
+            copy.text.replant();
         }
         Some(Rc::new(RefCell::new(copy)))
     }
@@ -174,6 +176,10 @@ impl Probes {
             return None;
         }
         let shared = self.space_of(tid)?;
+        // Once one thread is free, it may get a SIGTRAP that we don't see.
+        if !std::mem::replace(&mut shared.borrow_mut().has_freed_thread, true) {
+            self.settle_trap_action(tid);
+        }
         let mut space = shared.borrow_mut();
         let mut registers = ptrace::registers(tid)?;
         if space.slots.leave(&mut registers).is_some() {

@@ -163,27 +163,16 @@ impl Probes {
         }
     }
 
-    /// As the program gets a SIGTRAP for its handler. A thread that blocks the
-    /// signal may have reset the action just now, or be about to.
+    /// As the program gets a SIGTRAP for its handler.
     pub(super) fn prepare_own_trap(&mut self, tid: u32, signal: Signal) -> Option<()> {
-        let thread = self.threads.get(&tid)?;
-        let (pid, action) = (thread.pid, thread.trap.action.clone());
-        let is_fatal = signal.is_fault() && thread.trap.is_believed_blocked();
+        let state = &self.threads.get(&tid)?.trap;
+        let action = state.action.clone();
+        let is_fatal = signal.is_fault() && state.is_believed_blocked();
         if is_fatal || matches!(handler(&action.get()), libc::SIG_DFL | libc::SIG_IGN) {
             return None;
         }
-        let sharers = || {
-            self.threads_in(&thread.space)
-                .filter(|&(other, _)| other != tid)
-        };
-        let blockers = sharers().filter(|(_, other)| other.trap.is_believed_blocked());
-        // The parent of a `vfork` can't stop before its child has gone on.
-        let can_stop = sharers().all(|(_, other)| other.pid == pid);
-        let blockers = Vec::from_iter(blockers.map(|(other, _)| other).filter(|_| can_stop));
-        self.tracer.hold(&blockers);
-        if procfs::disposition(tid, SIGTRAP) != Disposition::Caught && !blockers.is_empty() {
-            let info = SignalInfo::of(tid)?;
-            self.exchange_trap_action(tid, true);
+        let info = SignalInfo::of(tid)?;
+        if self.settle_trap_action(tid).is_some() {
             Remote::borrow(&mut self.tracer)?.raise_trap(&info);
         }
         if flags(&action.get()) & libc::SA_RESETHAND != 0 {
@@ -191,6 +180,27 @@ impl Probes {
         }
         self.tracer.serve_next(tid);
         Some(())
+    }
+
+    /// Stops the other threads that may have reset the action just now, or be
+    /// about to. If one has, this thread sets it again, and that gives `Some`.
+    pub(super) fn settle_trap_action(&mut self, tid: u32) -> Option<()> {
+        let thread = self.threads.get(&tid)?;
+        let others = || {
+            self.threads_in(&thread.space)
+                .filter(|&(other, _)| other != tid)
+        };
+        // The parent of a `vfork` can't stop before its child has gone on.
+        if handler(&thread.trap.action.get()) == libc::SIG_DFL
+            || others().any(|(_, other)| other.pid != thread.pid)
+        {
+            return None;
+        }
+        let resets = |state: &TrapState| state.is_believed_blocked() || state.is_ignored();
+        let suspects = Vec::from_iter(others().filter(|it| resets(&it.1.trap)).map(|it| it.0));
+        self.tracer.hold(&suspects);
+        (!suspects.is_empty() && procfs::disposition(tid, SIGTRAP) == Disposition::Default)
+            .then(|| self.exchange_trap_action(tid, true))?
     }
 
     pub(super) fn restore_ignored_trap(&mut self, tid: u32) -> Option<()> {

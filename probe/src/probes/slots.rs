@@ -112,6 +112,14 @@ impl Slots {
         Some(())
     }
 
+    /// In a new child, which lacks what its parent got just after the `fork`.
+    pub fn empty_all(&mut self, text: &Text) {
+        let is_mapped = |at: u64| !text.read(at..at + 1).is_empty();
+        self.arenas.retain(|arena| is_mapped(arena.range.start));
+        self.arenas.iter_mut().for_each(|arena| arena.slots.clear());
+        self.by_site.clear();
+    }
+
     /// Once no thread is in a slot: restores the padding, and gives the arenas to unmap.
     pub fn clear(&mut self, text: &Text) -> Vec<Range<u64>> {
         let mut mapped = Vec::new();

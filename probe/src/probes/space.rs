@@ -43,6 +43,8 @@ pub struct Space {
     pub unresolved: FxHashMap<u64, Vec<String>>,
     /// Whether the C library's signal functions have been found.
     pub has_signal_hooks: bool,
+    /// While leaving: whether any thread has been detached.
+    pub has_freed_thread: bool,
     pub warnings: Vec<String>,
     gate: Option<u64>,
     debug_roots: Rc<[PathBuf]>,
@@ -75,6 +77,7 @@ impl Space {
             functions: FxHashMap::default(),
             unresolved: FxHashMap::default(),
             has_signal_hooks: false,
+            has_freed_thread: false,
             warnings: Vec::new(),
             gate: None,
             debug_roots,
@@ -85,6 +88,7 @@ impl Space {
     pub fn copied_to(&self, child: u32) -> io::Result<Self> {
         let mut copy = self.clone();
         (copy.pid, copy.text) = (child, copy.text.copied_to(child)?);
+        copy.slots.empty_all(&copy.text);
         Ok(copy)
     }
 

@@ -151,23 +151,38 @@ impl Text {
 
     /// Puts back the bytes under the breakpoints in `range`.
     pub fn lift(&mut self, range: Range<u64>) {
-        let mut covered = Vec::new();
+        let mut changes = Vec::new();
         for (&address, site) in self.sites.range_mut(range) {
             site.is_lifted = true;
-            covered.push((address, site.original));
+            changes.push((address, BREAKPOINT, site.original));
         }
-        for page in covered.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
+        self.exchange(&changes);
+    }
+
+    /// Writes the breakpoints that a parent got just after it was copied.
+    pub fn replant(&self) {
+        let planted = self.sites.iter().filter(|(_, site)| !site.is_lifted);
+        let changes = planted.map(|(&address, site)| (address, site.original, BREAKPOINT));
+        self.exchange(&Vec::from_iter(changes));
+    }
+
+    /// At each address, in order, replaces the first byte with the second. Any
+    /// other byte was put there by the program, or by unloading, and stays.
+    fn exchange(&self, changes: &[(u64, u8, u8)]) {
+        for page in changes.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
             let (first, last) = (page[0].0, page[page.len() - 1].0);
             let mut bytes = self.read_raw(first..last + 1);
             let mut is_changed = false;
-            for &(address, original) in page {
-                // Anything else was put there by the program, or by unloading.
-                if let Some(byte @ &mut BREAKPOINT) = bytes.get_mut((address - first) as usize) {
-                    (*byte, is_changed) = (original, true);
+            for &(address, old, new) in page {
+                let byte = bytes.get_mut((address - first) as usize);
+                if let Some(byte) = byte.filter(|byte| **byte == old) {
+                    (*byte, is_changed) = (new, true);
                 }
             }
-            // It fails only where the process or the mapping has just gone.
-            let _ = is_changed.then(|| self.write(first, &bytes));
+            if is_changed {
+                // It fails only where the process or the mapping has just gone.
+                let _ = self.write(first, &bytes);
+            }
         }
     }
 

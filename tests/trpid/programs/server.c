@@ -18,6 +18,9 @@ PROBED size_t serve(const char *line) { return strlen(line) + (time(0) < 0); }
 static void on_trap(int number) { traps += serve("") == 0 && number == SIGTRAP; }
 
 static void *busy(void *unused) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, 0);
   for (long n = 0;; n++)
     CHECK(spin(n) == n + 1);
   return unused;
