@@ -138,17 +138,18 @@ static void hold(struct trtools_cpu *cpu, u64 time, u64 place, u32 word)
 static void release_held(struct trtools_cpu *cpu)
 {
 	u32 busy = LOAD(cpu->busy), done = 0, unheld;
+	u32 most = cpu->task.keep == TRTOOLS_NOTHING ? 0 : MOST_HELD;
 
 	if (busy < ONE_HELD)
 		return;
 	do {
-		for (; done < busy / ONE_HELD && done < MOST_HELD; done++)
+		for (; done < busy / ONE_HELD && done < most; done++)
 			write_event(cpu, cpu->held[done].time, cpu->held[done].place,
 				    cpu->held[done].word);
 	} while (!__atomic_compare_exchange_n(&cpu->busy, &busy, busy % ONE_HELD, 0,
 					      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
 	unheld = __atomic_exchange_n(&cpu->unheld, 0, __ATOMIC_SEQ_CST);
-	if (unheld)
+	if (unheld && most)
 		lose(cpu, unheld);
 }
 
@@ -224,11 +225,10 @@ void trtools_end_turn(struct trtools_cpu *cpu, int ended)
 {
 	unsigned long outer = mute(cpu, &outer);
 
-	if (cpu->task.keep != TRTOOLS_NOTHING) {
-		release_held(cpu);
-		if (ended && LOAD(trtools_recording.on) && has_room(cpu, sizeof(struct turn), 0))
-			write_record(cpu, trtools_port_clock(), DETAIL_ENDED);
-	}
+	release_held(cpu);
+	if (ended && cpu->task.keep != TRTOOLS_NOTHING && LOAD(trtools_recording.on) &&
+	    has_room(cpu, sizeof(struct turn), 0))
+		write_record(cpu, trtools_port_clock(), DETAIL_ENDED);
 	cpu->fast_bytes = 0;
 	cpu->introduced = 0;
 	cpu->interrupt = 0;
