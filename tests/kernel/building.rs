@@ -64,6 +64,46 @@ fn all_but_boot_and_entry_code_is_numbered_and_trord_recovers_it() {
 }
 
 #[test]
+fn objtool_follows_the_sites_in_other_configurations() {
+    require!("clang");
+    let Some(kernel) = kernel() else { return };
+    let objtool = kernel.join("linux/tools/objtool/objtool");
+    let scratch = Scratch::new();
+    scratch.write("a.c", include_str!("shapes.c"));
+    for (compiler, checks) in [
+        ("gcc -mharden-sls=all", "--orc --sls"),
+        ("gcc -g -fno-omit-frame-pointer -pg -mfentry", "--stackval"),
+        ("clang -Os -mretpoline-external-thunk", "--orc --retpoline"),
+        (
+            "clang -g -fno-omit-frame-pointer -pg -mfentry",
+            "--stackval",
+        ),
+    ] {
+        let (name, flags) = compiler.split_once(' ').unwrap();
+        let output = scratch.sh(format!(
+            "trcc -f ordfile {name} {KBUILD} -mno-red-zone -fno-asynchronous-unwind-tables {flags} a.c
+             {} {checks} a.o
+             objdump -dr --no-show-raw-insn a.o",
+            objtool.display()
+        ));
+        let output = output.ok();
+        assert_eq!(output.stderr, "", "{compiler}");
+        let hooks = ["_trentry", "_trjump"].map(|hook| output.stdout.matches(hook).count());
+        // clang says which jumps are tail calls, so it can have the interpreter too.
+        assert_eq!(hooks, [5 + usize::from(name == "clang"), 2], "{compiler}");
+        // ftrace patches the first instruction.
+        let first = output
+            .stdout
+            .split("<leaf>:\n")
+            .nth(1)
+            .unwrap()
+            .lines()
+            .next();
+        assert_eq!(first.unwrap().contains("call"), flags.contains("-mfentry"));
+    }
+}
+
+#[test]
 fn trcc_rewrites_only_what_goes_into_vmlinux() {
     require!("gcc", "clang");
     let scratch = Scratch::new();

@@ -71,20 +71,22 @@ pub fn obstacle(function: &Function, file: &X86_64) -> Option<&'static str> {
 /// The labels that a computed `goto` can reach. Those in a switch's table, or in
 /// what inline assembly lists for patching and for faults, are not among them.
 pub fn goto_labels<'a>(listing: &Listing<'a>) -> FxHashSet<&'a [u8]> {
-    let mut labels = FxHashSet::default();
-    let mut in_variable = false;
+    let (mut labels, mut tables) = (FxHashSet::default(), Vec::new());
+    let mut latest: &[u8] = b"";
     for statement in listing.statements.iter().filter(|s| !s.inline) {
-        let takes_addresses = match statement.kind {
-            Kind::Label => {
-                in_variable = !asm::is_local_label(statement.name);
-                false
+        let mentioned = asm::symbols(statement.operands).filter(|s| s.starts_with(b".L"));
+        match statement.kind {
+            Kind::Label => latest = statement.name,
+            Kind::Instruction if flow::of(statement).direct_target().is_none() => {
+                labels.extend(mentioned);
             }
-            Kind::Instruction => flow::of(statement).direct_target().is_none(),
-            _ => in_variable && statement.is_data(),
-        };
-        if takes_addresses {
-            labels.extend(asm::symbols(statement.operands).filter(|s| s.starts_with(b".L")));
+            _ if !statement.is_data() => {}
+            _ if asm::is_local_label(latest) => tables.push(latest),
+            _ => labels.extend(mentioned),
         }
+    }
+    for table in tables {
+        labels.remove(table);
     }
     labels
 }
