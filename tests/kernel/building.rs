@@ -89,8 +89,8 @@ fn objtool_follows_the_sites_in_other_configurations() {
         let output = output.ok();
         assert_eq!(output.stderr, "", "{compiler}");
         let hooks = ["_trentry", "_trjump"].map(|hook| output.stdout.matches(hook).count());
-        // clang says which jumps are tail calls, so it can have the interpreter too.
-        assert_eq!(hooks, [5 + usize::from(name == "clang"), 2], "{compiler}");
+        let has_interpreter = name == "clang" || flags.contains("-g ");
+        assert_eq!(hooks, [5 + usize::from(has_interpreter), 2], "{compiler}");
         // ftrace patches the first instruction.
         let first = output
             .stdout

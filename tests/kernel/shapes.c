@@ -30,10 +30,12 @@ on:
 
 __attribute__((section(".noinstr.text"))) int untouched(int a) { return a + 2; }
 
-/* Left out: only the address would tell its jumps from tail calls. */
+/* Without unwind directives or clang's remarks, its jumps could be tail calls. */
 int interprets(const unsigned char *code)
 {
-	static const void *const steps[] = {&&add, &&stop};
+	static const void *const steps[] __attribute__((section(".rodata..c_jump_table"))) = {
+		&&add, &&stop,
+	};
 	int sum = 0;
 add:
 	sum += other(sum);
