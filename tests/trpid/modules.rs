@@ -100,3 +100,20 @@ fn other_linkers_and_c_libraries_work() {
         );
     }
 }
+
+#[test]
+fn a_function_that_shares_its_returns_fires_only_for_its_own_calls() {
+    require!("gcc");
+    let source = r#"#define _GNU_SOURCE
+        #include <stdio.h>
+        #include <string.h>
+        int main(void) { char ok[3]; memcpy(mempcpy(ok, "o", 1), "k", 2); return puts(ok) < 0; }"#;
+    let scratch = Scratch::new();
+    scratch.write("prog.c", source);
+    scratch.sh("gcc -fno-builtin prog.c -o prog").ok();
+    let clauses = r#"
+        pid$target::main:entry { self->on = 1; }
+        pid$target::puts:entry { self->on = 0; }
+        pid$target:libc:memcpy:return, pid$target:libc:mempcpy:return /self->on/ { printf("%s ", probefunc); }"#;
+    assert_eq!(traced(&scratch, "", clauses), "mempcpy memcpy");
+}

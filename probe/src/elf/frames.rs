@@ -37,9 +37,9 @@ impl Frames {
         EhFrame::new(&self.bytes, LittleEndian)
     }
 
-    fn entry(&self, address: u64) -> Option<Entry<'_>> {
-        let table = self.table();
-        let index = self.index.get_or_init(|| {
+    fn index(&self) -> &[(u64, usize)] {
+        self.index.get_or_init(|| {
+            let table = self.table();
             let (mut index, mut entries) = (Vec::new(), table.entries(&self.bases));
             while let Ok(Some(entry)) = entries.next() {
                 if let CieOrFde::Fde(partial) = entry
@@ -50,7 +50,18 @@ impl Frames {
             }
             index.sort_unstable();
             index
-        });
+        })
+    }
+
+    /// Where the described stretches of code in `range` begin.
+    pub fn starts_within(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
+        let index = self.index();
+        let later = &index[index.partition_point(|it| it.0 < range.start)..];
+        (later.iter().map(|it| it.0)).take_while(move |&start| start < range.end)
+    }
+
+    fn entry(&self, address: u64) -> Option<Entry<'_>> {
+        let (table, index) = (self.table(), self.index());
         let &(_, offset) = index[..index.partition_point(|it| it.0 <= address)].last()?;
         let offset = EhFrameOffset(offset);
         (table.fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset))

@@ -21,6 +21,7 @@ impl Thread {
             syscall: None,
             looping: None,
             retrying: None,
+            entered: Vec::new(),
         }
     }
 }

@@ -32,9 +32,7 @@ impl Probes {
                     (self.threads.get_mut(&tid)?.trap).on_hook(role, &registers, Memory::of(tid));
                 }
                 Role::Entry if is_loop => {}
-                Role::Entry => self.fire(tid, address, &registers, |choice| {
-                    choice.entry.map(|tag| Place::Entry { tag })
-                }),
+                Role::Entry => drop(self.on_entry(tid, &registers)),
                 Role::Edge(entry) => drop(self.on_edge(tid, entry, &registers)),
             }
         }
@@ -49,6 +47,21 @@ impl Probes {
             ));
         }
         ptrace::set_registers(tid, &registers);
+        Some(())
+    }
+
+    fn on_entry(&mut self, tid: u32, registers: &Registers) -> Option<()> {
+        let (thread, call) = (
+            self.threads.get_mut(&tid)?,
+            (registers.ip(), registers.sp()),
+        );
+        let shares_exits = thread.space.borrow().functions.get(&call.0)?.shares_exits;
+        if shares_exits && !thread.entered.contains(&call) {
+            thread.entered.push(call);
+        }
+        self.fire(tid, call.0, registers, |choice| {
+            choice.entry.map(|tag| Place::Entry { tag })
+        });
         Some(())
     }
 
@@ -68,6 +81,13 @@ impl Probes {
                 space.explore(entry, target);
             }
             Transfer::Return | Transfer::Jump(_) | Transfer::IndirectJump(_) => {
+                if function.shares_exits {
+                    let entered = &mut self.threads.get_mut(&tid)?.entered;
+                    let call = entered
+                        .iter()
+                        .rposition(|&it| it == (entry, registers.sp()))?;
+                    entered.remove(call);
+                }
                 drop(space);
                 let offset = registers.ip().wrapping_sub(entry) as i64;
                 self.fire(tid, entry, registers, |choice| {

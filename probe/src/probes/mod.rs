@@ -125,6 +125,8 @@ struct Thread {
     looping: Option<(u64, u64)>,
     /// The breakpoint and stack pointer at which a fault took it into a handler.
     retrying: Option<(u64, u64)>,
+    /// The function and stack pointer of each open call whose exits are shared.
+    entered: Vec<(u64, u64)>,
 }
 
 impl Probes {

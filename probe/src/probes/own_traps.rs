@@ -49,8 +49,11 @@ pub struct TrapState {
 impl TrapState {
     /// For a running thread of the same process.
     pub fn for_attached(&self, tid: u32) -> Self {
+        let mask = procfs::status_bits(tid, "SigBlk");
         Self {
-            mask: procfs::status_bits(tid, "SigBlk"),
+            mask,
+            // Nothing tells; and the end of a handler that blocks everything is plain to see.
+            is_in_handler: mask & TRAP != 0 && mask & NEIGHBOURS != NEIGHBOURS,
             ..self.for_child(true)
         }
     }

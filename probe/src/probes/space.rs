@@ -55,6 +55,9 @@ pub struct Probed {
     /// One for each module with a name for this code: libc's `time` is in the vDSO.
     pub claims: Vec<Claim>,
     pub body: Body,
+    /// Another function leaves by this one's returns, as `mempcpy` does by
+    /// `memcpy`'s. They then fire only after an entry.
+    pub shares_exits: bool,
     edges: Edges,
 }
 
@@ -220,14 +223,18 @@ impl Space {
         let function = self.functions.entry(address).or_insert_with(|| Probed {
             claims: Vec::new(),
             body: body_at(home, placed, address),
+            shares_exits: false,
             edges: Edges::default(),
         });
         function.claims.retain(|other| other.module != claim.module);
-        if claim.choice.entry.is_some() {
-            self.text.add(address, Role::Entry);
-        }
+        let Choice { entry, exit } = claim.choice;
         function.claims.push(claim);
         function.explore(address, address, home, &mut self.text);
+        function.shares_exits |=
+            exit.is_some() && is_joined(&function.body, address, placed, &self.text);
+        if entry.is_some() || function.shares_exits {
+            self.text.add(address, Role::Entry);
+        }
     }
 
     /// Follows the code of the function at `entry` from a place that it is jumping to.
@@ -290,6 +297,20 @@ fn body_at(home: &Module, placed: Placed, address: u64) -> Body {
         address..end.clamp(address, home.text.end),
         cold.filter_map(|part| within(home, placed.in_process(part))),
     )
+}
+
+/// Whether a short function just before `entry` jumps into the body, as
+/// hand-written variants of one routine do.
+fn is_joined(body: &Body, entry: u64, placed: Placed, text: &Text) -> bool {
+    const NEARBY: u64 = 192;
+    let (frames, start) = (&placed.image.frames, placed.in_file(entry));
+    let nearby = frames.starts_within(start.saturating_sub(NEARBY)..start);
+    nearby
+        .filter_map(|other| frames.extent(other))
+        .any(|other| {
+            let other = placed.in_process(other.start..other.end.min(start));
+            !body.contains(other.start) && body.is_joined_by(&text.read(other.clone()), other.start)
+        })
 }
 
 fn within(home: &Module, part: Range<u64>) -> Option<Range<u64>> {

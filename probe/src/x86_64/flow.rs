@@ -82,6 +82,16 @@ impl Body {
         Some(part.marks[(address - part.range.start) as usize])
     }
 
+    /// Whether the code of another function jumps into the middle of this one.
+    pub fn is_joined_by(&self, code: &[u8], address: u64) -> bool {
+        let mut instructions =
+            Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
+        instructions.any(|instruction| {
+            let target = instruction.near_branch_target();
+            target != self.entry && self.contains(target)
+        })
+    }
+
     pub fn has_seen(&self, address: u64) -> bool {
         !matches!(self.mark(address), Some(Mark::Unseen | Mark::Inside))
     }
