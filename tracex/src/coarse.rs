@@ -16,7 +16,9 @@ use trtools_replay::scale::Scale;
 const PERIOD: u64 = 4_000;
 /// A time that stood for longer than this has stalled; a call of 1 ms is still within 5%.
 const STALL: u64 = 40_000;
-/// After a stall, the counter is used for this many times as long, up to [`LONGEST_REST`].
+/// A shorter stall is an interrupt, and no sign that the CPU is wanted for other work.
+const PREEMPTED: u64 = 250_000;
+/// After a longer one, the counter is used for this many times as long, up to [`LONGEST_REST`].
 const REST: u64 = 20;
 const LONGEST_REST: u64 = 1_000_000_000;
 
@@ -89,8 +91,10 @@ impl Publisher {
             .filter(|then| now > then + STALL)
         {
             self.stalls.borrow_mut().push(then..now);
-            self.rests_until
-                .set(now + (REST * (now - then)).min(LONGEST_REST));
+            if now - then > PREEMPTED {
+                self.rests_until
+                    .set(now + (REST * (now - then)).min(LONGEST_REST));
+            }
         }
     }
 }
