@@ -147,6 +147,8 @@ pub fn of(case: &str) -> Vec<Build> {
         let breaks_cxx = |flags: &str| flags.contains("lld") || flags.contains("explicit-relocs");
         let suits = |&(.., flags): &(_, _, &str)| !(case.ends_with(".cc") && breaks_cxx(flags));
         mips.extend(MIPS_VARIATIONS.into_iter().filter(suits));
+        // A static C library would itself call that case's replacements.
+        mips.retain(|(.., flags)| !(case == "own_library.c" && flags.contains("-static")));
         for target in Target::BARE {
             mips.extend([(target, "gcc", "-O2"), (target, "clang", "-O2")]);
         }

@@ -1,3 +1,4 @@
+// only: fpu
 // calls: doubles=20000 mixed=20000
 // Every integer, floating-point and stack argument arrives intact, often enough
 // that a hook's slow path (a full buffer) is taken with arguments in flight.
