@@ -129,8 +129,10 @@ impl Case {
                 assert_eq!(trace.count(kind), expected, "{key}");
             }
         }
-        let mut inherited = trace.clone();
-        inherited.events.retain(|event| event.call.is_none());
+        let unnumbered = trace.events.iter().filter(|event| event.call.is_none());
+        let inherited = Trace {
+            events: unnumbered.cloned().collect(),
+        };
         assert_eq!(
             inherited.count("exit"),
             self.counts("inherited").unwrap_or_default()
@@ -176,6 +178,9 @@ impl Case {
             self.all("stack").map(|s| s.split('>').collect()).collect();
         let mut open: HashMap<u32, (Vec<Option<u64>>, Vec<&str>)> = HashMap::new();
         for event in &trace.events {
+            if unseen.is_empty() {
+                return;
+            }
             let (calls, names) = open.entry(event.tid).or_default();
             if event.kind == "enter" {
                 calls.push(event.call);

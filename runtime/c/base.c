@@ -19,7 +19,8 @@
 #define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 /* The part of a u64 that holds an address. A 32-bit machine has no wider atomics. */
-#define WORD(field) ((word *)&(field))[IS_BIG_ENDIAN && sizeof(word) == 4]
+typedef word __attribute__((may_alias)) part_of_u64;
+#define WORD(field) ((part_of_u64 *)&(field))[IS_BIG_ENDIAN && sizeof(word) == 4]
 
 /* Shared memory is in the collector's byte order, which under an emulator may not be ours. */
 OWN u32 _trswapped;

@@ -45,11 +45,11 @@ impl Trace {
 
     /// How many events of one kind each function has.
     pub fn count(&self, kind: &str) -> BTreeMap<String, u64> {
-        let mut counts = BTreeMap::new();
+        let mut counts = BTreeMap::<&str, u64>::new();
         for event in self.events.iter().filter(|event| event.kind == kind) {
-            *counts.entry(event.function.clone()).or_default() += 1;
+            *counts.entry(&event.function).or_default() += 1;
         }
-        counts
+        (counts.into_iter().map(|(name, count)| (name.into(), count))).collect()
     }
 
     /// A line for each event, such as `  enter parse`, indented by its depth.

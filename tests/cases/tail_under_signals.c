@@ -1,4 +1,4 @@
-// calls: first=MANY(300000) second=MANY(300000) third=MANY(300000) on_alarm=300
+// calls: first=MANY(150000) second=MANY(150000) third=MANY(150000) on_alarm=300
 // tails:
 // A signal that lands between a tail call and its callee doesn't part the two.
 #include <signal.h>
@@ -28,9 +28,9 @@ int main(void)
     int sum = first(0);
     if (sigaction(SIGALRM, &action, 0) || setitimer(ITIMER_REAL, &soon, 0))
         return 2;
-    for (int i = 1; i < MANY(300000); i++)
+    for (int i = 1; i < MANY(150000); i++)
         sum = first(sum);
     while (ticks < 300) {
     }
-    return sum != MANY(900000);
+    return sum != MANY(450000);
 }

@@ -1,4 +1,5 @@
-//! SQLite: a quarter of a million lines in one file.
+//! SQLite: a quarter of a million lines in one file. Tests start in the order of
+//! their names, and these are the longest.
 
 use crate::counted;
 use trtools_testkit::{Scratch, Workload, require};
