@@ -20,6 +20,15 @@ mod syscalls;
 
 pub use cli::command;
 
+/// What `fuzz/` needs to drain memory that it wrote itself. It may change in any release.
+#[doc(hidden)]
+pub mod for_fuzzing {
+    pub use crate::clock::{Clock, Origin};
+    pub use crate::drain::{Consumer, Drain, Heading};
+    pub use crate::sys::segment::Segment;
+    pub use crate::syscalls::Syscalls;
+}
+
 use std::process::ExitCode;
 
 /// Runs the command.
