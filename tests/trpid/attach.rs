@@ -152,3 +152,36 @@ fn a_signal_frees_the_process_even_if_nobody_reads_the_output() {
     assert_eq!(trpid.finish(), (0, String::new()));
     ends_well(server);
 }
+
+#[test]
+fn a_thread_that_ctrl_c_has_freed_finds_its_sigtrap_handler() {
+    require!("gcc");
+    let scratch = built("gcc", "last_trap.c");
+    let mut target = Running::start(&scratch, "./prog");
+    assert_eq!(target.line(), "ready");
+    let options = format!("-p {}", target.pid());
+    for round in 1..=10 {
+        let trpid = attach(&scratch, &options, "pid$target:a.out:work:entry { n++; }");
+        assert_eq!(target.ask(""), "waiting");
+        trpid.signal(Signal::INT);
+        assert_eq!(trpid.finish(), (0, String::new()));
+        assert_eq!(target.line(), round.to_string());
+    }
+    assert_eq!(target.finish(), (0, String::new()));
+}
+
+#[test]
+fn a_process_in_a_signal_handler_gets_its_mask_back_on_return() {
+    require!("gcc");
+    let scratch = built("gcc", "handlers.c");
+    let clauses = r#"pid$target:a.out:work:entry { @ = count(); } END { printa("%@d\n", @); }"#;
+    for handler in ["own", "masked", "all"] {
+        let mut target = Running::start(&scratch, &format!("./prog {handler}"));
+        assert_eq!(target.line(), "inside");
+        let mut trpid = attach(&scratch, &format!("-p {}", target.pid()), clauses);
+        let answer = target.ask("");
+        assert_eq!(target.finish(), (0, String::new()), "{handler}");
+        assert_eq!((&*answer, &*trpid.line()), ("ok", "4"), "{handler}");
+        assert_eq!(trpid.finish(), (0, String::new()));
+    }
+}
