@@ -1,8 +1,11 @@
-//! The state that this process began with, which a command gets as if we weren't there.
+//! The state that this process began with, which a command gets as if we weren't there,
+//! and the taking of signals in the command's place.
 #![allow(unsafe_code)]
 
+mod blocked;
 mod witness;
 
+pub use blocked::Blocked;
 pub use witness::{Witness, shares_group};
 
 use std::fs::File;

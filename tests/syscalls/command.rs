@@ -25,6 +25,7 @@ fn the_commands_status_and_streams_are_its_own() {
         scratch
             .sh(format!("{tool} ./plain"))
             .fails(126, "Permission denied");
+        scratch.sh(format!("{tool} plain")).fails(127, "is ./plain");
         let state =
             "sh -c 'ls /proc/self/fd; grep -E ^Sig[BI] /proc/self/status; env | grep -v ^_='";
         let [with, without] = [tool, ""].map(|tool| scratch.sh(format!("{tool} {state}")).ok());
@@ -172,7 +173,7 @@ fn a_refused_attach_says_why() {
     let target = actor(&scratch);
     let pid = target.pid();
     if can_be_nobody(&scratch) {
-        for tool in ["truss", "tracer fake localhost"] {
+        for tool in ["truss", "tracer fake localhost", "tracex"] {
             let refused = scratch.sh(format!("{AS_NOBODY} ./{tool} -p {pid}"));
             refused.fails(1, "another user (uid 0); run as that user, or with sudo");
         }

@@ -35,7 +35,11 @@ fn actor(scratch: &Scratch) -> Running {
 fn can_be_nobody(scratch: &Scratch) -> bool {
     let is_root = rustix::process::geteuid().is_root();
     match is_root {
-        true => drop(scratch.sh("chmod 777 .; cp $(which truss tracer) .").ok()),
+        true => drop(
+            scratch
+                .sh("chmod 777 .; cp $(which truss tracer tracex) .")
+                .ok(),
+        ),
         false => trtools_testkit::skip("only root can act as another user"),
     }
     is_root

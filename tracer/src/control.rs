@@ -87,7 +87,7 @@ impl Server {
 
     /// Nothing stands for `off`.
     fn read_request(stream: &UnixStream) -> Result<Option<Request>> {
-        let user = sys::own_user();
+        let user = rustix::process::geteuid().as_raw();
         if sys::peer(stream)?.uid != user {
             bail!("it was installed by another user (uid {user}); run as that user");
         }
@@ -106,11 +106,8 @@ impl Server {
 
 /// A connection to the tracer of process `pid`, if it has one of ours.
 fn connect(pid: u32) -> Option<UnixStream> {
-    let tracer_of = |tid| procfs::status_field(tid, "TracerPid")?.parse().ok();
     // A leader that has exited has none.
-    let tracer: u32 = (procfs::threads(pid).into_iter())
-        .filter_map(tracer_of)
-        .find(|&it| it != 0)?;
+    let tracer = (procfs::threads(pid).into_iter()).find_map(procfs::tracer_of)?;
     let sockets = std::fs::read("/proc/net/unix").ok()?;
     let (sockets, prefix) = (String::from_utf8_lossy(&sockets), name_prefix(tracer));
     let names = sockets

@@ -20,18 +20,11 @@ use std::process::ExitCode;
 /// Runs the command.
 pub fn main() -> ExitCode {
     let action = cli::parse();
-    trtools_cli::run("tracer", || {
-        let outcome = match action {
-            Action::Run(order, words) => session::run_command(&order, &words),
-            Action::Install(order, pid) => control::install(&order, pid),
-            Action::Serve(order, pid) => session::serve(&order, pid),
-            Action::Remove(pid) => control::remove(pid),
-            Action::Listen(settings) => listen::run(&settings),
-        };
-        outcome.or_else(|error| {
-            let refusal = error.downcast::<trtools_probe::Error>()?;
-            trtools_cli::note(&refusal);
-            Ok(refusal.status().into())
-        })
+    trtools_probe::run_tool("tracer", || match action {
+        Action::Run(order, words) => session::run_command(&order, &words),
+        Action::Install(order, pid) => control::install(&order, pid),
+        Action::Serve(order, pid) => session::serve(&order, pid),
+        Action::Remove(pid) => control::remove(pid),
+        Action::Listen(settings) => listen::run(&settings),
     })
 }

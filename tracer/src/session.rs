@@ -4,7 +4,6 @@ use crate::control::{Request, Server};
 use crate::datagram::{self, Argument, MAX_TEXT_BYTES};
 use crate::ring::Ring;
 use crate::route::{Mode, Order, Route};
-use crate::sys;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::io::Write;
@@ -15,7 +14,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
 use trtools_probe::syscalls::{self, Bytes};
-use trtools_probe::{Abi, Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake};
+use trtools_probe::{Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake};
 
 /// No seccomp filter, though it would save a stop a call: a process could never be rid of it.
 const OPTIONS: Options = Options {
@@ -66,7 +65,8 @@ pub fn run_command(order: &Order, words: &[OsString]) -> Result<ExitCode> {
 /// Attaches, says so with a line on standard output, and goes into the background.
 pub fn serve(order: &Order, pid: u32) -> Result<ExitCode> {
     let (shared, server) = (Shared::new(order)?, Server::open()?);
-    sys::leave_session();
+    // Out of reach of the terminal's signals.
+    let _ = rustix::process::setsid();
     let mut tracer = Tracer::attach(&[pid], OPTIONS)?;
     tracer.stand_in();
     writeln!(std::io::stdout())?;
@@ -127,12 +127,12 @@ fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
         };
         tracer.resume();
         let known = syscalls::of(&call);
-        let argument = |index: usize| match (&texts[index], call.abi) {
-            (Some(text), _) => Argument::Text(&text.bytes, text.cut),
-            (None, Abi::I386) => Argument::Register((call.args[index] as u32).into()),
-            (None, _) => Argument::Register(call.args[index]),
-        };
-        let count = known.map_or(6, |known| known.arity());
+        let mut arguments = syscalls::registers(&call)
+            .zip(&texts)
+            .map(|pair| match pair {
+                (_, Some(text)) => Argument::Text(&text.bytes, text.cut),
+                (register, None) => Argument::Register(register),
+            });
         let logged = datagram::Call {
             time: (now - began).as_nanos() as u64,
             pid: event.pid,
@@ -140,7 +140,7 @@ fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
             abi: call.abi,
             number: call.number as u32,
             name: known.filter(|_| is_fancy).map_or("", |known| known.name),
-            arguments: std::array::from_fn(|index| (index < count).then(|| argument(index))),
+            arguments: std::array::from_fn(|_| arguments.next()),
         };
         bytes.clear();
         logged.encode(&mut bytes);

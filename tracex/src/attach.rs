@@ -9,8 +9,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::fs::{self, File};
 use std::io;
 use std::mem::offset_of;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
+use trtools_procfs::{status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::Catalog;
 use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
 
@@ -28,9 +30,9 @@ impl Hold {
     fn take(target: &Target) -> Result<Self> {
         let pid = target.pid;
         let mappings = procfs::mappings(pid).map_err(|error| refusal(pid, &error))?;
-        let stack = mappings.iter().find(|mapping| mapping.path == "[stack]");
+        let stack = mappings.iter().find(|mapping| mapping.is_stack());
         let (stack, own_pid) = stack
-            .zip(procfs::status_number(pid, "NSpid:", usize::MAX))
+            .zip(status_numbers(pid, "NSpid").pop())
             .ok_or_else(|| refusal(pid, &io::ErrorKind::NotFound.into()))?;
         let hold = Self {
             memory: target.memory.try_clone()?,
@@ -54,7 +56,7 @@ pub struct Target {
     pid: u32,
     memory: File,
     /// The writable mappings that have been searched, and the module found in each.
-    searched: Vec<(u64, String, Option<u64>)>,
+    searched: Vec<(u64, PathBuf, Option<u64>)>,
 }
 
 impl Target {
@@ -81,7 +83,11 @@ impl Target {
     /// The user that it runs as.
     pub fn uid(&self) -> Result<u32> {
         const EFFECTIVE: usize = 1;
-        procfs::status_number(self.pid, "Uid:", EFFECTIVE).context("the process has ended")
+        let users = status_numbers(self.pid, "Uid");
+        users
+            .get(EFFECTIVE)
+            .copied()
+            .context("the process has ended")
     }
 
     /// Enables functions in the modules that it has loaded since the last call. Returns their traits.
@@ -180,14 +186,10 @@ impl Target {
     /// Finds the runtime's state in the data of each executable and library not yet searched.
     fn new_modules(&mut self) -> Result<Vec<(u64, String)>> {
         let mappings = procfs::mappings(self.pid).map_err(|error| refusal(self.pid, &error))?;
-        let is_code = |path: &str| {
-            mappings
-                .iter()
-                .any(|m| m.path == path && m.rights.contains('x'))
-        };
+        let is_code = |path: &Path| mappings.iter().any(|m| m.path == path && m.is_code());
         let data = mappings
             .iter()
-            .filter(|m| m.rights == "rw-p" && m.path.starts_with('/') && is_code(&m.path));
+            .filter(|m| m.is_data() && m.path.is_absolute() && is_code(&m.path));
         let mut found = Vec::new();
         let mut searched = Vec::new();
         for mapping in data {
@@ -220,7 +222,7 @@ impl Target {
             if module.is_some() || !has_candidate {
                 searched.push((start, mapping.path.clone(), module));
             }
-            found.extend(module.map(|at| (at, mapping.path.clone())));
+            found.extend(module.map(|at| (at, mapping.path.to_string_lossy().into_owned())));
         }
         self.searched = searched;
         Ok(found)
@@ -267,22 +269,12 @@ fn open_memory(pid: u32) -> io::Result<File> {
 }
 
 fn refusal(pid: u32, error: &io::Error) -> anyhow::Error {
-    if error.kind() != io::ErrorKind::PermissionDenied {
-        return anyhow!("there is no running process {pid}; find its id with `pgrep`");
-    }
-    let owner = |process: &str| {
-        fs::metadata(format!("/proc/{process}/status"))
-            .map(|found| found.uid())
-            .ok()
+    let reason = match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM | libc::ESRCH) => why_memory_is_closed(pid),
+        _ if error.kind() == io::ErrorKind::NotFound => {
+            return anyhow!("there is no running process {pid}; find its id with `pgrep`");
+        }
+        _ => error.to_string(),
     };
-    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    match scope.trim() {
-        scope @ ("1" | "2" | "3") if owner("self") == owner(&pid.to_string()) => anyhow!(
-            "may not attach to process {pid}: kernel.yama.ptrace_scope is {scope}, and must be 0; \
-             run `sudo sysctl kernel.yama.ptrace_scope=0`, or run tracex as root"
-        ),
-        _ => anyhow!(
-            "may not attach to process {pid}: it is another user's, or not dumpable; run tracex as root"
-        ),
-    }
+    anyhow!("may not attach to process {pid}: {reason}")
 }

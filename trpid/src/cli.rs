@@ -18,6 +18,7 @@ const EXAMPLES: &str = r#"Examples:
 /// Runs a D script, as written for dtrace's pid provider, on a program that nobody rebuilt
 #[derive(clap::Parser)]
 #[command(name = "trpid", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(arg_required_else_help = true)]
 #[command(group = clap::ArgGroup::new("work").required(true).multiple(true))]
 pub struct Args {
     /// Read clauses from a file, or from standard input for -

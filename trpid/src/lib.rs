@@ -22,17 +22,5 @@ pub fn command() -> clap::Command {
 /// Runs the command.
 pub fn main() -> ExitCode {
     let settings = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
-    trtools_cli::run("trpid", || {
-        let result = run::run(&settings);
-        match result
-            .as_ref()
-            .map_err(anyhow::Error::downcast_ref::<trtools_probe::Error>)
-        {
-            Err(Some(error)) => {
-                trtools_cli::note(error);
-                Ok(error.status().into())
-            }
-            _ => result.map(ExitCode::from),
-        }
-    })
+    trtools_probe::run_tool("trpid", || run::run(&settings).map(ExitCode::from))
 }

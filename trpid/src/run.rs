@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use trtools_cli::{note, warn};
 use trtools_dlang::{ProbeId, Program, Session};
 use trtools_probe::probes::{Hit, Place, Probes, Report};
-use trtools_probe::{Event, Kind, Options, Wake, procfs};
+use trtools_probe::{Event, Kind, Options, Wake, procfs, syscalls};
 
 /// Any of these would kill us, and leave the breakpoints to kill the target.
 const ENDING_SIGNALS: [i32; 9] = [
@@ -219,11 +219,9 @@ impl<'a> Run<'a> {
                 (probes_of(call).entry, Arguments::Given(call.args))
             }
             Kind::SyscallExit { call, result } => {
-                let error = match result {
-                    // The kernel's own codes for a call that a signal has interrupted.
-                    -516..=-512 => libc::EINTR,
-                    -4095..0 => -result as i32,
-                    _ => 0,
+                let error = match syscalls::error_of(result) {
+                    Some(errno) if syscalls::is_interruption(errno) => libc::EINTR,
+                    error => error.unwrap_or(0),
                 };
                 self.errors.insert(tid, error);
                 let result = if error == 0 { result } else { -1 } as u64;

@@ -20,11 +20,5 @@ use std::process::ExitCode;
 /// Runs the command.
 pub fn main() -> ExitCode {
     let settings = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
-    trtools_cli::run("truss", || {
-        session::run(&settings).or_else(|error| {
-            let refusal = error.downcast::<trtools_probe::Error>()?;
-            trtools_cli::note(&refusal);
-            Ok(refusal.status().into())
-        })
-    })
+    trtools_probe::run_tool("truss", || session::run(&settings))
 }

@@ -36,11 +36,6 @@ pub fn call_name(call: &Call) -> Cow<'static, str> {
     syscalls::label(call.abi, call.number)
 }
 
-/// The error number in a call's result, if it failed.
-pub fn error_of(result: i64) -> Option<i32> {
-    (-4095..0).contains(&result).then(|| -result as i32)
-}
-
 pub fn run(settings: &Settings) -> Result<ExitCode> {
     // Nothing is started unless the outputs can be written, and nothing is
     // replaced unless the command starts.

@@ -2,7 +2,7 @@
 
 use crate::cli::Settings;
 use crate::functions::{Function, FunctionEvent, Passage};
-use crate::session::{Report, call_name, error_of};
+use crate::session::{Report, call_name};
 use crate::sink::Sink;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -168,7 +168,7 @@ impl Report for Summary<'_> {
                 let times = self.cpu_time(event).zip(self.at_entry.remove(&event.tid));
                 let row = self.row(&call);
                 row.time += times.map_or(Duration::ZERO, |(now, then)| now.saturating_sub(then));
-                row.errors += u64::from(error_of(result).is_some());
+                row.errors += u64::from(syscalls::error_of(result).is_some());
             }
             Kind::Signal(signal) => {
                 *self.signals.entry(signal.number).or_default() += 1;

@@ -110,7 +110,7 @@ impl Module {
         // A program may make its code writable, or copy it to huge pages.
         mappings.iter().any(|mapping| {
             mapping.range.contains(&self.text.start)
-                && (mapping.inode == self.inode || mapping.inode == 0 && mapping.is_code)
+                && (mapping.inode == self.inode || mapping.inode == 0 && mapping.is_code())
         })
     }
 }
@@ -130,12 +130,12 @@ impl Modules {
 
     /// Looks at the process again, and gives the modules that are gone and those that are new.
     pub fn refresh(&mut self, tid: u32) -> (Vec<Rc<Module>>, Vec<Rc<Module>>) {
-        let mut mappings = procfs::mappings(tid);
+        let mut mappings = procfs::mappings(tid).unwrap_or_default();
         if mappings.is_empty() {
             return Default::default();
         }
         let gone = (self.0.extract_if(.., |it| !it.is_still_in(&mappings))).collect();
-        mappings.retain(|it| it.is_code && (it.inode != 0 || it.path == Path::new("[vdso]")));
+        mappings.retain(|it| it.is_code() && (it.inode != 0 || it.path == Path::new("[vdso]")));
         let loader = procfs::auxiliary_value(tid, libc::AT_BASE)
             .and_then(|base| mappings.iter().find(|it| it.range.end > base))
             .map(|mapping| mapping.inode);

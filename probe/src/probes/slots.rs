@@ -161,14 +161,14 @@ impl Slots {
 /// last. The gap under the stack is left to it.
 fn free_place_near(tid: u32, anchor: u64) -> Option<u64> {
     const LOWEST: u64 = 1 << 20;
-    let mappings = procfs::mappings(tid);
+    let mappings = procfs::mappings(tid).ok()?;
     let floors = std::iter::once(LOWEST).chain(mappings.iter().map(|it| it.range.end));
     let places = floors.zip(&mappings).filter_map(|(floor, above)| {
         let top = above
             .range
             .start
             .min(anchor.saturating_add(REACH) & !(ARENA - 1));
-        let is_under_stack = top == above.range.start && above.path.as_os_str() == "[stack]";
+        let is_under_stack = top == above.range.start && above.is_stack();
         (top.checked_sub(ARENA)).filter(|&place| place >= floor.max(LOWEST) && !is_under_stack)
     });
     (places.filter(|place| place.abs_diff(anchor) <= REACH + ARENA))

@@ -91,6 +91,26 @@ pub fn of(call: &crate::Call) -> Option<&'static Syscall> {
     by_number(call.number).filter(|_| call.abi == Abi::X86_64)
 }
 
+/// The argument registers that a call can use, cut to the width of its ABI.
+pub fn registers(call: &crate::Call) -> impl Iterator<Item = u64> + use<> {
+    let mask = match call.abi {
+        Abi::I386 => u32::MAX.into(),
+        Abi::X86_64 | Abi::X32 => u64::MAX,
+    };
+    let count = of(call).map_or(call.args.len(), Syscall::arity);
+    call.args.map(|value| value & mask).into_iter().take(count)
+}
+
+/// The error number in a call's result, if it failed.
+pub fn error_of(result: i64) -> Option<i32> {
+    (-4095..0).contains(&result).then(|| -result as i32)
+}
+
+/// Whether an error is `EINTR`, or `ERESTARTSYS` or its kin, which only a tracer sees.
+pub fn is_interruption(errno: i32) -> bool {
+    matches!(errno, libc::EINTR | 512..=516)
+}
+
 /// The x86_64 call with this name.
 pub fn by_name(name: &str) -> Option<&'static Syscall> {
     all().iter().find(|call| call.name == name)

@@ -91,64 +91,36 @@ pub fn signal_code_name(signal: i32, code: i32) -> Option<&'static str> {
         SI_USER SI_KERNEL SI_QUEUE SI_TIMER SI_MESGQ SI_ASYNCIO SI_SIGIO SI_TKILL SI_DETHREAD
         SI_ASYNCNL
     };
-    let own: &[Symbol] = match signal {
-        libc::SIGILL => {
-            const {
-                one_of! { general:
-                    ILL_ILLOPC ILL_ILLOPN ILL_ILLADR ILL_ILLTRP ILL_PRVOPC ILL_PRVREG ILL_COPROC ILL_BADSTK
-                }
-            }
-        }
-        libc::SIGFPE => {
-            const {
-                one_of! { general:
-                    FPE_INTDIV FPE_INTOVF FPE_FLTDIV FPE_FLTOVF FPE_FLTUND FPE_FLTRES FPE_FLTINV FPE_FLTSUB
-                }
-            }
-        }
-        libc::SIGSEGV => {
-            const {
-                one_of! { general:
-                    SEGV_MAPERR SEGV_ACCERR SEGV_BNDERR SEGV_PKUERR SEGV_CPERR
-                }
-            }
-        }
-        libc::SIGBUS => {
-            const {
-                one_of! { general:
-                    BUS_ADRALN BUS_ADRERR BUS_OBJERR BUS_MCEERR_AR BUS_MCEERR_AO
-                }
-            }
-        }
-        libc::SIGTRAP => {
-            const {
-                one_of! { general:
-                    TRAP_BRKPT TRAP_TRACE TRAP_BRANCH TRAP_HWBKPT TRAP_UNK TRAP_PERF
-                }
-            }
-        }
-        libc::SIGCHLD => {
-            const {
-                one_of! { general:
-                    CLD_EXITED CLD_KILLED CLD_DUMPED CLD_TRAPPED CLD_STOPPED CLD_CONTINUED
-                }
-            }
-        }
-        libc::SIGIO => {
-            const {
-                one_of! { general:
-                    POLL_IN POLL_OUT POLL_MSG POLL_ERR POLL_PRI POLL_HUP
-                }
-            }
-        }
-        libc::SIGSYS => {
-            const {
-                one_of! { general: SYS_SECCOMP SYS_USER_DISPATCH }
-            }
-        }
-        _ => &[],
-    };
-    find(OF_ANY, code).or_else(|| find(own, code))
+    #[rustfmt::skip]
+    const OF_ONE: [(i32, &[Symbol]); 8] = [
+        (libc::SIGILL, one_of! { general:
+            ILL_ILLOPC ILL_ILLOPN ILL_ILLADR ILL_ILLTRP ILL_PRVOPC ILL_PRVREG ILL_COPROC
+            ILL_BADSTK
+        }),
+        (libc::SIGFPE, one_of! { general:
+            FPE_INTDIV FPE_INTOVF FPE_FLTDIV FPE_FLTOVF FPE_FLTUND FPE_FLTRES FPE_FLTINV
+            FPE_FLTSUB
+        }),
+        (libc::SIGSEGV, one_of! { general:
+            SEGV_MAPERR SEGV_ACCERR SEGV_BNDERR SEGV_PKUERR SEGV_CPERR
+        }),
+        (libc::SIGBUS, one_of! { general:
+            BUS_ADRALN BUS_ADRERR BUS_OBJERR BUS_MCEERR_AR BUS_MCEERR_AO
+        }),
+        (libc::SIGTRAP, one_of! { general:
+            TRAP_BRKPT TRAP_TRACE TRAP_BRANCH TRAP_HWBKPT TRAP_UNK TRAP_PERF
+        }),
+        (libc::SIGCHLD, one_of! { general:
+            CLD_EXITED CLD_KILLED CLD_DUMPED CLD_TRAPPED CLD_STOPPED CLD_CONTINUED
+        }),
+        (libc::SIGIO, one_of! { general:
+            POLL_IN POLL_OUT POLL_MSG POLL_ERR POLL_PRI POLL_HUP
+        }),
+        (libc::SIGSYS, one_of! { general:
+            SYS_SECCOMP SYS_USER_DISPATCH
+        }),
+    ];
+    find(OF_ANY, code).or_else(|| find(OF_ONE.iter().find(|own| own.0 == signal)?.1, code))
 }
 
 #[cfg(test)]

@@ -1,19 +1,20 @@
-//! The event loop: starting, resuming and leaving threads.
+//! The event loop: waiting for threads, resuming them and leaving them.
 
 mod attach;
+mod command;
+mod interruptions;
 pub(crate) mod remote;
 mod stand_in;
 mod stops;
 mod waiting;
 
-use crate::sys::alarm::{self, Alarm, Waker};
-use crate::sys::process::{self, Held};
+use crate::sys::alarm::{Alarm, Waker};
 use crate::sys::ptrace::{self, Restart, Stop, SyscallStop};
-use crate::sys::seccomp::Filter;
-use crate::sys::signals;
-use crate::{Call, Error, Launch, Options, Status, Syscalls, Wake};
+use crate::sys::{process, signals};
+use crate::{Call, Error, Options, Syscalls, Wake};
+use command::Command;
 use rustc_hash::FxHashMap;
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::time::Instant;
 use waiting::Waiter;
@@ -72,24 +73,6 @@ impl Current {
     }
 }
 
-/// The process that the tracer started.
-struct Command {
-    pid: u32,
-    name: OsString,
-    /// Until its `execve` has succeeded, it runs our code.
-    startup: Option<Startup>,
-    status: Option<Status>,
-    shares_job_control: bool,
-    stand_in: Option<stand_in::StandIn>,
-}
-
-#[derive(Default)]
-struct Startup {
-    /// The system call that it is in.
-    number: u64,
-    exec_error: Option<i32>,
-}
-
 impl Tracer {
     fn new(options: Options) -> Result<Self, Error> {
         Ok(Self {
@@ -106,43 +89,6 @@ impl Tracer {
         })
     }
 
-    /// Starts a command, which waits before its `execve` for the first call of [`Self::next`].
-    pub fn spawn(launch: &Launch, options: Options) -> Result<Self, Error> {
-        let image = launch.image()?;
-        let wants_filter = options.seccomp && options.follow && options.syscalls != Syscalls::None;
-        let filter = wants_filter.then(|| Filter::new(&options.syscalls));
-        let mut tracer = Self::new(options)?;
-        let child = Held::fork(&image, filter.as_ref())
-            .map_err(|cause| Error::system("start a process", cause))?;
-        let pid = child.pid;
-        let mut flags = tracer.ptrace_options();
-        if wants_filter {
-            // Better ended with us than left with calls that fail.
-            flags |= libc::PTRACE_O_TRACESECCOMP | libc::PTRACE_O_EXITKILL;
-        }
-        ptrace::seize(pid, flags).map_err(|cause| Error::refused(pid, cause))?;
-        ptrace::interrupt(pid);
-        let task = Task {
-            pid,
-            ..Task::default()
-        };
-        tracer.tasks.insert(pid, task);
-        tracer.command = Some(Command {
-            pid,
-            name: launch.name().into(),
-            startup: Some(Startup::default()),
-            status: None,
-            shares_job_control: false,
-            stand_in: None,
-        });
-        let stop = tracer.waiter.wait_for(pid);
-        tracer.waiter.put_back(pid, stop);
-        child
-            .release()
-            .map_err(|cause| Error::system("start a process", cause))?;
-        Ok(tracer)
-    }
-
     fn ptrace_options(&self) -> i32 {
         let children = match self.options.follow {
             true => libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEVFORK,
@@ -155,19 +101,15 @@ impl Tracer {
             | libc::PTRACE_O_TRACEEXIT
     }
 
-    /// The id of the command that [`Self::spawn`] started.
-    pub fn command_pid(&self) -> Option<u32> {
-        self.command.as_ref().map(|command| command.pid)
-    }
-
-    /// How that command ended, once it has.
-    pub fn command_status(&self) -> Option<Status> {
-        self.command.as_ref()?.status
-    }
-
     /// The process and thread id of each traced thread.
     pub fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
         self.tasks.iter().map(|(&tid, task)| (task.pid, tid))
+    }
+
+    /// The ids of the traced processes, for a message.
+    pub fn process_list(&self) -> String {
+        let pids = BTreeSet::from_iter(self.threads().map(|(pid, _)| pid));
+        Vec::from_iter(pids.iter().map(u32::to_string)).join(" ")
     }
 
     /// Whether a seccomp filter is in place, so that the processes can't run without us.
@@ -193,15 +135,6 @@ impl Tracer {
     /// A handle with which another thread ends a wait.
     pub fn waker(&self) -> Waker {
         self.alarm.waker()
-    }
-
-    /// Makes Ctrl-Z stop this process when the command has stopped, and not before:
-    /// the command needs us to get to its handler.
-    pub fn share_job_control(&mut self) {
-        if let Some(command) = &mut self.command {
-            command.shares_job_control = true;
-            alarm::disregard(libc::SIGTSTP);
-        }
     }
 
     /// Sends a signal to a process, if it is still traced and so can't be another.
@@ -294,7 +227,7 @@ impl Tracer {
         };
         let how = if task.leaving {
             if matches!(stop, Stop::Paused | Stop::Syscall) {
-                attach::undo_interruption(tid);
+                interruptions::undo(tid);
             }
             Restart::Detach
         } else if let Stop::Group(_) = stop {
@@ -316,18 +249,6 @@ impl Tracer {
             || self.is_starting()
     }
 
-    /// The shell waits for this process, not for the command.
-    fn stop_with_command(&self, tid: u32, signal: i32) {
-        if let Some(command) = &self.command
-            && command.shares_job_control
-            && command.pid == tid
-            && signal != libc::SIGSTOP
-            && std::fs::File::open("/dev/tty").is_ok()
-        {
-            signals::stop_self(signal);
-        }
-    }
-
     /// Has the process stop, and stay so after [`Self::detach`], for a debugger to pick up.
     pub fn leave_stopped(&mut self, pid: u32) {
         self.signal(pid, libc::SIGSTOP);
@@ -344,23 +265,6 @@ impl Tracer {
             self.release();
         }
         while self.next().is_ok_and(|wake| wake != Wake::Finished) {}
-    }
-
-    /// After [`Self::detach`], gives the command until `deadline` to end, and says whether it has.
-    pub fn await_command(&mut self, deadline: Instant) -> bool {
-        self.set_timer(Some(deadline));
-        while let Some(command) = self.command.as_mut().filter(|it| it.status.is_none()) {
-            match ptrace::wait(true) {
-                Ok(Some((pid, Stop::Ended(status)))) if pid == command.pid => {
-                    command.status = Some(status);
-                }
-                Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => break,
-                _ if Instant::now() >= deadline => break,
-                _ => {}
-            }
-        }
-        self.set_timer(None);
-        self.command_status().is_some()
     }
 
     /// Begins to detach from every process: each thread goes at the end of its next stop.

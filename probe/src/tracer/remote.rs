@@ -1,6 +1,6 @@
 //! Makes a stopped thread run a little code for us, while the others run on.
 
-use super::{Current, Tracer};
+use super::{Current, Tracer, interruptions};
 use crate::procfs::signal_bit;
 use crate::sys::process;
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, VectorState};
@@ -40,7 +40,7 @@ impl Tracer {
                 ptrace::interrupt(tid);
                 let stop = self.waiter.wait_for(tid);
                 if matches!(stop, Stop::Paused | Stop::Syscall) {
-                    super::attach::undo_interruption(tid);
+                    interruptions::undo(tid);
                 }
                 self.waiter.put_back(tid, stop);
             }

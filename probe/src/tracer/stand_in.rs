@@ -5,7 +5,6 @@ use crate::sys::ptrace::Stop;
 use crate::sys::{process, signals};
 use crate::{Status, Wake};
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 use trtools_inherited::{Witness, shares_group};
 
@@ -51,17 +50,6 @@ impl Tracer {
             process::send_signal(command.pid, number);
         }
         command.status.is_none()
-    }
-
-    /// Whether there is a command whose `execve` has not succeeded yet.
-    pub fn is_starting(&self) -> bool {
-        self.command.as_ref().is_some_and(|it| it.startup.is_some())
-    }
-
-    /// The ids of the traced processes, for a message.
-    pub fn process_list(&self) -> String {
-        let pids = BTreeSet::from_iter(self.threads().map(|(pid, _)| pid));
-        Vec::from_iter(pids.iter().map(u32::to_string)).join(" ")
     }
 
     /// Detaches, waits for the command if there is one, and gives the status to

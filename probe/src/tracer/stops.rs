@@ -1,6 +1,6 @@
 //! Turns the kernel's stops into events.
 
-use super::{Current, Task, Tracer};
+use super::{Current, Task, Tracer, interruptions};
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, SyscallStop};
 use crate::sys::{process, seccomp};
 use crate::{Error, Event, Kind, Status, procfs};
@@ -32,7 +32,7 @@ impl Tracer {
         }
         if let Some(parent) = task.unannounced.take() {
             if parent.is_none() && stop == Stop::Paused {
-                super::attach::undo_interruption(tid);
+                interruptions::undo(tid);
             }
             match stop {
                 Stop::Paused => self.current = Some(Current::new(tid, stop)),
@@ -63,13 +63,13 @@ impl Tracer {
         let signal = SignalInfo::of(tid)?.decode();
         // Breakpoints come this way too, and must stay cheap.
         if signal.number != libc::SIGTRAP
-            && procfs::would_discard(tid, signal.number)
+            && interruptions::would_discard(tid, signal.number)
             && let Some(task) = self.tasks.get_mut(&tid)
         {
             // Untraced, it would have woken nobody.
             task.restarts = (task.restarts + 1) % MAX_RESTARTS;
             if task.restarts != 0 {
-                super::attach::undo_interruption(tid);
+                interruptions::undo(tid);
             }
         }
         Some(Kind::Signal(signal))
@@ -116,22 +116,6 @@ impl Tracer {
         })
     }
 
-    /// Watches the calls that we make in the child before it is the command, and hides them.
-    fn is_commands_own(&mut self, stop: Stop, place: &SyscallStop) -> bool {
-        let Some(startup) = self.command.as_mut().and_then(|it| it.startup.as_mut()) else {
-            return true;
-        };
-        match (place, startup.number as i64) {
-            (SyscallStop::Entry(call), _) => startup.number = call.number,
-            (SyscallStop::Exit(0), libc::SYS_seccomp) => self.filtered = true,
-            (SyscallStop::Exit(result), libc::SYS_execve) => {
-                startup.exec_error = Some(-result as i32);
-            }
-            _ => {}
-        }
-        startup.number == libc::SYS_execve as u64 && stop != Stop::Seccomp
-    }
-
     fn on_spawn(&mut self, pid: u32, tid: u32) -> Option<Kind> {
         let child = ptrace::related_tid(tid)?;
         // It may have been killed, and its end reported, already.
@@ -168,10 +152,7 @@ impl Tracer {
                 self.unclaimed.remove(&tid);
                 // Detached already, but still our child.
                 if let Some(command) = self.command.as_mut().filter(|it| it.pid == tid) {
-                    command.status.get_or_insert(status);
-                    if let Some(stand_in) = &mut command.stand_in {
-                        stand_in.witness = None;
-                    }
+                    command.end(status);
                 }
             }
             _ => drop(self.unclaimed.insert(tid, stop)),
@@ -199,10 +180,7 @@ impl Tracer {
             self.adopt_orphans(leaving);
         }
         if let Some(command) = self.command.as_mut().filter(|command| command.pid == tid) {
-            command.status.get_or_insert(status);
-            if let Some(stand_in) = &mut command.stand_in {
-                stand_in.witness = None;
-            }
+            command.end(status);
             if let Some(error) = command.startup.take().and_then(|it| it.exec_error) {
                 let cause = io::Error::from_raw_os_error(error);
                 return Err(Error::exec_failed(&command.name, cause));
@@ -214,7 +192,7 @@ impl Tracer {
     /// A process that is killed as it forks never announces the child.
     fn adopt_orphans(&mut self, leaving: bool) {
         let is_orphan = |&tid: &u32| {
-            procfs::status_number(tid, "Tgid") == Some(tid)
+            procfs::process_of(tid) == Some(tid)
                 && procfs::status_number(tid, "PPid").is_some_and(|pid| !self.has_process(pid))
         };
         let orphans: Vec<u32> = self.unclaimed.keys().copied().filter(is_orphan).collect();

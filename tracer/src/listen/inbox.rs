@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
-use trtools_probe::procfs::{self, Disposition};
+use trtools_inherited::{Blocked, is_ignored};
 
 const SOCKET_BUFFER_BYTES: i32 = 16 << 20;
 /// The kernel doubles that size, and charges a datagram over 512 bytes.
@@ -29,9 +29,8 @@ pub fn open(socket: UdpSocket) -> io::Result<Receiver<Parcel>> {
     socket.set_read_timeout(Some(PAUSE))?;
     let mut endings = vec![libc::SIGINT, libc::SIGTERM];
     // Not under nohup.
-    let hangup = procfs::disposition(std::process::id(), libc::SIGHUP);
-    endings.extend((hangup != Disposition::Ignored).then_some(libc::SIGHUP));
-    let signals = sys::Blocked::new(&endings);
+    endings.extend((!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP));
+    let signals = Blocked::new(&endings);
     let signalled = Arc::new(AtomicBool::new(false));
     let has_ended = signalled.clone();
     thread::Builder::new().spawn(move || {

@@ -131,10 +131,9 @@ impl Scribe<'_> {
             }
         });
         let width = if call.abi == Abi::I386 { IS_32_BIT } else { 0 };
-        let x32 = if call.abi == Abi::X32 { 1 << 30 } else { 0 };
         let entry = Message {
             kind: RECORD_SYSCALL_ENTRY,
-            word: (call.number as u32 | x32) & !IS_32_BIT | width,
+            word: call.number as u32 & !IS_32_BIT | width,
             // Where a function that was called from here would have its return address.
             place: call.sp.wrapping_sub(8) & ((1 << STACK_BITS) - 1),
             ..about

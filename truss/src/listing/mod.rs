@@ -8,7 +8,7 @@ mod text;
 
 use crate::cli::Settings;
 use crate::functions::FunctionEvent;
-use crate::session::{Report, error_of};
+use crate::session::Report;
 use crate::sink::Sink;
 use anyhow::Result;
 use interleaving::Interleaving;
@@ -16,13 +16,11 @@ use pending::Pending;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::{Duration, Instant, SystemTime};
 use trtools_probe::procfs::{self, Disposition};
-use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer, threads};
+use trtools_probe::syscalls::{error_of, is_interruption};
+use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer};
 
 /// A call that has taken this long is shown before it ends.
 const SLEEP_TIME: Duration = Duration::from_secs(1);
-
-/// `ERESTARTSYS` and its kin.
-const RESTARTS: std::ops::RangeInclusive<i32> = 512..=516;
 
 /// One line, and those that belong to it.
 struct Line<'a> {
@@ -152,8 +150,7 @@ impl<'a> Listing<'a> {
                 match outcome {
                     // Its result is only that of the call before the handler.
                     _ if call.number == libc::SYS_rt_sigreturn as u64 => {}
-                    Outcome::Failed(libc::EINTR) => thread.interrupted = Some(call),
-                    Outcome::Failed(errno) if RESTARTS.contains(&errno) => {
+                    Outcome::Failed(errno) if is_interruption(errno) => {
                         thread.interrupted = Some(call)
                     }
                     Outcome::Failed(_) => {}
@@ -226,7 +223,7 @@ impl Report for Listing<'_> {
             let Some(mut pending) = thread.pending.take_if(|pending| pending.may_sleep) else {
                 continue;
             };
-            if now >= pending.began + SLEEP_TIME && threads::is_asleep(tid) {
+            if now >= pending.began + SLEEP_TIME && procfs::is_asleep(tid) {
                 pending.may_sleep = false;
                 (self.printer).call(tid, thread, &pending, Outcome::Sleeping, now)?;
             }

@@ -83,14 +83,7 @@ impl Pending {
 
     /// The registers that the call can use.
     pub fn registers(&self) -> impl Iterator<Item = u64> {
-        let count = syscalls::of(&self.call).map_or(6, |known| known.arity());
-        let mask = match self.call.abi {
-            Abi::I386 => u32::MAX.into(),
-            _ => u64::MAX,
-        };
-        self.call.args[..count]
-            .iter()
-            .map(move |register| register & mask)
+        syscalls::registers(&self.call)
     }
 
     /// The arguments, unless they are to be shown as registers.

@@ -19,42 +19,12 @@ const BYTES_A_ROW: usize = 32;
 /// The first line with `-d`.
 pub fn base_time(since_1970: Duration) -> String {
     let (seconds, micros) = (since_1970.as_secs(), since_1970.subsec_micros());
-    let (mut year, mut day) = (1970, seconds / 86_400);
-    let is_leap =
-        |year: u64| year.is_multiple_of(4) && !year.is_multiple_of(100) || year.is_multiple_of(400);
-    while day >= 365 + u64::from(is_leap(year)) {
-        day -= 365 + u64::from(is_leap(year));
-        year += 1;
-    }
-    let mut month = 1;
-    for length in [
-        31,
-        28 + u64::from(is_leap(year)),
-        31,
-        30,
-        31,
-        30,
-        31,
-        31,
-        30,
-        31,
-        30,
-    ] {
-        if day < length {
-            break;
-        }
-        (month, day) = (month + 1, day - length);
-    }
-    let [day, hour, minute, second] = [
-        day + 1,
-        seconds / 3600 % 24,
-        seconds / 60 % 60,
-        seconds % 60,
-    ];
-    format!(
-        "Base time stamp:  {seconds}.{micros:06}  \
-         [ {year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02} UTC ]\n"
-    )
+    let date = tz::UtcDateTime::from_timespec(seconds as i64, 0).map_or(String::new(), |it| {
+        let (year, month, day) = (it.year(), it.month(), it.month_day());
+        let (hour, minute, second) = (it.hour(), it.minute(), it.second());
+        format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+    });
+    format!("Base time stamp:  {seconds}.{micros:06}  [ {date} UTC ]\n")
 }
 
 pub fn write(line: &Line, columns: Columns, out: &mut String) -> fmt::Result {

@@ -1,0 +1,75 @@
+//! `/proc/TID/maps`.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{fs, io};
+
+/// A stretch of a process's memory.
+pub struct Mapping {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// Where in its file it begins.
+    pub offset: u64,
+    /// Its file's inode, or its System V segment; 0 for neither.
+    pub inode: u64,
+    /// Its file, or a name such as `[stack]`; empty for none.
+    pub path: PathBuf,
+    rights: [u8; 4],
+}
+
+impl Mapping {
+    /// Whether it is executable, and private, so that writing to it changes no file.
+    pub fn is_code(&self) -> bool {
+        self.rights.ends_with(b"xp")
+    }
+
+    /// Whether it is writable and private, and not executable.
+    pub fn is_data(&self) -> bool {
+        self.rights == *b"rw-p"
+    }
+
+    /// Whether it is the first thread's stack.
+    pub fn is_stack(&self) -> bool {
+        self.path.as_os_str() == "[stack]"
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut text = || str::from_utf8(fields.next()?).ok();
+        let hex = |digits| u64::from_str_radix(digits, 16).ok();
+        let (start, end) = text()?.split_once('-')?;
+        let (rights, offset, _device, inode) = (text()?, text()?, text()?, text()?);
+        Some(Self {
+            range: hex(start)?..hex(end)?,
+            offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),
+            rights: rights.as_bytes().try_into().ok()?,
+        })
+    }
+}
+
+/// The thread's mappings, in order of address. One that has ended has none.
+pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
+    let maps = fs::read(format!("/proc/{tid}/maps"))?;
+    let lines = maps.split(|&byte| byte == b'\n');
+    Ok(lines.filter_map(Mapping::parse).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_blanks_and_bytes() {
+        let line = b"1000-3000 r-xp 0000a000 08:01 77     /my \xff/lib.so (deleted)";
+        let found = Mapping::parse(line).unwrap();
+        assert!(found.is_code() && !found.is_data());
+        assert_eq!(found.range, 0x1000..0x3000);
+        assert_eq!((found.offset, found.inode), (0xa000, 77));
+        let path = found.path.as_os_str().as_bytes();
+        assert_eq!(path, b"/my \xff/lib.so (deleted)");
+    }
+}
