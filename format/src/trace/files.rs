@@ -34,8 +34,13 @@ pub fn cpu_files(out: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Whether `path` is a regular file that begins as a trace file does.
 pub fn is_trace(path: &Path) -> bool {
-    let mut magic = [0; FILE_MAGIC.len()];
+    begins_with(path, FILE_MAGIC)
+}
+
+/// Whether `path` is a regular file with this magic number. A pipe is left unread.
+pub fn begins_with(path: &Path, magic: [u8; 8]) -> bool {
+    let mut start = [0; 8];
     path.is_file()
-        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut magic).is_ok())
-        && magic == FILE_MAGIC
+        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+        && start == magic
 }

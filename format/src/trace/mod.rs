@@ -12,9 +12,11 @@ mod recording;
 mod scan;
 mod sections;
 mod skim;
+#[cfg(test)]
+mod tests;
 
 pub use builder::{Burst, ChunkBuilder, Effort, Packer, Progress};
-pub use files::{cpu_file, cpu_files, is_trace};
+pub use files::{begins_with, cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
 pub use reader::{Reader, Start};
 pub use recording::Recording;

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use trtools_format::trace::begins_with;
 use trtools_runtime::collector::{RAW_BLOCK_LIMIT, RAW_MAGIC, RAW_VERSION};
 
 /// A raw file, and how far it has been read.
@@ -23,10 +24,7 @@ pub enum Block {
 
 /// Whether `path` is a regular file that begins as a raw file does.
 pub fn is_raw(path: &Path) -> bool {
-    let mut magic = [0; RAW_MAGIC.len()];
-    path.is_file()
-        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut magic).is_ok())
-        && magic == RAW_MAGIC
+    begins_with(path, RAW_MAGIC)
 }
 
 impl Blocks {
