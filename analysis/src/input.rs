@@ -15,6 +15,8 @@ const QUEUE: usize = 8;
 pub struct Input {
     source: Box<dyn Source + Send>,
     filter: Filter,
+    /// Whether it is all the files of a recording.
+    is_whole: bool,
     /// Its progress bar.
     pub progress: Progress,
 }
@@ -32,8 +34,10 @@ struct Batch {
 impl Input {
     /// Reads a recording. With `mangled`, labels are the symbols themselves.
     pub fn recording(recording: Recording, mut filter: Filter, mangled: bool) -> Result<Self> {
-        let start = filter.start(recording.is_whole());
+        let is_whole = recording.is_whole();
+        let start = filter.start(is_whole);
         Ok(Self {
+            is_whole,
             progress: Progress::new(Some(recording.bytes())),
             source: Box::new(Reader::new(recording, start, mangled)?),
             filter,
@@ -58,13 +62,23 @@ impl Input {
         Ok(Self {
             source: Box::new(text::Reader::new(stream.file, stream.name)),
             filter,
+            is_whole: false,
             progress: Progress::new(stream.size),
         })
     }
 
+    /// Stacks with room for as many open calls as this input may have.
+    pub fn stacks<O: Observer>(&self, observer: O) -> Stacks<O> {
+        let mut stacks = Stacks::new(observer);
+        if self.is_whole {
+            stacks.expect_all_ends();
+        }
+        stacks
+    }
+
     /// Shows `observer` all the calls, and tells the user what could not be paired.
     pub fn observe<O: Observer>(self, observer: O) -> Result<(O, Catalog, Gaps)> {
-        let mut stacks = Stacks::new(observer);
+        let mut stacks = self.stacks(observer);
         let catalog = self.read(|events, catalog| {
             stacks.feed(events, catalog);
             Ok(())
@@ -80,6 +94,7 @@ impl Input {
             source,
             mut filter,
             mut progress,
+            ..
         } = self;
         let (send_full, full) = sync_channel(QUEUE);
         let (send_used, used) = channel();

@@ -23,7 +23,7 @@ pub use open::{is_recording, open_recording};
 pub use pipe::BulkWriter;
 pub use profile::{Profile, Row};
 pub use progress::Progress;
-pub use stacks::{Frame, Gaps, Observer, Stacks, Step};
+pub use stacks::{Frame, Gaps, Observer, Stacks, Step, warn_of_open_calls};
 pub use stream::{TextStream, stdout};
 pub use tree::{CallTree, Node};
 pub use trtools_replay::raw::is_raw;

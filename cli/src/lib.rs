@@ -1,13 +1,15 @@
 //! Conventions that every trtools command follows: messages, statuses, text
 //! input, whole-or-nothing output, and quantities with units.
 
+mod input;
 mod output;
 mod quantity;
 mod text;
 
+pub use input::{ensure_size, input_name, read_checked, read_input, read_text};
 pub use output::Output;
 pub use quantity::{parse_size, parse_time};
-pub use text::{decode_text, read_input, read_text};
+pub use text::{decode_text, ensure_text};
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -41,6 +43,18 @@ pub fn note(message: impl Display) {
 /// Prints `tool: warning: message` on standard error.
 pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
+}
+
+/// A list for a message: `a, b, c, d, e and 7 more`.
+pub fn first_few(items: impl ExactSizeIterator<Item: Display>) -> String {
+    const SHOWN: usize = 5;
+    let more = items.len().saturating_sub(SHOWN);
+    let shown = items.take(SHOWN).map(|item| format!("{item:.200}"));
+    let list = shown.collect::<Vec<_>>().join(", ");
+    match more {
+        0 => list,
+        _ => format!("{list} and {more} more"),
+    }
 }
 
 /// Whether the reader of our output has gone.

@@ -14,6 +14,9 @@ use std::fmt::Write;
 /// The section's name. It is a C identifier so that the linker marks its bounds.
 pub const SECTION: &str = "trtools_names";
 
+/// The longest name that gets trace points. It fits a chunk of a trace, and a line of text.
+pub const MAX_NAME_BYTES: usize = 1 << 20;
+
 const MAGIC: u32 = u32::from_le_bytes(*b"trn1");
 const HEADER_BYTES: usize = 16;
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use trtools_analysis::{Readable, Row};
+use trtools_analysis::{Gaps, Readable, Row};
 
 /// A call's mean time must change by this factor to count as slower or faster.
 const NOTABLE: f64 = 1.1;
@@ -74,7 +74,7 @@ impl Comparison {
         changes.truncate(top.unwrap_or(usize::MAX));
         Self {
             changes,
-            unpaired: gaps.map(|gaps| gaps.unended + gaps.unbegun),
+            unpaired: gaps.map(Gaps::unpaired),
             lost: gaps.map(|gaps| gaps.lost),
         }
     }

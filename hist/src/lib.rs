@@ -4,6 +4,7 @@ mod args;
 mod between;
 mod compare;
 mod histogram;
+mod remarks;
 mod report;
 mod table;
 mod tiny;
@@ -92,11 +93,11 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
         title: name.clone(),
         noun: "calls",
         remarks: [
-            table::cut_remarks(calls.tails, calls.unwinds),
-            table::clock_remarks(&catalog, calls.stalled, "calls"),
+            remarks::on_cuts(calls.tails, calls.unwinds),
+            remarks::on_clock(&catalog, calls.stalled, "calls"),
         ]
         .concat(),
-        counts: json!({"unpaired": gaps.unended + gaps.unbegun, "lost": gaps.lost, "stalled": calls.stalled}),
+        counts: json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled}),
         worst: args.worst.map(|_| calls.explain(&catalog)),
         durations: calls.durations,
     }))
@@ -124,7 +125,7 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
     Ok(Box::new(histogram::Histogram {
         title: format!("{from} to {to}"),
         noun: "pairs",
-        remarks: table::clock_remarks(&catalog, between.stalled, "pairs"),
+        remarks: remarks::on_clock(&catalog, between.stalled, "pairs"),
         counts: json!({
             "unpaired": from_count + to_count,
             "unpaired_from": from_count,

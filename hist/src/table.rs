@@ -1,5 +1,6 @@
 //! The table of functions.
 
+use crate::remarks;
 use crate::report::{Report, micros};
 use crate::tiny::Funcfile;
 use rustc_hash::FxHashMap;
@@ -108,34 +109,6 @@ impl Table {
     }
 }
 
-/// What to say of calls whose time was cut.
-pub fn cut_remarks(tails: u64, unwinds: u64) -> Vec<String> {
-    let tail = format!(
-        "[tail] {tails} calls jumped to an untraced function, whose time is left out. \
-         Build with -fno-optimize-sibling-calls to count it."
-    );
-    let unwind = format!(
-        "[unwind] {unwinds} calls never returned (longjmp, an exception, the end of a thread), \
-         so their times are upper bounds."
-    );
-    (tails > 0)
-        .then_some(tail)
-        .into_iter()
-        .chain((unwinds > 0).then_some(unwind))
-        .collect()
-}
-
-/// What to say of the coarse clock, given how many calls or pairs it could not time.
-pub fn clock_remarks(catalog: &Catalog, stalled: u64, noun: &str) -> Vec<String> {
-    let coarse = "The clock was coarse: each time is within a few microseconds.".to_owned();
-    let untimed = format!(
-        "[stalled] {stalled} {noun} began or ended while the clock stood still, and are in none of the times."
-    );
-    (catalog.is_coarse.then_some(coarse).into_iter())
-        .chain((stalled > 0).then_some(untimed))
-        .collect()
-}
-
 impl Report for Table {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         const HEADINGS: &str =
@@ -168,8 +141,8 @@ impl Report for Table {
             writeln!(out, "  {}{tail}{unwind}{stalled}", self.name(row))?;
         }
         let sum = |count: fn(&Row) -> u64| self.rows.iter().map(count).sum();
-        let cuts = cut_remarks(sum(|row| row.tails), sum(|row| row.unwinds));
-        let clock = clock_remarks(&self.catalog, sum(|row| row.stalled), "calls");
+        let cuts = remarks::on_cuts(sum(|row| row.tails), sum(|row| row.unwinds));
+        let clock = remarks::on_clock(&self.catalog, sum(|row| row.stalled), "calls");
         for remark in cuts.into_iter().chain(clock) {
             writeln!(out, "# {remark}")?;
         }
@@ -202,6 +175,6 @@ impl Report for Table {
     }
 
     fn summary(&self) -> Value {
-        json!({"unpaired": self.gaps.unended + self.gaps.unbegun, "lost": self.gaps.lost})
+        json!({"unpaired": self.gaps.unpaired(), "lost": self.gaps.lost})
     }
 }

@@ -11,6 +11,7 @@ const RECENT: usize = 1024;
 pub struct OpenCalls {
     recent: Box<[(u64, u64); RECENT]>,
     older: FxHashMap<u64, u64>,
+    has_overflowed: bool,
 }
 
 impl OpenCalls {
@@ -18,6 +19,7 @@ impl OpenCalls {
         Self {
             recent: Box::new([(0, 0); RECENT]),
             older: FxHashMap::default(),
+            has_overflowed: false,
         }
     }
 
@@ -39,6 +41,9 @@ impl OpenCalls {
     #[cold]
     fn keep_longer(&mut self, (call, time): (u64, u64)) {
         if self.older.len() >= MAX_OPEN_CALLS {
+            if !std::mem::replace(&mut self.has_overflowed, true) {
+                trtools_analysis::warn_of_open_calls(MAX_OPEN_CALLS);
+            }
             let mut times: Vec<u64> = self.older.values().copied().collect();
             let middle = *times.select_nth_unstable(MAX_OPEN_CALLS / 2).1;
             self.older.retain(|_, time| *time > middle);

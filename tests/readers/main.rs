@@ -3,6 +3,7 @@
 
 mod damage;
 mod filters;
+mod limits;
 mod model;
 mod oracle;
 mod recorded;

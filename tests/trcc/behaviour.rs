@@ -51,6 +51,8 @@ fn messages_statuses_and_files_match_the_bare_compiler() {
         "CC -Wp,-MMD,deps.d -c main.c",
         "CC -MMD main.c a/util.c b/util.c -o prog",
         "CC -c hand.S; nm hand.o",
+        "printf 'f: ret\\n' | CC -x assembler -c - -o f.o; nm f.o",
+        "echo nonsense | CC -x assembler -c - -o f.o 2>&1 | grep -c ':1:'",
         "CC -c parts.h; CC -x c-header parts.h -o parts.pch",
         "CC @flags",
         "CC -g -gsplit-dwarf -fstack-usage -ftest-coverage -c main.c -o b/m.o",
@@ -78,6 +80,9 @@ fn every_route_to_a_program_is_instrumented() {
         "cp main.c main.txt; CC -x c main.txt -x none a/util.c b/util.c",
         "CC -S main.c; CC main.s a/util.c b/util.c",
         "CC -g -S main.c; CC -pipe -g -c main.s; CC main.o a/util.c b/util.c",
+        "CC -S main.c; CC a/util.c b/util.c -x assembler - <main.s",
+        "CC -S -o - main.c | CC -pipe -c -x assembler /dev/stdin -o m.o; CC m.o a/util.c b/util.c",
+        "mv main.c $'ma\\ni\\rn.c'; CC -g ma*.c a/util.c b/util.c",
         "CC -E a/util.c -o a.i; CC main.c a.i b/util.c",
         "CC -save-temps -c a/util.c -o a.o; CC main.c a.o b/util.c",
         "(cd a; CC -c util.c); (cd b; CC -c ../b/./util.c); CC main.c ?/util.o",
@@ -156,6 +161,23 @@ fn link_time_optimisation_is_dropped_aloud() {
             .sh(format!("cp a/util.c conftest.c; {cc} -w -c conftest.c"))
             .ok();
         assert_eq!(probe.stderr, "");
+    }
+}
+
+#[test]
+fn bitcode_that_was_built_elsewhere_still_links() {
+    require!("clang", "ld.lld");
+    let scratch = project();
+    scratch.write("extra.c", "int extra(void) { return 0; }\n");
+    scratch
+        .sh("clang -O2 -flto -c extra.c; ar rc libextra.a extra.o")
+        .ok();
+    for inputs in ["extra.o", "-L. -lextra", "-flto=thin -fuse-ld=lld extra.o"] {
+        let link = format!("trcc -f ordfile clang -O2 -flto -u extra {SOURCES} {inputs}");
+        scratch
+            .sh(link + "; nm a.out | grep ' extra$'")
+            .fails(0, "without -flto");
+        assert_traced(&scratch, "./a.out");
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Locator {
 
 struct Module {
     dwarf: addr2line::Loader,
+    /// Each name's are in the order of their files.
     symbols: HashMap<String, Vec<Symbol>>,
 }
 
@@ -85,14 +86,19 @@ impl Module {
             }
             Ok(())
         })?;
+        for namesakes in symbols.values_mut() {
+            namesakes.sort_by(|one, other| one.file.cmp(&other.file));
+        }
         let dwarf = addr2line::Loader::new(&path).map_err(|error| anyhow!("{error}"))?;
         Ok(Self { dwarf, symbols })
     }
 
     fn locate(&self, function: &Function) -> Option<String> {
-        let mut symbols: Vec<&Symbol> = self.symbols.get(&function.name)?.iter().collect();
+        let mut symbols = &self.symbols.get(&function.name)?[..];
         if symbols.len() > 1 {
-            symbols.retain(|symbol| symbol.file == base_name(&function.source));
+            let file = base_name(&function.source);
+            symbols = &symbols[symbols.partition_point(|symbol| *symbol.file < *file)..];
+            symbols = &symbols[..symbols.partition_point(|symbol| symbol.file == file)];
         }
         let mut places: Vec<_> = (symbols.iter())
             .filter_map(|symbol| self.place(symbol.address))

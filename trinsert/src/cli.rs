@@ -1,7 +1,8 @@
 //! The `trinsert` command.
 
+use crate::rewrite::NO_ORDFILE;
 use crate::{Options, instrument};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -86,15 +87,12 @@ pub fn main() -> ExitCode {
 
 fn rewrite_file(input: &Path, output: &Path, options: &Options) -> Result<()> {
     if options.ordfile.is_none() {
-        let cure = "no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE";
         Arguments::command()
-            .error(ErrorKind::MissingRequiredArgument, cure)
+            .error(ErrorKind::MissingRequiredArgument, NO_ORDFILE)
             .exit();
     }
-    let name = match input.to_string_lossy() {
-        name if name == "-" => "standard input".into(),
-        name => name,
-    };
-    let instrumented = instrument(&trtools_cli::read_input(input)?, &name, options)?;
+    let name = trtools_cli::input_name(input);
+    let is_text = |head: &[u8]| trtools_cli::ensure_text(head).with_context(|| name.to_string());
+    let instrumented = instrument(&trtools_cli::read_checked(input, is_text)?, &name, options)?;
     Output::write_whole(output, &instrumented.assembly)
 }

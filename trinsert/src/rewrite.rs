@@ -5,11 +5,15 @@ use crate::asm::{Function, Kind, Listing, commas};
 use crate::edits::Edits;
 use anyhow::{Context, Result, bail};
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use trtools_cli::first_few;
 use trtools_format::names::{self, BlockWriter};
 use trtools_format::ordfile::Ordfile;
 use trtools_format::pattern::Selection;
+
+pub const NO_ORDFILE: &str = "no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE";
 
 /// What to instrument.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -84,6 +88,7 @@ pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Ins
         input,
         source: &source,
         options,
+        line_ends: OnceCell::new(),
     };
     let functions = listing.functions();
     let numbered = file.number(file.choose(&functions, &*rewriter)?)?;
@@ -112,21 +117,13 @@ fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
     Ok(commas::undo_spacing(&text).map_or(text, Cow::Owned))
 }
 
-fn first_few(names: impl ExactSizeIterator<Item = String>) -> String {
-    const SHOWN: usize = 5;
-    let more = names.len().saturating_sub(SHOWN);
-    let list = names.take(SHOWN).collect::<Vec<_>>().join(", ");
-    match more {
-        0 => list,
-        _ => format!("{list} and {more} more"),
-    }
-}
-
 struct File<'a> {
     listing: &'a Listing<'a>,
     input: &'a str,
     source: &'a str,
     options: &'a Options,
+    /// With `-v`, every function may need its line's number.
+    line_ends: OnceCell<Vec<usize>>,
 }
 
 impl<'a> File<'a> {
@@ -153,6 +150,8 @@ impl<'a> File<'a> {
                 left_out("it matches --exclude", false)
             } else if size < self.options.min_size {
                 left_out("it is under --min-size", false)
+            } else if name.len() > names::MAX_NAME_BYTES {
+                left_out("its name is over the limit of 1 MiB", true)
             } else if !is_utf8
                 && body
                     .iter()
@@ -194,15 +193,18 @@ impl<'a> File<'a> {
     }
 
     fn left_out(&self, functions: &[&Function], why: &str) -> String {
-        let line = (self.listing).line(&self.listing.statements[functions[0].body.start]);
+        let start = self.listing.statements[functions[0].body.start].start;
+        let find_ends = || memchr::memchr_iter(b'\n', self.listing.text).collect();
+        let line = 1 + self
+            .line_ends
+            .get_or_init(find_ends)
+            .partition_point(|&end| end < start);
         let names = first_few(functions.iter().map(|f| f.name.escape_ascii().to_string()));
         format!("{}:{line}: left out {names}: {why}", self.input)
     }
 
     fn number(&self, chosen: Vec<(&'a Function<'a>, &str)>) -> Result<Vec<Numbered<'a>>> {
-        let Some(path) = &self.options.ordfile else {
-            bail!("no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE");
-        };
+        let path = self.options.ordfile.as_ref().context(NO_ORDFILE)?;
         let wanted: Vec<_> = (chosen.iter())
             .map(|&(function, name)| (name, self.source_of(function)))
             .collect();
@@ -227,7 +229,7 @@ impl<'a> File<'a> {
             }
         }
         if !lacking.is_empty() {
-            let list = first_few(lacking.into_iter().map(String::from));
+            let list = first_few(lacking.iter());
             trtools_cli::warn(format_args!(
                 "{}: not traced, because {} lacks them: {list}; run trord again or add --grow",
                 self.input,

@@ -61,6 +61,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let mut fresh = Ordfile::default();
     number(&mut fresh, &programs)?;
     if is_stream || arguments.fresh {
+        trtools_cli::ensure_size("the ordfile", fresh.text().len() as u64)?;
         Output::write_whole(path, fresh.text().as_bytes())?;
     } else {
         let mut locked = Locked::open(path)?;

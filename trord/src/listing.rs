@@ -5,14 +5,18 @@ use anyhow::{Context, Result, bail, ensure};
 
 const EXPECTED: &str = "give an ELF file, an archive, or the output of `nm -B`";
 
+/// Fails if an input that is not ELF can't be a listing either.
+pub fn ensure_text(bytes: &[u8], input: &str) -> Result<()> {
+    let is_text = trtools_cli::ensure_text(bytes).is_ok();
+    ensure!(is_text, "{input} is neither ELF nor text; {EXPECTED}");
+    Ok(())
+}
+
 /// The functions of a listing that messages call `input`.
 pub fn parse(bytes: &[u8], input: &str) -> Result<Vec<Symbol>> {
-    ensure!(
-        bytes.len() <= 1 << 30,
-        "{input} is not ELF, and over the limit of 1 GiB for text"
-    );
-    let text = trtools_cli::decode_text(bytes).ok();
-    let text = text.with_context(|| format!("{input} is neither ELF nor text; {EXPECTED}"))?;
+    ensure_text(bytes, input)?;
+    trtools_cli::ensure_size(input, bytes.len() as u64)?;
+    let text = trtools_cli::decode_text(bytes)?;
     let mut symbols = Vec::new();
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         let is_remark = line.starts_with('#') || line.starts_with("nm: ") || line.ends_with(':');
@@ -24,7 +28,11 @@ pub fn parse(bytes: &[u8], input: &str) -> Result<Vec<Symbol>> {
 }
 
 fn parse_line(line: &str) -> Result<Option<Symbol>> {
-    let words: Vec<&str> = line.split_whitespace().collect();
+    let words = line
+        .split_whitespace()
+        .skip_while(|file| file.ends_with(':'));
+    // No layout tells a fifth word from a sixth.
+    let words: Vec<&str> = words.take(5).collect();
     let Some((kind, name)) = kind_and_name(&words) else {
         bail!("`{line:.60}` is not `ADDRESS TYPE NAME`; {EXPECTED}");
     };
@@ -51,7 +59,6 @@ fn kind_and_name<'a>(words: &[&'a str]) -> Option<(&'a str, &'a str)> {
         digits.len() >= 4 && is_hex(digits)
     };
     match *words {
-        [file, ref rest @ ..] if file.ends_with(':') => kind_and_name(rest),
         [kind @ ("U" | "w" | "v"), name, ..] if !is_kind(name) || words.len() == 2 => {
             Some((kind, name))
         }

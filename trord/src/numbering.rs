@@ -2,7 +2,7 @@
 
 use crate::program::{Program, Symbol};
 use anyhow::{Result, bail};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use trtools_format::ordfile::{Entry, Ordfile, base_name};
 
@@ -42,8 +42,10 @@ pub fn number(ordfile: &mut Ordfile, programs: &[Program]) -> Result<()> {
         }
     }
     for symbol in programs.iter().flat_map(|program| &program.symbols) {
-        if !instrumented.contains(&(&symbol.name, &symbol.source)) && !is_listed(ordfile, symbol) {
-            ordfile.add(&symbol.name, &symbol.source)?;
+        let Symbol { name, source, .. } = symbol;
+        // An entry from trcc has the whole path of which a symbol table has the end.
+        if !instrumented.contains(&(name, source)) && !ordfile.has_in_file(name, source) {
+            ordfile.add(name, source)?;
         }
     }
     Ok(())
@@ -58,16 +60,9 @@ fn common_source<'a>(one: &'a str, other: &str) -> &'a str {
     }
 }
 
-/// An entry from trcc has the whole path of which a symbol table has the end.
-fn is_listed(ordfile: &Ordfile, symbol: &Symbol) -> bool {
-    let mut namesakes = ordfile.named(&symbol.name);
-    namesakes.any(|entry| base_name(&entry.source) == symbol.source)
-}
-
 /// A warning about the statics that `program` can't tell apart, if it has any.
 pub fn shared_names(program: &Program) -> Option<String> {
-    const SHOWN: usize = 5;
-    let mut namesakes: BTreeMap<(&str, &str), (usize, bool)> = BTreeMap::new();
+    let mut namesakes: FxHashMap<(&str, &str), (usize, bool)> = FxHashMap::default();
     for symbol in &program.symbols {
         let (count, any_local) = namesakes.entry((&symbol.name, &symbol.source)).or_default();
         *count += 1;
@@ -78,10 +73,7 @@ pub fn shared_names(program: &Program) -> Option<String> {
         .filter(|&((name, _), (count, local))| count > 1 && local && !numbered.contains(name))
         .map(|((name, _), _)| name)
         .collect();
-    let mut list = Vec::from_iter(shared.iter().copied().take(SHOWN)).join(", ");
-    if shared.len() > SHOWN {
-        list += &format!(" and {} more", shared.len() - SHOWN);
-    }
+    let list = trtools_cli::first_few(shared.iter());
     (!shared.is_empty()).then(|| {
         format!(
             "{}: static functions that can't be told apart share an ordinal: {list}; \

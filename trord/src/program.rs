@@ -30,12 +30,8 @@ pub struct Program {
 
 impl Program {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = match path.to_string_lossy() {
-            name if name == "-" => "standard input".to_owned(),
-            name => name.into_owned(),
-        };
         let mut program = Self {
-            name,
+            name: trtools_cli::input_name(path).into_owned(),
             ..Self::default()
         };
         let content = load(path)?;
@@ -43,7 +39,7 @@ impl Program {
         if bytes.starts_with(elf::MAGIC) {
             let added = elf::add_file(bytes, &mut program);
             added.with_context(|| program.name.clone())?;
-        } else if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") {
+        } else if is_archive(bytes) {
             let added = program.add_archive(bytes, path);
             added.with_context(|| format!("cannot read the archive {}", program.name))?;
         } else {
@@ -95,7 +91,15 @@ fn load(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
     {
         return Ok(Box::new(map));
     }
-    Ok(Box::new(trtools_cli::read_input(path)?))
+    let check = |head: &[u8]| match head.starts_with(elf::MAGIC) || is_archive(head) {
+        true => Ok(()),
+        false => listing::ensure_text(head, &trtools_cli::input_name(path)),
+    };
+    Ok(Box::new(trtools_cli::read_checked(path, check)?))
+}
+
+fn is_archive(bytes: &[u8]) -> bool {
+    bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
 }
 
 /// The function's name in a symbol, or `None` for the marks that assemblers and

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use std::io::Write;
-use trtools_analysis::{Frame, Input, Observer, Stacks, Step};
+use trtools_analysis::{Frame, Input, Observer, Step};
 use trtools_format::events::{Catalog, Kind};
 use trtools_format::trace::Thread;
 
@@ -38,7 +38,7 @@ pub struct At {
 
 /// Writes the whole file, as the events come.
 pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Result<()> {
-    let mut stacks = Stacks::new(Slices {
+    let mut stacks = input.stacks(Slices {
         encoder,
         bytes: E::HEADER.to_vec(),
         named: Vec::new(),

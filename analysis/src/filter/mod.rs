@@ -46,6 +46,10 @@ impl Filter {
 
     /// Where to begin reading a recording, which `is_whole` if it has all its CPUs.
     pub(crate) fn start(&mut self, is_whole: bool) -> Start {
+        if is_whole {
+            self.under.iter_mut().for_each(Stacks::expect_all_ends);
+            self.slower.iter_mut().for_each(Stacks::expect_all_ends);
+        }
         let since = *self.times.start();
         match (&self.under, &mut self.slower) {
             (None, None) => Start::At(since),

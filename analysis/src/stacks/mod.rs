@@ -9,8 +9,11 @@ mod switch;
 use rustc_hash::FxHashMap;
 use trtools_format::events::{Catalog, Event, Kind};
 
-/// With more open calls than this, the older half is given up.
+/// With more open calls than this, the older half is given up: in text or one
+/// CPU's file, their ends may never come.
 const MAX_OPEN_CALLS: usize = 400_000;
+/// The same for a whole recording, whose open calls the program really had.
+const MAX_RECORDED_OPEN_CALLS: usize = 16_000_000;
 
 /// An open call.
 pub struct Frame<D> {
@@ -89,6 +92,11 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// How many events have no partner.
+    pub fn unpaired(self) -> u64 {
+        self.unended + self.unbegun
+    }
+
     /// Tells the user, if there is anything to tell.
     pub fn report(self) {
         let Self {
@@ -96,16 +104,23 @@ impl Gaps {
             unbegun,
             lost,
         } = self;
-        if unended + unbegun > 0 {
+        if let unpaired @ 1.. = self.unpaired() {
             trtools_cli::note(format_args!(
-                "{} unpaired events: {unended} calls have no end here, and {unbegun} no beginning",
-                unended + unbegun
+                "{unpaired} unpaired events: {unended} calls have no end here, and {unbegun} no beginning"
             ));
         }
         if lost > 0 {
             trtools_cli::warn(format_args!("{lost} events were lost in recording"));
         }
     }
+}
+
+/// Says that calls are being given up, since more than `limit` are open.
+pub fn warn_of_open_calls(limit: usize) {
+    trtools_cli::warn(format_args!(
+        "over {limit} calls are open at once, so the older ones count as unpaired; \
+         choose fewer with --tid, or give hist all of the trace files"
+    ));
 }
 
 struct Stack<O: Observer> {
@@ -146,6 +161,9 @@ pub struct Stacks<O: Observer> {
     /// The lanes whose stacks became empty in this batch.
     emptied: Vec<usize>,
     open: usize,
+    max_open: usize,
+    /// Whether that has been passed.
+    has_overflowed: bool,
     latest: Option<Event>,
     gaps: Gaps,
 }
@@ -161,9 +179,16 @@ impl<O: Observer> Stacks<O> {
             changed: Vec::new(),
             emptied: Vec::new(),
             open: 0,
+            max_open: MAX_OPEN_CALLS,
+            has_overflowed: false,
             latest: None,
             gaps: Gaps::default(),
         }
+    }
+
+    /// Allows as many open calls as a whole recording may have.
+    pub(crate) fn expect_all_ends(&mut self) {
+        self.max_open = MAX_RECORDED_OPEN_CALLS;
     }
 
     /// Takes the next events.
@@ -193,6 +218,7 @@ impl<O: Observer> Stacks<O> {
     fn feed_plain(&mut self, lane: usize, events: &[Event], catalog: &Catalog) -> usize {
         let (stack, thread) = (&mut self.stacks[lane], events[0].thread);
         let others = self.open - stack.frames.len();
+        let max_depth = self.max_open.saturating_sub(others);
         let (mut taken, mut time) = (0, stack.time);
         // A local, so that the compiler can keep its length in a register.
         let mut frames = std::mem::take(&mut stack.frames);
@@ -208,7 +234,7 @@ impl<O: Observer> Stacks<O> {
                 state: &mut stack.state,
                 catalog,
             };
-            if event.kind == Kind::Enter && others + depth < MAX_OPEN_CALLS {
+            if event.kind == Kind::Enter && depth < max_depth {
                 let data = self.observer.begin(step, frames.last());
                 frames.push(Frame {
                     call: event.call,

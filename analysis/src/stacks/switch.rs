@@ -9,6 +9,9 @@ impl<O: Observer> Stacks<O> {
     pub(super) fn feed_unusual(&mut self, lane: usize, event: &Event, catalog: &Catalog) {
         match event.kind {
             Kind::Enter => {
+                if !std::mem::replace(&mut self.has_overflowed, true) {
+                    super::warn_of_open_calls(self.max_open);
+                }
                 let mut starts: Vec<u64> = (self.stacks.iter().flat_map(|stack| &stack.frames))
                     .chain(self.suspended.values().map(|(frame, _)| frame))
                     .map(|frame| frame.start)

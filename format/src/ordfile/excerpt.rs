@@ -3,56 +3,85 @@
 use super::{MAX_ORDINAL, UNFINISHED, line};
 use memchr::{memchr, memchr_iter, memchr3, memrchr};
 use rustc_hash::FxHashSet;
+use std::borrow::Cow;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 /// Small enough to stay in the cache; touching fresh memory costs more than parsing.
 const CHUNK_BYTES: usize = 64 << 10;
+/// A longer line is left to the full reader.
+const MAX_CHUNK_BYTES: usize = 2 * crate::names::MAX_NAME_BYTES;
 
 /// An ordfile's comments, its lines for some names, and its last entry, which
 /// has the highest ordinal.
-pub struct Excerpt {
-    pub text: Vec<u8>,
-    /// The length of the whole file.
+pub struct Excerpt<'a> {
+    names: FxHashSet<Cow<'a, [u8]>>,
+    text: Vec<u8>,
+    highest: u32,
+    last_entry: Vec<u8>,
+    /// How much of the file has been read.
     pub file_bytes: u64,
 }
 
-/// `None` unless the file is just as the tools write it, with rising ordinals.
-/// Anything else is for the full reader to accept or explain.
-pub fn read<'a>(file: &File, names: impl Iterator<Item = &'a str>) -> Option<Excerpt> {
-    let names: Vec<_> = names.map(line::escape_name).collect();
-    let names: FxHashSet<&[u8]> = names.iter().map(|name| name.as_bytes()).collect();
-    let (mut text, mut file_bytes) = (Vec::new(), 0);
-    let (mut highest, mut last_entry) = (0, Vec::new());
-    let mut buffer = vec![0; CHUNK_BYTES];
-    loop {
-        let length = file.read_at(&mut buffer, file_bytes).ok()?;
-        if length == 0 {
-            text.extend(last_entry);
-            return Some(Excerpt { text, file_bytes });
+impl<'a> Excerpt<'a> {
+    pub fn new(wanted: &[(&'a str, Option<&str>)]) -> Self {
+        let escaped = |&(name, _): &(&'a str, _)| match line::escape_name(name) {
+            Cow::Borrowed(name) => name.as_bytes().into(),
+            Cow::Owned(name) => name.into_bytes().into(),
+        };
+        Self {
+            names: wanted.iter().map(escaped).collect(),
+            text: Vec::new(),
+            highest: 0,
+            last_entry: Vec::new(),
+            file_bytes: 0,
         }
-        let lines = &buffer[..=memrchr(b'\n', &buffer[..length])?];
-        let is_odd = memchr3(b'\r', b'\t', 0, lines)
-            .or(memchr(UNFINISHED, lines))
-            .is_some();
-        if is_odd || !lines.is_ascii() && str::from_utf8(lines).is_err() {
+    }
+
+    /// Reads on, and returns whether it got to the end. It stops short of an append
+    /// that is under way, and of whatever is not just as the tools write it, with
+    /// rising ordinals. That is for the full reader to accept or explain.
+    pub fn catch_up(&mut self, file: &File) -> bool {
+        let mut buffer = vec![0; CHUNK_BYTES];
+        while let Ok(length) = file.read_at(&mut buffer, self.file_bytes) {
+            match memrchr(b'\n', &buffer[..length]) {
+                Some(end) if self.take(&buffer[..=end]).is_some() => {}
+                None if length == buffer.len() && length < MAX_CHUNK_BYTES => {
+                    buffer.resize(2 * length, 0);
+                }
+                _ => return length == 0,
+            }
+        }
+        false
+    }
+
+    pub fn into_text(mut self) -> Vec<u8> {
+        self.text.extend(self.last_entry);
+        self.text
+    }
+
+    fn take(&mut self, lines: &[u8]) -> Option<()> {
+        let odd = memchr3(b'\r', b'\t', 0, lines).or(memchr(UNFINISHED, lines));
+        if odd.is_some() || !lines.is_ascii() && str::from_utf8(lines).is_err() {
             return None;
         }
-        let (mut start, mut entry) = (0, &last_entry[..]);
+        let (mut start, mut entry) = (0, &self.last_entry[..]);
         for end in memchr_iter(b'\n', lines) {
             let line = &lines[start..=end];
             start = end + 1;
             if !matches!(line[0], b'#' | b'\n') {
-                let (ordinal, name) = ordinal_and_name(line).filter(|&(next, _)| next > highest)?;
-                (highest, entry) = (ordinal, line);
-                if !names.contains(name) {
+                let (ordinal, name) =
+                    ordinal_and_name(line).filter(|&(next, _)| next > self.highest)?;
+                (self.highest, entry) = (ordinal, line);
+                if !self.names.contains(name) {
                     continue;
                 }
             }
-            text.extend_from_slice(line);
+            self.text.extend_from_slice(line);
         }
-        last_entry = entry.to_vec();
-        file_bytes += lines.len() as u64;
+        self.last_entry = entry.to_vec();
+        self.file_bytes += lines.len() as u64;
+        Some(())
     }
 }
 
@@ -83,6 +112,7 @@ mod tests {
         for (tail, is_partial) in [
             ("", true),
             ("# end\n", true),
+            (&format!("50000 {}\n", "long".repeat(50_000)), true),
             ("7 f5\n", false),
             ("50000\tf5\n", false),
             ("50000 f5", false),
@@ -92,7 +122,7 @@ mod tests {
             let whole = Ordfile::load(file.path()).unwrap();
             let part = Ordfile::load_for(file.path(), &[("f5", None)]).unwrap();
             assert!(part.named("f5").eq(whole.named("f5")), "{tail}");
-            assert_eq!(part.entries().len() < 10, is_partial, "{tail}");
+            assert_eq!(part.entries().len() < 10, is_partial, "{tail:.20}");
 
             let highest = whole
                 .entries()

@@ -1,6 +1,6 @@
 //! Appending to an ordfile while other compilers read it and append too.
 
-use super::{Entry, MAX_ORDINAL, Ordfile, UNFINISHED, excerpt, finished_length, line};
+use super::{Entry, MAX_ORDINAL, Ordfile, UNFINISHED, excerpt::Excerpt, finished_length, line};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{FlockOperation, flock};
 use std::fs::{self, File};
@@ -40,9 +40,6 @@ impl Ordfile {
         if self.get(entry.ordinal) == Some(entry) {
             return Ok(());
         }
-        if self.buckets.is_empty() {
-            self.buckets = vec![super::NO_ROW; 1 << 16];
-        }
         if self.text.is_empty() {
             self.text += HEADING;
         }
@@ -65,7 +62,10 @@ impl Ordfile {
         }
         let ordinal = self.row_of_ordinal.len().max(1) as u32;
         if ordinal > MAX_ORDINAL {
-            bail!("no ordinal is left above {MAX_ORDINAL}; renumber with `trord --fresh`");
+            bail!(
+                "no ordinal is left above {MAX_ORDINAL}; renumber with `trord --fresh`, \
+                 or give each library an ordfile of its own"
+            );
         }
         self.insert(&Entry {
             ordinal,
@@ -105,13 +105,20 @@ impl Locked {
     }
 
     fn open_for(path: &Path, wanted: Option<&[(&str, Option<&str>)]>) -> Result<Self> {
-        let file = lock(path).with_context(|| {
+        let mut excerpt = None;
+        // Nearly all is read before the lock is taken, so that compilers don't queue for it.
+        let read_ahead = |file: &File| {
+            excerpt = wanted.map(Excerpt::new);
+            excerpt.iter_mut().for_each(|it| _ = it.catch_up(file));
+        };
+        let (file, size) = lock(path, read_ahead).with_context(|| {
             let path = path.display();
             format!("cannot write the ordfile {path}; name a file in a writable folder")
         })?;
-        let names = wanted.map(|wanted| wanted.iter().map(|&(name, _)| name));
-        let (bytes, append_at) = match names.and_then(|names| excerpt::read(&file, names)) {
-            Some(excerpt) => (excerpt.text, Some(excerpt.file_bytes)),
+        trtools_cli::ensure_size(&path.to_string_lossy(), size)?;
+        let is_whole = |it: &mut Excerpt| it.catch_up(&file) && it.file_bytes == size;
+        let (bytes, append_at) = match excerpt.take_if(is_whole) {
+            Some(excerpt) => (excerpt.into_text(), Some(size)),
             None => read_whole(&file).with_context(|| format!("cannot read {}", path.display()))?,
         };
         let mut ordfile = Ordfile::from_bytes(bytes, path)?;
@@ -140,6 +147,11 @@ impl Locked {
     /// Writes all of the additions or none, and lets go of the lock.
     pub fn save(self) -> Result<Ordfile> {
         let text = self.ordfile.text.as_bytes();
+        let size = self.append_at.unwrap_or(self.saved as u64) + (text.len() - self.saved) as u64;
+        trtools_cli::ensure_size(
+            &format!("{}, with the new functions,", self.path.display()),
+            size,
+        )?;
         match (self.append_at, &text[self.saved..]) {
             (_, []) => {}
             (Some(at), added) => append(&self.file, at, added)
@@ -150,18 +162,20 @@ impl Locked {
     }
 }
 
-fn lock(path: &Path) -> io::Result<File> {
+/// The locked file and its size. `prepare` sees it before the wait.
+fn lock(path: &Path, mut prepare: impl FnMut(&File)) -> io::Result<(File, u64)> {
     loop {
         let mut options = File::options();
         let file = options.read(true).write(true).create(true).open(path)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        prepare(&file);
         rustix::io::retry_on_intr(|| flock(&file, FlockOperation::LockExclusive))?;
         let (held, named) = (file.metadata()?, fs::metadata(path)?);
-        if !held.is_file() || held.len() > 1 << 30 {
-            return Err(io::Error::other("it is not a regular file under 1 GiB"));
-        }
         // The holder before us may have put a new file in this one's place.
         if (held.dev(), held.ino()) == (named.dev(), named.ino()) {
-            return Ok(file);
+            return Ok((file, held.len()));
         }
     }
 }

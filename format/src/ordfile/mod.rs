@@ -2,13 +2,14 @@
 
 mod excerpt;
 mod grow;
+mod index;
 mod line;
 
 pub use grow::Locked;
 
 use anyhow::{Context, Result, bail};
-use rustc_hash::FxBuildHasher;
-use std::hash::BuildHasher;
+use excerpt::Excerpt;
+use index::Index;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -40,8 +41,9 @@ pub struct Ordfile {
     text: String,
     rows: Vec<Row>,
     row_of_ordinal: Vec<u32>,
-    /// The last row for each hash of a name; [`Row::earlier`] chains the rest.
-    buckets: Vec<u32>,
+    by_name: OnceLock<Index>,
+    /// By name and base name: a header's static function can be in 50,000 files.
+    by_file: OnceLock<Index>,
     entries: OnceLock<Vec<Entry>>,
 }
 
@@ -50,7 +52,6 @@ struct Row {
     ordinal: u32,
     name: Range<u32>,
     source: Range<u32>,
-    earlier: u32,
     entry: OnceLock<Box<Entry>>,
 }
 
@@ -61,7 +62,7 @@ impl Ordfile {
             let path = path.display();
             bail!("the ordfile {path} does not exist; make it with `trord {path} PROGRAM`");
         }
-        Self::from_bytes(trtools_cli::read_input(path)?, path)
+        Self::from_bytes(read_text_bytes(path)?, path)
     }
 
     /// Like [`Ordfile::load`], but far quicker on a large file, since entries
@@ -71,10 +72,10 @@ impl Ordfile {
             .is_file()
             .then(|| std::fs::File::open(path).ok())
             .flatten();
-        let names = wanted.iter().map(|&(name, _)| name);
-        match file.and_then(|file| excerpt::read(&file, names)) {
-            Some(excerpt) => Self::from_bytes(excerpt.text, path),
-            None => Self::load(path),
+        let mut excerpt = Excerpt::new(wanted);
+        match file.is_some_and(|file| excerpt.catch_up(&file)) {
+            true => Self::from_bytes(excerpt.into_text(), path),
+            false => Self::load(path),
         }
     }
 
@@ -83,18 +84,11 @@ impl Ordfile {
         let text = if bytes.is_ascii() && memchr::memchr2(b'\r', 0, &bytes).is_none() {
             String::from_utf8(bytes)?
         } else {
-            trtools_cli::decode_text(&bytes)
-                .with_context(|| format!("{} is not an ordfile", path.display()))?
+            trtools_cli::decode_text(&bytes).with_context(|| not_an_ordfile(path))?
         };
         let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut ordfile = Self {
             rows: Vec::with_capacity(lines.min(MAX_ORDINAL as usize) + 1024),
-            buckets: vec![
-                NO_ROW;
-                lines
-                    .clamp(1 << 16, MAX_ORDINAL as usize)
-                    .next_power_of_two()
-            ],
             text,
             ..Self::default()
         };
@@ -127,18 +121,25 @@ impl Ordfile {
                 return Ok(());
             }
             let owner = self.field(&row.name);
-            bail!("ordinal {ordinal} already belongs to {owner}; give {name} an unused one");
+            bail!(
+                "ordinal {ordinal} already belongs to {owner:.200}; give {name:.200} an unused one"
+            );
         }
         let place = |field: &str| {
             let start = (field.as_ptr().addr() - self.text.as_ptr().addr()) as u32;
             start..start + field.len() as u32
         };
-        let (index, bucket) = (self.rows.len() as u32, self.bucket(name));
+        if let Some(by_name) = self.by_name.get_mut() {
+            by_name.push(name);
+        }
+        if let Some(by_file) = self.by_file.get_mut() {
+            by_file.push((name, base_name(source)));
+        }
+        let index = self.rows.len() as u32;
         self.rows.push(Row {
             ordinal,
             name: place(name),
             source: place(source),
-            earlier: std::mem::replace(&mut self.buckets[bucket], index),
             entry: OnceLock::new(),
         });
         if self.row_of_ordinal.len() <= ordinal as usize {
@@ -172,15 +173,22 @@ impl Ordfile {
                 listed == base_name(&source),
                 !source.is_empty() && base_name(listed) == source,
                 listed.is_empty(),
-                source.is_empty() && self.rows_named(name).nth(1).is_none(),
             ]
             .iter()
             .position(|&fits| fits)
         };
-        self.rows_named(name)
-            .filter_map(|row| Some((rank(self.field(&row.source))?, row)))
-            .min_by_key(|&(rank, row)| (rank, row.ordinal))
-            .map(|(_, row)| self.entry(row))
+        let only_one = || {
+            let mut namesakes = source.is_empty().then(|| self.rows_named(name))?;
+            namesakes.next().filter(|_| namesakes.next().is_none())
+        };
+        (self
+            .rows_in(name, base_name(&source))
+            .chain(self.rows_in(name, "")))
+        .filter_map(|row| Some((rank(self.field(&row.source))?, row)))
+        .min_by_key(|&(rank, row)| (rank, row.ordinal))
+        .map(|(_, row)| row)
+        .or_else(only_one)
+        .map(|row| self.entry(row))
     }
 
     /// Every function of this name, whatever its file.
@@ -188,22 +196,33 @@ impl Ordfile {
         self.rows_named(name).map(|row| self.entry(row))
     }
 
+    /// Whether it has a function of this name whose file has this base name.
+    pub fn has_in_file(&self, name: &str, base: &str) -> bool {
+        self.rows_in(name, &line::escape_source(base))
+            .next()
+            .is_some()
+    }
+
     fn has_exactly(&self, name: &str, source: &str) -> bool {
         let source = line::escape_source(source);
-        self.rows_named(name)
+        self.rows_in(name, base_name(&source))
             .any(|row| self.field(&row.source) == source)
     }
 
     fn rows_named(&self, name: &str) -> impl Iterator<Item = &Row> {
-        let name = line::escape_name(name);
-        let last = self.buckets.get(self.bucket(&name));
-        let last = last.and_then(|&index| self.rows.get(index as usize));
-        std::iter::successors(last, |row| self.rows.get(row.earlier as usize))
-            .filter(move |row| self.field(&row.name) == name)
+        let (name, key) = (line::escape_name(name), |row: &Row| self.field(&row.name));
+        let index = (self.by_name).get_or_init(|| Index::new(self.rows.iter().map(key)));
+        let candidates = index.candidates(&*name).map(|at| &self.rows[at]);
+        candidates.filter(move |row| key(row) == name)
     }
 
-    fn bucket(&self, name: &str) -> usize {
-        FxBuildHasher.hash_one(name) as usize & self.buckets.len().saturating_sub(1)
+    /// `base` is escaped already.
+    fn rows_in(&self, name: &str, base: &str) -> impl Iterator<Item = &Row> {
+        let name = line::escape_name(name);
+        let key = |row: &Row| (self.field(&row.name), base_name(self.field(&row.source)));
+        let index = (self.by_file).get_or_init(|| Index::new(self.rows.iter().map(key)));
+        let candidates = index.candidates((&*name, base)).map(|at| &self.rows[at]);
+        candidates.filter(move |row| key(row) == (&name, base))
     }
 
     fn row(&self, ordinal: u32) -> Option<&Row> {
@@ -231,6 +250,16 @@ impl Ordfile {
 /// The last component of a path.
 pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+fn read_text_bytes(path: &Path) -> Result<Vec<u8>> {
+    trtools_cli::read_checked(path, |head| {
+        trtools_cli::ensure_text(head).with_context(|| not_an_ordfile(path))
+    })
+}
+
+fn not_an_ordfile(path: &Path) -> String {
+    format!("{} is not an ordfile", trtools_cli::input_name(path))
 }
 
 /// The length of a file without an append that is under way or was interrupted.

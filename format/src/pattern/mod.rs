@@ -11,7 +11,8 @@ pub use selection::Selection;
 pub use spelling::brief;
 pub use suggest::nearest;
 
-use anyhow::{Context, Result, bail};
+use crate::names::MAX_NAME_BYTES;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use spelling::Function;
 use std::fmt;
@@ -20,7 +21,7 @@ use std::fmt;
 #[derive(Clone, Debug)]
 pub struct Pattern {
     text: String,
-    file: Option<Regex>,
+    file: Option<glob::PathSuffix>,
     name: Name,
 }
 
@@ -38,10 +39,14 @@ impl Pattern {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         let parse = || {
+            ensure!(
+                text.len() <= MAX_NAME_BYTES,
+                "it is over the limit of 1 MiB"
+            );
             let (file, name) = split_file(text);
             anyhow::Ok(Self {
                 text: text.to_owned(),
-                file: file.map(glob::path_suffix).transpose()?,
+                file: file.map(glob::PathSuffix::parse).transpose()?,
                 name: Name::parse(name)?,
             })
         };
@@ -63,9 +68,14 @@ impl Pattern {
             }
     }
 
+    /// Whether it has no wildcard, in its name or its file.
+    fn is_plain(&self) -> bool {
+        matches!(self.name, Name::Exact(_)) && !matches!(self.file, Some(glob::PathSuffix::Glob(_)))
+    }
+
     fn covers_file(&self, source: &str) -> bool {
         let file = self.file.as_ref();
-        file.is_none_or(|file| !source.is_empty() && file.is_match(source))
+        file.is_none_or(|file| !source.is_empty() && file.matches(source))
     }
 }
 
@@ -80,7 +90,7 @@ impl Name {
         if let Some(regex) = text.strip_prefix('/') {
             let regex = regex.strip_suffix('/');
             let regex = regex.context("end a regular expression with `/`, as in /^lua_/")?;
-            return Ok(Self::Regex(Regex::new(regex)?));
+            return Ok(Self::Regex(compile(regex)?));
         }
         match text {
             "" => bail!("write ALL, a name, file.c:name, a glob or /regex/"),
@@ -90,6 +100,19 @@ impl Name {
         let name = spelling::squeeze(text).into_owned();
         Ok(glob::name(&name)?.map_or(Self::Exact(name), Self::Glob))
     }
+}
+
+fn compile(regex: &str) -> Result<Regex> {
+    Regex::new(regex).map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => {
+            anyhow!("it is too complex; split it into several patterns")
+        }
+        // The other lines would repeat the whole of it.
+        regex::Error::Syntax(text) if regex.len() > 200 => {
+            anyhow!("{}", text.lines().last().unwrap_or_default())
+        }
+        error => error.into(),
+    })
 }
 
 /// Splits at the colon of `file.c:name`, which is not one of `ns::f`,
@@ -173,6 +196,14 @@ mod tests {
     fn malformed_patterns_are_refused() {
         for text in ["", "/(/", "/open", "f[a", "a.c:", ":f"] {
             assert!(Pattern::parse(text).is_err(), "{text}");
+        }
+        for (text, complaint) in [
+            ("f".repeat(MAX_NAME_BYTES + 1), "over the limit"),
+            ("/(a{1000}){1000}/".to_owned(), "too complex"),
+            (format!("/{}/", "(".repeat(10_000)), "error: "),
+        ] {
+            let error = format!("{:#}", Pattern::parse(&text).unwrap_err());
+            assert!(error.contains(complaint) && error.len() < 400, "{error}");
         }
     }
 }

@@ -8,6 +8,10 @@ use std::path::Path;
 
 /// More warnings than this would hide the program's own output.
 const MAX_WARNINGS: usize = 10;
+/// Room to name every function of an ordfile.
+const MAX_PATTERNS: usize = crate::ordfile::MAX_ORDINAL as usize + 1;
+/// Each of these is compiled, and tried on every function.
+const MAX_WILDCARDS: usize = 10_000;
 
 /// Patterns in order, some of them exclusions. The last one that matches a
 /// function decides; a list of nothing but exclusions,
@@ -16,6 +20,8 @@ const MAX_WARNINGS: usize = 10;
 pub struct Selection {
     rules: Vec<Rule>,
     has_inclusion: bool,
+    /// How many have a wildcard, if only in their file.
+    wildcard_count: usize,
     /// The rules for each plain name.
     by_name: FxHashMap<String, Vec<usize>>,
     /// The rules that have to be tried one by one.
@@ -39,20 +45,19 @@ impl Selection {
     pub fn load(funcfile: &Path) -> Result<Self> {
         const ADVICE: &str = "a funcfile has one pattern a line, such as ALL or a function's name";
         let text = trtools_cli::read_text(funcfile).context(ADVICE)?;
-        let mut selection = Self::default();
-        for (line, number) in text.lines().map(crate::without_comment).zip(1..) {
-            if !line.is_empty() {
-                let place = format!("{}:{number}", funcfile.display());
-                selection
-                    .push(line, false, format!("{place}: "))
-                    .context(place)?;
-            }
-        }
+        let lines = text.lines().map(crate::without_comment).zip(1..);
+        let lines = lines.filter(|(line, _)| !line.is_empty());
+        let name = trtools_cli::input_name(funcfile);
         ensure!(
-            !selection.rules.is_empty(),
-            "{} is empty; {ADVICE}",
-            funcfile.display()
+            lines.clone().nth(MAX_PATTERNS).is_none(),
+            "{name} is over the limit of {MAX_PATTERNS} patterns; use ALL or globs"
         );
+        let mut selection = Self::default();
+        for (line, number) in lines {
+            let pushed = selection.push(line, false, format!("{name}:{number}: "));
+            pushed.with_context(|| format!("{name}:{number}"))?;
+        }
+        ensure!(!selection.rules.is_empty(), "{name} is empty; {ADVICE}");
         Ok(selection)
     }
 
@@ -72,6 +77,11 @@ impl Selection {
         let negated = text.trim_start().strip_prefix('!');
         let excludes = excludes || negated.is_some();
         let pattern = Pattern::parse(negated.unwrap_or(text))?;
+        self.wildcard_count += usize::from(!pattern.is_plain());
+        ensure!(
+            self.wildcard_count <= MAX_WILDCARDS,
+            "over {MAX_WILDCARDS} patterns have wildcards; list plain names, or use wider globs"
+        );
         if let Name::Exact(name) = &pattern.name {
             let identifier = name.rsplit("::").next().unwrap_or(name);
             // Mangling abbreviates some of `std`, and spells out every other identifier.
@@ -230,6 +240,18 @@ mod tests {
         }
         assert!(load("# nothing\n").is_err());
         assert!(format!("{:#}", load("main\n/(/").unwrap_err()).contains(":2: bad pattern"));
+    }
+
+    #[test]
+    fn only_patterns_with_wildcards_are_few() {
+        let lines = |pattern: &str| format!("{pattern}\n").repeat(MAX_WILDCARDS + 1);
+        assert!(
+            load(&lines("lex.c:lex_next"))
+                .unwrap()
+                .matches("lex_next", "a/lex.c")
+        );
+        let error = format!("{:#}", load(&lines("lex.c:ALL")).unwrap_err());
+        assert!(error.contains(":10001: over 10000 patterns"), "{error}");
     }
 
     #[test]

@@ -67,6 +67,8 @@ pub fn run_step(step: &[OsString], options: &Options) -> Result<u8> {
     if (name == "as" || name.ends_with("-as"))
         && env::var_os(SAVED_ASSEMBLY).is_some()
         && let Some((input, flags)) = arguments.split_last()
+        // With -pipe, the last word is the object.
+        && flags.last().is_none_or(|flag| flag != "-o")
         && let Some(assembly) = unit::saved(Path::new(input), options)?
     {
         return process::feed(command.args(flags), &assembly);

@@ -46,6 +46,8 @@ pub struct Invocation<'a> {
     /// Whether any input is compiled or assembled.
     pub has_sources: bool,
     pub has_assembly: bool,
+    /// Whether the linker runs, if only for `-r`.
+    pub links: bool,
     pub has_wrapper: bool,
     pub link_time_optimisation: bool,
     pub verbose: bool,
@@ -62,7 +64,7 @@ impl<'a> Invocation<'a> {
     pub fn parse(arguments: &'a [OsString]) -> Self {
         let mut invocation = Self::default();
         let (mut no_code, mut no_link, mut has_code) = (false, false, false);
-        let mut is_library = false;
+        let (mut is_library, mut only_compiles) = (false, false);
         let mut language = String::from("none");
         let mut words = arguments.iter().enumerate();
         while let Some((index, word)) = words.next() {
@@ -112,7 +114,8 @@ impl<'a> Invocation<'a> {
                 .iter()
                 .any(|start| option.starts_with(start));
             no_code |= is_query || is_in(MAKES_NO_CODE, &option);
-            no_link |= is_in("-c -r --compile", &option);
+            only_compiles |= is_in("-c --compile", &option);
+            no_link |= only_compiles || option == "-r";
             is_library |= is_in("-shared --shared", &option);
             has_code |= option.starts_with("-l");
             invocation.has_wrapper |= option == "-wrapper";
@@ -124,6 +127,7 @@ impl<'a> Invocation<'a> {
         if !is_library {
             invocation.target_flags.push("-DTRTOOLS_EXECUTABLE".into());
         }
+        invocation.links = has_code && !no_code && !only_compiles;
         invocation.goal = match (has_code && !no_code, no_link) {
             (false, _) => Goal::Other,
             (true, true) => Goal::Objects,

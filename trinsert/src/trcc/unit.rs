@@ -6,6 +6,7 @@ use anyhow::Result;
 use memchr::memmem;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::{Component, Path, PathBuf};
 use trtools_format::names;
 
@@ -28,27 +29,31 @@ pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result
         // Into the same file, which is the driver's temporary: a rename over it would
         // make some file systems wait for the disk.
         let file = File::options().write(true).open(path)?;
-        std::os::unix::fs::FileExt::write_all_at(&file, &assembly, 0)?;
+        file.write_all_at(&assembly, 0)?;
         file.set_len(assembly.len() as u64)?;
     }
     Ok(())
 }
 
-/// Instruments a `.s` file from an earlier `-S`. `None` if a person wrote it,
-/// or it has trace points already.
+/// What the assembler is to get in place of `path`: assembly from an earlier `-S`,
+/// instrumented. `None` for a file that a person wrote, or that has trace points already.
 pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
-    let Some(text) = path.is_file().then(|| fs::read(path).ok()).flatten() else {
-        return Ok(None);
+    let is_pipe =
+        path == Path::new("-") || fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo());
+    let text = match is_pipe {
+        true => Some(trtools_cli::read_input(path)?),
+        false => path.is_file().then(|| fs::read(path).ok()).flatten(),
     };
+    let Some(text) = text else { return Ok(None) };
     let has = |part: &str| memmem::find(&text, part.as_bytes()).is_some();
     let is_compiled =
         has("\t.ident\t\"GCC") || has("\t.ident\t") && has("clang version") || has("\t.addrsig");
     if !is_compiled || has(names::SECTION) {
-        return Ok(None);
+        // A pipe can't be read again.
+        return Ok(is_pipe.then_some(text));
     }
-    Ok(Some(
-        instrument(&text, &path.to_string_lossy(), options)?.assembly,
-    ))
+    let instrumented = instrument(&text, &trtools_cli::input_name(path), options)?;
+    Ok(Some(instrumented.assembly))
 }
 
 /// The source that a preprocessed file names on its first line.

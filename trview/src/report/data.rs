@@ -82,7 +82,7 @@ impl Summary<'_> {
             "isCoarse": self.catalog.is_coarse,
             "functionCount": self.rows.len(),
             "threadCount": threads.len(),
-            "unpaired": self.gaps.unended + self.gaps.unbegun,
+            "unpaired": self.gaps.unpaired(),
             "lost": self.gaps.lost,
             "flameTotal": self.flame.total(),
             "names": Value::from_iter(functions.iter().map(|&at| (at.to_string(), name(at)))),

@@ -10,16 +10,16 @@ use crate::flame::Flame;
 use anyhow::Result;
 use data::Summary;
 use longest::Longest;
-use trtools_analysis::{Input, Profile, Stacks};
+use trtools_analysis::{Input, Profile};
 
 /// The JSON is thinned until it fits in this, so that the page is under 10 MB.
 const MAX_DATA_BYTES: usize = 9_000_000;
 
 /// Reads the trace, and returns the page.
 pub fn make(input: Input, title: &str) -> Result<String> {
-    let mut profile = Stacks::new(Profile::new(false));
-    let mut flame = Stacks::new(Flame::new());
-    let mut longest = Stacks::new(Longest::default());
+    let mut profile = input.stacks(Profile::new(false));
+    let mut flame = input.stacks(Flame::new());
+    let mut longest = input.stacks(Longest::default());
     let mut times = None;
     let catalog = input.read(|events, catalog| {
         profile.feed(events, catalog);

@@ -1,0 +1,31 @@
+//! The notes under a table or a histogram.
+
+use trtools_format::events::Catalog;
+
+/// What to say of calls whose time was cut.
+pub fn on_cuts(tails: u64, unwinds: u64) -> Vec<String> {
+    let tail = format!(
+        "[tail] {tails} calls jumped to an untraced function, whose time is left out. \
+         Build with -fno-optimize-sibling-calls to count it."
+    );
+    let unwind = format!(
+        "[unwind] {unwinds} calls never returned (longjmp, an exception, the end of a thread), \
+         so their times are upper bounds."
+    );
+    (tails > 0)
+        .then_some(tail)
+        .into_iter()
+        .chain((unwinds > 0).then_some(unwind))
+        .collect()
+}
+
+/// What to say of the coarse clock, given how many calls or pairs it could not time.
+pub fn on_clock(catalog: &Catalog, stalled: u64, noun: &str) -> Vec<String> {
+    let coarse = "The clock was coarse: each time is within a few microseconds.".to_owned();
+    let untimed = format!(
+        "[stalled] {stalled} {noun} began or ended while the clock stood still, and are in none of the times."
+    );
+    (catalog.is_coarse.then_some(coarse).into_iter())
+        .chain((stalled > 0).then_some(untimed))
+        .collect()
+}
