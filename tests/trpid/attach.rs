@@ -160,10 +160,21 @@ fn a_thread_that_ctrl_c_has_freed_finds_its_sigtrap_handler() {
     let mut target = Running::start(&scratch, "./prog");
     assert_eq!(target.line(), "ready");
     let options = format!("-p {}", target.pid());
+    let tasks = std::fs::read_dir(format!("/proc/{}/task", target.pid())).unwrap();
+    let tids =
+        Vec::from_iter(tasks.flat_map(|task| task.unwrap().file_name().to_str()?.parse().ok()));
+    let stopped = || tids.iter().filter(|&&tid| state(tid) == 't').count();
     for round in 1..=10 {
         let trpid = attach(&scratch, &options, "pid$target:a.out:work:entry { n++; }");
         assert_eq!(target.ask(""), "waiting");
+        // The breakpoints reset the action, and the waiting thread is the first to be freed.
+        trpid.signal(Signal::STOP);
+        wait_until("trpid stops", || state(trpid.pid()) == 'T');
+        wait_until("the busy threads trap", || stopped() >= 4);
+        target.signal(Signal::CONT);
+        wait_until("the others pause", || stopped() == tids.len());
         trpid.signal(Signal::INT);
+        trpid.signal(Signal::CONT);
         assert_eq!(trpid.finish(), (0, String::new()));
         assert_eq!(target.line(), round.to_string());
     }

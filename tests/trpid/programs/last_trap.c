@@ -1,5 +1,5 @@
-/* Threads that block every signal call work(). At each line of input another
-   thread answers, and takes a SIGTRAP as soon as its tracer has let it go. */
+/* Four threads that block every signal call work(). At each line of input
+   another answers, and takes a SIGTRAP as soon as its tracer has let it go. */
 #include "check.h"
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,9 +14,6 @@ PROBED void work(void) { KEEP(); }
 static void on_trap(int number) { traps += number == SIGTRAP; }
 
 static void *busy(void *unused) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, 0);
   for (;;)
     work();
   return unused;
@@ -43,10 +40,14 @@ static void *trap_when_free(void *unused) {
 
 int main(void) {
   pthread_t thread;
+  sigset_t all;
   setvbuf(stdout, 0, _IOLBF, 0);
   signal(SIGTRAP, on_trap);
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, 0);
   for (int i = 0; i < 4; i++)
     pthread_create(&thread, 0, busy, 0);
+  pthread_sigmask(SIG_UNBLOCK, &all, 0);
   pthread_create(&thread, 0, trap_when_free, 0);
   pthread_join(thread, 0);
   puts("ok");
