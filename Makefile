@@ -50,6 +50,9 @@ lint:
 	@scripts/install-packages test
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	cp Cargo.lock fuzz/
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --target-dir '$(CARGO_TARGET_DIR)' -- -D warnings
 	tsc -p trview
 	grep -rIl --exclude-dir=target --exclude-dir=.git -m1 '^#!/bin/\(ba\)\?sh' . | \
 		grep -v '\.\(rs\|md\)$$' | xargs shellcheck

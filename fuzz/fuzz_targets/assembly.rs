@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|assembly: &[u8]| {
     let options = Options {
         ordfile: Some(ordfile.path()),
         grow: true,
+        kernel: assembly.starts_with(b"# kernel"),
         ..Options::default()
     };
     if instrument(assembly, "input", &options).is_ok() {
