@@ -1,14 +1,11 @@
 //! Encodes events into chunks.
 
 use super::layout::{ChunkHeader, MAX_CHUNK_CODES, chunk, code, section};
-use super::{Call, Ending, Function, Run, Thread};
+use super::{Call, Effort, Ending, Function, Packer, Run, Thread};
 use crate::varint;
 use rustc_hash::FxHashMap;
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use zstd::bulk::Compressor;
-use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// A chunk is full once its names and operands take this much.
 const SIDE_BYTES: usize = 2 << 20;
@@ -98,6 +95,25 @@ impl Burst<'_> {
     #[inline]
     pub fn try_end(&mut self, time: u64, how: Ending) -> bool {
         self.try_push(time, how as u16)
+    }
+
+    /// Ends that many calls at once, as [`Self::try_end`] would, if they are few.
+    #[inline(always)]
+    pub fn try_end_all(&mut self, time: u64, how: Ending, calls: usize) -> bool {
+        // Writing a fixed number takes no loop; later entries overwrite the spare ones.
+        const MOST: usize = 4;
+        let first = self.progress.count;
+        if !(1..=MOST).contains(&calls)
+            || first > MAX_CHUNK_CODES - MOST
+            || !self.try_end(time, how)
+        {
+            return false;
+        }
+        for more in 1..MOST {
+            put_entry(self.bytes, first + more, how as u16, 0);
+        }
+        self.progress.count = first + calls;
+        true
     }
 
     #[inline]
@@ -238,6 +254,16 @@ impl ChunkBuilder {
 
     /// Returns the chunk's header and bytes, and starts an empty chunk.
     pub fn finish(&mut self, packer: &mut Packer, effort: Effort) -> (ChunkHeader, Vec<u8>) {
+        self.finish_ticking(packer, effort, None)
+    }
+
+    /// As [`Self::finish`], and calls `tick` every few microseconds meanwhile.
+    pub fn finish_ticking(
+        &mut self,
+        packer: &mut Packer,
+        effort: Effort,
+        tick: Option<&dyn Fn()>,
+    ) -> (ChunkHeader, Vec<u8>) {
         let header = ChunkHeader {
             kind: chunk::EVENTS,
             events: self.events() as u32,
@@ -248,8 +274,8 @@ impl ChunkBuilder {
         packer.payload.clear();
         let count = std::mem::take(&mut self.entries.count);
         let (codes, deltas) = self.entries.bytes.split_at(DELTAS_AT);
-        packer.add(section::CODES, &codes[..2 * count], effort);
-        packer.add(section::DELTAS, &deltas[..count], effort);
+        packer.add(section::CODES, &codes[..2 * count], effort, tick);
+        packer.add(section::DELTAS, &deltas[..count], effort, tick);
         for (tag, bytes) in [
             (section::LONG_DELTAS, &mut self.long_deltas),
             (section::OPERANDS, &mut self.operands),
@@ -257,7 +283,7 @@ impl ChunkBuilder {
             (section::FUNCTIONS, &mut self.functions),
             (section::THREADS, &mut self.threads),
         ] {
-            packer.add(tag, bytes, effort);
+            packer.add(tag, bytes, effort, tick);
             bytes.clear();
         }
         for function in self.defined.drain(..) {
@@ -316,60 +342,5 @@ impl ChunkBuilder {
         varint::put(out, u64::from(function.shares_name) * section::SHARES_NAME);
         varint::put(out, function.ordinal.into());
         varint::put(out, module as u64);
-    }
-}
-
-/// How hard to compress a chunk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effort {
-    /// Compress everything.
-    Full,
-    /// Compress only the codes, which shrink most for the least work.
-    Light,
-}
-
-/// The compressor and its scratch memory, shared by any number of builders.
-pub struct Packer {
-    compressor: Compressor<'static>,
-    /// Times are noise, in which a search for repeats costs much and gains little.
-    entropy_coder: Compressor<'static>,
-    packed: Vec<u8>,
-    payload: Vec<u8>,
-}
-
-impl Packer {
-    /// Makes the compressor.
-    pub fn new() -> io::Result<Self> {
-        let mut entropy_coder = Compressor::new(1)?;
-        entropy_coder.set_parameter(CParameter::TargetLength(1 << 16))?;
-        entropy_coder.set_parameter(CParameter::HashLog(6))?;
-        entropy_coder.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
-        Ok(Self {
-            compressor: Compressor::new(1)?,
-            entropy_coder,
-            packed: Vec::new(),
-            payload: Vec::new(),
-        })
-    }
-
-    fn add(&mut self, tag: u8, bytes: &[u8], effort: Effort) {
-        self.packed.clear();
-        self.packed.reserve(bytes.len());
-        let compressor = match tag {
-            section::DELTAS => &mut self.entropy_coder,
-            _ => &mut self.compressor,
-        };
-        let shrank = (effort == Effort::Full || tag == section::CODES)
-            && (compressor.compress_to_buffer(bytes, &mut self.packed))
-                .is_ok_and(|size| size < bytes.len());
-        let (codec, stored) = if shrank {
-            (section::ZSTD, &self.packed[..])
-        } else {
-            (section::PLAIN, bytes)
-        };
-        self.payload.extend([tag, codec]);
-        self.payload.extend((bytes.len() as u32).to_le_bytes());
-        self.payload.extend((stored.len() as u32).to_le_bytes());
-        self.payload.extend_from_slice(stored);
     }
 }

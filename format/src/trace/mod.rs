@@ -7,6 +7,7 @@ mod builder;
 mod decoder;
 mod files;
 pub mod layout;
+mod packer;
 mod reader;
 mod recording;
 mod scan;
@@ -15,9 +16,10 @@ mod skim;
 #[cfg(test)]
 mod tests;
 
-pub use builder::{Burst, ChunkBuilder, Effort, Packer, Progress};
+pub use builder::{Burst, ChunkBuilder, Progress};
 pub use files::{begins_with, cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
+pub use packer::{Effort, Packer};
 pub use reader::{Reader, Start};
 pub use recording::Recording;
 

@@ -8,7 +8,7 @@ use crate::prefetch::prefetch;
 use crate::scale::Epoch;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_format::trace::{Burst, ChunkBuilder, Ending};
+use trtools_format::trace::{ChunkBuilder, Ending};
 use trtools_runtime::layout::{ENTER, EXIT, Event, KIND_BITS, STACK_BITS, TAIL};
 
 /// How far ahead events are fetched from the core that wrote them.
@@ -17,15 +17,19 @@ const AHEAD: usize = 64;
 /// What the loop needs for tail calls.
 pub struct Jumps<'a> {
     pub catalog: &'a Catalog,
-    pub traced_addresses: &'a mut FxHashSet<u32>,
+    pub traced_addresses: &'a FxHashSet<u32>,
 }
 
-/// Returns how many events it took.
+/// Marks the rarer paths, so that the others get the registers.
+#[cold]
+fn rare() {}
+
+/// Returns how many events it took. It calls nothing, for the same reason.
 #[inline(never)]
 pub fn take(
     events: &[Event],
     epoch: Epoch,
-    jumps: &mut Jumps,
+    jumps: &Jumps,
     stack: &mut Stack,
     next_call: &mut u64,
     builder: &mut ChunkBuilder,
@@ -38,73 +42,69 @@ pub fn take(
     let mut burst = builder.burst();
     let mut call = *next_call;
     let mut rest = events;
-    while let ([event, after @ ..], Some([top, next, ..])) = (rest, frames.get_mut(open..)) {
+    let last = frames.len().saturating_sub(1);
+    while let [event, after @ ..] = rest
+        && open < last
+    {
         prefetch(rest.as_ptr().wrapping_add(AHEAD));
-        let (word, address) = (
-            event.word.load(Relaxed),
-            event.place.load(Relaxed) << KEY_SHIFT,
-        );
+        let word = event.word.load(Relaxed);
+        let address = event.place.load(Relaxed) << KEY_SHIFT;
         let time = epoch.time(event.time.load(Relaxed));
         let index = word >> KIND_BITS;
         let key = address | u64::from(index);
+        let top = &frames[open];
         if word & KIND == ENTER {
             if top.floor.wrapping_sub(key) > reach || !burst.try_enter(time, index) {
+                rare();
                 break;
             }
-            *next = Frame {
+            frames[open + 1] = Frame {
                 key,
                 floor: address,
                 call,
                 chain: 0,
                 jumped: false,
             };
-            (open, call, rest) = (open + 1, call + 1, after);
-            continue;
-        }
-        if word & KIND == EXIT && key == top.key {
+            (open, call) = (open + 1, call + 1);
+        } else if word & KIND == EXIT && key == top.key {
             if open <= earlier || !burst.try_end(time, Ending::Exit) {
+                rare();
                 break;
             }
-            (open, rest) = (open - 1, after);
-            continue;
-        }
-        let chain = top.chain as usize + 1;
-        let how = match jumps.classify(event, after.first(), top) {
-            Step::Ends(how) if may_end_chains && open >= earlier + chain => how,
-            Step::Calls(callee, stamp) if burst.try_enter(epoch.time(stamp), callee) => {
-                top.key |= SPECIAL;
-                let key = address | SPECIAL | u64::from(callee);
-                *next = Frame {
-                    key,
-                    floor: address,
-                    call,
-                    chain: top.chain + 1,
-                    jumped: false,
-                };
-                (open, call, rest) = (open + 1, call + 1, &after[1..]);
-                continue;
+            open -= 1;
+        } else {
+            rare();
+            let chain = top.chain as usize + 1;
+            match jumps.classify(event, after.first(), top) {
+                Step::Ends(how)
+                    if may_end_chains
+                        && open >= earlier + chain
+                        && burst.try_end_all(time, how, chain) =>
+                {
+                    open -= chain;
+                }
+                Step::Calls(callee, stamp) if burst.try_enter(epoch.time(stamp), callee) => {
+                    frames[open].key |= SPECIAL;
+                    frames[open + 1] = Frame {
+                        key: address | SPECIAL | u64::from(callee),
+                        floor: address,
+                        call,
+                        chain: chain as u32,
+                        jumped: false,
+                    };
+                    (open, call) = (open + 1, call + 1);
+                    rest = &after[1..];
+                    continue;
+                }
+                _ => break,
             }
-            _ => break,
-        };
-        if !end_all(&mut burst, time, how, chain) {
-            break;
         }
-        (open, rest) = (open - chain, after);
+        rest = after;
     }
     let progress = burst.progress;
     builder.commit(progress, open - earlier);
     (stack.open, *next_call) = (open, call);
     events.len() - rest.len()
-}
-
-#[inline]
-fn end_all(burst: &mut Burst, time: u64, how: Ending, calls: usize) -> bool {
-    let before = burst.progress;
-    let ended = (0..calls).all(|_| burst.try_end(time, how));
-    if !ended {
-        burst.progress = before;
-    }
-    ended
 }
 
 enum Step {
@@ -117,8 +117,8 @@ enum Step {
 
 impl Jumps<'_> {
     /// Makes sense of an event that leaves a function.
-    #[inline(never)]
-    fn classify(&mut self, event: &Event, next: Option<&Event>, top: &Frame) -> Step {
+    #[inline(always)]
+    fn classify(&self, event: &Event, next: Option<&Event>, top: &Frame) -> Step {
         let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
         let index = word >> KIND_BITS;
         let jump = self
@@ -156,10 +156,9 @@ impl Jumps<'_> {
         }
         let target = (place >> STACK_BITS) as u32;
         match jump {
-            Some(jump) if shape.symbols.contains(&jump.target) => {}
-            None if entry_address(next_place, shape) == target => {
-                self.traced_addresses.insert(target);
-            }
+            Some(jump) if shape.symbols.first() == Some(&jump.target) => {}
+            None if entry_address(next_place, shape) == target
+                && self.traced_addresses.contains(&target) => {}
             _ => return Step::Unclear,
         }
         Step::Calls(callee, next.time.load(Relaxed))

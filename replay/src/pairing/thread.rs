@@ -55,14 +55,14 @@ impl Replayer<'_> {
             stack, calls, cpu, ..
         } = &mut *self.thread;
         let builder = self.store.builder(*cpu);
-        let mut jumps = plain::Jumps {
+        let jumps = plain::Jumps {
             catalog: self.catalog,
-            traced_addresses: &mut self.process.traced_addresses,
+            traced_addresses: &self.process.traced_addresses,
         };
         plain::take(
             events,
             stamps.epoch,
-            &mut jumps,
+            &jumps,
             stack,
             &mut calls.start,
             builder,
