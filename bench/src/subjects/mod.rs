@@ -7,6 +7,7 @@ mod mips;
 mod probes;
 mod reading;
 mod rewrite;
+mod soak;
 mod syscalls;
 mod threads;
 
@@ -20,6 +21,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("lua", calls::lua),
     ("sqlite", calls::sqlite),
     ("threads", threads::run),
+    ("soak", soak::run),
     ("rewrite", rewrite::run),
     ("build", build::run),
     ("kernel", kernel::run),
