@@ -17,9 +17,11 @@ DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 .PHONY: all install demo demo-mips demo-kernel dist test lint bench
 
 all:
+	@scripts/check-rust
 	$(CARGO) build --locked --release
 
 install:
+	@scripts/check-rust
 	$(CARGO) install --locked --path .
 
 demo-mips: DEMO_SETTINGS = CC=mips-linux-gnu-gcc RUNNER='qemu-mips -L /usr/mips-linux-gnu'

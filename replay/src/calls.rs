@@ -2,12 +2,11 @@
 //! ptrace tracer does, and so has nothing to pair.
 
 use crate::monotonic_ns;
-use crate::store::{Destination, Store, Totals};
+use crate::store::{Destination, Store, Totals, new_header};
 use rustc_hash::FxHashMap;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::{Instant, SystemTime};
-use trtools_format::trace::{Call, ChunkBuilder, Clock, Ending, FileHeader, Function, Run, Thread};
+use trtools_format::trace::{Call, ChunkBuilder, Clock, Ending, Function, Run, Thread};
 
 /// More CPUs than Linux allows share files.
 const MAX_CPUS: u32 = 8192;
@@ -49,12 +48,7 @@ impl CallWriter {
     /// Begins a recording now. The caller clears the destination before any flush.
     pub fn new(destination: Destination) -> io::Result<Self> {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let header = FileHeader {
-            cpu: 0,
-            clock: Clock::Monotonic as u32,
-            recording: RandomState::new().hash_one(std::process::id()),
-            start_unix_ns: since_1970.as_nanos() as u64,
-        };
+        let header = new_header(Clock::Monotonic, since_1970.as_nanos() as u64);
         Ok(Self {
             store: Store::new(destination, header, MAX_CPUS as usize, None)?,
             origin: Instant::now(),

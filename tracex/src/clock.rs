@@ -2,7 +2,11 @@
 
 use crate::sys;
 use std::time::{Duration, SystemTime};
+use trtools_format::trace::{self, FileHeader};
+use trtools_replay::monotonic_ns;
 use trtools_replay::scale::Scale;
+use trtools_replay::store::new_header;
+use trtools_runtime::layout::OPTION_NO_COUNTER;
 
 /// Over this long, the counter's rate comes out right to about 10 parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(2);
@@ -24,7 +28,7 @@ impl Origin {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self {
             counter: pair.map(|(counter, _)| counter),
-            monotonic: pair.map_or_else(sys::monotonic_ns, |(_, monotonic)| monotonic),
+            monotonic: pair.map_or_else(monotonic_ns, |(_, monotonic)| monotonic),
             unix_ns: since_1970.as_nanos() as u64,
         }
     }
@@ -34,10 +38,29 @@ impl Origin {
         self.counter.is_some()
     }
 
+    /// The option that tells the hooks so.
+    pub fn option(&self) -> u32 {
+        if self.uses_counter() {
+            0
+        } else {
+            OPTION_NO_COUNTER
+        }
+    }
+
+    /// The header for the recording's files.
+    pub fn header(&self, is_coarse: bool) -> FileHeader {
+        let clock = match self.uses_counter() {
+            true if is_coarse => trace::Clock::Coarse,
+            true => trace::Clock::Counter,
+            false => trace::Clock::Monotonic,
+        };
+        new_header(clock, self.unix_ns)
+    }
+
     /// Measures the counter's rate, waiting a little if the origin was only just now.
     pub fn calibrate(&self) -> Clock {
         let counter = self.counter.and_then(|zero| {
-            let passed = Duration::from_nanos(sys::monotonic_ns() - self.monotonic);
+            let passed = Duration::from_nanos(monotonic_ns() - self.monotonic);
             std::thread::sleep(CALIBRATION.saturating_sub(passed));
             let (ticks, monotonic) = read_both()?;
             Scale::measured(zero, ticks.wrapping_sub(zero), monotonic - self.monotonic)
@@ -67,7 +90,7 @@ impl Clock {
     pub fn now(&self) -> u64 {
         match self.counter.zip(sys::counter()) {
             Some((scale, ticks)) => scale.time(ticks),
-            None => self.monotonic.time(sys::monotonic_ns()),
+            None => self.monotonic.time(monotonic_ns()),
         }
     }
 }
@@ -75,7 +98,7 @@ impl Clock {
 /// The counter and `CLOCK_MONOTONIC` at one moment: the tightest of several tries.
 fn read_both() -> Option<(u64, u64)> {
     let read = |_| {
-        let (before, monotonic, after) = (sys::counter()?, sys::monotonic_ns(), sys::counter()?);
+        let (before, monotonic, after) = (sys::counter()?, monotonic_ns(), sys::counter()?);
         Some((
             after.wrapping_sub(before),
             before.midpoint(after),

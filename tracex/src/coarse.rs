@@ -1,7 +1,8 @@
 //! `--clock coarse`: the collector publishes the time, and the hooks read that
 //! instead of the cycle counter.
 //!
-//! It is withdrawn before anything slow, which sends the hooks back to the counter.
+//! Draining and compressing are done in short steps, with a tick between them. Before
+//! anything else that is slow the time is withdrawn, which sends the hooks to the counter.
 //! So it goes stale only if the collector loses its CPU, and that is a *stall*.
 
 use crate::sys;

@@ -4,6 +4,7 @@ use crate::clock::{Clock, Origin};
 use crate::coarse::Publisher;
 use crate::drain::{Consumer, Drain, Heading};
 use crate::recording::Recording;
+use crate::survivors::{self, Survivors};
 use crate::sys::segment::Segment;
 use crate::syscalls::Syscalls;
 use crate::{procfs, sys};
@@ -14,6 +15,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use trtools_format::names::HIDES_CHILDREN;
 use trtools_replay::catalog::Catalog;
+use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId};
 use trtools_replay::store::{Reason, Store, Totals};
 use trtools_runtime::layout::*;
@@ -50,23 +52,20 @@ pub struct Outcome {
     pub totals: Totals,
     /// The modules that took part.
     pub catalog: Catalog,
-    /// The traced processes that are still running, with their names.
-    pub survivors: Vec<(u32, String)>,
+    /// The traced processes that are still running.
+    pub survivors: Survivors,
 }
 
 impl Collector {
-    /// Gets ready to drain, and if `is_coarse` to publish the time.
-    pub fn new(
-        recording: Recording,
-        origin: &Origin,
-        catalog: Catalog,
-        mut store: Store,
-        is_coarse: bool,
-    ) -> Self {
+    /// Gets ready to drain, and for the coarse clock to publish the time.
+    pub fn new(recording: Recording, origin: &Origin, catalog: Catalog, mut store: Store) -> Self {
         let clock = origin.calibrate();
-        let publisher =
-            is_coarse.then(|| Rc::new(Publisher::new(&recording.shared.now, clock.scale(false))));
+        let publisher = store
+            .is_coarse()
+            .then(|| Rc::new(Publisher::new(&recording.shared.now, clock.scale(false))));
         if let Some(publisher) = publisher.clone() {
+            let ticker = publisher.clone();
+            store.while_packing = Some(Box::new(move || _ = ticker.tick()));
             store.before_packing = Some(Box::new(move || publisher.withdraw()));
         }
         let mut replay = Replay::new(catalog, store);
@@ -150,7 +149,7 @@ impl Collector {
         self.state
             .replay
             .store
-            .flush(self.clock.now(), sys::monotonic_ns());
+            .flush(self.clock.now(), monotonic_ns());
     }
 
     fn find_ended(&mut self, is_alive: impl Fn(ThreadId) -> bool) {
@@ -172,6 +171,10 @@ impl Collector {
         let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
         // Asked first: a process lets go as soon as it sees the recording closed.
         let in_use = self.recording.is_in_use();
+        let mut candidates = match in_use {
+            true => survivors::attached(self.recording),
+            false => Vec::new(),
+        };
         self.recording.close();
         self.drain.wake_writers();
         self.pass();
@@ -183,18 +186,15 @@ impl Collector {
                 .values_mut()
                 .for_each(|image| image.foreign = false);
         }
-        let mut pids: Vec<u32> = self.state.replay.threads().map(|id| id.pid).collect();
-        pids.sort_unstable();
-        pids.dedup();
-        let living = |pid| Some((pid, procfs::living_process(pid)?));
-        let survivors: Vec<_> = pids
-            .into_iter()
-            .filter(|_| in_use)
-            .filter_map(living)
-            .collect();
-        self.find_ended(|id| {
-            survivors.iter().any(|&(pid, _)| pid == id.pid) && sys::thread_exists(id.pid, id.tid)
-        });
+        candidates.extend(
+            self.state
+                .replay
+                .threads()
+                .map(|id| id.pid)
+                .filter(|_| in_use),
+        );
+        let survivors = survivors::among(candidates);
+        self.find_ended(|id| survivors.contains_key(&id.pid) && sys::thread_exists(id.pid, id.tid));
         self.pass();
 
         let (shared, now) = (self.recording.shared, self.clock.now());
@@ -220,7 +220,7 @@ impl Collector {
         if in_use {
             self.recording.segment.wipe();
         }
-        let mut totals = replay.store.finish(now, sys::monotonic_ns());
+        let mut totals = replay.store.finish(now, monotonic_ns());
         totals.lost += self.drain.garbage;
         Outcome {
             totals,

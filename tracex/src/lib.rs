@@ -15,6 +15,7 @@ mod procfs;
 mod recording;
 mod session;
 mod supervise;
+mod survivors;
 mod sys;
 mod syscalls;
 

@@ -16,8 +16,8 @@ pub struct Recording {
     pub shared: &'static Shared,
     /// Its lanes.
     pub lanes: &'static [Lane],
-    /// Random; it tells this recording from any other.
-    pub id: u64,
+    /// Random, and never 0; it tells this recording from any other.
+    cookie: u32,
     options: u32,
 }
 
@@ -34,7 +34,7 @@ impl Recording {
             segment,
             shared: &segment.slice(0, 1).context(FAILURE)?[0],
             lanes: segment.slice(size_of::<Shared>(), cpus).context(FAILURE)?,
-            id: RandomState::new().hash_one(std::process::id()),
+            cookie: RandomState::new().hash_one(std::process::id()) as u32 | 1,
             options,
         };
         recording.write_header();
@@ -59,9 +59,9 @@ impl Recording {
         shared.now.store(0, SeqCst);
     }
 
-    /// What a program must show to join; never 0.
+    /// What a program must show to join.
     pub fn cookie(&self) -> u32 {
-        self.id as u32 | 1
+        self.cookie
     }
 
     /// The value of the environment variable that names the recording.

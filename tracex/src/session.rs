@@ -8,7 +8,7 @@ use crate::collector::{Collector, Outcome};
 use crate::recording::Recording;
 use crate::supervise::{self, News, Supervisor};
 use crate::syscalls::Follower;
-use crate::{kernel, procfs};
+use crate::{kernel, procfs, survivors};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -17,11 +17,10 @@ use std::time::{Duration, Instant};
 use trtools_cli::{note, warn};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
-use trtools_format::trace::{Clock, FileHeader};
 use trtools_replay::catalog::Catalog;
 use trtools_replay::pairing::Image;
 use trtools_replay::store::{Destination, Store, Totals};
-use trtools_runtime::layout::{OPTION_DROP, OPTION_NO_COUNTER, VARIABLE};
+use trtools_runtime::layout::OPTION_DROP;
 
 /// How often `/proc` is searched: for new libraries with `-p`, and for processes with `--wait-all`.
 const SEARCH: Duration = Duration::from_millis(50);
@@ -77,8 +76,6 @@ struct Session {
     destination: Destination,
     catalog: Catalog,
     store: Store,
-    has_ring: bool,
-    is_coarse: bool,
     follower: Option<Follower>,
 }
 
@@ -87,18 +84,8 @@ impl Session {
         let supervisor = Supervisor::new(matches!(settings.subject, Subject::Command { .. }));
         let origin = Origin::now(settings.clock != ClockChoice::Monotonic);
         let is_coarse = settings.clock == ClockChoice::Coarse && can_be_coarse(&origin);
-        let (clock, options) = match origin.uses_counter() {
-            true if is_coarse => (Clock::Coarse, 0),
-            true => (Clock::Counter, 0),
-            false => (Clock::Monotonic, OPTION_NO_COUNTER),
-        };
-        let recording = Recording::open(options | if settings.drop { OPTION_DROP } else { 0 })?;
-        let header = FileHeader {
-            cpu: 0,
-            clock: clock as u32,
-            recording: recording.id,
-            start_unix_ns: origin.unix_ns,
-        };
+        let options = origin.option() | if settings.drop { OPTION_DROP } else { 0 };
+        let (recording, header) = (Recording::open(options)?, origin.header(is_coarse));
         Ok(Self {
             store: Store::new(
                 destination.clone(),
@@ -106,8 +93,6 @@ impl Session {
                 recording.lanes.len(),
                 settings.ring,
             )?,
-            has_ring: settings.ring.is_some(),
-            is_coarse,
             follower: (settings.syscalls)
                 .then(|| {
                     Follower::start(
@@ -143,15 +128,9 @@ impl Session {
         };
         let news = self
             .supervisor
-            .watch(Some(child), self.has_ring, move || recording.ring())?;
+            .watch(Some(child), self.store.has_ring(), move || recording.ring())?;
         self.destination.clear();
-        let mut collector = Collector::new(
-            recording,
-            &self.origin,
-            self.catalog,
-            self.store,
-            self.is_coarse,
-        );
+        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
         let status = loop {
             match news.status.get() {
                 Some(&status) => break status,
@@ -162,9 +141,8 @@ impl Session {
             wait_for_the_rest(&mut collector, &news, recording);
         }
         stop_following(self.follower, &mut collector);
-        let attached = attached_processes(recording);
         let outcome = collector.finish();
-        name_survivors([attached, outcome.survivors.clone()].concat());
+        survivors::warn_of(&outcome.survivors);
         conclude(&outcome);
         news.repeat_interrupt();
         Ok(status.into())
@@ -179,14 +157,8 @@ impl Session {
             .context("cannot share memory with the process")?;
         let news = self
             .supervisor
-            .watch(None, self.has_ring, move || recording.ring())?;
-        let mut collector = Collector::new(
-            recording,
-            &self.origin,
-            self.catalog,
-            self.store,
-            self.is_coarse,
-        );
+            .watch(None, self.store.has_ring(), move || recording.ring())?;
+        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
         let name = procfs::living_process(pid).unwrap_or_default();
         collector.replay().unknown_image = Image {
             name: name.as_str().into(),
@@ -276,49 +248,16 @@ fn step(collector: &mut Collector, news: &News, is_over: impl Fn() -> bool) {
     collector.step(|| is_over() || news.snapshot.load(SeqCst));
 }
 
-/// The processes that have the recording in their environment, and so may yet join it.
-fn descendants(recording: Recording) -> Vec<u32> {
-    procfs::processes_with_variable(&format!("{VARIABLE}={}", recording.address()))
-}
-
 fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recording) {
     // A process in the middle of `exec` shows neither sign, so it takes two looks.
     let (mut quiet_looks, mut looked) = (0, Instant::now());
     while quiet_looks < 2 && !news.interrupted.load(SeqCst) {
         step(collector, news, || news.interrupted.load(SeqCst));
         if looked.elapsed() >= SEARCH {
-            let busy = recording.is_in_use() || !descendants(recording).is_empty();
+            let busy = recording.is_in_use() || !survivors::descendants(recording).is_empty();
             quiet_looks = if busy { 0 } else { quiet_looks + 1 };
             looked = Instant::now();
         }
-    }
-}
-
-/// A forked child that has had no event yet is known only by what it maps.
-fn attached_processes(recording: Recording) -> Vec<(u32, String)> {
-    let candidates = if recording.is_in_use() {
-        descendants(recording)
-    } else {
-        Vec::new()
-    };
-    (candidates.into_iter())
-        .filter(|&pid| procfs::maps_segment(pid, recording.segment.id()))
-        .filter_map(|pid| Some((pid, procfs::living_process(pid)?)))
-        .collect()
-}
-
-fn name_survivors(mut all: Vec<(u32, String)>) {
-    all.sort();
-    all.dedup_by_key(|(pid, _)| *pid);
-    if !all.is_empty() {
-        let names: Vec<_> = all
-            .iter()
-            .map(|(pid, name)| format!("{pid} ({})", name.escape_debug()))
-            .collect();
-        warn(format_args!(
-            "still running, and untraced from here on: {}; --wait-all waits for them",
-            names.join(", ")
-        ));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::recording::Recording;
 use crate::sys::child::{Child, Held};
-use crate::sys::signals::{self, Blocked, Witness};
+use crate::sys::signals;
 use libc::{
     SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGXFSZ,
 };
@@ -14,6 +14,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use trtools_inherited::{Blocked, Witness, set_ignored, shares_group};
 use trtools_runtime::layout::VARIABLE;
 
 /// What has happened outside the recording.
@@ -73,6 +74,8 @@ impl Supervisor {
             true => Blocked::new(&Vec::from_iter(1..=libc::SIGRTMAX())),
             false => Blocked::new(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGXFSZ]),
         };
+        // While it is ignored, a child's status is thrown away.
+        set_ignored(SIGCHLD, false);
         Self {
             blocked,
             witness: for_command.then(Witness::start).and_then(Result::ok),
@@ -109,7 +112,7 @@ impl Supervisor {
         let shared_news = news.clone();
         std::thread::Builder::new().spawn(move || {
             loop {
-                let next = self.blocked.next();
+                let next = self.blocked.wait();
                 news.keyboard_interrupt
                     .fetch_or(next == (SIGINT, 0), SeqCst);
                 match (next, &mut child) {
@@ -148,7 +151,7 @@ impl Supervisor {
             .witness
             .as_ref()
             .map_or(sender == 0, |witness| witness.saw(signal));
-        if sender != child && !(to_group && signals::shares_group(child)) {
+        if sender != child && !(to_group && shares_group(child)) {
             signals::send(child, signal);
         }
     }

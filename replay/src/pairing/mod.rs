@@ -3,6 +3,7 @@
 //! Doing it here, where a thread's events come in order whatever CPU they were
 //! on, means that each CPU's file is exact alone, and that no reader guesses.
 
+mod context;
 mod observed;
 mod plain;
 mod stack;
@@ -10,8 +11,9 @@ mod stack;
 mod tests;
 mod thread;
 
+pub use context::{Image, Stamps, ThreadId, Writer};
+
 use crate::catalog::{Catalog, Shape};
-use crate::scale::Epoch;
 use crate::store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stack::{Parked, Stack};
@@ -30,66 +32,6 @@ const STACK: u64 = (1 << STACK_BITS) - 1;
 /// The low bits of a function's address, from the place of its entry.
 fn entry_address(place: u64, shape: &Shape) -> u32 {
     (place.wrapping_sub(u64::from(shape.hook_offset) << STACK_BITS) >> STACK_BITS) as u32
-}
-
-/// A thread, among all that ever were in the recording.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ThreadId {
-    /// Tells apart the programs that one process runs in turn.
-    pub image: u32,
-    /// The process.
-    pub pid: u32,
-    /// The thread.
-    pub tid: u32,
-}
-
-/// Whose events come next, and where.
-#[derive(Clone, Copy, Debug)]
-pub struct Writer {
-    /// The thread.
-    pub id: ThreadId,
-    /// The CPU.
-    pub cpu: u32,
-    /// As in the runtime's record.
-    pub thread_pointer: u64,
-    /// How often its process has resumed recording.
-    pub resumes: u32,
-}
-
-/// How to read the times of some events.
-#[derive(Clone, Copy, Debug)]
-pub struct Stamps {
-    /// The clock.
-    pub epoch: Epoch,
-    /// No event is later; one that says so is garbage.
-    pub now: u64,
-    /// Other threads' events have been taken up to this time.
-    pub switch_until: u64,
-}
-
-impl Stamps {
-    /// Whether an event is too late to take if it is on a stack that another thread could have used.
-    pub fn must_wait(self, event: &Event) -> bool {
-        let time = self.time(event);
-        time > self.switch_until && time < self.now
-    }
-
-    /// An event's time in the trace.
-    #[inline]
-    pub fn time(self, event: &Event) -> u64 {
-        (self.epoch.time(event.time.load(Relaxed)) as i64).clamp(0, self.now as i64) as u64
-    }
-}
-
-/// What is known of a program from its modules.
-#[derive(Clone, Debug, Default)]
-pub struct Image {
-    /// The kernel's name for its process.
-    pub name: Arc<str>,
-    /// Whether it makes coroutines.
-    pub switches_stacks: bool,
-    /// Whether its ids are those of another PID namespace.
-    pub foreign: bool,
 }
 
 struct ThreadState {

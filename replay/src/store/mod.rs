@@ -8,9 +8,20 @@ pub use files::{Destination, Totals};
 use files::Files;
 use ring::Ring;
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use trtools_format::demangle::demangle;
 use trtools_format::trace::layout::clock_chunk;
-use trtools_format::trace::{ChunkBuilder, ChunkHeader, Effort, FileHeader, Packer};
+use trtools_format::trace::{ChunkBuilder, ChunkHeader, Clock, Effort, FileHeader, Packer};
+
+/// The header for a new recording's files.
+pub fn new_header(clock: Clock, start_unix_ns: u64) -> FileHeader {
+    FileHeader {
+        cpu: 0,
+        clock: clock as u32,
+        recording: RandomState::new().hash_one(start_unix_ns),
+        start_unix_ns,
+    }
+}
 
 /// Why a snapshot is taken.
 pub enum Reason {
@@ -74,8 +85,11 @@ pub struct Store {
     header: FileHeader,
     files: Files,
     ring: Option<Ring>,
-    /// Called before a chunk is compressed and written, which takes a while.
+    /// Called before a chunk is compressed and written, which takes a while. With
+    /// [`Self::while_packing`], it is called only once the writing is next.
     pub before_packing: Option<Box<dyn Fn()>>,
+    /// Called every few microseconds while a chunk is compressed.
+    pub while_packing: Option<Box<dyn Fn()>>,
 }
 
 impl Store {
@@ -95,12 +109,23 @@ impl Store {
             header,
             ring: ring.map(Ring::new),
             before_packing: None,
+            while_packing: None,
         })
     }
 
     /// How many CPUs there can be.
     pub fn cpus(&self) -> usize {
         self.builders.len()
+    }
+
+    /// Whether it keeps only the newest events.
+    pub fn has_ring(&self) -> bool {
+        self.ring.is_some()
+    }
+
+    /// Whether its events are stamped by the coarse clock.
+    pub fn is_coarse(&self) -> bool {
+        self.header.clock == Clock::Coarse as u32
     }
 
     /// A CPU's chunk under construction.
@@ -126,8 +151,12 @@ impl Store {
         else {
             return;
         };
-        self.before_packing.iter().for_each(|notify| notify());
-        let (header, bytes) = builder.finish(&mut self.packer, self.effort);
+        let (tick, mut notify) = (self.while_packing.as_deref(), self.before_packing.iter());
+        if tick.is_none() {
+            notify.by_ref().for_each(|notify| notify());
+        }
+        let (header, bytes) = builder.finish_ticking(&mut self.packer, self.effort, tick);
+        notify.for_each(|notify| notify());
         let chunk = Chunk { cpu, header, bytes };
         match &mut self.ring {
             Some(ring) => ring.add(chunk),

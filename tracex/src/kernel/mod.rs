@@ -19,18 +19,16 @@ use driver::{Driver, HOW_TO_BUILD};
 use image::Image;
 use memory::Memory;
 use std::ffi::OsString;
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use trtools_format::names::{ANNOUNCES_SWITCHES, Table};
-use trtools_format::trace::{self, FileHeader};
 use trtools_replay::catalog::{Answer, Catalog};
+use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::Replay;
 use trtools_replay::store::{Destination, Reason, Store, Totals};
-use trtools_runtime::layout::OPTION_NO_COUNTER;
 use trtools_runtime::layout::kernel::OPTION_ONLY_COMMAND;
 
 /// How often chunks are written, and the longest sleep. Each wake is itself work for the kernel.
@@ -75,19 +73,11 @@ pub fn run(
     let memory = Memory::reserve(&driver, subject.buffer_bytes)?;
 
     let origin = Origin::now(settings.clock == ClockChoice::Counter);
-    let (kind, mut options) = match origin.uses_counter() {
-        true => (trace::Clock::Counter, 0),
-        false => (trace::Clock::Monotonic, OPTION_NO_COUNTER),
-    };
+    let mut options = origin.option();
     if subject.only_command {
         options |= OPTION_ONLY_COMMAND;
     }
-    let header = FileHeader {
-        cpu: 0,
-        clock: kind as u32,
-        recording: RandomState::new().hash_one(origin.unix_ns),
-        start_unix_ns: origin.unix_ns,
-    };
+    let header = origin.header(false);
     let (board, cpus) = (memory.board(), memory.lanes().len());
     let store = Store::new(destination.clone(), header, cpus, settings.ring)?;
     let clock = origin.calibrate();
@@ -169,7 +159,7 @@ impl Collector<'_> {
         }
         if self.last_chores.elapsed() >= CHORES {
             self.last_chores = Instant::now();
-            replay.store.flush(self.clock.now(), sys::monotonic_ns());
+            replay.store.flush(self.clock.now(), monotonic_ns());
         }
     }
 
@@ -183,6 +173,6 @@ impl Collector<'_> {
         }
         let mut replay = self.drain.replay;
         replay.settle();
-        Ok(replay.store.finish(self.clock.now(), sys::monotonic_ns()))
+        Ok(replay.store.finish(self.clock.now(), monotonic_ns()))
     }
 }

@@ -42,8 +42,6 @@ pub fn thread_exists(pid: u32, tid: u32) -> bool {
     result == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
 }
 
-pub use trtools_replay::monotonic_ns;
-
 /// The cycle counter, once earlier instructions are done; `None` where we know of none.
 pub fn counter() -> Option<u64> {
     #[cfg(target_arch = "x86_64")]

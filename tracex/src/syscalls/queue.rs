@@ -5,6 +5,7 @@ use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
+use trtools_replay::monotonic_ns;
 use trtools_runtime::layout::*;
 
 /// What a record says.
@@ -89,7 +90,7 @@ impl<'a> Queue<'a> {
         let shared = self.shared;
         let (time, clock) = match sys::counter().filter(|_| self.options & OPTION_NO_COUNTER == 0) {
             Some(ticks) => (ticks, 0),
-            None => (sys::monotonic_ns(), DETAIL_NANOSECONDS),
+            None => (monotonic_ns(), DETAIL_NANOSECONDS),
         };
         let order = shared.sequence.load(SeqCst);
         let record = &shared.queue[(ticket % QUEUE_RECORDS) as usize];
