@@ -14,9 +14,8 @@ pub fn wanted_syscalls(program: &Program) -> Syscalls {
     if program.reads_errno_in_functions() {
         return Syscalls::All;
     }
-    let is_wanted = |name| {
-        (program.descriptions().iter()).any(|it| it.is_syscall() && it.matches_function(name))
-    };
+    let descriptions = Vec::from_iter(program.descriptions().iter().filter(|it| it.is_syscall()));
+    let is_wanted = |name| descriptions.iter().any(|it| it.matches_function(name));
     let wanted = syscalls::all().iter().filter(|call| is_wanted(call.name));
     match BTreeSet::from_iter(wanted.map(|call| u64::from(call.number))) {
         numbers if numbers.is_empty() => Syscalls::None,
@@ -105,8 +104,10 @@ impl Matcher {
     }
 
     fn enable_syscalls(&mut self) {
+        let of_syscalls = self.select(Description::is_syscall);
         for call in syscalls::all() {
-            let descriptions = self.select(|it| it.is_syscall() && it.matches_function(call.name));
+            let mut descriptions = of_syscalls.clone();
+            descriptions.retain(|&index| self.descriptions()[index].matches_function(call.name));
             let choice = self.enable_pair(["syscall", "", call.name], &descriptions);
             self.syscalls.insert(call.number, choice);
         }

@@ -1,14 +1,22 @@
 //! Reads and compiles the scripts.
 
 use crate::cli::{Input, Settings};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use trtools_dlang::{Description, Program, Source};
+
+/// Compiling takes some hundred times a script's size in memory.
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
 
 pub fn compile(settings: &Settings) -> Result<Program> {
     let read = |input: &Input| {
         Ok(match input {
             Input::Script(path) => {
-                Source::script(&path.display().to_string(), trtools_cli::read_text(path)?)
+                let (name, text) = (path.display().to_string(), trtools_cli::read_text(path)?);
+                ensure!(
+                    text.len() <= MAX_SCRIPT_BYTES,
+                    "{name} is over the limit of 1 MiB for a script; match many probes with one clause"
+                );
+                Source::script(&name, text)
             }
             Input::Clauses(text) => Source::clauses(text.clone()),
         })
