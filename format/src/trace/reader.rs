@@ -6,6 +6,8 @@ use super::sections::Names;
 use super::{ChunkHeader, Clock, Recording, cpu_file};
 use crate::events::{Catalog, Event, Source};
 use anyhow::Result;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::path::PathBuf;
 
 /// About how many events one [`Source::read`] gives.
@@ -14,8 +16,8 @@ const BATCH: usize = 8192;
 /// The events of a [`Recording`], in time order. Memory holds one chunk a file.
 pub struct Reader {
     feeds: Vec<Feed>,
-    /// The unfinished feeds, each with its next event's (time, order); the earliest is last.
-    queue: Vec<((u64, u64), usize)>,
+    /// The unfinished feeds, each with its next event's (time, order).
+    queue: BinaryHeap<(Reverse<(u64, u64)>, usize)>,
     started: bool,
     shared: Shared,
     whole: Option<PathBuf>,
@@ -116,7 +118,7 @@ impl Reader {
         };
         Ok(Self {
             feeds: recording.files.into_iter().map(feed).collect(),
-            queue: Vec::new(),
+            queue: BinaryHeap::new(),
             started: false,
             shared: Shared {
                 start,
@@ -132,12 +134,7 @@ impl Reader {
     #[inline]
     fn enqueue(&mut self, index: usize) -> Result<()> {
         if let Some(key) = self.feeds[index].peek(&mut self.shared)? {
-            let mut at = self.queue.len();
-            self.queue.push((key, index));
-            while at > 0 && self.queue[at - 1].0 < key {
-                self.queue.swap(at - 1, at);
-                at -= 1;
-            }
+            self.queue.push((Reverse(key), index));
         }
         Ok(())
     }
@@ -146,10 +143,7 @@ impl Reader {
     #[inline]
     fn take_turn(&mut self, index: usize, order: u64, out: &mut Vec<Event>) -> Result<()> {
         let feed = &mut self.feeds[index];
-        let rival = self
-            .queue
-            .last()
-            .map_or((u64::MAX, u64::MAX), |next| next.0);
+        let rival = (self.queue.peek()).map_or((u64::MAX, u64::MAX), |&(Reverse(key), _)| key);
         let ahead = &feed.ahead[feed.taken..];
         if ahead.last().is_some_and(|last| last.time < rival.0) {
             // Decoding straight into `out` is slower: another core has its memory cached,
@@ -189,7 +183,7 @@ impl Source for Reader {
             (0..self.feeds.len()).try_for_each(|index| self.enqueue(index))?;
         }
         while events.len() < BATCH
-            && let Some(((_, order), index)) = self.queue.pop()
+            && let Some((Reverse((_, order)), index)) = self.queue.pop()
         {
             self.take_turn(index, order, events)?;
         }
