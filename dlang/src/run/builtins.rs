@@ -18,7 +18,7 @@ pub struct Moment {
 
 impl Moment {
     pub fn cpu(&mut self, firing: &dyn Firing) -> u32 {
-        let read = || procfs::stat(firing.pid(), firing.tid(), procfs::CPU) as u32;
+        let read = || procfs::cpu(firing.pid(), firing.tid());
         *self.cpu.get_or_insert_with(read)
     }
 }
@@ -42,11 +42,11 @@ impl Evaluator<'_> {
             Builtin::Target => state.target.into(),
             Builtin::Pid => pid.into(),
             Builtin::Tid => tid.into(),
-            Builtin::ParentPid => procfs::stat(pid, tid, procfs::PARENT),
-            Builtin::Uid => procfs::ids(pid, tid, "Uid:")[0],
-            Builtin::Gid => procfs::ids(pid, tid, "Gid:")[0],
-            Builtin::EffectiveUid => procfs::ids(pid, tid, "Uid:")[1],
-            Builtin::EffectiveGid => procfs::ids(pid, tid, "Gid:")[1],
+            Builtin::ParentPid => procfs::parent(pid).into(),
+            Builtin::Uid => procfs::ids(tid, "Uid")[0],
+            Builtin::Gid => procfs::ids(tid, "Gid")[0],
+            Builtin::EffectiveUid => procfs::ids(tid, "Uid")[1],
+            Builtin::EffectiveGid => procfs::ids(tid, "Gid")[1],
             Builtin::ArgumentCount => procfs::argument_count(pid, tid),
             Builtin::Cpu => moment.cpu(firing).into(),
             Builtin::Errno => firing.errno() as u64,
