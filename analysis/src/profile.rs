@@ -5,6 +5,10 @@ use crate::{Durations, Frame, Observer, Step};
 use rustc_hash::FxHashMap;
 use trtools_format::events::{Event, Kind};
 
+/// This many threads get tables of their own, which are fast but grow with the
+/// number of functions. The rest share a map of just their open calls.
+const LANES_WITH_TABLES: usize = 1024;
+
 /// The calls of one function that both began and ended.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
@@ -39,14 +43,28 @@ pub struct Profile {
     rows: Vec<Row>,
     /// The row of each lane and function. Without it, a row's index is its function.
     per_thread: Option<FxHashMap<(usize, u32), usize>>,
+    /// By lane and function, for the lanes without tables.
+    innermost: FxHashMap<(usize, u32), Innermost>,
 }
 
 /// A function's innermost open call on a stack. A frame keeps the one that it hides.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Innermost {
+    /// [`NO_CALL`] if there is none.
     start: u64,
     /// The time that the function's total already has from calls inside this one.
     counted: u64,
+}
+
+const NO_CALL: u64 = u64::MAX;
+
+impl Default for Innermost {
+    fn default() -> Self {
+        Self {
+            start: NO_CALL,
+            counted: 0,
+        }
+    }
 }
 
 impl Profile {
@@ -55,6 +73,7 @@ impl Profile {
         Self {
             rows: Vec::new(),
             per_thread: per_thread.then(FxHashMap::default),
+            innermost: FxHashMap::default(),
         }
     }
 
@@ -62,6 +81,36 @@ impl Profile {
     pub fn into_rows(mut self) -> Vec<Row> {
         self.rows.retain(|row| row.calls() > 0);
         self.rows
+    }
+
+    /// Makes `new` the innermost call of a function, and returns the one that was.
+    #[inline(always)]
+    fn swap(
+        &mut self,
+        step: &mut Step<Paged<Innermost>>,
+        function: u32,
+        new: Innermost,
+    ) -> Innermost {
+        match step.state.existing(function as usize) {
+            Some(old) => std::mem::replace(old, new),
+            None => self.swap_elsewhere(step.state, (step.lane, function), new),
+        }
+    }
+
+    #[inline(never)]
+    fn swap_elsewhere(
+        &mut self,
+        table: &mut Paged<Innermost>,
+        key: (usize, u32),
+        new: Innermost,
+    ) -> Innermost {
+        if key.0 < LANES_WITH_TABLES {
+            std::mem::replace(table.make(key.1 as usize), new)
+        } else if new.start == NO_CALL {
+            self.innermost.remove(&key).unwrap_or_default()
+        } else {
+            self.innermost.insert(key, new).unwrap_or_default()
+        }
     }
 
     #[inline(always)]
@@ -90,30 +139,26 @@ impl Observer for Profile {
     type State = Paged<Innermost>;
 
     #[inline]
-    fn begin(&mut self, step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {
+    fn begin(&mut self, mut step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {
         let function = step.catalog.identity(step.event.function);
         let new = Innermost {
             start: step.event.time,
             counted: 0,
         };
-        step.state.replace(function as usize, new)
+        self.swap(&mut step, function, new)
     }
 
     #[inline(always)]
-    fn end(&mut self, step: Step<Self::State>, frame: &Frame<Innermost>) {
+    fn end(&mut self, mut step: Step<Self::State>, frame: &Frame<Innermost>) {
         let duration = frame.duration(step.event);
         let mut outer = frame.data;
-        let function = frame.function as usize;
         // A resumed coroutine may lie on a later call, and is not inside that.
         if outer.start <= frame.start {
-            let inner = || {
-                step.state
-                    .existing(function)
-                    .map_or(0, |ended| ended.counted)
-            };
+            // A call with no duration passes on what was counted inside it.
+            let inner = || self.swap(&mut step, frame.function, frame.data).counted;
             outer.counted = outer.counted.wrapping_add(duration.unwrap_or_else(inner));
         }
-        let ended = step.state.replace(function, outer);
+        let ended = self.swap(&mut step, frame.function, outer);
         let row = self.row(step.lane, frame.function);
         if duration >= Some(row.durations.max()) || row.slowest.is_none() {
             (row.function, row.slowest) = (frame.function, Some(*step.event));
@@ -131,8 +176,8 @@ impl Observer for Profile {
         }
     }
 
-    fn suspend(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {
-        frame.data = step.state.replace(frame.function as usize, frame.data);
+    fn suspend(&mut self, mut step: Step<Self::State>, frame: &mut Frame<Innermost>) {
+        frame.data = self.swap(&mut step, frame.function, frame.data);
     }
 
     fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {

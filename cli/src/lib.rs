@@ -11,6 +11,7 @@ pub use output::Output;
 pub use quantity::{parse_size, parse_time};
 pub use text::{decode_text, ensure_text};
 
+use rustix::process::{Resource, getrlimit, setrlimit};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -55,6 +56,15 @@ pub fn first_few(items: impl ExactSizeIterator<Item: Display>) -> String {
         0 => list,
         _ => format!("{list} and {more} more"),
     }
+}
+
+/// Raises the soft limit of open files, usually 1,024, since a recording has a file
+/// for each CPU. Commands that are started later inherit it.
+pub fn allow_open_files() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    // If this fails, the file that won't open says so.
+    let _ = setrlimit(Resource::Nofile, limit);
 }
 
 /// Whether the reader of our output has gone.

@@ -32,3 +32,25 @@ fn a_whole_recording_may_have_more_open_calls_than_text() {
     assert_eq!(whole.stderr, "");
     (scratch.sh("hist out.cpu0")).fails(0, "over 400000 calls are open at once");
 }
+
+#[test]
+fn memory_does_not_grow_with_threads_times_functions() {
+    const THREADS: u32 = 30_000;
+    let mut script = Script::new();
+    let mut stacks = Vec::new();
+    for thread in 0..THREADS {
+        script.tid = thread + 1;
+        script.enter(&format!("f{thread}"));
+        script.enter("g").wait(1).leaf("g", 2).exit();
+        stacks.push(std::mem::take(&mut script.stack));
+    }
+    for (stack, tid) in stacks.into_iter().zip(1..) {
+        (script.tid, script.stack) = (tid, stack);
+        script.exit();
+    }
+    let table = folder_with(&script.lines).sh("ulimit -d 80000; hist out --csv | grep '\"g'");
+    assert_eq!(
+        table.ok().stdout.split(',').collect::<Vec<_>>()[1..3],
+        ["60000", "90.0"]
+    );
+}

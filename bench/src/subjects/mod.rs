@@ -7,6 +7,7 @@ mod mips;
 mod probes;
 mod reading;
 mod rewrite;
+mod scale;
 mod soak;
 mod syscalls;
 mod threads;
@@ -23,6 +24,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("threads", threads::run),
     ("soak", soak::run),
     ("rewrite", rewrite::run),
+    ("scale", scale::run),
     ("build", build::run),
     ("kernel", kernel::run),
     ("mips", mips::run),

@@ -98,7 +98,7 @@ impl Ordfile {
             let end = start + memchr::memchr(b'\n', rest).unwrap_or(rest.len());
             ordfile
                 .index_line(start..end)
-                .with_context(|| format!("{}:{number}", path.display()))?;
+                .with_context(|| format!("{}:{number}", trtools_cli::input_name(path)))?;
             start = end + 1;
         }
         // These read as comments, and appending would damage the file.

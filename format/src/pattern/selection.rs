@@ -256,8 +256,8 @@ mod tests {
 
     #[test]
     fn idle_patterns_get_the_nearest_names() {
-        let selection = load("main\nmian\nparse\nio.c:lex_next\n!zzz*\nlex*").unwrap();
-        let warnings = selection.unmatched(&FUNCTIONS);
+        let selection = load("main\nmian\nparse\nio.c:lex_next\n!zzz*\nlex*\n/(z)/").unwrap();
+        let warnings = selection.unmatched(&[&FUNCTIONS[..], &[("f", "")]].concat());
         let tails: Vec<_> = warnings
             .iter()
             .map(|text| text.split_once(':').unwrap().1)
@@ -269,6 +269,7 @@ mod tests {
                 "3: `parse` matches no function; nearest: ns::parse",
                 "4: `io.c:lex_next` matches no function; nearest: lex.c:lex_next",
                 "5: `zzz*` matches no function",
+                "7: `/(z)/` matches no function",
             ]
         );
     }

@@ -29,6 +29,9 @@ impl<'a> Known<'a> {
         let (file, name) = split_file(&pattern.text);
         let name = name.split('(').next().unwrap_or(name);
         let wanted = name.trim_matches(['*', '/', '^', '$']).to_lowercase();
+        if wanted.is_empty() {
+            return String::new();
+        }
         if wanted == "all" && file.is_none() {
             return "; for every function write ALL".to_owned();
         }
