@@ -248,15 +248,3 @@ fn bad_input_leaves_everything_as_it_was() {
         assert_eq!(state(), before, "{command}");
     }
 }
-
-/// A search among all the namesakes of each would take minutes.
-#[test]
-fn one_static_name_in_a_great_many_files() {
-    let scratch = Scratch::new();
-    let unit = |file| format!("{file} init dir/{file}.c\n");
-    let ordfile: String = (1..=100_000).map(unit).collect();
-    scratch.write("ordfile", &ordfile);
-    scratch.write("listing", "0000 t init\n".repeat(100_000));
-    scratch.sh("ulimit -t 10; trord ordfile listing").ok();
-    assert_eq!(scratch.read("ordfile"), ordfile + "100001 init\n");
-}

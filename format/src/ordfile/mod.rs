@@ -295,6 +295,18 @@ mod tests {
     }
 
     #[test]
+    fn one_static_name_in_many_files_needs_no_long_search() {
+        let mut ordfile = Ordfile::default();
+        for file in 1..=20_000 {
+            ordfile.add("init", &format!("dir/{file}.c")).unwrap();
+        }
+        assert_eq!(ordfile.find("init", Some("77.c")).unwrap().ordinal, 77);
+        assert!(ordfile.has_in_file("init", "77.c") && !ordfile.has_in_file("init", ""));
+        let by_file = ordfile.by_file.get().unwrap();
+        assert_eq!(by_file.candidates(("init", "77.c")).count(), 1);
+    }
+
+    #[test]
     fn untidy_files_read_the_same() {
         let tidy = parse("1 main\n7 f a b.c\n").unwrap();
         let untidy = parse("\u{feff}# x\r\n\r\n 1\tmain # top\r\n1 main\n007  f  a b.c  ").unwrap();
