@@ -9,6 +9,10 @@
 #define END_OF_RUNTIME
 #endif
 
+#ifdef TRTOOLS_EXECUTABLE
+__asm__(".set .Lnever_unloaded, 1");
+#endif
+
 #define HAS_LANES 1
 #define HAS_COUNTER 1
 #define THREAD_POINTER_MAY_FAULT 1

@@ -128,9 +128,11 @@ _trcall:
 	addl	$16, %edi
 	movl	%edi, .Llane_cursor(%rcx)
 .L\name\()_committed:
+.ifndef .Lnever_unloaded
 	# The kernel would read the section's descriptor later, even after dlclose.
 	movq	_trrseq(%rip), %rsi
 	movq	$0, %fs:8(%rsi)
+.endif
 .L\name\()_return:
 	TR_RESTORE
 	ret	$\pushed
