@@ -72,6 +72,26 @@ impl Program {
         self.scratch.sh(script).ok();
     }
 
+    /// Links the objects in `folder` several times, each further along in memory, and gives the programs.
+    pub fn link_shifted(&self, cc: &str, folder: &str, times: usize) -> Vec<String> {
+        let wrapper = if folder.ends_with("traced") {
+            "trcc"
+        } else {
+            ""
+        };
+        let link = |number| {
+            // An odd number of 16-byte steps reaches every place in a cache line.
+            let shift = format!(".text; .skip {}", 16 * 37 * (number + 1));
+            let script = format!(
+                "cd {folder}; echo '{shift}' | as --noexecstack -o shift
+                 {wrapper} {cc} shift *.o {LIBRARIES} -o shifted{number}"
+            );
+            self.scratch.sh(script).ok();
+            format!("{folder}/shifted{number}")
+        };
+        (0..times).map(link).collect()
+    }
+
     /// Links `uftrace/a.out` and `xray/a.out`.
     pub fn build_peers(&self) {
         self.compile("uftrace", "gcc -pg -c");

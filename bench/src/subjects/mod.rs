@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod idle;
 mod kernel;
 mod mips;
 mod probes;
@@ -21,6 +22,8 @@ pub const SUBJECTS: &[Subject] = &[
     ("calls", calls::empty),
     ("lua", calls::lua),
     ("sqlite", calls::sqlite),
+    ("off", idle::off),
+    ("start", idle::start),
     ("threads", threads::run),
     ("soak", soak::run),
     ("rewrite", rewrite::run),
