@@ -244,7 +244,11 @@ impl Files {
     fn try_append(&mut self, cpu: u32, bytes: &[u8]) -> io::Result<()> {
         let (file, length) = match self.open.entry(cpu) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert((File::create(self.destination.file(cpu))?, 0)),
+            Entry::Vacant(new) => {
+                // Not sooner: the command has started by now, and keeps its own limit.
+                trtools_cli::allow_open_files();
+                new.insert((File::create(self.destination.file(cpu))?, 0))
+            }
         };
         if *length == 0 {
             file.write_all(&FileHeader { cpu, ..self.header }.encode())?;
