@@ -161,3 +161,14 @@ fn a_variable_from_an_ended_recording_is_harmless() {
         );
     }
 }
+
+#[test]
+fn the_soft_limit_of_open_files_binds_the_command_and_not_the_trace() {
+    require!("gcc", "prlimit");
+    let scratch = obedient();
+    // As on a machine with more CPUs than that limit, no descriptor is left for the next file.
+    let command = "ulimit -Sn 77; tracex -e work -- sh -c \
+                   'prlimit --pid $PPID --nofile=3:; ./obey work=1000 nap=300; ulimit -Sn'";
+    let printed = scratch.sh(command).fails(0, "2000 events, 0 lost");
+    assert_eq!(printed.stdout.lines().last(), Some("77"));
+}
