@@ -119,11 +119,17 @@ fn join_locations(assembly: &mut [u8]) {
             .map(|start| (start, end(start)))
             .collect()
     };
-    let has_escape = |&(start, end): &(usize, usize)| assembly[start..end].contains(&b'\\');
-    if !lines_of(assembly, "\t.file\t").iter().any(has_escape) {
+    let has_break = |&(start, end): &(usize, usize)| {
+        (assembly[start..end].windows(2)).any(|pair| matches!(pair, br"\n" | br"\r"))
+    };
+    if !lines_of(assembly, "\t.file\t").iter().any(has_break) {
         return;
     }
-    let ends_in_place = |text: &[u8]| {
+    let ends_in_place = |mut text: &[u8]| {
+        // Newer clangs add where the code was inlined, as ` @[ FILE:LINE:COLUMN ]`.
+        while let Some(inner) = text.strip_suffix(b" ]") {
+            text = inner;
+        }
         let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
         text.rsplit(|&byte| byte == b':').take(2).all(is_number)
     };
@@ -137,5 +143,24 @@ fn join_locations(assembly: &mut [u8]) {
             .iter_mut()
             .filter(|byte| b"\r\n".contains(byte));
         breaks.for_each(|byte| *byte = b' ');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_line_break_in_a_file_name_is_joined() {
+        let listing = |quoted: &str, name: &str| {
+            let location = format!("\t.loc\t0 1 2 # {name}:1:2 @[ {name}:3:4 @[ m.c:5:6 ] ]");
+            format!("\t.file\t0 \"{quoted}\"\n{location}\n\tnop\n\t.loc\t0 7 8 # m.c:7:8\n")
+        };
+        for (quoted, name, joined) in [(r"\303\251", "é", "é"), (r"a\nb", "a\nb", "a b")] {
+            let mut assembly = listing(quoted, name).into_bytes();
+            super::join_locations(&mut assembly);
+            assert_eq!(
+                String::from_utf8(assembly).unwrap(),
+                listing(quoted, joined)
+            );
+        }
     }
 }
