@@ -17,6 +17,11 @@ impl<T: Copy + Default> Paged<T> {
         Some(&mut self.0.get_mut(index / PAGE)?.as_mut()?[index % PAGE])
     }
 
+    /// Puts `value` at `index`, and returns what was there.
+    pub fn replace(&mut self, index: usize, value: T) -> T {
+        std::mem::replace(self.make(index), value)
+    }
+
     /// An item, whose page is made if need be.
     #[cold]
     pub fn make(&mut self, index: usize) -> &mut T {

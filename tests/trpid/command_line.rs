@@ -8,7 +8,7 @@ use trtools_testkit::{Running, Scratch, require};
 fn the_status_is_the_scripts_or_else_the_commands() {
     let scratch = Scratch::new();
     scratch.write("plain", "exit 5");
-    scratch.write("huge.d", "BEGIN { x = 1; }\n".repeat(1 << 16));
+    scratch.write("huge.d", "BEGIN { x = 1; }\n".repeat(1 << 22));
     scratch.write("orphan", "#!/no/such/shell\n");
     scratch.sh("cp plain script; chmod +x script orphan").ok();
     for (arguments, status, message) in [
@@ -32,7 +32,7 @@ fn the_status_is_the_scripts_or_else_the_commands() {
         ("-n BEGIN -x nonsense", 2, "there is no option `nonsense`"),
         ("-c true", 2, "Usage"),
         ("-n BEGIN -p 2147483647", 1, "no such process"),
-        ("-s huge.d", 1, "huge.d is over the limit of 1 MiB"),
+        ("-s huge.d", 1, "huge.d is over the limit of 64 MiB"),
         ("-s absent.d", 1, "cannot read absent.d"),
         ("-n 'pid$target:::entry'", 1, "-c"),
         ("-n 'syscall::opnat:entry' -c true", 1, "nearest: openat"),

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use trtools_dlang::{Description, Program, Source};
 
 /// Compiling takes some hundred times a script's size in memory.
-const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_SCRIPT_BYTES: usize = 64 << 20;
 
 pub fn compile(settings: &Settings) -> Result<Program> {
     let read = |input: &Input| {
@@ -14,7 +14,7 @@ pub fn compile(settings: &Settings) -> Result<Program> {
                 let (name, text) = (path.display().to_string(), trtools_cli::read_text(path)?);
                 ensure!(
                     text.len() <= MAX_SCRIPT_BYTES,
-                    "{name} is over the limit of 1 MiB for a script; match many probes with one clause"
+                    "{name} is over the limit of 64 MiB for a script; match many probes with one clause"
                 );
                 Source::script(&name, text)
             }

@@ -68,11 +68,6 @@ impl Pattern {
             }
     }
 
-    /// Whether it has no wildcard, in its name or its file.
-    fn is_plain(&self) -> bool {
-        matches!(self.name, Name::Exact(_)) && !matches!(self.file, Some(glob::PathSuffix::Glob(_)))
-    }
-
     fn covers_file(&self, source: &str) -> bool {
         let file = self.file.as_ref();
         file.is_none_or(|file| !source.is_empty() && file.matches(source))

@@ -10,8 +10,6 @@ use std::path::Path;
 const MAX_WARNINGS: usize = 10;
 /// Room to name every function of an ordfile.
 const MAX_PATTERNS: usize = crate::ordfile::MAX_ORDINAL as usize + 1;
-/// Each of these is compiled, and tried on every function.
-const MAX_WILDCARDS: usize = 10_000;
 
 /// Patterns in order, some of them exclusions. The last one that matches a
 /// function decides; a list of nothing but exclusions,
@@ -20,8 +18,6 @@ const MAX_WILDCARDS: usize = 10_000;
 pub struct Selection {
     rules: Vec<Rule>,
     has_inclusion: bool,
-    /// How many have a wildcard, if only in their file.
-    wildcard_count: usize,
     /// The rules for each plain name.
     by_name: FxHashMap<String, Vec<usize>>,
     /// The rules that have to be tried one by one.
@@ -77,11 +73,6 @@ impl Selection {
         let negated = text.trim_start().strip_prefix('!');
         let excludes = excludes || negated.is_some();
         let pattern = Pattern::parse(negated.unwrap_or(text))?;
-        self.wildcard_count += usize::from(!pattern.is_plain());
-        ensure!(
-            self.wildcard_count <= MAX_WILDCARDS,
-            "over {MAX_WILDCARDS} patterns have wildcards; list plain names, or use wider globs"
-        );
         if let Name::Exact(name) = &pattern.name {
             let identifier = name.rsplit("::").next().unwrap_or(name);
             // Mangling abbreviates some of `std`, and spells out every other identifier.
@@ -243,15 +234,10 @@ mod tests {
     }
 
     #[test]
-    fn only_patterns_with_wildcards_are_few() {
-        let lines = |pattern: &str| format!("{pattern}\n").repeat(MAX_WILDCARDS + 1);
-        assert!(
-            load(&lines("lex.c:lex_next"))
-                .unwrap()
-                .matches("lex_next", "a/lex.c")
-        );
-        let error = format!("{:#}", load(&lines("lex.c:ALL")).unwrap_err());
-        assert!(error.contains(":10001: over 10000 patterns"), "{error}");
+    fn a_generated_list_may_name_every_file_of_a_large_tree() {
+        let files: String = (0..20_000).map(|n| format!("!d{n}.c:ALL\n")).collect();
+        let selection = load(&files).unwrap();
+        assert!(!selection.matches("f", "a/d19999.c") && selection.matches("f", "a/d.c"));
     }
 
     #[test]
