@@ -1,7 +1,7 @@
 /*
- * The runtime calls no library: the program may have replaced malloc, or be the
- * C library. Its global symbols are hidden, so each executable and library has
- * its own, and weak, so it can be linked twice.
+ * Of the C library, the runtime uses only getauxval and errno: the program may
+ * have replaced malloc, or be that library. Its global symbols are hidden, so each
+ * executable and library has its own, and weak, so it can be linked twice.
  */
 #define OWN __attribute__((weak, visibility("hidden"), used))
 /* Kept out of the code that runs at every event. */

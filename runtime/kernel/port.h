@@ -83,10 +83,10 @@ struct trtools_recording {
 extern struct trtools_recording trtools_recording;
 extern unsigned char _trmask[];
 extern const u32 trtools_mask_bytes, trtools_no_counter;
-/* Each CPU needs zeroed memory: a lane's head and then its buffers, and room for held events. */
+/* Each CPU needs a zeroed lane, which is a head and then buffers, and room for held events. */
 extern const u32 trtools_head_bytes, trtools_held_bytes;
 
-/* The kernel sets cpu->task after this, and after each trtools_end_turn. */
+/* The kernel sets cpu->task before this, and after each trtools_end_turn. */
 void trtools_start(struct trtools_cpu *cpu, void *lane, u32 buffer_bytes, void *held);
 void trtools_stop(struct trtools_cpu *cpu);
 /* The task leaves the CPU, for good if it has `ended`, or gets another name or id. */

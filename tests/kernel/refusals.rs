@@ -32,6 +32,13 @@ fn each_refusal_names_its_cure_and_runs_nothing() {
 }
 
 #[test]
+fn a_cpu_cannot_go_offline_meanwhile() {
+    let Some(guest) = checked() else { return };
+    let messages = guest.messages("offline", 1);
+    assert!(messages.contains("resource busy"), "{messages}");
+}
+
+#[test]
 fn the_status_is_the_commands() {
     let Some(guest) = checked() else { return };
     guest.messages("status", 7);

@@ -104,13 +104,14 @@ static void take(struct record record)
 		raw.lost += record.lost;
 	}
 	u32 kind = record.event.word % (1 << KIND_BITS);
-	if (record.event.word == kind)
-		return; /* Two ordfiles gave its function the bit of one that is enabled. */
+	/* Two ordfiles gave its function the bit of one that is enabled. A loss needs its event. */
+	if (record.event.word == kind && !record.lost)
+		return;
 	begin_entry((u64)RAW_EVENT + record.event.word);
 	put_change(&last.time, (u64)record.epoch << 32 | record.event.time);
 	put_change(&last.stack, record.event.place & ((1ULL << STACK_BITS) - 1));
 	put(kind == ENTER || kind == JUMP ? record.event.place >> STACK_BITS : 0);
-	raw.block_events++;
+	raw.block_events += record.event.word != kind;
 }
 
 static void make_room_known(void)

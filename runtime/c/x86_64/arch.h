@@ -19,7 +19,6 @@ __asm__(".set .Lnever_unloaded, 1");
 
 enum {
 	SYS_mmap = 9,
-	SYS_munmap = 11,
 	SYS_rt_sigprocmask = 14,
 	SYS_sched_yield = 24,
 	SYS_madvise = 28,

@@ -119,9 +119,11 @@ static int start(const struct plan __user *from)
 	if (copy_from_user(__start_trtools_names, u64_to_user_ptr(plan.table), table_bytes()))
 		return -EFAULT;
 	/* A CPU that is coming up makes calls before it has the per-CPU data that hooks use. */
+	WRITE_ONCE(session->started, true);
 	cpu_hotplug_disable();
 	if (copy_from_user(_trmask, u64_to_user_ptr(plan.mask), plan.mask_bytes)) {
 		memset(_trmask, 0, trtools_mask_bytes);
+		session->started = false;
 		cpu_hotplug_enable();
 		return -EFAULT;
 	}
@@ -132,7 +134,6 @@ static int start(const struct plan __user *from)
 	session->helper = global_id(plan.helper);
 	session->words[global_id(plan.command)] = TASK_OF_COMMAND;
 	session->board->living = 1;
-	session->started = true;
 	trtools_recording.fast = !(plan.options & trtools_no_counter);
 	trtools_recording.sequence = &session->board->sequence;
 	reinit_completion(&trtools_filling);
@@ -205,6 +206,12 @@ static int refuse_sleep(struct notifier_block *block, unsigned long action, void
 
 static struct notifier_block sleep_notifier = { .notifier_call = refuse_sleep };
 
+/* Turning SMT on brings CPUs up even while hotplug is disabled. */
+static int refuse_cpu(unsigned int cpu)
+{
+	return READ_ONCE(session->started) ? -EBUSY : 0;
+}
+
 static const struct file_operations operations = {
 	.open = device_open,
 	.read = device_read,
@@ -222,6 +229,10 @@ static struct miscdevice device = {
 
 static int __init trtools_init(void)
 {
+	int state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "trtools:prepare", refuse_cpu, NULL);
+
+	if (state < 0)
+		return state;
 	return register_pm_notifier(&sleep_notifier) ?: misc_register(&device);
 }
 device_initcall(trtools_init);
