@@ -1,6 +1,7 @@
 //! Builds the programs that are measured.
 
 use crate::timing::folder;
+use std::path::PathBuf;
 use trtools_testkit::{Scratch, Workload, repository};
 
 const LIBRARIES: &str = "-lm -pthread";
@@ -32,24 +33,19 @@ impl Program {
 
     /// The workload's flags and files, for a shell command.
     pub fn inputs(&self) -> String {
-        let files = self
-            .workload
-            .sources
-            .iter()
-            .map(|file| format!(" '{}'", file.display()));
-        format!("-w {}{}", self.workload.flags, files.collect::<String>())
+        format!("-w {}{}", self.workload.flags, self.files())
+    }
+
+    fn files(&self) -> String {
+        let quoted = |file: &PathBuf| format!(" '{}'", file.display());
+        self.workload.sources.iter().map(quoted).collect()
     }
 
     /// Compiles into the folder `into`, unless that was done before from the
     /// same sources by the same compiler.
     pub fn compile(&self, into: &str, compiler: &str) {
         let command = format!("{compiler} -O2 {}", self.inputs());
-        let files = self
-            .workload
-            .sources
-            .iter()
-            .map(|file| format!(" '{}'", file.display()));
-        let state = format!("{compiler} --version; cksum {}", files.collect::<String>());
+        let state = format!("{compiler} --version; cksum {}", self.files());
         let stamp = command.clone() + &self.scratch.sh(state).ok().stdout;
         let stamp_file = format!("{into}/stamp");
         if !self.scratch.path(&stamp_file).exists() || self.scratch.read(&stamp_file) != stamp {

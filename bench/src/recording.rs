@@ -4,6 +4,7 @@ use crate::programs::Program;
 use crate::timing::{Timed, at_least, at_most, race, verdict};
 use crate::{Settings, memory};
 use std::collections::BTreeMap;
+use trtools_testkit::Streams;
 
 const FLOOR_CALLS: f64 = 20e6;
 const MEMORY_LIMIT_MB: f64 = 64.0;
@@ -174,14 +175,18 @@ fn floor_commands() -> [(&'static str, String); 2] {
     })
 }
 
-/// The calls in a run of `tracex`, which must have lost nothing.
+/// The calls in a run of `tracex`.
 pub fn recorded_calls(run: &Timed) -> f64 {
-    let summary = run.streams.stderr.lines().last().unwrap_or_default();
+    (recorded_events(&run.streams) / 2) as f64
+}
+
+/// The events in a run of `tracex`, which must have lost nothing.
+pub fn recorded_events(run: &Streams) -> u64 {
+    let summary = run.stderr.lines().last().unwrap_or_default();
     let events = summary
         .strip_prefix("tracex: ")
         .and_then(|rest| rest.split_once(" events, 0 lost"));
-    let events: u64 = events
+    events
         .and_then(|(count, _)| count.parse().ok())
-        .expect(summary);
-    (events / 2) as f64
+        .expect(summary)
 }

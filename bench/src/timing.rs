@@ -1,6 +1,7 @@
 //! Times commands against each other.
 
 use crate::Settings;
+use rustix::thread::{CpuSet, sched_getaffinity};
 use std::collections::BTreeMap;
 use std::time::Instant;
 use trtools_testkit::{Run, Scratch, Streams};
@@ -64,4 +65,12 @@ pub fn verdict(met: bool) -> &'static str {
     } else {
         "MISSES the target of"
     }
+}
+
+/// The CPUs that this process may use.
+pub fn allowed_cpus() -> Vec<usize> {
+    let allowed = sched_getaffinity(None).unwrap();
+    (0..CpuSet::MAX_CPU)
+        .filter(|&cpu| allowed.is_set(cpu))
+        .collect()
 }

@@ -1,6 +1,7 @@
 //! The speed and memory of the commands that read traces.
 
 use crate::programs::Program;
+use crate::recording::recorded_events;
 use crate::timing::{at_least, at_most, race, verdict};
 use crate::{Settings, memory};
 use std::collections::BTreeMap;
@@ -112,11 +113,5 @@ fn cpu_seconds_of_children() -> f64 {
 
 /// Traces a command, and returns the number of events.
 fn record(scratch: &Scratch, out: &str, command: &str) -> f64 {
-    let streams = scratch.sh(format!("tracex -o {out} -- {command}")).ok();
-    let summary = streams.stderr.lines().last().unwrap_or_default();
-    (summary
-        .split(' ')
-        .nth(1)
-        .and_then(|count| count.parse().ok()))
-    .expect(summary)
+    recorded_events(&scratch.sh(format!("tracex -o {out} -- {command}")).ok()) as f64
 }

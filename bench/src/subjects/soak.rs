@@ -2,6 +2,7 @@
 
 use crate::Settings;
 use crate::programs::Program;
+use crate::recording::recorded_events;
 use std::collections::BTreeMap;
 use std::time::Instant;
 use trtools_testkit::{Workload, repository};
@@ -28,8 +29,7 @@ pub fn run(_: &Settings) {
         let counted: BTreeMap<&str, u64> =
             counted.chain([("main", 1), ("work", THREADS)]).collect();
         let events = 2 * counted.values().sum::<u64>();
-        let summary = format!("tracex: {events} events, 0 lost");
-        assert!(run.stderr.starts_with(&summary), "{}", run.stderr);
+        assert_eq!(recorded_events(&run), events);
 
         let table = scratch.sh("hist --json trace; rm trace.cpu*").ok().stdout;
         let table: serde_json::Value = serde_json::from_str(&table).unwrap();

@@ -1,7 +1,7 @@
 //! The cost of a traced system call, on `dd bs=1`.
 
 use crate::Settings;
-use crate::timing::{at_least, at_most, folder, race};
+use crate::timing::{allowed_cpus, at_least, at_most, folder, race};
 use rustix::process::Signal;
 use trtools_testkit::{Running, wait_until};
 
@@ -15,11 +15,7 @@ fn dd(bytes: u32) -> String {
 
 /// A title, and the words that put a tracer and its command there.
 pub fn placements() -> [(&'static str, String); 2] {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let allowed = status
-        .lines()
-        .find(|line| line.starts_with("Cpus_allowed_list"));
-    let cpu = allowed.unwrap().rsplit(['\t', ',', '-']).next().unwrap();
+    let cpu = allowed_cpus().pop().unwrap();
     [
         ("pinned to one CPU", format!("taskset -c {cpu}")),
         ("not pinned", String::new()),

@@ -3,14 +3,14 @@
 use crate::Settings;
 use crate::programs::Program;
 use crate::recording::recorded_calls;
-use crate::timing::{at_most, race};
+use crate::timing::{allowed_cpus, at_most, race};
 
 const CALLS_EACH: f64 = 20e6;
 
 pub fn run(settings: &Settings) {
     let program = Program::empty();
     program.build_ours("gcc");
-    let Some(cpus) = two_cpus() else {
+    let [first, second, ..] = allowed_cpus()[..] else {
         return println!("not measured: it needs two CPUs");
     };
     program.compile("floor", "gcc -pthread -DFLOOR");
@@ -25,7 +25,8 @@ pub fn run(settings: &Settings) {
     ];
     let mut commands = Vec::new();
     for (threads, names) in (1..).zip(names) {
-        let command = |variant| format!("exec taskset -c {cpus} {variant} {threads} {CALLS_EACH}");
+        let command =
+            |variant| format!("exec taskset -c {first},{second} {variant} {threads} {CALLS_EACH}");
         commands.extend(names.into_iter().zip(variants.map(command)));
     }
     let clear = |_: &str| drop(program.scratch.sh("rm -f gcc/out.cpu*").ok());
@@ -41,17 +42,4 @@ pub fn run(settings: &Settings) {
         "two rdtsc reads alone:    {floor_one:.1} ns with one thread, {floor_two:.1} ns with two"
     );
     at_most("two threads against one", two / one, 1.5);
-}
-
-/// The first two CPUs that this process may use, as `taskset` takes them.
-fn two_cpus() -> Option<String> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let list = status
-        .lines()
-        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))?;
-    let mut cpus = list.trim().split(',').flat_map(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        first.parse::<u32>().unwrap()..=last.parse().unwrap()
-    });
-    Some(format!("{},{}", cpus.next()?, cpus.next()?))
 }
