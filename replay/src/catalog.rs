@@ -183,9 +183,11 @@ impl Catalog {
     pub fn unused_limits(&self) -> impl Iterator<Item = usize> {
         (0..self.limits.len()).filter(|&index| {
             let pattern = &self.limits[index].0;
-            !self.functions[1..]
-                .iter()
-                .any(|f| pattern.matches(&f.name, &f.source))
+            let matches_alias = |f: names::Function| {
+                (f.aliases.iter()).any(|alias| pattern.matches(alias, f.source))
+            };
+            !(self.functions[1..].iter()).any(|f| pattern.matches(&f.name, &f.source))
+                && !(self.modules().flat_map(|(_, table)| table.functions)).any(matches_alias)
         })
     }
 

@@ -70,3 +70,20 @@ fn a_run_without_trace_points_says_how_to_get_them() {
         .sh("tracex -e wrok -- ./obey work")
         .fails(0, "enabled no function");
 }
+
+#[test]
+fn an_alias_is_no_bad_pattern() {
+    require!("gcc");
+    let scratch = built(
+        "echo 'void real(void) {} void other(void) __attribute__((alias(\"real\")));
+               int main(void) { other(); }' >alias.c
+         $CC -O0 alias.c; echo other >funcfile",
+    );
+    for options in ["ordfile funcfile out", "--slower other=5s -e other --"] {
+        let run = scratch.sh(format!("tracex {options} ./a.out")).ok();
+        assert_eq!(
+            (summary(&run.stderr), run.stderr.lines().count()),
+            ((2, 0), 1)
+        );
+    }
+}

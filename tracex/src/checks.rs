@@ -17,6 +17,8 @@ use trtools_replay::catalog::Catalog;
 pub struct Numbering {
     path: PathBuf,
     ordfile: Ordfile,
+    /// The command's other names for functions, with their sources. An ordfile may lack them.
+    aliases: Vec<(String, String)>,
 }
 
 impl Numbering {
@@ -25,6 +27,7 @@ impl Numbering {
         Ok(Self {
             path: path.into(),
             ordfile: Ordfile::load(path)?,
+            aliases: Vec::new(),
         })
     }
 
@@ -33,6 +36,11 @@ impl Numbering {
         let entries = self.ordfile.entries().iter();
         let functions: Vec<_> = entries
             .map(|entry| (&*entry.name, &*entry.source))
+            .chain(
+                self.aliases
+                    .iter()
+                    .map(|(name, source)| (&**name, &**source)),
+            )
             .collect();
         selection.unmatched(&functions).into_iter().for_each(warn);
         if !functions
@@ -49,7 +57,7 @@ impl Numbering {
     }
 
     /// Fails if `command` is itself a program that was built with other ordinals.
-    pub fn check_command(&self, command: &OsStr) -> Result<()> {
+    pub fn check_command(&mut self, command: &OsStr) -> Result<()> {
         let mapped =
             find_program(command).and_then(|path| sys::map_file(&File::open(path).ok()?).ok());
         let section = mapped.as_deref().and_then(|bytes| {
@@ -59,10 +67,17 @@ impl Numbering {
                 .data()
                 .ok()
         });
-        match section.and_then(|section| self.objection(&Table::parse(section).ok()?)) {
-            Some(objection) => bail!("{}", self.stale(&command.to_string_lossy(), &objection)),
-            None => Ok(()),
+        let Some(table) = section.and_then(|section| Table::parse(section).ok()) else {
+            return Ok(());
+        };
+        if let Some(objection) = self.objection(&table) {
+            bail!("{}", self.stale(&command.to_string_lossy(), &objection));
         }
+        for function in table.functions {
+            let aliases = function.aliases.iter();
+            (self.aliases).extend(aliases.map(|&alias| (alias.into(), function.source.into())));
+        }
+        Ok(())
     }
 
     /// Fails if the running kernel, whose table this is, was built with other ordinals.

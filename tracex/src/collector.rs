@@ -7,7 +7,7 @@ use crate::recording::Recording;
 use crate::survivors::{self, Survivors};
 use crate::sys::segment::Segment;
 use crate::syscalls::Syscalls;
-use crate::{procfs, sys};
+use crate::{lane, procfs, sys};
 use anyhow::{Context, Result, ensure};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU32;
@@ -355,8 +355,14 @@ impl State {
         hello.cautions.store(cautions(answer.traits), SeqCst);
 
         let name = bytes(&hello.name);
-        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-        let replaced = (self.replay).welcome(id.image, id.pid, name, answer.traits, pid != id.pid);
+        let name = lane::name(&name);
+        let replaced = (self.replay).welcome(
+            id.image,
+            id.pid,
+            name.as_bytes(),
+            answer.traits,
+            pid != id.pid,
+        );
         (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
         Ok(())
     }

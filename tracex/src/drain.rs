@@ -6,6 +6,7 @@
 //! Nothing here is trusted: a program may have scribbled on any of it.
 
 use crate::clock::Clock;
+use crate::lane::{EVENT_BYTES, RECORD_BYTES, record_at, slots_from};
 use crate::sys;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -13,8 +14,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
 use trtools_runtime::layout::*;
 
-const EVENT_BYTES: u32 = size_of::<Event>() as u32;
-const RECORD_BYTES: u32 = size_of::<Record>() as u32;
 const PHASE: u32 = QUEUE_RECORDS - 1;
 
 /// A record, copied out of shared memory.
@@ -218,14 +217,9 @@ impl Drain {
         waiting
     }
 
-    /// The record at a lane's position, which may wrap around its end.
+    /// The record at a lane's position.
     fn record_in_lane(&self, cpu: usize) -> Heading {
-        let (first, events) = (
-            self.positions[cpu].at / EVENT_BYTES,
-            &self.lanes[cpu].events,
-        );
-        let parts = std::array::from_fn(|part| &events[(first as usize + part) % events.len()]);
-        Heading::read(&sys::segment::join_record(parts))
+        Heading::read(&record_at(&self.lanes[cpu].events, self.positions[cpu].at))
     }
 
     fn start_run(&mut self, cpu: usize) {
@@ -243,10 +237,7 @@ impl Drain {
         loop {
             let position = &mut self.positions[cpu];
             let waiting = position.end.wrapping_sub(position.at);
-            let first = position.at % LANE_BYTES;
-            let bytes = waiting.min(BUFFER_BYTES - first % BUFFER_BYTES);
-            let events =
-                &lane.events[(first / EVENT_BYTES) as usize..][..(bytes / EVENT_BYTES) as usize];
+            let events = slots_from(&lane.events, position.at, position.end);
             let Some(event) = events.first() else { return };
             let is_record = event.word.load(Relaxed) == RECORD_EVENT;
             if is_record && waiting >= RECORD_BYTES {

@@ -11,6 +11,7 @@ mod coarse;
 mod collector;
 mod drain;
 mod kernel;
+mod lane;
 mod procfs;
 mod recording;
 mod session;

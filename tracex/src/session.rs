@@ -30,7 +30,8 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let (numbering, selection) = match &settings.choice {
         Choice::Patterns { enable, exclude } => (None, Selection::from_args(enable, exclude)?),
         Choice::Files { ordfile, funcfile } => {
-            let (numbering, selection) = (Numbering::load(ordfile)?, Selection::load(funcfile)?);
+            let (mut numbering, selection) =
+                (Numbering::load(ordfile)?, Selection::load(funcfile)?);
             if let Subject::Command { words, .. } = &settings.subject {
                 numbering.check_command(&words[0])?;
             }

@@ -4,7 +4,7 @@
 //! for the threads of a single process.
 
 use super::memory::{Lane, Memory};
-use crate::sys;
+use crate::lane::{self, EVENT_BYTES, RECORD_BYTES, record_at, slot_at, slots_from};
 use rustc_hash::FxHashMap;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -12,10 +12,7 @@ use trtools_format::trace::Thread;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
 use trtools_replay::scale::{Epoch, Scale};
 use trtools_runtime::layout::kernel::{Board, DETAIL_ENDED, NAME_BYTES};
-use trtools_runtime::layout::{BUFFER_BYTES, Event, RECORD_EVENT, Record};
-
-const EVENT_BYTES: u32 = size_of::<Event>() as u32;
-const RECORD_BYTES: u32 = size_of::<Record>() as u32;
+use trtools_runtime::layout::{Event, RECORD_EVENT, Record};
 
 /// A task's stay on a CPU.
 struct Turn {
@@ -102,13 +99,9 @@ impl<'a> Drain<'a> {
         let (lane, position) = (&self.lanes[cpu], &mut self.positions[cpu]);
         loop {
             lane.drained.store(position.at, Release);
-            let first = position.at % size_of_val(lane.events) as u32;
-            let bytes =
-                (position.end.wrapping_sub(position.at)).min(BUFFER_BYTES - first % BUFFER_BYTES);
-            let events =
-                &lane.events[(first / EVENT_BYTES) as usize..][..(bytes / EVENT_BYTES) as usize];
+            let events = slots_from(lane.events, position.at, position.end);
             if events.first()?.word.load(Relaxed) == RECORD_EVENT {
-                return Some(record_at(lane, position.at));
+                return Some(record_at(lane.events, position.at));
             }
             let taken = position.turn.as_mut().map_or(0, |turn| {
                 let stamps = Stamps {
@@ -125,12 +118,11 @@ impl<'a> Drain<'a> {
 
     fn take_record(&mut self, cpu: usize) {
         let (lane, at) = (&self.lanes[cpu], self.positions[cpu].at);
-        let record = record_at(lane, at);
-        let name = name_in(slot_at(lane, at.wrapping_add(RECORD_BYTES)));
-        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        let record = record_at(lane.events, at);
+        let name = name_in(slot_at(lane.events, at.wrapping_add(RECORD_BYTES)));
         let epoch = self.scale.epoch(record.epoch.load(Relaxed));
         let time = (epoch.time(record.event.time.load(Relaxed)) as i64).max(0) as u64;
-        let writer = self.identify(&record, &String::from_utf8_lossy(name), cpu, time);
+        let writer = self.identify(&record, &lane::name(&name), cpu, time);
         let lost = record.lost.load(Relaxed);
         let has_ended = record.details.load(Relaxed) & DETAIL_ENDED != 0;
         if has_ended {
@@ -187,16 +179,6 @@ fn writer(id: ThreadId, cpu: usize) -> Writer {
         thread_pointer: 0,
         resumes: 0,
     }
-}
-
-fn slot_at<'a>(lane: &Lane<'a>, at: u32) -> &'a Event {
-    &lane.events[(at / EVENT_BYTES) as usize % lane.events.len()]
-}
-
-/// A record may wrap around its lane's end.
-fn record_at(lane: &Lane, at: u32) -> Record {
-    let part = |index| slot_at(lane, at.wrapping_add(index as u32 * EVENT_BYTES));
-    sys::segment::join_record(std::array::from_fn(part))
 }
 
 fn name_in(slot: &Event) -> [u8; NAME_BYTES] {

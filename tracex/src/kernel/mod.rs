@@ -11,8 +11,8 @@ pub use memory::parse_buffer;
 use crate::checks::{self, Numbering};
 use crate::cli::{ClockChoice, Settings};
 use crate::clock::{Clock, Origin};
+use crate::session;
 use crate::supervise::{self, News, Supervisor};
-use crate::{session, sys};
 use anyhow::{Context, Result, ensure};
 use drain::Drain;
 use driver::{Driver, HOW_TO_BUILD};
@@ -99,7 +99,7 @@ pub fn run(
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
     };
     // The kernel can't wait for us, so we must not wait for it.
-    sys::device::raise_priority();
+    let _ = rustix::process::setpriority_process(None, -20);
     let device = driver.device.clone();
     let news = supervisor.watch(Some(child), settings.ring.is_some(), move || device.rouse())?;
     destination.clear();

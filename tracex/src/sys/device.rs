@@ -94,9 +94,3 @@ impl Mapping {
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(offset).cast(), count) }
     }
 }
-
-/// Puts this thread, and those that it will start, ahead of other work, if it may.
-pub fn raise_priority() {
-    // SAFETY: no pointers.
-    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -20) };
-}

@@ -6,6 +6,7 @@ pub mod device;
 pub mod segment;
 pub mod signals;
 
+use rustix::thread::futex;
 use std::fs::File;
 use std::io;
 use std::sync::atomic::AtomicU32;
@@ -13,26 +14,18 @@ use std::time::Duration;
 
 /// Sleeps while `word` holds `value`, for at most `limit`.
 pub fn futex_wait(word: &AtomicU32, value: u32, limit: Duration) {
-    let limit = libc::timespec {
-        tv_sec: limit.as_secs() as _,
-        tv_nsec: limit.subsec_nanos() as _,
-    };
-    // SAFETY: both pointers are valid for the call, which only reads them.
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            word.as_ptr(),
-            libc::FUTEX_WAIT,
-            value,
-            &limit,
-        )
-    };
+    // However it ends, the caller looks again.
+    let _ = futex::wait(
+        word,
+        futex::Flags::empty(),
+        value,
+        limit.try_into().ok().as_ref(),
+    );
 }
 
 /// Wakes all that sleep on `word`, in any process.
 pub fn futex_wake(word: &AtomicU32) {
-    // SAFETY: the kernel uses the pointer only as a key.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
 }
 
 /// Whether a thread exists. It may be a zombie.

@@ -106,8 +106,7 @@ impl Syscalls {
                 let name = [heading.writer.thread_pointer, place]
                     .map(u64::to_ne_bytes)
                     .concat();
-                let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-                return replay.name_thread(id, &String::from_utf8_lossy(name));
+                return replay.name_thread(id, &crate::lane::name(&name));
             }
             _ => return,
         };
