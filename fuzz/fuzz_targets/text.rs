@@ -1,7 +1,9 @@
-//! Trace text: the quick parser against the general one, then the pairing.
+//! Trace text: the quick parser against the general one, a pipe against a file, then the pairing.
 
 #![no_main]
 
+use std::io::{self, Read};
+use trtools_format::events::Event;
 use trtools_format::text::{Fields, Line, LineReader, LineVisitor, Reader, parse_line};
 use trtools_fuzz::Reading;
 
@@ -22,10 +24,24 @@ impl LineVisitor for Checker {
     fn other(&mut self, _: &[u8]) {}
 }
 
+/// Gives a few bytes at a time, as a pipe may.
+struct Trickle<'a>(&'a [u8]);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&mut self.0).take(37).read(buffer)
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let mut lines = LineReader::new(text, String::new());
     while lines.read(&mut Vec::new(), &mut Checker).unwrap_or(false) {}
-    if let Some(reading) = Reading::of(Reader::new(text, String::new())) {
-        reading.check_pairing();
+    let Some(whole) = Reading::of(Reader::new(text, String::new())) else {
+        return;
+    };
+    whole.check_pairing();
+    if let Some(piped) = Reading::of(Reader::new(Trickle(text), String::new())) {
+        let essence = |event: &Event| (event.time, event.call, event.kind);
+        assert!((piped.events.iter().map(essence)).eq(whole.events.iter().map(essence)));
     }
 });
