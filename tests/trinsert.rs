@@ -62,6 +62,16 @@ fn assembly_ordfiles_and_listings_are_read_however_they_were_saved() {
 }
 
 #[test]
+fn a_string_may_hold_a_raw_nul() {
+    require!("gcc");
+    let scratch = compiled();
+    let script = r#"gcc -O2 -S a.c; printf '.data\n.ascii "a\0b"\n' >>a.s"#;
+    scratch.sh(script).ok();
+    scratch.sh("trinsert -f ordfile a.s b.s").ok();
+    assert!(scratch.read("b.s").contains("a\0b"));
+}
+
+#[test]
 fn functions_are_left_out_as_asked_and_reported() {
     require!("gcc");
     let scratch = compiled();

@@ -1,6 +1,6 @@
 //! The `trinsert` command.
 
-use crate::rewrite::NO_ORDFILE;
+use crate::rewrite::{NO_ORDFILE, opening};
 use crate::{Options, instrument};
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
@@ -92,7 +92,8 @@ fn rewrite_file(input: &Path, output: &Path, options: &Options) -> Result<()> {
             .exit();
     }
     let name = trtools_cli::input_name(input);
-    let is_text = |head: &[u8]| trtools_cli::ensure_text(head).with_context(|| name.to_string());
+    let is_text =
+        |head: &[u8]| trtools_cli::ensure_text(opening(head)).with_context(|| name.to_string());
     let instrumented = instrument(&trtools_cli::read_checked(input, is_text)?, &name, options)?;
     Output::write_whole(output, &instrumented.assembly)
 }

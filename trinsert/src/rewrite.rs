@@ -57,6 +57,11 @@ pub struct Instrumented {
     pub functions: usize,
 }
 
+/// The part of `assembly` that shows whether it is text. Later, a string may hold any byte.
+pub(crate) fn opening(assembly: &[u8]) -> &[u8] {
+    &assembly[..assembly.len().min(64)]
+}
+
 /// Adds trace points to `assembly`, which messages call `input`. Warnings go to standard error.
 pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Instrumented> {
     let text = as_compiled(assembly).with_context(|| input.to_owned())?;
@@ -101,7 +106,7 @@ pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Ins
 /// The text as the compiler wrote it, before an editor or `sed` got to it.
 fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
     // Only UTF-16 is decoded: the bytes of strings must stay as they are.
-    let mut text: Cow<[u8]> = if assembly[..assembly.len().min(64)].contains(&0) {
+    let mut text: Cow<[u8]> = if opening(assembly).contains(&0) {
         trtools_cli::decode_text(assembly)?.into_bytes().into()
     } else {
         assembly

@@ -284,12 +284,27 @@ pub(super) fn unescape(text: &[u8]) -> Vec<u8> {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
                 ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
             }
+            [b'\\', b'b', ..] => (8, 2),
+            [b'\\', b'f', ..] => (12, 2),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
             [b'\\', byte, ..] => (byte, 2),
             [byte, ..] => (byte, 1),
         };
         bytes.push(byte);
         rest = &rest[length..];
     }
+}
+
+/// The bytes of each string in the first line of `text`.
+pub fn strings_in_line(mut text: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    std::iter::from_fn(move || {
+        let quote = memchr::memchr2(b'"', b'\n', text).filter(|&at| text[at] == b'"')?;
+        let string = unescape(&text[quote..]);
+        text = &text[string_end(text, quote)..];
+        Some(string)
+    })
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ mod lexer;
 mod sections;
 
 pub use functions::Function;
-pub use lexer::{Hint, Kind, Statement};
+pub use lexer::{Hint, Kind, Statement, strings_in_line};
 pub use sections::Section;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,10 +1,11 @@
 //! Runs one of clang's steps, and instruments the assembly on its way.
 
-use crate::Options;
 use crate::trcc::invocation::{Invocation, is_in};
 use crate::trcc::{process, unit};
+use crate::{Options, asm};
 use anyhow::Result;
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::memmem;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -110,39 +111,23 @@ impl Step {
     }
 }
 
-/// clang ends each `.loc` with a comment, `# FILE:LINE:COLUMN`, and a line break
-/// in FILE would end that comment early.
+/// clang ends each `.loc` with a comment, `# FILE:LINE`, and a line break in FILE would
+/// end that comment early. Newer clangs add where the code was inlined, as `@[ FILE:LINE ]`.
 fn join_locations(assembly: &mut [u8]) {
-    let lines_of = |text: &[u8], directive| -> Vec<(usize, usize)> {
-        let end = |start| memchr(b'\n', &text[start..]).map_or(text.len(), |end| start + end);
-        memmem::find_iter(text, directive)
-            .map(|start| (start, end(start)))
-            .collect()
-    };
-    let has_break = |&(start, end): &(usize, usize)| {
-        (assembly[start..end].windows(2)).any(|pair| matches!(pair, br"\n" | br"\r"))
-    };
-    if !lines_of(assembly, "\t.file\t").iter().any(has_break) {
-        return;
-    }
-    let ends_in_place = |mut text: &[u8]| {
-        // Newer clangs add where the code was inlined, as ` @[ FILE:LINE:COLUMN ]`.
-        while let Some(inner) = text.strip_suffix(b" ]") {
-            text = inner;
+    const FILE: &str = "\t.file\t";
+    let is_break = |byte: &u8| b"\r\n".contains(byte);
+    let names: BTreeSet<_> = memmem::find_iter(assembly, FILE)
+        .flat_map(|at| asm::strings_in_line(&assembly[at + FILE.len()..]))
+        .filter(|name| name.iter().any(is_break))
+        .collect();
+    for name in names {
+        for before in ["# ", "@[ "] {
+            let place = [before.as_bytes(), &name, b":"].concat();
+            for at in Vec::from_iter(memmem::find_iter(assembly, &place)) {
+                let bytes = assembly[at..][..place.len()].iter_mut();
+                (bytes.filter(|byte| is_break(byte))).for_each(|byte| *byte = b' ');
+            }
         }
-        let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
-        text.rsplit(|&byte| byte == b':').take(2).all(is_number)
-    };
-    for (start, end) in lines_of(assembly, "\t.loc\t") {
-        let Some(at) = memchr(b'#', &assembly[start..end]) else {
-            continue;
-        };
-        let rest = &mut assembly[start + at..];
-        let length = memchr_iter(b'\n', rest).find(|&end| ends_in_place(&rest[..end]));
-        let breaks = rest[..length.unwrap_or(0)]
-            .iter_mut()
-            .filter(|byte| b"\r\n".contains(byte));
-        breaks.for_each(|byte| *byte = b' ');
     }
 }
 
@@ -151,10 +136,17 @@ mod tests {
     #[test]
     fn only_a_line_break_in_a_file_name_is_joined() {
         let listing = |quoted: &str, name: &str| {
-            let location = format!("\t.loc\t0 1 2 # {name}:1:2 @[ {name}:3:4 @[ m.c:5:6 ] ]");
-            format!("\t.file\t0 \"{quoted}\"\n{location}\n\tnop\n\t.loc\t0 7 8 # m.c:7:8\n")
+            format!(
+                "\t.file\t0 \"/\" \"{quoted}\" source \"int a;\\n\"\n\
+                 \t.loc\t0 1 2 # {name}:1:2 @[ {name}:3 @[ m.c:5:6 ] ]\n\tnop\n\
+                 \t.loc\t0 0 0 # m.c:0\n\tnop\n\t.loc\t0 7 8 # m.c:7:8\n"
+            )
         };
-        for (quoted, name, joined) in [(r"\303\251", "é", "é"), (r"a\nb", "a\nb", "a b")] {
+        for (quoted, name, joined) in [
+            (r"\303\251", "é", "é"),
+            (r"a\\new", r"a\new", r"a\new"),
+            (r"a:1:2\n\tb\r", "a:1:2\n\tb\r", "a:1:2 \tb "),
+        ] {
             let mut assembly = listing(quoted, name).into_bytes();
             super::join_locations(&mut assembly);
             assert_eq!(
