@@ -41,6 +41,11 @@ fn the_status_is_the_scripts_or_else_the_commands() {
             1,
             "nearest: malloc",
         ),
+        (
+            "-n 'pid$target:libc:_IO_fcolse:entry' -c true",
+            1,
+            "nearest: _IO_fclose",
+        ),
     ] {
         scratch
             .sh(format!("trpid {arguments}"))

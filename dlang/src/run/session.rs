@@ -213,7 +213,8 @@ impl Session {
 
     /// Says at once that results are incomplete; the counts come at the end.
     fn report_full_caps(&mut self) {
-        let (state, language) = (&mut self.state, &self.program.options().language);
+        let state = &mut self.state;
+        let language = &state.options.language;
         let caps = [
             (
                 &state.memory.dynamic.budget,

@@ -130,6 +130,8 @@ fn cleanpath(path: &[u8]) -> Vec<u8> {
     let count = path.split(|&byte| byte == b'/').count();
     for (index, part) in path.split(|&byte| byte == b'/').enumerate() {
         match (part, parts.last().copied()) {
+            // After `name/..` an empty part must not read as the root.
+            (b"", None) if index > 0 => {}
             (_, None) => parts.push(part),
             (b"", _) if index + 1 == count => parts.push(part),
             (b"" | b".", _) | (b"..", Some(b"")) => {}

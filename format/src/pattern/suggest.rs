@@ -53,7 +53,8 @@ impl<'a> Known<'a> {
 
 /// `; nearest: a, b` for a mistyped one of these plain names, or nothing if none is near.
 pub fn nearest(wanted: &str, names: &[&str]) -> String {
-    let near = |name: &&str| Some((distance(&wanted.to_lowercase(), name)?, name.to_string()));
+    let wanted = wanted.to_lowercase();
+    let near = |name: &&str| Some((distance(&wanted, &name.to_lowercase())?, name.to_string()));
     hint_from(names.iter().filter_map(near).collect())
 }
 

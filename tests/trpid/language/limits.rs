@@ -134,3 +134,11 @@ fn scripts_that_would_take_all_memory_are_refused() {
         trpid(&Scratch::new(), &script, &[]).fails(1, message);
     }
 }
+
+#[test]
+fn a_full_cap_is_named_as_the_script_set_it() {
+    require!("gcc");
+    let script =
+        r#"BEGIN { setopt("aggsize", "2k"); } pid$target::item:entry { @[arg0] = count(); }"#;
+    trpid(&with_subject(), script, &["-qc", "./subject"]).fails(0, "aggsize=2k is used up");
+}

@@ -32,6 +32,7 @@ fn subroutines_give_what_the_guide_says() {
         ),
         (r#"strjoin(dirname("a"), basename("//"))"#, "./"),
         (r#"cleanpath("/a/./b//../c")"#, "/a/c"),
+        (r#"strjoin(cleanpath("a/../"), cleanpath("a/..//b"))"#, ".b"),
         (r#"inet_ntoa((void *)"\300\250\1\2")"#, "192.168.1.2"),
         ("htons(0x1234) == 0x3412 && ntohl(1) == 1 << 24", "1"),
         (r#"("abc" < "abd") + ("b" > "abc") + ("a" == "a")"#, "3"),
