@@ -100,6 +100,28 @@ fn exit_a_fault_a_closed_pipe_and_a_full_disk_let_the_process_go_on() {
 }
 
 #[test]
+fn truss_lets_go_at_a_signal_although_its_pipe_is_full() {
+    require!("gcc");
+    let (scratch, server) = server(1);
+    let (pid, before) = (server.pid(), code(server.pid()));
+    scratch.sh("mkfifo unread").ok();
+    for signal in [Signal::TERM, Signal::XCPU] {
+        let truss = Running::start(&scratch, &format!("truss -u a.out -p {pid} 2<>unread"));
+        let doing = || std::fs::read_to_string(format!("/proc/{}/syscall", truss.pid())).unwrap();
+        let is_stuck = || doing().starts_with("1 ") && state(truss.pid()) == 'S';
+        wait_until("a blocked write", is_stuck);
+        assert_ne!(code(pid), before);
+        truss.signal(signal);
+        wait_until("the breakpoints to go", || {
+            code(pid) == before && is_stuck()
+        });
+        truss.signal(Signal::TERM);
+        assert_eq!(truss.finish(), (0, String::new()));
+    }
+    ends_well(server);
+}
+
+#[test]
 fn a_stopped_process_stays_stopped() {
     require!("gcc");
     let (scratch, server) = server(0);

@@ -45,6 +45,9 @@ fn calls_nest_with_their_results_among_system_calls() {
         listing(&scratch, "-t !all -u libc::malloc")[0],
         "-> libc:malloc"
     );
+    // A rule that a later one covers has matched all the same, and draws no warning.
+    let lines = listing(&scratch, "-t !all -u libc:puts -u 'libc:put*'");
+    assert_eq!(lines[0], "-> libc:puts");
     scratch
         .sh("truss -t !all -u libc:absent ./prog")
         .fails(0, "matched no function");

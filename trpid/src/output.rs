@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use std::fs::File;
-use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -77,22 +76,17 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.due = None;
-        while !self.is_held && !self.text.is_empty() {
-            match self.file.write(&self.text) {
-                Ok(written) => drop(self.text.drain(..written)),
-                Err(cause) if matches!(cause.kind(), Interrupted | WouldBlock) => {
-                    if self.tracer.as_ref().is_some_and(Waker::has_signal) {
-                        break;
-                    }
-                    // The command may have made a stream that we share non-blocking.
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                Err(cause) => {
-                    let message = format!("cannot write the output: {cause}");
-                    return Err(io::Error::new(cause.kind(), message));
-                }
-            }
+        if self.is_held {
+            return Ok(());
         }
+        let written = match &self.tracer {
+            Some(tracer) => tracer.write_until_signal(&self.file, &self.text),
+            None => self.file.write_all(&self.text).map(|()| self.text.len()),
+        };
+        let explain = |cause: io::Error| {
+            io::Error::new(cause.kind(), format!("cannot write the output: {cause}"))
+        };
+        self.text.drain(..written.map_err(explain)?);
         Ok(())
     }
 }

@@ -46,8 +46,16 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let tracer = source.tracer();
     let mut reports: Vec<Box<dyn Report>> = Vec::new();
     match settings.shown {
-        Shown::Listing => reports.push(Box::new(Listing::new(settings, output.open()?, tracer))),
-        Shown::Summary => reports.push(Box::new(Summary::new(settings, output.open()?, tracer))),
+        Shown::Listing => reports.push(Box::new(Listing::new(
+            settings,
+            output.open(tracer)?,
+            tracer,
+        ))),
+        Shown::Summary => reports.push(Box::new(Summary::new(
+            settings,
+            output.open(tracer)?,
+            tracer,
+        ))),
         Shown::Nothing => {}
     }
     if let Some(destination) = destination.clone() {
@@ -60,6 +68,10 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let mut outcome = watch(&mut source, settings, &mut reports, &mut publish);
     if publish.is_some() {
         reports.clear();
+    }
+    if outcome.is_ok() {
+        // The last lines may have to wait for a full pipe, and the processes need not.
+        source.detach();
     }
     for report in reports {
         outcome = outcome.and(report.finish(Instant::now()));

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use std::fs::{self, File, Metadata};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use trtools_cli::Output;
+use trtools_probe::{Tracer, Waker};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -47,7 +48,7 @@ impl Prepared {
         }
     }
 
-    pub fn open(&self) -> Result<Sink> {
+    pub fn open(&self, tracer: &Tracer) -> Result<Sink> {
         let (file, is_shared) = match &self.target {
             Target::Shared(file) => (file.try_clone()?, true),
             Target::Own(output) => (output.handle()?, false),
@@ -55,6 +56,8 @@ impl Prepared {
         let is_device = file.metadata()?.file_type().is_char_device();
         Ok(Sink {
             text: String::new(),
+            written: 0,
+            tracer: tracer.waker(),
             is_prompt: file.is_terminal() || is_shared && !is_device,
             file,
             name: self.name.clone(),
@@ -66,10 +69,13 @@ impl Prepared {
 pub struct Sink {
     /// What is not written yet.
     pub text: String,
+    /// How much of it a write that was cut short did take.
+    written: usize,
     /// Whether each line must appear before the program's next output.
     is_prompt: bool,
     file: File,
     name: String,
+    tracer: Waker,
 }
 
 impl Sink {
@@ -87,21 +93,16 @@ impl Sink {
         Ok(())
     }
 
+    /// Writes the text. If a signal comes while the pipe is full, the rest is kept.
     pub fn flush(&mut self) -> Result<()> {
-        let mut rest = self.text.as_bytes();
-        let mut outcome = Ok(());
-        while !rest.is_empty() && outcome.is_ok() {
-            match self.file.write(rest) {
-                Ok(written) => rest = &rest[written..],
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                // The command has made a stream that we share non-blocking.
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    std::thread::sleep(std::time::Duration::from_millis(1));
-                }
-                Err(error) => outcome = Err(error),
-            }
+        let rest = &self.text.as_bytes()[self.written..];
+        let outcome = self.tracer.write_until_signal(&self.file, rest);
+        self.written += outcome.as_ref().map_or(rest.len(), |&count| count);
+        if self.written == self.text.len() {
+            self.text.clear();
+            self.written = 0;
         }
-        self.text.clear();
-        outcome.with_context(|| format!("cannot write {}, so tracing ends here", self.name))
+        let failure = || format!("cannot write {}, so tracing ends here", self.name);
+        outcome.map(drop).with_context(failure)
     }
 }

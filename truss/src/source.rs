@@ -42,6 +42,14 @@ impl Source {
         }
     }
 
+    /// Lets the processes run on.
+    pub fn detach(&mut self) {
+        match self {
+            Self::Plain(tracer) => tracer.detach(),
+            Self::WithFunctions(functions) => functions.probes.detach(),
+        }
+    }
+
     /// Detaches, waits for the command, and gives the status to exit with.
     pub fn finish(mut self) -> ExitCode {
         if let Self::WithFunctions(functions) = &mut self {

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
+use trtools_format::events::one_line;
 use trtools_probe::threads::{self, ThreadFiles};
 use trtools_probe::{Abi, Call, Event, Kind, Tracer, syscalls};
 
@@ -104,8 +105,9 @@ impl<'a> Summary<'a> {
         if !self.functions.is_empty() {
             writeln!(out, "{:<12} {:<30} {:>8}", "Library:", "Function", "calls")?;
             for (function, calls) in &self.functions {
-                let library = format!("{}:", function.library);
-                writeln!(out, "{library:<12} {:<30} {calls:>8}", function.name)?;
+                let library = format!("{}:", one_line(&function.library));
+                let name = one_line(&function.name);
+                writeln!(out, "{library:<12} {name:<30} {calls:>8}")?;
             }
             writeln!(out)?;
         }

@@ -9,6 +9,9 @@ use super::{checked, signals};
 use crate::Wake;
 use crate::procfs::signal_bit;
 use std::ffi::c_void;
+use std::fs::File;
+use std::io::ErrorKind::{Interrupted, WouldBlock};
+use std::io::Write;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
@@ -108,6 +111,24 @@ impl Waker {
     /// Whether a caught signal waits to be reported, so that a blocked write should give way.
     pub fn has_signal(&self) -> bool {
         self.0.caught.load(SeqCst) != 0
+    }
+
+    /// Writes to a file that may be a full pipe, for which the tracees would wait too.
+    /// Gives the count written, which is short only if a signal ended the wait.
+    pub fn write_until_signal(&self, mut file: &File, bytes: &[u8]) -> io::Result<usize> {
+        let mut written = 0;
+        while written < bytes.len() {
+            match file.write(&bytes[written..]) {
+                Ok(count) => written += count,
+                Err(error) if !matches!(error.kind(), Interrupted | WouldBlock) => {
+                    return Err(error);
+                }
+                Err(_) if self.has_signal() => break,
+                // The command may have made a stream that we share non-blocking.
+                Err(_) => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+        Ok(written)
     }
 
     /// Wakes the tracer now, or in its next wait.

@@ -4,7 +4,7 @@ use super::Tracer;
 use crate::sys::ptrace::Stop;
 use crate::sys::{process, signals};
 use crate::{Status, Wake};
-use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
 use std::process::ExitCode;
 use trtools_inherited::{Witness, shares_group};
 
@@ -24,6 +24,8 @@ impl Tracer {
             signals::set_ignored(SIGINT, false);
         }
         self.catch(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM]);
+        // Our `ulimit -t` is not the command's business, but must not leave breakpoints in it.
+        self.catch(&[SIGXCPU]);
         // So that output over `ulimit -f` fails as on a full disk.
         signals::set_ignored(SIGXFSZ, true);
         self.share_job_control();
@@ -40,7 +42,7 @@ impl Tracer {
         let (Wake::Signal { number, sender }, Some(command)) = (wake, &mut self.command) else {
             return false;
         };
-        let Some(stand_in) = &mut command.stand_in else {
+        let Some(stand_in) = command.stand_in.as_mut().filter(|_| number != SIGXCPU) else {
             return false;
         };
         stand_in.keyboard_interrupt |= (number, sender) == (SIGINT, 0);

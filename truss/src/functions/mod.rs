@@ -213,8 +213,10 @@ impl Chooser for Chosen {
 
     fn choose(&mut self, _: u32, module: &Module, names: &[String]) -> Choice {
         let library = rules::library_name(module);
-        let entry = rules::decide(&self.rules, library, names).map(|(rule, name, callers)| {
-            self.has_matched[rule] = true;
+        for (rule, has_matched) in self.rules.iter().zip(&mut self.has_matched) {
+            *has_matched = *has_matched || rule.find(library, names).is_some();
+        }
+        let entry = rules::decide(&self.rules, library, names).map(|(name, callers)| {
             let key = (library.to_owned(), name.to_owned());
             *self.tags.entry(key).or_insert_with(|| {
                 let function = Function {

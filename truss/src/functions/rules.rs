@@ -67,34 +67,38 @@ impl Rule {
     }
 
     pub fn covers(&self, library: &str) -> bool {
+        // Before 2.34, glibc's files had names like libc-2.31.so.
+        let unversioned = library
+            .rsplit_once("-2.")
+            .filter(|(_, minor)| minor.len() == 2)
+            .map_or(library, |(name, _)| name);
         self.libraries.iter().any(|pattern| match library {
             "a.out" | "ld" => pattern.to_string() == library,
-            _ => pattern.matches(library, ""),
+            _ => pattern.matches(library, "") || pattern.matches(unversioned, ""),
         })
+    }
+
+    /// The first of a function's names that it lists.
+    pub fn find<'a>(&self, library: &str, names: &'a [String]) -> Option<&'a str> {
+        let is_listed = |name: &&str| self.functions.iter().any(|it| it.matches(name, ""));
+        let mut names = names.iter().map(String::as_str);
+        self.covers(library).then(|| names.find(is_listed))?
     }
 }
 
-/// The last rule about a function, by its place in `rules`, the name that it
-/// matched, and which calls it wants.
+/// The name that the last rule about a function matched, and which calls it wants.
 pub fn decide<'a>(
     rules: &[Rule],
     library: &str,
     names: &'a [String],
-) -> Option<(usize, &'a str, Callers)> {
-    let mut covering = rules
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| it.covers(library))
-        .rev();
-    let (index, rule, name) = covering.find_map(|(index, rule)| {
-        let is_listed = |name: &&String| rule.functions.iter().any(|it| it.matches(name, ""));
-        Some((index, rule, names.iter().find(is_listed)?))
-    })?;
+) -> Option<(&'a str, Callers)> {
+    let (rule, name) =
+        (rules.iter().rev()).find_map(|rule| Some((rule, rule.find(library, names)?)))?;
     let callers = match rule.has_internal || library == "a.out" {
         true => Callers::All,
         false => Callers::Outside,
     };
-    (!rule.excludes).then_some((index, name, callers))
+    (!rule.excludes).then_some((name, callers))
 }
 
 #[cfg(test)]
@@ -103,7 +107,7 @@ mod tests {
 
     fn callers(options: &str, library: &str, name: &str) -> Option<Callers> {
         let rules = Vec::from_iter(options.split(' ').map(|it| Rule::parse(it).unwrap()));
-        decide(&rules, library, &[name.into()]).map(|(.., callers)| callers)
+        decide(&rules, library, &[name.into()]).map(|(_, callers)| callers)
     }
 
     #[test]
@@ -112,6 +116,8 @@ mod tests {
         for (options, library, name, expected) in [
             ("libc", "libc", "puts", Some(Outside)),
             ("libm,libc.so.6::p*,x", "libc", "puts", Some(All)),
+            ("libc:puts", "libc-2.31", "puts", Some(Outside)),
+            ("libc-2.31.so", "libc-2.31", "puts", Some(Outside)),
             (":puts", "libc", "puts", Some(Outside)),
             ("*", "a.out", "main", None),
             ("*", "ld", "malloc", None),
