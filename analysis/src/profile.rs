@@ -105,7 +105,7 @@ impl Profile {
         new: Innermost,
     ) -> Innermost {
         if key.0 < LANES_WITH_TABLES {
-            std::mem::replace(table.make(key.1 as usize), new)
+            table.replace(key.1 as usize, new)
         } else if new.start == NO_CALL {
             self.innermost.remove(&key).unwrap_or_default()
         } else {

@@ -15,13 +15,21 @@ pub fn ensure_text(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// How to read a pair of bytes, if this is UTF-16.
-fn wide_unit(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+/// If this is UTF-16, the byte order mark that it has or should have.
+pub fn wide_mark(bytes: &[u8]) -> Option<[u8; 2]> {
     match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(u16::from_be_bytes),
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some([0xff, 0xfe]),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some([0xfe, 0xff]),
         _ => None,
     }
+}
+
+/// How to read a pair of bytes, if this is UTF-16.
+fn wide_unit(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    Some(match wide_mark(bytes)? {
+        [0xff, _] => u16::from_le_bytes,
+        _ => u16::from_be_bytes,
+    })
 }
 
 /// Decodes UTF-8, UTF-16 or Latin-1 into text with `\n` line ends and no byte

@@ -114,10 +114,14 @@ fn compilers_under_other_names() {
             .ok();
         assert_traced(&scratch, "./a.out");
     }
-    scratch
-        .sh(format!("rm a.out; trcc -f ordfile ccache cc {SOURCES}"))
-        .ok();
-    assert_traced(&scratch, "./a.out");
+    // The second has a decoy that can't run, which would pass for gcc.
+    for command in [
+        "trcc -f ordfile ccache cc",
+        "mkdir no; touch no/gcc; ln -s gcc no/clang; PATH=$PWD/no:$PATH trcc -f ordfile clang",
+    ] {
+        scratch.sh(format!("rm a.out; {command} {SOURCES}")).ok();
+        assert_traced(&scratch, "./a.out");
+    }
 }
 
 #[test]

@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
+use rustix::net::sockopt;
 use std::io;
 use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
-/// The process and user at the other end.
+/// The process and user at the other end. rustix can't give the id 0 of a process
+/// in another namespace.
 pub fn peer(stream: &UnixStream) -> io::Result<libc::ucred> {
     let mut peer = libc::ucred {
         pid: 0,
@@ -24,11 +26,8 @@ pub fn peer(stream: &UnixStream) -> io::Result<libc::ucred> {
 }
 
 /// Asks for a receive buffer of `bytes`; the kernel may grant less.
-pub fn enlarge_receive_buffer(socket: &UdpSocket, bytes: i32) {
-    let (fd, value) = (socket.as_raw_fd(), (&raw const bytes).cast());
+pub fn enlarge_receive_buffer(socket: &UdpSocket, bytes: usize) {
+    let _ = sockopt::set_socket_recv_buffer_size(socket, bytes);
     // Only a privileged process may pass the system's limit.
-    for option in [libc::SO_RCVBUF, libc::SO_RCVBUFFORCE] {
-        // SAFETY: the value has the size that is passed.
-        unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, option, value, 4) };
-    }
+    let _ = sockopt::set_socket_recv_buffer_size_force(socket, bytes);
 }

@@ -5,9 +5,8 @@ use anyhow::{Result, bail};
 use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use trtools_cli::warn;
+use trtools_cli::{find_program, warn};
 use trtools_format::names::{self, Table};
 use trtools_format::ordfile::Ordfile;
 use trtools_format::pattern::Selection;
@@ -58,8 +57,9 @@ impl Numbering {
 
     /// Fails if `command` is itself a program that was built with other ordinals.
     pub fn check_command(&mut self, command: &OsStr) -> Result<()> {
-        let mapped =
-            find_program(command).and_then(|path| sys::map_file(&File::open(path).ok()?).ok());
+        let mapped = find_program(command)
+            .ok()
+            .and_then(|path| sys::map_file(&File::open(path).ok()?).ok());
         let section = mapped.as_deref().and_then(|bytes| {
             object::File::parse(bytes)
                 .ok()?
@@ -131,17 +131,6 @@ impl Numbering {
              rebuild, run `trord --fresh {path} {program}`, or use `tracex -- CMD`, which needs none"
         )
     }
-}
-
-/// The file that `command` runs.
-pub fn find_program(command: &OsStr) -> Option<PathBuf> {
-    if command.as_bytes().contains(&b'/') {
-        return Some(command.into()).filter(|path: &PathBuf| path.is_file());
-    }
-    let folders = std::env::var_os("PATH")?;
-    std::env::split_paths(&folders)
-        .map(|folder| folder.join(command))
-        .find(|path| path.is_file())
 }
 
 /// Warns of the patterns that match nothing in any module so far.

@@ -110,14 +110,16 @@ fn compile(regex: &str) -> Result<Regex> {
     })
 }
 
-/// Splits at the colon of `file.c:name`, which is not one of `ns::f`,
-/// `f[abi:cxx11]` or `/(?:a|b)/`.
+/// Splits `file.c:name`. A C++ name has only double colons, except in `[abi:cxx11]`.
+pub(crate) fn split_label(label: &str) -> Option<(&str, &str)> {
+    (label.split_once(':')).filter(|(file, name)| !name.starts_with(':') && !file.ends_with("[abi"))
+}
+
+/// Splits a pattern likewise, unless its colon is that of `/(?:a|b)/`.
 fn split_file(text: &str) -> (Option<&str>, &str) {
     let is_regex = text.starts_with('/') && text.ends_with('/');
-    match text.split_once(':') {
-        Some((file, name)) if !is_regex && !name.starts_with(':') && !file.ends_with("[abi") => {
-            (Some(file.trim()), name.trim())
-        }
+    match split_label(text) {
+        Some((file, name)) if !is_regex => (Some(file.trim()), name.trim()),
         _ => (None, text),
     }
 }

@@ -149,9 +149,5 @@ fn detect(start: &[u8]) -> Result<Encoding> {
     if start.starts_with(&FILE_MAGIC) {
         bail!("this is a trace file, and text is expected here; pipe it through trascii");
     }
-    Ok(match start {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Encoding::Wide([0xff, 0xfe]),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Encoding::Wide([0xfe, 0xff]),
-        _ => Encoding::Bytes,
-    })
+    Ok(trtools_cli::wide_mark(start).map_or(Encoding::Bytes, Encoding::Wide))
 }

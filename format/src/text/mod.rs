@@ -1,6 +1,7 @@
 //! The text that `trascii` writes, `tdiff` extends and `hist` reads.
 
 mod blocks;
+mod columns;
 mod lines;
 mod parse;
 mod quick;
@@ -8,10 +9,11 @@ mod reader;
 mod write;
 
 pub use blocks::Blocks;
+pub use columns::{Columns, short_micros};
 pub use lines::{LineReader, LineVisitor};
 pub use parse::{Fields, Line, parse_line, parse_stall};
 pub use reader::Reader;
-pub use write::{Columns, EventWriter, short_micros};
+pub use write::EventWriter;
 
 use std::fmt;
 

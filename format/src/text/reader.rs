@@ -2,6 +2,7 @@
 
 use super::{COARSE, Fields, LOCATION_MARK, LineReader, LineVisitor, parse_stall, quick};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
+use crate::pattern::split_label;
 use crate::trace::{Function, Thread};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -99,7 +100,7 @@ impl Collector {
     fn add_function(&mut self, written: &[u8]) -> u32 {
         let text = String::from_utf8_lossy(written);
         let label = text.split(LOCATION_MARK).next().unwrap_or_default();
-        let (source, name) = split_source(label);
+        let (source, name) = split_label(label).unwrap_or(("", label));
         let function = Function {
             name: name.to_owned(),
             source: source.to_owned(),
@@ -136,14 +137,6 @@ impl Collector {
         let (pid, name) = rest.split_once(' ').unwrap_or((rest, ""));
         Some(self.name_thread(tid.parse().ok()?, pid.parse().ok()?, name))
     }
-}
-
-/// Splits `file.c:name`. A C++ name has only double colons, except in `[abi:cxx11]`.
-fn split_source(label: &str) -> (&str, &str) {
-    label
-        .split_once(':')
-        .filter(|(source, name)| !name.starts_with(':') && !source.ends_with("[abi"))
-        .unwrap_or(("", label))
 }
 
 impl<R: Read> Reader<R> {

@@ -74,11 +74,6 @@ fn is_text(path: &CStr) -> bool {
     usize::try_from(count).is_ok_and(|count| !start[..count].contains(&0))
 }
 
-pub fn check_executable(path: &CStr) -> io::Result<()> {
-    // SAFETY: the path is a C string.
-    checked(unsafe { libc::eaccess(path.as_ptr(), libc::X_OK) }).map(drop)
-}
-
 pub fn send_signal(pid: u32, signal: i32) {
     // SAFETY: no pointers.
     unsafe { libc::kill(pid as i32, signal) };

@@ -12,9 +12,9 @@ use std::thread;
 use std::time::Duration;
 use trtools_inherited::{Blocked, is_ignored};
 
-const SOCKET_BUFFER_BYTES: i32 = 16 << 20;
+const SOCKET_BUFFER_BYTES: usize = 16 << 20;
 /// The kernel doubles that size, and charges a datagram over 512 bytes.
-const MAX_IN_SOCKET: i32 = 2 * SOCKET_BUFFER_BYTES / 512;
+const MAX_IN_SOCKET: usize = 2 * SOCKET_BUFFER_BYTES / 512;
 /// About 48 MB, or a million calls.
 const MAX_QUEUED: usize = 1 << 15;
 /// How soon a signal is noticed while nothing comes.

@@ -31,7 +31,7 @@ pub fn is_kernel(path: &Path) -> bool {
     let is_usual_name = ["vmlinux", "vmlinuz", "bzImage", "System.map"]
         .iter()
         .any(|usual| name.split('-').next() == Some(usual));
-    kind_of(path).is_some() || is_usual_name && crate::checks::find_program(path.as_ref()).is_none()
+    kind_of(path).is_some() || is_usual_name && trtools_cli::find_program(path.as_ref()).is_err()
 }
 
 fn kind_of(path: &Path) -> Option<Kind> {

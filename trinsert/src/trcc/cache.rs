@@ -91,7 +91,7 @@ impl Cache {
 
     /// The runtime's object file for this compiler and target.
     pub fn runtime(&self, compiler: &Compiler, target_flags: &[OsString]) -> Result<PathBuf> {
-        let version = compiler.file().and_then(|file| version(&file));
+        let version = compiler.file().ok().and_then(|file| version(&file));
         let key = digest((
             compiler.program,
             version,

@@ -48,21 +48,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// The file that runs, with links followed.
-    pub fn file(&self) -> Option<PathBuf> {
-        if self.program.as_os_str().as_encoded_bytes().contains(&b'/') {
-            return self.program.canonicalize().ok();
-        }
-        let path = std::env::var_os("PATH")?;
-        let mut places = std::env::split_paths(&path).map(|folder| folder.join(self.program));
-        places.find(|place| place.is_file())?.canonicalize().ok()
+    pub fn file(&self) -> io::Result<PathBuf> {
+        trtools_cli::find_program(self.program.as_os_str())?.canonicalize()
     }
 
     /// Goes by the name where it can, since asking costs as much as a small compile.
     pub fn family(&self) -> Result<Family> {
-        let Some(file) = self.file() else {
-            let cause = io::Error::new(io::ErrorKind::NotFound, "no such compiler is installed");
-            return Err(process::cannot_run(&self.command(), cause));
-        };
+        let file = self.file().map_err(|mut cause| {
+            if cause.kind() == io::ErrorKind::NotFound {
+                cause = io::Error::new(cause.kind(), "no such compiler is installed");
+            }
+            process::cannot_run(&self.command(), cause)
+        })?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_named = |names: [&str; 2]| name.split('-').any(|part| names.contains(&part));
         if is_named(["clang", "clang++"]) {
