@@ -30,9 +30,15 @@ pub struct Running {
 impl Running {
     /// Starts a shell command, which takes the place of the shell.
     pub fn start(scratch: &Scratch, command: &str) -> Self {
-        let mut shell = scratch.command("sh");
+        // Tests that a script runs in the background would hand these on as ignored.
+        let mut shell = scratch.command("env");
         shell
-            .args(["-c", &format!("exec {command}")])
+            .args([
+                "--default-signal=INT,QUIT",
+                "sh",
+                "-c",
+                &format!("exec {command}"),
+            ])
             .process_group(0);
         shell
             .stdin(Stdio::piped())

@@ -42,9 +42,9 @@ fn the_status_is_the_scripts_or_else_the_commands() {
             "nearest: malloc",
         ),
         (
-            "-n 'pid$target:libc:_IO_fcolse:entry' -c true",
+            "-n 'pid$target:libc:_IO_FILE_OPNE:entry' -c true",
             1,
-            "nearest: _IO_fclose",
+            "nearest: _IO_file_open",
         ),
     ] {
         scratch
