@@ -1,7 +1,7 @@
 //! The few lines of a large ordfile that one compiled file needs.
 
 use super::{MAX_ORDINAL, UNFINISHED, line};
-use memchr::{memchr, memchr_iter, memchr3, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr};
 use rustc_hash::FxHashSet;
 use std::borrow::Cow;
 use std::fs::File;
@@ -62,9 +62,12 @@ impl<'a> Excerpt<'a> {
 
     fn take(&mut self, lines: &[u8]) -> Option<()> {
         let odd = memchr3(b'\r', b'\t', 0, lines).or(memchr(UNFINISHED, lines));
-        if odd.is_some() || !lines.is_ascii() && str::from_utf8(lines).is_err() {
+        let is_plain = lines.is_ascii() && memchr2(b'\x0b', b'\x0c', lines).is_none();
+        if odd.is_some() || !is_plain && str::from_utf8(lines).is_err() {
             return None;
         }
+        // The full reader drops marks and spaces of other kinds, so this may be a wanted name.
+        let may_read_otherwise = |name: &[u8]| !is_plain && !name.iter().all(u8::is_ascii_graphic);
         let (mut start, mut entry) = (0, &self.last_entry[..]);
         for end in memchr_iter(b'\n', lines) {
             let line = &lines[start..=end];
@@ -73,7 +76,7 @@ impl<'a> Excerpt<'a> {
                 let (ordinal, name) =
                     ordinal_and_name(line).filter(|&(next, _)| next > self.highest)?;
                 (self.highest, entry) = (ordinal, line);
-                if !self.names.contains(name) {
+                if !self.names.contains(name) && !may_read_otherwise(name) {
                     continue;
                 }
             }
@@ -113,6 +116,8 @@ mod tests {
             ("", true),
             ("# end\n", true),
             (&format!("50000 {}\n", "long".repeat(50_000)), true),
+            ("50000 f\u{feff}5\n50001 g\u{a0}\n50002 z\n", true),
+            ("50000 f5\x0c#note\n50001 z\n", true),
             ("7 f5\n", false),
             ("50000\tf5\n", false),
             ("50000 f5", false),
