@@ -4,7 +4,11 @@ use anyhow::{Result, ensure};
 
 /// Fails if these bytes, perhaps only the start of a file, are not text.
 pub fn ensure_text(bytes: &[u8]) -> Result<()> {
-    let is_binary = match wide_unit(bytes) {
+    ensure_no_nul(bytes, wide_mark(bytes))
+}
+
+fn ensure_no_nul(bytes: &[u8], wide_mark: Option<[u8; 2]>) -> Result<()> {
+    let is_binary = match wide_mark {
         Some(_) => bytes.as_chunks().0.contains(&[0, 0]),
         None => bytes.contains(&0),
     };
@@ -24,19 +28,20 @@ pub fn wide_mark(bytes: &[u8]) -> Option<[u8; 2]> {
     }
 }
 
-/// How to read a pair of bytes, if this is UTF-16.
-fn wide_unit(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
-    Some(match wide_mark(bytes)? {
-        [0xff, _] => u16::from_le_bytes,
-        _ => u16::from_be_bytes,
-    })
-}
-
 /// Decodes UTF-8, UTF-16 or Latin-1 into text with `\n` line ends and no byte
 /// order mark. Binary data is an error.
 pub fn decode_text(bytes: &[u8]) -> Result<String> {
-    ensure_text(bytes)?;
-    let text = if let Some(unit) = wide_unit(bytes) {
+    decode_part(bytes, wide_mark(bytes))
+}
+
+/// Likewise for part of a file, whose start gave this [`wide_mark`].
+pub fn decode_part(bytes: &[u8], wide_mark: Option<[u8; 2]>) -> Result<String> {
+    ensure_no_nul(bytes, wide_mark)?;
+    let text = if let Some(mark) = wide_mark {
+        let unit = match mark {
+            [0xff, _] => u16::from_le_bytes,
+            _ => u16::from_be_bytes,
+        };
         let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
         String::from_utf16_lossy(&units)
     } else {

@@ -70,10 +70,10 @@ impl<R: Read> Blocks<R> {
         }
         let block = &self.buffer[..self.start];
         let text = match self.encoding {
-            Some(Encoding::Wide(mark)) => trtools_cli::decode_text(&[&mark, block].concat())?,
+            Some(Encoding::Wide(mark)) => trtools_cli::decode_part(block, Some(mark))?,
             // 0xef begins a byte order mark, and 0x1b a colour.
             _ if self.was_cut || memchr::memchr3(b'\r', 0xef, 0x1b, block).is_some() => {
-                trtools_cli::decode_text(block)?
+                trtools_cli::decode_part(block, None)?
             }
             _ => return Ok(Some(block)),
         };
@@ -150,4 +150,20 @@ fn detect(start: &[u8]) -> Result<Encoding> {
         bail!("this is a trace file, and text is expected here; pipe it through trascii");
     }
     Ok(trtools_cli::wide_mark(start).map_or(Encoding::Bytes, Encoding::Wide))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_start_decides_whether_text_is_utf_16() {
+        let second_block = |later: &[u8]| {
+            let mut blocks = Blocks::new(b"# a first read\n".chain(later));
+            blocks.next_block().unwrap();
+            blocks.next_block().ok().flatten().map(<[u8]>::to_vec)
+        };
+        assert_eq!(second_block(b"\xff\xfeab\r\n"), Some("ÿþab\n".into()));
+        assert_eq!(second_block(b"\0#\0 \r\n"), None);
+    }
 }
