@@ -45,8 +45,13 @@ pub fn decode_part(bytes: &[u8], wide_mark: Option<[u8; 2]>) -> Result<String> {
         let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
         String::from_utf16_lossy(&units)
     } else {
-        let latin_1 = |_| bytes.iter().map(|&byte| char::from(byte)).collect();
-        str::from_utf8(bytes).map_or_else(latin_1, str::to_owned)
+        // Byte by byte, so that one Latin-1 comment spoils neither a mark nor a name in UTF-8.
+        let mut text = String::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            text += chunk.valid();
+            text.extend(chunk.invalid().iter().copied().map(char::from));
+        }
+        text
     };
     if !text.contains(['\r', '\u{feff}']) {
         return Ok(text);
@@ -70,6 +75,7 @@ mod tests {
         for bytes in [
             "\u{feff}é\r\nb".as_bytes().to_vec(),
             b"\xe9\rb".to_vec(),
+            b"\xef\xbb\xbf\xe9\nb".to_vec(),
             wide(u16::to_le_bytes),
             wide(u16::to_be_bytes),
         ] {
