@@ -134,8 +134,7 @@ impl Drain {
         for cpu in 0..self.lanes.len() {
             self.take_run(cpu, 0, &mut pass);
         }
-        while self.take_next(head, began, &mut pass) {}
-        self.pass_over_false_orders(head, &mut pass);
+        while self.take_next(head, began, &mut pass) || self.take_false_orders(head, &mut pass) {}
         self.shared.queue_tail.store(self.ticket, SeqCst);
         self.wake_writers();
         backlog
@@ -176,21 +175,30 @@ impl Drain {
         true
     }
 
-    /// A record from the future would hold up its lane for good.
-    fn pass_over_false_orders<C: Consumer>(&mut self, head: u32, pass: &mut Pass<C>) {
-        pass.horizon = self.shared.sequence.load(SeqCst);
-        while let Some((_, cpu, _)) = pass.records.pop() {
-            if pass.age(&self.record_in_lane(cpu)) < 0 {
+    /// A record from the future would hold up its lane for good. Returns whether it found any.
+    fn take_false_orders<C: Consumer>(&mut self, head: u32, pass: &mut Pass<C>) -> bool {
+        // The sequence is read after the record, whose writer may only just have finished.
+        let sequence = &self.shared.sequence;
+        let is_false = |it: Heading| (sequence.load(SeqCst).wrapping_sub(it.order) as i32) < 0;
+        let garbage = self.garbage;
+        for waiting @ (_, cpu, _) in std::mem::take(&mut pass.records) {
+            if is_false(self.record_in_lane(cpu)) {
+                self.garbage += 1;
                 self.start_run(cpu);
                 self.take_run(cpu, u64::MAX, pass);
+            } else {
+                pass.records.push(waiting);
             }
         }
         while self
             .next_queued(head)
-            .is_some_and(|record| pass.age(&Heading::read(record)) < 0)
+            .map(Heading::read)
+            .is_some_and(is_false)
         {
+            self.garbage += 1;
             self.take_queued(pass);
         }
+        self.garbage > garbage
     }
 
     /// Returns the bytes that are waiting.
@@ -370,5 +378,60 @@ impl<C: Consumer> Pass<'_, C> {
         self.consumer
             .replay()
             .take(&heading.writer, lost, events, stamps)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Origin;
+    use crate::sys::segment::Segment;
+    use trtools_format::pattern::Selection;
+    use trtools_format::trace::FileHeader;
+    use trtools_replay::catalog::Catalog;
+    use trtools_replay::store::{Destination, Store};
+
+    impl Consumer for Replay {
+        fn replay(&mut self) -> &mut Replay {
+            self
+        }
+
+        fn message(&mut self, _: &Heading, _: &Event, _: Stamps) {}
+
+        fn pace(&mut self) -> usize {
+            100
+        }
+    }
+
+    #[test]
+    fn one_pass_gets_through_any_number_of_false_orders_and_counts_them() {
+        let segment = Segment::create(size_of::<Shared>() + size_of::<Lane>()).unwrap();
+        let segment = Box::leak(Box::new(segment));
+        let shared: &Shared = &segment.slice(0, 1).unwrap()[0];
+        let lanes: &[Lane] = segment.slice(size_of::<Shared>(), 1).unwrap();
+        let records: &[Record] = (segment)
+            .slice(size_of::<Shared>() + std::mem::offset_of!(Lane, events), 10)
+            .unwrap();
+        for (record, order) in records.iter().zip([1, 1 << 30].into_iter().cycle()) {
+            record.kind.store(RECORD_EVENT, Relaxed);
+            record.order.store(order, Relaxed);
+        }
+        lanes[0].cursor.store(10 * RECORD_BYTES, Relaxed);
+        shared.sequence.store(2, Relaxed);
+
+        let folder = tempfile::tempdir().unwrap();
+        let out = Destination::check(&folder.path().join("out")).unwrap();
+        let header = FileHeader {
+            cpu: 0,
+            clock: 0,
+            recording: 1,
+            start_unix_ns: 0,
+        };
+        let catalog = Catalog::new(Selection::from_args(&[], &[]).unwrap(), Vec::new());
+        let mut replay = Replay::new(catalog, Store::new(out, header, 1, None).unwrap());
+        let mut drain = Drain::new(shared, lanes);
+        drain.pass(&Origin::now(false).calibrate(), &mut replay);
+        assert_eq!(lanes[0].drained.load(Relaxed), 10 * RECORD_BYTES);
+        assert_eq!(drain.garbage, 5);
     }
 }
