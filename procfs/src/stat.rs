@@ -39,6 +39,16 @@ impl<'a> Stat<'a> {
         self.field(4).map(|pid| pid as u32)
     }
 
+    /// The process group; 0 if its leader is in another namespace.
+    pub fn group(&self) -> Option<u32> {
+        self.field(5).map(|id| id as u32)
+    }
+
+    /// The session, likewise.
+    pub fn session(&self) -> Option<u32> {
+        self.field(6).map(|id| id as u32)
+    }
+
     /// The time spent outside the kernel.
     pub fn user_time(&self) -> Option<Duration> {
         Some(CLOCK_TICK * self.field(14)? as u32)

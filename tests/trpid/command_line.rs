@@ -114,3 +114,16 @@ fn an_interrupt_runs_end_and_prints_the_aggregations() {
         assert_eq!(trpid.finish().0, 0);
     }
 }
+
+#[test]
+fn the_group_and_session_are_ours_or_0_in_a_container() {
+    require!("unshare", "setsid");
+    let script = r#"trpid -qn 'BEGIN { printf("%d %d %d", $pid, $pgid, $sid); exit(0); }'"#;
+    let ids = |how: &str| Scratch::new().sh(format!("{how} {script}")).ok().stdout;
+    let own = ids("setsid -w");
+    assert_eq!(own.trim(), [own.split(' ').next().unwrap(); 3].join(" "));
+    if !rustix::process::geteuid().is_root() {
+        return trtools_testkit::skip("making a namespace takes root");
+    }
+    assert_eq!(ids("unshare -pf --mount-proc"), "1 0 0\n");
+}

@@ -4,7 +4,8 @@
 use crate::Options;
 use crate::source::{Position, Result};
 use rustc_hash::FxHashSet;
-use rustix::process::{self, Pid};
+use rustix::process;
+use trtools_procfs::Stat;
 
 pub struct Context<'a> {
     pub options: Options,
@@ -41,12 +42,15 @@ impl<'a> Context<'a> {
                  or put `#pragma D option defaultargs` above"
             ));
         }
-        let pid = |pid| Pid::as_raw(pid) as u32;
+        // rustix can't give the 0 that stands for a group or session outside a container.
+        let own = |field: fn(&Stat) -> Option<u32>| {
+            field(&Stat::parse(&std::fs::read("/proc/self/stat").ok()?)?)
+        };
         let id = match name {
             "pid" => std::process::id(),
-            "ppid" => pid(process::getppid()),
-            "pgid" => pid(process::getpgid(None).ok()),
-            "sid" => pid(process::getsid(None).ok()),
+            "ppid" => std::os::unix::process::parent_id(),
+            "pgid" => own(|it| it.group()).unwrap_or(0),
+            "sid" => own(|it| it.session()).unwrap_or(0),
             "uid" => process::getuid().as_raw(),
             "euid" => process::geteuid().as_raw(),
             "gid" => process::getgid().as_raw(),
