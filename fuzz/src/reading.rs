@@ -51,14 +51,12 @@ impl Reading {
     /// Checks that each call has a number of its own, and ends once at most, as it began.
     pub fn check_numbers(&self) {
         let mut open = HashMap::new();
+        let shown = |event: &Event| (self.catalog.identity(event.function), event.depth);
         for event in self.calls().filter(|event| event.kind == Kind::Enter) {
-            assert_eq!(open.insert(event.call, (event.function, event.depth)), None);
+            assert_eq!(open.insert(event.call, shown(event)), None);
         }
         for event in self.calls().filter(|it| it.kind.is_end() && it.call != 0) {
-            assert_eq!(
-                open.remove(&event.call),
-                Some((event.function, event.depth))
-            );
+            assert_eq!(open.remove(&event.call), Some(shown(event)));
         }
     }
 

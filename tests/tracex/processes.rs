@@ -157,3 +157,19 @@ fn modules_from_any_mix_of_linkers_share_the_fast_path() {
         assert!(scratch.read("calls").matches("getcpu").count() < 10);
     }
 }
+
+#[test]
+fn a_namesake_that_comes_late_shares_no_row_and_splits_none() {
+    require!("gcc");
+    let scratch = built(
+        "echo 'static void helper(void) {}
+               int main(void) { for (int i = 0; i < 500000; i++) helper(); }' >early.c
+         sed s/static// early.c >late.c
+         $CC -O0 early.c -o early; $CC -O0 late.c -o late",
+    );
+    for (script, calls_of_early) in [("./early; ./late", 1), ("./early; ./late; ./early", 2)] {
+        scratch.sh(format!("tracex -- sh -c '{script}'")).ok();
+        let counts = ["early.c:helper", "helper"].map(|name| calls(&scratch, "trace", name));
+        assert_eq!(counts, [calls_of_early * 500_000, 500_000]);
+    }
+}

@@ -8,6 +8,7 @@ use crate::events::{Catalog, Event, Source};
 use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 /// About how many events one [`Source::read`] gives.
@@ -103,6 +104,15 @@ impl Reader {
     /// With `mangled`, labels are not demangled.
     pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
         let mut names = Names::new(mangled);
+        // A library that is loaded late may bring a namesake, and a label must not change.
+        let since = match start {
+            Start::At(time) => time,
+            Start::WithOpenCalls(_) => 0,
+        };
+        recording.search_tables(since, |sections| {
+            sections.each_function(|function| _ = names.note(function));
+            ControlFlow::Continue(())
+        })?;
         let mut headers = recording
             .files
             .iter()

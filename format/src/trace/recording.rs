@@ -114,17 +114,29 @@ impl Recording {
         &self,
         mut visit: impl FnMut(&[Function]) -> ControlFlow<()>,
     ) -> Result<bool> {
+        self.search_tables(0, |sections| {
+            let mut functions = Vec::new();
+            match sections.each_function(|each| functions.push(each.clone())) {
+                Some(()) => visit(&functions),
+                None => ControlFlow::Continue(()),
+            }
+        })
+    }
+
+    /// Likewise for the sections of names, in the chunks that end at `since` or later.
+    pub(super) fn search_tables(
+        &self,
+        since: u64,
+        mut visit: impl FnMut(&Sections) -> ControlFlow<()>,
+    ) -> Result<bool> {
         let mut zstd = zstd::bulk::Decompressor::new()?;
         let (mut payload, mut sections) = (Vec::new(), Sections::default());
         for (_, file) in &self.files {
             let mut scanner = file.reopen()?;
             // Damage is reported when the events are read.
-            while (scanner.next_chunk(0, &mut payload, &mut Vec::new())?).is_some() {
-                let mut functions = Vec::new();
-                let sound = sections
-                    .unpack(&payload, section::FUNCTIONS, &mut zstd)
-                    .and_then(|()| sections.each_function(|each| functions.push(each.clone())));
-                if sound.is_some() && visit(&functions).is_break() {
+            while (scanner.next_chunk(since, &mut payload, &mut Vec::new())?).is_some() {
+                let sound = sections.unpack(&payload, section::FUNCTIONS, &mut zstd);
+                if sound.is_some() && visit(&sections).is_break() {
                     return Ok(true);
                 }
             }

@@ -94,7 +94,8 @@ pub(super) struct Names {
     pub known: Cataloguer,
     mangled: bool,
     indexes: FxHashMap<Function, u32>,
-    first_sources: FxHashMap<String, String>,
+    /// The source of each name; `None` for one that several functions have.
+    sources: FxHashMap<String, Option<String>>,
 }
 
 impl Names {
@@ -105,18 +106,28 @@ impl Names {
         }
     }
 
+    /// Notes that a function exists, and returns whether its name is shared.
+    pub fn note(&mut self, function: &Function) -> bool {
+        let only = match self.sources.get_mut(&function.name) {
+            Some(only) => only,
+            None => {
+                (self.sources.entry(function.name.clone())).or_insert(Some(function.source.clone()))
+            }
+        };
+        only.take_if(|only| function.shares_name || *only != function.source);
+        only.is_none()
+    }
+
     pub fn function(&mut self, function: &Function) -> u32 {
         if let Some(&index) = self.indexes.get(function) {
             return index;
         }
         let Function { name, source, .. } = function;
-        let first_source = self.first_sources.entry(name.clone());
-        let shared = first_source.or_insert_with(|| source.clone()) != source;
         let mut label = match self.mangled {
             true => name.clone(),
             false => demangle(name).into_owned(),
         };
-        if (shared || function.shares_name) && !source.is_empty() {
+        if self.note(function) && !source.is_empty() {
             label = format!("{source}:{label}");
         }
         let index = self.known.add_function(function.clone(), &label);
