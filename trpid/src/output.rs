@@ -16,9 +16,9 @@ pub struct Output {
     file: File,
     text: Vec<u8>,
     is_terminal: bool,
-    /// The loader's probes fire before it is known whether the script's all match.
-    is_held: bool,
     due: Option<Instant>,
+    /// `None` while the text is held: the loader's probes fire before it is known whether
+    /// the script's all match.
     tracer: Option<Waker>,
 }
 
@@ -34,19 +34,14 @@ impl Output {
             is_terminal: file.is_terminal(),
             file,
             text: Vec::new(),
-            is_held: true,
             due: None,
             tracer: None,
         })
     }
 
-    /// Makes a write to a full pipe yield to Ctrl-C, since the target waits for us.
-    pub fn give_way_to(&mut self, tracer: Waker) {
+    /// Begins to write. A write to a full pipe yields to Ctrl-C, since the target waits for us.
+    pub fn release(&mut self, tracer: Waker) -> io::Result<()> {
         self.tracer = Some(tracer);
-    }
-
-    pub fn release(&mut self) -> io::Result<()> {
-        self.is_held = false;
         self.flush()
     }
 
@@ -59,7 +54,7 @@ impl Output {
     pub fn settle(&mut self) -> io::Result<()> {
         if self.is_terminal {
             self.flush()?;
-        } else if !self.text.is_empty() && !self.is_held {
+        } else if !self.text.is_empty() && self.tracer.is_some() {
             self.due.get_or_insert_with(|| Instant::now() + DELAY);
         }
         Ok(())
@@ -76,13 +71,10 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.due = None;
-        if self.is_held {
+        let Some(tracer) = &self.tracer else {
             return Ok(());
-        }
-        let written = match &self.tracer {
-            Some(tracer) => tracer.write_until_signal(&self.file, &self.text),
-            None => self.file.write_all(&self.text).map(|()| self.text.len()),
         };
+        let written = tracer.write_until_signal(&self.file, &self.text);
         let explain = |cause: io::Error| {
             io::Error::new(cause.kind(), format!("cannot write the output: {cause}"))
         };

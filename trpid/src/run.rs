@@ -68,7 +68,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn start(settings: &'a Settings, program: Program) -> Result<Self> {
-        let mut output = Output::open(settings.output.as_deref())?;
+        let output = Output::open(settings.output.as_deref())?;
         let attached = settings
             .pid
             .map(|tid| procfs::process_of(tid).unwrap_or(tid));
@@ -84,7 +84,6 @@ impl<'a> Run<'a> {
         // A script's background job ignores it, and `kill -INT` must still end one.
         tracer.reset_signal(SIGINT);
         tracer.catch(&ENDING_SIGNALS);
-        output.give_way_to(tracer.waker());
         tracer.share_job_control();
         trtools_probe::release_inherited_files(&[1, 2]);
         running.extend(tracer.command_pid());
@@ -119,7 +118,7 @@ impl<'a> Run<'a> {
                         return Ok(Ending::Listed);
                     }
                     self.begin()?;
-                    self.output.release()?;
+                    self.output.release(self.probes.tracer().waker())?;
                 }
                 if self.matcher.session.exit_status().is_some() {
                     return Ok(Ending::ScriptExited);
@@ -319,7 +318,7 @@ impl<'a> Run<'a> {
     }
 
     fn conclude(&mut self, ending: Ending) -> Result<u8> {
-        self.output.release()?;
+        self.output.release(self.probes.tracer().waker())?;
         self.begin()?;
         self.evaluate(Cause::in_tracer(self.target), |it, context, out| {
             it.end(context, out)
@@ -351,6 +350,6 @@ impl<'a> Run<'a> {
                 [&probe.provider, &probe.module, &probe.function, &probe.name],
             )?;
         }
-        Ok(self.output.release()?)
+        Ok(self.output.release(self.probes.tracer().waker())?)
     }
 }
