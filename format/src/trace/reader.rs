@@ -33,6 +33,16 @@ pub enum Start {
     WithOpenCalls(u64),
 }
 
+impl Start {
+    /// The times before which chunks are skipped, and skimmed.
+    fn bounds(self) -> (u64, u64) {
+        match self {
+            Self::At(time) => (time, 0),
+            Self::WithOpenCalls(time) => (0, time),
+        }
+    }
+}
+
 /// What the feeds take turns to use.
 struct Shared {
     start: Start,
@@ -57,10 +67,7 @@ impl Feed {
     fn refill(&mut self, shared: &mut Shared) -> Result<()> {
         self.ahead.clear();
         self.taken = 0;
-        let (skip_to, skim_to) = match shared.start {
-            Start::At(time) => (time, 0),
-            Start::WithOpenCalls(time) => (0, time),
-        };
+        let (skip_to, skim_to) = shared.start.bounds();
         while self.ahead.is_empty() {
             let outcome = if self.decoder.is_finished() {
                 let (payload, warnings) = (&mut shared.payload, &mut shared.warnings);
@@ -104,12 +111,9 @@ impl Reader {
     /// With `mangled`, labels are not demangled.
     pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
         let mut names = Names::new(mangled);
+        let (skip_to, _) = start.bounds();
         // A library that is loaded late may bring a namesake, and a label must not change.
-        let since = match start {
-            Start::At(time) => time,
-            Start::WithOpenCalls(_) => 0,
-        };
-        recording.search_tables(since, |sections| {
+        recording.search_tables(skip_to, |sections| {
             sections.each_function(|function| _ = names.note(function));
             ControlFlow::Continue(())
         })?;
