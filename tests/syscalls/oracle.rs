@@ -82,9 +82,14 @@ fn parse_truss(scratch: &Scratch) -> Vec<(u32, Vec<Call>)> {
     by_thread(lines.filter_map(|text| {
         let found = line.captures(text)?;
         let result = (found.get(4).or(found.get(5))).map(|result| result.as_str());
+        // A buffer's quotes and backslashes are not escaped, and random bytes may be either.
+        let arguments = match found[3].rsplit_once('"') {
+            Some((_, rest)) if &found[2] == "getrandom" => split(&format!("\"\"{rest}")),
+            _ => split(&found[3]),
+        };
         let call = Call {
             name: found[2].into(),
-            arguments: split(&found[3]),
+            arguments,
             result: result.or(found.get(6).map(|_| "0")).unwrap_or("?").into(),
         };
         Some((found[1].parse().unwrap(), call))
