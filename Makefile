@@ -7,7 +7,7 @@
 # make lint     run the formatter's check and the linters
 # make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
 #
-# The last six install the Debian packages that they lack (scripts/packages.txt).
+# The last six install the Debian packages that they lack (dev/scripts/packages.txt).
 
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
@@ -17,49 +17,49 @@ DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 .PHONY: all install demo demo-mips demo-kernel dist test lint bench
 
 all:
-	@scripts/check-rust
+	@dev/scripts/check-rust
 	$(CARGO) build --locked --release
 
 install:
-	@scripts/check-rust
+	@dev/scripts/check-rust
 	$(CARGO) install --locked --path .
 
 demo-mips: DEMO_SETTINGS = CC=mips-linux-gnu-gcc RUNNER='qemu-mips -L /usr/mips-linux-gnu'
 demo demo-mips:
-	@scripts/install-packages $@
+	@dev/scripts/install-packages $@
 	$(CARGO) build --locked --release
 	@mkdir -p '$(DEMO)' && cp -p examples/lua/* '$(DEMO)'
-	@lua=$$(scripts/lua-folder) && cp -p "$$lua"/*.[ch] '$(DEMO)'
+	@lua=$$(dev/scripts/lua-folder) && cp -p "$$lua"/*.[ch] '$(DEMO)'
 	@echo 'Building Lua in $(DEMO)'
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua
 	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show
 
 demo-kernel:
-	@scripts/install-packages demo-kernel
+	@dev/scripts/install-packages demo-kernel
 	$(CARGO) build --locked --release
 	@PATH='$(TOOLS)':"$$PATH" examples/kernel/demo '$(CARGO_TARGET_DIR)/kernel' '$(CARGO_TARGET_DIR)/demo/kernel'
 
 dist:
-	@scripts/install-packages dist
+	@dev/scripts/install-packages dist
 	$(CARGO) build --locked --release -p trtools -p trtools-dist
-	CARGO='$(CARGO)' dist/package '$(TOOLS)' '$(CARGO_TARGET_DIR)/dist'
+	CARGO='$(CARGO)' dev/dist/package '$(TOOLS)' '$(CARGO_TARGET_DIR)/dist'
 
 test:
-	@scripts/install-packages test
+	@dev/scripts/install-packages test
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
-	@scripts/install-packages test
+	@dev/scripts/install-packages test
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
-	cp Cargo.lock fuzz/
-	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
-	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --target-dir '$(CARGO_TARGET_DIR)' -- -D warnings
+	cp Cargo.lock tests/fuzz/
+	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
+	$(CARGO) clippy --manifest-path tests/fuzz/Cargo.toml --target-dir '$(CARGO_TARGET_DIR)' -- -D warnings
 	tsc -p trview
 	grep -rIl --exclude-dir=target --exclude-dir=.git -m1 '^#!/bin/\(ba\)\?sh' . | \
 		grep -v '\.\(rs\|md\)$$' | xargs shellcheck
 
 bench:
-	@scripts/install-packages bench
+	@dev/scripts/install-packages bench
 	$(CARGO) build --locked --release -p trtools -p trtools-bench
 	'$(TOOLS)/trtools-bench' $(SUBJECTS)

@@ -22,7 +22,7 @@ mod syscalls;
 
 pub use cli::command;
 
-/// What `fuzz/` needs to drain memory that it wrote itself. It may change in any release.
+/// What `tests/fuzz/` needs to drain memory that it wrote itself. It may change in any release.
 #[doc(hidden)]
 pub mod for_fuzzing {
     pub use crate::clock::{Clock, Origin};

@@ -17,7 +17,7 @@ impl Program {
     /// A loop around an empty function. Its arguments are threads and calls for each.
     pub fn empty() -> Self {
         let workload = Workload {
-            sources: vec![repository().join("bench/c/empty.c")],
+            sources: vec![repository().join("dev/bench/c/empty.c")],
             flags: String::new(),
             arguments: "1".to_owned(),
         };
@@ -95,7 +95,7 @@ impl Program {
             .sh(format!("cd uftrace; gcc *.o {LIBRARIES}"))
             .ok();
         self.compile("xray", &format!("clang {XRAY} -c"));
-        let starter = repository().join("bench/c/xray_main.cc");
+        let starter = repository().join("dev/bench/c/xray_main.cc");
         let link = format!(
             "cd xray; clang++ -O2 -c '{}' -o starter
              clang++ {XRAY} -Wl,--wrap=main *.o starter {LIBRARIES}",

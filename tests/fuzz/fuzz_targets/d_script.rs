@@ -44,7 +44,7 @@ impl Firing for Thread {
 static PHRASES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     const EDGES: &str = r#"0 1 -1 2 63 64 255 65536 0x7fffffff (-0x7fffffff-1) 0xffffffffu
         0x7fffffffffffffff (1L<<63) -1UL (char)-1 NULL "" "a/b" alloca(8) ustack() @ @a[1]"#;
-    let quoted = include_str!("../../docs/d-language.md").split('`');
+    let quoted = include_str!("../../../docs/d-language.md").split('`');
     let quoted = quoted.skip(1).step_by(2).filter(|text| text.len() < 40);
     let names = quoted.flat_map(|text| [text, text.split('(').next().unwrap_or(text)]);
     names

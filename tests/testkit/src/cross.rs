@@ -108,10 +108,10 @@ impl Target {
     }
 
     /// The instructions that each further call of an empty function takes. `compiler`
-    /// builds `bench/c/empty.c`, and `before` is as for [`Self::instructions`].
+    /// builds `dev/bench/c/empty.c`, and `before` is as for [`Self::instructions`].
     pub fn instructions_a_call(self, scratch: &Scratch, compiler: &str, before: &str) -> f64 {
         const CALLS: u64 = 400;
-        let source = crate::repository().join("bench/c/empty.c");
+        let source = crate::repository().join("dev/bench/c/empty.c");
         scratch
             .sh(format!(
                 "{compiler} -O2 -static -pthread '{}' -o empty",

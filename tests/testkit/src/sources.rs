@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 /// The top of the trtools source tree.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    let testkit = Path::new(env!("CARGO_MANIFEST_DIR"));
+    testkit.ancestors().nth(2).unwrap()
 }
 
 /// A real C program that makes exactly the same calls on every run.
@@ -48,7 +49,7 @@ impl Workload {
         Self {
             sources: vec![
                 folder.join("sqlite3.c"),
-                repository().join("testkit/c/orders.c"),
+                repository().join("tests/testkit/c/orders.c"),
             ],
             flags: format!("-I'{}' -DSQLITE_TEMP_STORE=3", folder.display()),
             arguments: String::new(),

@@ -17,7 +17,9 @@ pub fn run(settings: &Settings) {
     let (scratch, repository) = (folder("kernel"), repository());
     let script = |name| scratch.command(repository.join("examples/kernel").join(name));
     let mut build = script("build");
-    build.arg(".").arg(repository.join("bench/ftrace.config"));
+    build
+        .arg(".")
+        .arg(repository.join("dev/bench/ftrace.config"));
     build.run_within(Duration::from_secs(3600)).ok();
     let (repeat, job) = (settings.repeat, include_str!("../../kernel.job"));
     scratch.write("job", format!("ROUNDS={ROUNDS} REPEAT={repeat}\n{job}"));

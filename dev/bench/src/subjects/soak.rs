@@ -12,7 +12,7 @@ const THREADS: u64 = 64;
 
 pub fn run(_: &Settings) {
     let workload = Workload {
-        sources: vec![repository().join("bench/c/soak.c")],
+        sources: vec![repository().join("dev/bench/c/soak.c")],
         flags: String::new(),
         arguments: String::new(),
     };
