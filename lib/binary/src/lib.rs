@@ -1,0 +1,1 @@
+//! What an executable or library says of itself.

@@ -1,0 +1,1 @@
+//! A recording's shared memory, and its draining.
