@@ -108,12 +108,8 @@ impl Server {
 fn connect(pid: u32) -> Option<UnixStream> {
     // A leader that has exited has none.
     let tracer = (procfs::threads(pid).into_iter()).find_map(procfs::tracer_of)?;
-    let sockets = std::fs::read("/proc/net/unix").ok()?;
-    let (sockets, prefix) = (String::from_utf8_lossy(&sockets), name_prefix(tracer));
-    let names = sockets
-        .split_whitespace()
-        .filter_map(|word| word.strip_prefix('@'));
-    names
+    let prefix = name_prefix(tracer);
+    (procfs::abstract_sockets().into_iter())
         .filter(|name| name.starts_with(&prefix))
         .find_map(|name| {
             let stream =

@@ -2,17 +2,16 @@
 //! process is never stopped: its first hook joins the recording.
 
 use crate::collector::cautions;
-use crate::procfs;
 use crate::recording::Recording;
 use crate::sys::segment::Segment;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_procfs::{status_numbers, why_memory_is_closed};
+use trtools_procfs::{self as procfs, status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::Catalog;
 use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
 
@@ -29,7 +28,7 @@ struct Hold {
 impl Hold {
     fn take(target: &Target) -> Result<Self> {
         let pid = target.pid;
-        let mappings = procfs::mappings(pid).map_err(|error| refusal(pid, &error))?;
+        let mappings = procfs::process_mappings(pid).map_err(|error| refusal(pid, &error))?;
         let stack = mappings.iter().find(|mapping| mapping.is_stack());
         let (stack, own_pid) = stack
             .zip(status_numbers(pid, "NSpid").pop())
@@ -64,12 +63,12 @@ impl Target {
     pub fn open(pid: u32) -> Result<Self> {
         let mut target = Self {
             pid,
-            memory: open_memory(pid).map_err(|error| refusal(pid, &error))?,
+            memory: procfs::open_memory(procfs::living_thread(pid))
+                .map_err(|error| refusal(pid, &error))?,
             searched: Vec::new(),
         };
-        let namespace = |process: &str| fs::read_link(format!("/proc/{process}/ns/ipc")).ok();
         ensure!(
-            namespace("self") == namespace(&procfs::living_thread(pid).to_string()),
+            procfs::shares_namespace(procfs::living_thread(pid), "ipc"),
             "process {pid} is in another IPC namespace; run tracex there: nsenter -t {pid} -i tracex ..."
         );
         ensure!(
@@ -185,7 +184,8 @@ impl Target {
 
     /// Finds the runtime's state in the data of each executable and library not yet searched.
     fn new_modules(&mut self) -> Result<Vec<(u64, String)>> {
-        let mappings = procfs::mappings(self.pid).map_err(|error| refusal(self.pid, &error))?;
+        let mappings =
+            procfs::process_mappings(self.pid).map_err(|error| refusal(self.pid, &error))?;
         let is_code = |path: &Path| mappings.iter().any(|m| m.path == path && m.is_code());
         let data = mappings
             .iter()
@@ -259,13 +259,6 @@ impl Target {
     fn write(&self, module: u64, offset: usize, bytes: &[u8]) -> io::Result<()> {
         self.memory.write_all_at(bytes, module + offset as u64)
     }
-}
-
-fn open_memory(pid: u32) -> io::Result<File> {
-    File::options()
-        .read(true)
-        .write(true)
-        .open(format!("/proc/{}/mem", procfs::living_thread(pid)))
 }
 
 fn refusal(pid: u32, error: &io::Error) -> anyhow::Error {

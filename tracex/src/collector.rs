@@ -7,13 +7,14 @@ use crate::recording::Recording;
 use crate::survivors::{self, Survivors};
 use crate::sys::segment::Segment;
 use crate::syscalls::Syscalls;
-use crate::{lane, procfs, sys};
+use crate::{lane, sys};
 use anyhow::{Context, Result, ensure};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use trtools_format::names::HIDES_CHILDREN;
+use trtools_procfs as procfs;
 use trtools_replay::catalog::Catalog;
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId};
@@ -69,7 +70,7 @@ impl Collector {
             store.before_packing = Some(Box::new(move || publisher.withdraw()));
         }
         let mut replay = Replay::new(catalog, store);
-        replay.thread_name = procfs::thread_name;
+        replay.thread_name = own_name_of_thread;
         Self {
             recording,
             clock,
@@ -230,6 +231,15 @@ impl Collector {
     }
 }
 
+/// The name of a thread other than the first, whose name is its process's.
+fn own_name_of_thread(pid: u32, tid: u32) -> Option<String> {
+    // The first thread may already be running another program, under that one's name.
+    let name = procfs::Thread::new(pid, tid)
+        .name()
+        .filter(|_| pid != tid)?;
+    Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
+}
+
 fn report_drops(slot: &Thread, replay: &mut Replay, time: u64) {
     if slot.lost.load(Relaxed) != 0 {
         replay.lose(
@@ -265,7 +275,7 @@ impl Consumer for State {
             RECORD_HELLO => {
                 if let Err(error) = self.welcome(id, value) {
                     // One that was killed while it waited has missed nothing.
-                    if procfs::living_process(id.pid).is_some() {
+                    if procfs::name_if_running(id.pid).is_some() {
                         trtools_cli::warn(format_args!(
                             "a module of process {} is not traced: {error:#}",
                             id.pid
@@ -337,6 +347,9 @@ impl State {
                 pid,
                 hello.address.load(SeqCst).wrapping_add(shift.unwrap_or(0)),
             )
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
         };
         let answer = self
             .replay

@@ -12,7 +12,6 @@ mod collector;
 mod drain;
 mod kernel;
 mod lane;
-mod procfs;
 mod recording;
 mod session;
 mod supervise;

@@ -1,7 +1,7 @@
 //! The memory that is shared with the traced programs.
 
+use crate::sys;
 use crate::sys::segment::{self, Segment};
-use crate::{procfs, sys};
 use anyhow::{Context, Result};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::SeqCst;
@@ -26,7 +26,7 @@ impl Recording {
     pub fn open(options: u32) -> Result<Self> {
         const FAILURE: &str =
             "cannot make shared memory; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC";
-        let cpus = procfs::cpus();
+        let cpus = trtools_procfs::possible_cpus();
         let segment =
             Segment::create(size_of::<Shared>() + cpus * size_of::<Lane>()).context(FAILURE)?;
         let segment = Box::leak(Box::new(segment));

@@ -8,7 +8,7 @@ use crate::collector::{Collector, Outcome};
 use crate::recording::Recording;
 use crate::supervise::{self, News, Supervisor};
 use crate::syscalls::Follower;
-use crate::{kernel, procfs, survivors};
+use crate::{kernel, survivors};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use trtools_cli::{note, warn};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
+use trtools_procfs as procfs;
 use trtools_replay::catalog::Catalog;
 use trtools_replay::pairing::Image;
 use trtools_replay::store::{Destination, Store, Totals};
@@ -160,7 +161,7 @@ impl Session {
             .supervisor
             .watch(None, self.store.has_ring(), move || recording.ring())?;
         let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
-        let name = procfs::living_process(pid).unwrap_or_default();
+        let name = procfs::name_if_running(pid).unwrap_or_default();
         collector.replay().unknown_image = Image {
             name: name.as_str().into(),
             ..Image::default()

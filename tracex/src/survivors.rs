@@ -1,8 +1,8 @@
 //! The traced processes that outlive a recording.
 
-use crate::procfs;
 use crate::recording::Recording;
 use std::collections::BTreeMap;
+use trtools_procfs as procfs;
 use trtools_runtime::layout::VARIABLE;
 
 /// Their names, by id.
@@ -16,7 +16,7 @@ pub fn descendants(recording: Recording) -> Vec<u32> {
 /// The descendants that map the recording. A forked child that has had no event is known only so.
 pub fn attached(recording: Recording) -> Vec<u32> {
     let mut found = descendants(recording);
-    found.retain(|&pid| procfs::maps_segment(pid, recording.segment.id()));
+    found.retain(|&pid| procfs::segment_start(pid, recording.segment.id()).is_some());
     found
 }
 
@@ -25,7 +25,7 @@ pub fn among(mut candidates: Vec<u32>) -> Survivors {
     candidates.sort_unstable();
     candidates.dedup();
     (candidates.into_iter())
-        .filter_map(|pid| Some((pid, procfs::living_process(pid)?)))
+        .filter_map(|pid| Some((pid, procfs::name_if_running(pid)?)))
         .collect()
 }
 

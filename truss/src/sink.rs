@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use trtools_cli::Output;
-use trtools_probe::{Tracer, Waker};
+use trtools_probe::{Tracer, Waker, procfs};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -81,7 +81,7 @@ pub struct Sink {
 impl Sink {
     /// If lines are written at once, leaves that to the caller, and says where they go.
     pub fn give_up_promptness(&mut self) -> Option<PathBuf> {
-        let path = fs::read_link(format!("/proc/self/fd/{}", self.file.as_raw_fd())).ok()?;
+        let path = procfs::own_descriptor_target(self.file.as_raw_fd())?;
         std::mem::take(&mut self.is_prompt).then_some(path)
     }
 

@@ -82,10 +82,7 @@ pub fn release_inherited_files(keep: &[i32]) {
     let Ok(null) = File::options().read(true).write(true).open("/dev/null") else {
         return;
     };
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter();
-    let open: Vec<i32> = (entries.flatten().flatten())
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect();
+    let open = trtools_procfs::own_descriptors();
     for fd in open.into_iter().filter(|fd| !keep.contains(fd)) {
         // SAFETY: all that this process opened is close-on-exec, so nothing owns the rest.
         unsafe {

@@ -1,10 +1,12 @@
 //! `/proc/TID/maps`.
 
+use crate::living_thread;
 use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::{fs, io};
+use std::path::{Path, PathBuf};
 
 /// A stretch of a process's memory.
 pub struct Mapping {
@@ -56,6 +58,45 @@ pub fn mappings(tid: u32) -> io::Result<Vec<Mapping>> {
     let maps = fs::read(format!("/proc/{tid}/maps"))?;
     let lines = maps.split(|&byte| byte == b'\n');
     Ok(lines.filter_map(Mapping::parse).collect())
+}
+
+/// A process's mappings, even if its first thread has ended.
+pub fn process_mappings(pid: u32) -> io::Result<Vec<Mapping>> {
+    mappings(living_thread(pid))
+}
+
+/// The address at which a process has a System V segment attached, if it has.
+pub fn segment_start(pid: u32, segment: u32) -> Option<u64> {
+    let mut all = process_mappings(pid).ok()?.into_iter();
+    all.find(|it| it.inode == segment.into() && it.path.to_string_lossy().starts_with("/SYSV"))
+        .map(|mapping| mapping.range.start)
+}
+
+/// The file that a process has mapped at `address`.
+pub fn file_at(pid: u32, address: u64) -> Option<PathBuf> {
+    let mut all = process_mappings(pid).ok()?.into_iter();
+    all.find(|mapping| mapping.range.contains(&address))
+        .map(|mapping| mapping.path)
+}
+
+/// Opens the file that a thread has mapped at `range`, and knows as `path`.
+pub fn open_mapped_file(
+    tid: u32,
+    range: &Range<u64>,
+    path: &Path,
+    is_executable: bool,
+) -> io::Result<File> {
+    // The first two ways find even a deleted file, but the first needs privilege.
+    let Range { start, end } = range;
+    File::open(format!("/proc/{tid}/map_files/{start:x}-{end:x}"))
+        .or_else(|cause| match is_executable {
+            true => File::open(format!("/proc/{tid}/exe")),
+            false => Err(cause),
+        })
+        .or_else(|_| {
+            let relative = path.strip_prefix("/").unwrap_or(path);
+            File::open(Path::new(&format!("/proc/{tid}/root")).join(relative))
+        })
 }
 
 #[cfg(test)]

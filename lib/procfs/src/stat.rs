@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-/// The unit of its times.
+/// The unit of the times in a `stat` file.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// The content of a `stat` file.
 pub struct Stat<'a> {
     /// The kernel's name for the thread.
     pub name: &'a [u8],
-    /// From the third on.
+    /// The text of the fields that follow the name, which are numbered from 3.
     fields: &'a [u8],
 }
 
@@ -44,7 +44,7 @@ impl<'a> Stat<'a> {
         self.field(5).map(|id| id as u32)
     }
 
-    /// The session, likewise.
+    /// The session; 0 if its leader is in another namespace.
     pub fn session(&self) -> Option<u32> {
         self.field(6).map(|id| id as u32)
     }
@@ -65,7 +65,7 @@ impl<'a> Stat<'a> {
     }
 }
 
-/// The word at `index`, as a number.
+/// The number that is at `index` among space-separated `words`.
 pub fn number(words: &[u8], index: usize) -> Option<u64> {
     let word = words.split(|&byte| byte == b' ').nth(index)?;
     str::from_utf8(word).ok()?.parse().ok()
@@ -73,7 +73,17 @@ pub fn number(words: &[u8], index: usize) -> Option<u64> {
 
 /// The time that all threads of a process have spent outside the kernel.
 pub fn user_time(pid: u32) -> Option<Duration> {
-    Stat::parse(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)?.user_time()
+    read_stat(&format!("/proc/{pid}/stat"), |stat| stat.user_time())
+}
+
+/// A field of this process's own `stat`. It does not go by our id, which names
+/// another process where `/proc` is that of an outer PID namespace.
+pub fn own_stat<T>(field: impl FnOnce(&Stat) -> Option<T>) -> Option<T> {
+    read_stat("/proc/self/stat", field)
+}
+
+pub(crate) fn read_stat<T>(path: &str, field: impl FnOnce(&Stat) -> Option<T>) -> Option<T> {
+    field(&Stat::parse(&std::fs::read(path).ok()?)?)
 }
 
 #[cfg(test)]

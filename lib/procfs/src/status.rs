@@ -8,18 +8,18 @@ pub fn status_field(tid: u32, name: &str) -> Option<String> {
         .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().into()))
 }
 
-/// A line that holds one number.
+/// The number on a line that holds one, such as `Tgid`.
 pub fn status_number(tid: u32, name: &str) -> Option<u32> {
     status_field(tid, name)?.parse().ok()
 }
 
-/// A line that holds several, such as `Uid`.
+/// The numbers on a line that holds several, such as `Uid`.
 pub fn status_numbers(tid: u32, name: &str) -> Vec<u32> {
     let field = status_field(tid, name).unwrap_or_default();
     field.split_whitespace().flat_map(str::parse).collect()
 }
 
-/// A line that holds a mask, such as `SigBlk`.
+/// The bits on a line that holds a mask, such as `SigBlk`.
 pub fn status_bits(tid: u32, name: &str) -> u64 {
     status_field(tid, name)
         .and_then(|hex| u64::from_str_radix(&hex, 16).ok())

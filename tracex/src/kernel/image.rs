@@ -120,7 +120,7 @@ impl<'a> Image<'a> {
         let start = BOOT_SECTOR + usize::from(offset.map_or(0, |&two| u16::from_le_bytes(two)));
         let text = bytes.get(start..).unwrap_or_default().split(|&b| b == 0);
         let own = String::from_utf8_lossy(text.into_iter().next().unwrap_or_default());
-        let running = fs::read_to_string("/proc/version")
+        let running = trtools_procfs::kernel_version()
             .context("cannot read /proc/version; mount /proc, or name vmlinux")?;
         let agrees = own.split_once(" #").is_some_and(|(release, version)| {
             running.starts_with(&format!("Linux version {release} "))

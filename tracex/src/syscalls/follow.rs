@@ -25,7 +25,7 @@ pub fn name(number: u32) -> String {
 pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
     trtools_inherited::release_inherited_files(&[0, 1, 2]);
     // Or messages about a process's tracer would call this one `exe`.
-    let _ = std::fs::write("/proc/self/comm", "tracex-syscalls");
+    let _ = rustix::thread::set_name(c"tracex-syscalls");
     let mut pid = [0; 4];
     if io::stdin().read_exact(&mut pid).is_err() {
         return Ok(ExitCode::SUCCESS);

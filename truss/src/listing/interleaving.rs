@@ -4,8 +4,8 @@
 //! about to do something that a reader of the same stream could see.
 
 use rustc_hash::FxHashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use trtools_probe::procfs::Thread;
 use trtools_probe::{Abi, Call, Event, Kind};
 
 pub struct Interleaving {
@@ -71,7 +71,8 @@ impl Interleaving {
             path == Path::new("/dev/null")
                 || path.is_absolute() && !path.starts_with("/dev") && path != self.own
         };
-        let look = || !fs::read_link(format!("/proc/{}/fd/{fd}", event.tid)).is_ok_and(is_apart);
+        let thread = Thread::new(event.pid, event.tid);
+        let look = || !thread.descriptor_target(fd).is_some_and(is_apart);
         *self.shows.entry((event.pid, fd)).or_insert_with(look)
     }
 }

@@ -1,10 +1,11 @@
 //! The values of the built-in variables.
 
 use super::evaluate::Evaluator;
-use super::{Outcome, procfs};
+use super::{Outcome, thread_facts};
 use crate::Firing;
 use crate::ir::Builtin;
 use rustix::time::{ClockId, clock_gettime};
+use trtools_procfs::Thread;
 
 /// What is read at most once in a firing, so that all its clauses agree.
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub struct Moment {
 
 impl Moment {
     pub fn cpu(&mut self, firing: &dyn Firing) -> u32 {
-        let read = || procfs::cpu(firing.pid(), firing.tid());
+        let read = || Thread::new(firing.pid(), firing.tid()).cpu().unwrap_or(0);
         *self.cpu.get_or_insert_with(read)
     }
 }
@@ -33,6 +34,7 @@ impl Evaluator<'_> {
     pub fn builtin(&mut self, builtin: Builtin) -> Outcome<u64> {
         let (firing, state, (id, probe)) = (&mut *self.firing, &mut *self.state, self.probe);
         let (pid, tid, moment) = (firing.pid(), firing.tid(), &mut state.moment);
+        let thread = Thread::new(pid, tid);
         let mut string = |text: &[u8]| state.memory.new_string(text);
         Ok(match builtin {
             Builtin::Argument(index) => match self.arguments {
@@ -42,12 +44,12 @@ impl Evaluator<'_> {
             Builtin::Target => state.target.into(),
             Builtin::Pid => pid.into(),
             Builtin::Tid => tid.into(),
-            Builtin::ParentPid => procfs::parent(pid).into(),
-            Builtin::Uid => procfs::ids(tid, "Uid")[0],
-            Builtin::Gid => procfs::ids(tid, "Gid")[0],
-            Builtin::EffectiveUid => procfs::ids(tid, "Uid")[1],
-            Builtin::EffectiveGid => procfs::ids(tid, "Gid")[1],
-            Builtin::ArgumentCount => procfs::argument_count(pid, tid),
+            Builtin::ParentPid => trtools_procfs::parent(pid).unwrap_or(0).into(),
+            Builtin::Uid => thread_facts::ids(tid, "Uid")[0],
+            Builtin::Gid => thread_facts::ids(tid, "Gid")[0],
+            Builtin::EffectiveUid => thread_facts::ids(tid, "Uid")[1],
+            Builtin::EffectiveGid => thread_facts::ids(tid, "Gid")[1],
+            Builtin::ArgumentCount => thread_facts::argument_count(thread),
             Builtin::Cpu => moment.cpu(firing).into(),
             Builtin::Errno => firing.errno() as u64,
             Builtin::Timestamp => {
@@ -55,16 +57,20 @@ impl Evaluator<'_> {
             }
             Builtin::WallTimestamp => *moment.wall.get_or_insert_with(|| now(ClockId::Realtime)),
             Builtin::CpuTimestamp => {
-                *(moment.cpu_time).get_or_insert_with(|| procfs::cpu_time(pid, tid))
+                *(moment.cpu_time).get_or_insert_with(|| thread_facts::cpu_time(thread))
             }
             Builtin::ProbeId => id.0.into(),
             Builtin::EnablingId => self.enabling.into(),
             Builtin::Caller => firing.stack(2).get(1).copied().unwrap_or(0),
             Builtin::StackDepth => firing.stack(usize::from(u16::MAX)).len() as u64,
-            Builtin::ExecName => string(moment.name.get_or_insert_with(|| procfs::name(pid)))?,
-            Builtin::ExecArguments => string(&procfs::command_line(pid, tid))?,
+            Builtin::ExecName => {
+                let read = || Thread::new(pid, pid).name().unwrap_or_default();
+                string(moment.name.get_or_insert_with(read))?
+            }
+            Builtin::ExecArguments => string(&thread_facts::arguments(thread))?,
             Builtin::WorkingDirectory => {
-                string(&procfs::link(pid, tid, "cwd").unwrap_or_default())?
+                let folder = thread.working_directory().unwrap_or_default();
+                string(&thread_facts::path_bytes(folder))?
             }
             Builtin::ProbeProvider => string(probe.provider.as_bytes())?,
             Builtin::ProbeModule => string(probe.module.as_bytes())?,

@@ -6,11 +6,11 @@ mod builtins;
 mod dynamic;
 mod evaluate;
 mod memory;
-mod procfs;
 mod routines;
 mod session;
 mod speculation;
 mod strings;
+mod thread_facts;
 
 pub use session::{ProbeId, Session};
 

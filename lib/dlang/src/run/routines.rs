@@ -1,10 +1,11 @@
 //! The subroutines.
 
 use super::evaluate::Evaluator;
-use super::{Fault, Outcome, procfs, strings};
+use super::{Fault, Outcome, strings, thread_facts};
 use crate::Symbol;
 use crate::ir::{AF_INET, AF_INET6, REGISTERS, Routine};
 use std::net::IpAddr;
+use trtools_procfs::{Thread, descends_from};
 
 impl Evaluator<'_> {
     #[inline(never)]
@@ -40,11 +41,13 @@ impl Evaluator<'_> {
             }
             Routine::SwapBytes => Ok(first.swap_bytes() >> (64 - 8 * second)),
             Routine::Rand => Ok(fastrand::i32(0..) as u64),
-            Routine::Progenyof => Ok(procfs::descends(firing.pid(), first as u32).into()),
+            Routine::Progenyof => Ok(descends_from(firing.pid(), first as u32).into()),
             Routine::Register => Ok(firing.register(REGISTERS[first as usize])),
             Routine::FilePath => {
-                let path =
-                    procfs::link(firing.pid(), firing.tid(), &format!("fd/{}", first as i32));
+                let thread = Thread::new(firing.pid(), firing.tid());
+                let path = thread
+                    .descriptor_target(first as i32)
+                    .map(thread_facts::path_bytes);
                 memory.new_string(path.as_deref().unwrap_or(b"<none>"))
             }
             Routine::Ustack => {

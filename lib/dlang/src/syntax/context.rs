@@ -5,7 +5,7 @@ use crate::Options;
 use crate::source::{Position, Result};
 use rustc_hash::FxHashSet;
 use rustix::process;
-use trtools_procfs::Stat;
+use trtools_procfs::own_stat;
 
 pub struct Context<'a> {
     pub options: Options,
@@ -43,14 +43,11 @@ impl<'a> Context<'a> {
             ));
         }
         // rustix can't give the 0 that stands for a group or session outside a container.
-        let own = |field: fn(&Stat) -> Option<u32>| {
-            field(&Stat::parse(&std::fs::read("/proc/self/stat").ok()?)?)
-        };
         let id = match name {
             "pid" => std::process::id(),
             "ppid" => std::os::unix::process::parent_id(),
-            "pgid" => own(|it| it.group()).unwrap_or(0),
-            "sid" => own(|it| it.session()).unwrap_or(0),
+            "pgid" => own_stat(|it| it.group()).unwrap_or(0),
+            "sid" => own_stat(|it| it.session()).unwrap_or(0),
             "uid" => process::getuid().as_raw(),
             "euid" => process::geteuid().as_raw(),
             "gid" => process::getgid().as_raw(),

@@ -5,7 +5,6 @@ use crate::procfs::{self, Mapping};
 use crate::{Memory, x86_64};
 use anyhow::Context;
 use std::cell::OnceCell;
-use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -83,17 +82,7 @@ impl Module {
         if self.is_vdso() {
             return Image::parse(&self.code(tid)[..], 0, Path::new(""), debug_roots);
         }
-        // The first two find even a deleted file, but the first needs privilege.
-        let Range { start, end } = self.text;
-        let file = File::open(format!("/proc/{tid}/map_files/{start:x}-{end:x}"))
-            .or_else(|cause| match self.is_executable {
-                true => File::open(format!("/proc/{tid}/exe")),
-                false => Err(cause),
-            })
-            .or_else(|_| {
-                let relative = self.path.strip_prefix("/").unwrap_or(&self.path);
-                File::open(Path::new(&format!("/proc/{tid}/root")).join(relative))
-            })
+        let file = procfs::open_mapped_file(tid, &self.text, &self.path, self.is_executable)
             .with_context(|| format!("cannot open {}", self.path.display()))?;
         let file = object::ReadCache::new(file);
         Image::parse(&file, self.offset, &self.path, debug_roots)
@@ -139,7 +128,7 @@ impl Modules {
         let loader = procfs::auxiliary_value(tid, libc::AT_BASE)
             .and_then(|base| mappings.iter().find(|it| it.range.end > base))
             .map(|mapping| mapping.inode);
-        let executable = std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default();
+        let executable = procfs::executable(tid).unwrap_or_default();
         let known = self.0.len();
         for parts in mappings.chunk_by(|a, b| a.inode == b.inode && a.range.end == b.range.start) {
             let (first, last) = (&parts[0], &parts[parts.len() - 1]);

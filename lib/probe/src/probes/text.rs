@@ -50,9 +50,8 @@ pub struct Text {
 
 impl Text {
     pub fn open(tid: u32) -> io::Result<Self> {
-        let path = format!("/proc/{tid}/mem");
         Ok(Self {
-            memory: Rc::new(File::options().read(true).write(true).open(path)?),
+            memory: Rc::new(crate::procfs::open_memory(tid)?),
             sites: BTreeMap::new(),
             unplanted: Vec::new(),
         })

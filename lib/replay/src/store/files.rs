@@ -47,7 +47,7 @@ impl Destination {
             // In a folder like /tmp, only a file's owner may remove it.
             let is_sticky =
                 fs::metadata(folder).is_ok_and(|folder| folder.mode() & libc::S_ISVTX != 0);
-            let me = fs::metadata("/proc/self").map_or(0, |own| own.uid());
+            let me = rustix::process::geteuid().as_raw();
             if is_sticky && found.is_file() && me != 0 && found.uid() != me {
                 bail!(
                     "{} is another user's, so it can't be replaced; choose another OUT",
