@@ -1,31 +1,35 @@
 /*
- * Of the C library, the runtime uses only getauxval and errno: the program may
- * have replaced malloc, or be that library. Its global symbols are hidden, so each
- * executable and library has its own, and weak, so it can be linked twice.
+ * Of the C library, the runtime uses only getauxval and errno, because the program may have
+ * replaced malloc, or may be the C library itself. The runtime's global symbols are hidden,
+ * so that each module (an executable or a shared library) has its own, and weak, so that
+ * the runtime can be linked twice.
  */
-#define OWN __attribute__((weak, visibility("hidden"), used))
-/* Kept out of the code that runs at every event. */
-#define RARE __attribute__((noinline))
+#define PER_MODULE __attribute__((weak, visibility("hidden"), used))
+/* Keeps a function out of line, away from the code that runs at every event. */
+#define OUT_OF_LINE __attribute__((noinline))
 
-/* PEEK orders nothing, which saves a barrier where loads need one. */
+/* PEEK is an atomic load with no ordering, which saves a barrier on MIPS. */
 #define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_SEQ_CST)
-#define REPLACE(place, old, new, order) \
+#define COMPARE_SWAP(place, old, new, order) \
 	__atomic_compare_exchange_n(&(place), &(u32){old}, new, 0, __ATOMIC_##order, __ATOMIC_RELAXED)
 
 #define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
-/* The part of a u64 that holds an address. A 32-bit machine has no wider atomics. */
+/* WORD is the part of a u64 that holds an address, as a 32-bit machine has no wider atomics. */
 typedef word __attribute__((may_alias)) part_of_u64;
 #define WORD(field) ((part_of_u64 *)&(field))[IS_BIG_ENDIAN && sizeof(word) == 4]
 
-/* Shared memory is in the collector's byte order, which under an emulator may not be ours. */
-OWN u32 _trswapped;
+/*
+ * Set if shared memory, which is in the collector's byte order, is not in ours (under
+ * qemu-user).
+ */
+PER_MODULE u32 _trswapped;
 
-static inline u32 reversed(u32 value)
+static inline u32 swap_bytes(u32 value)
 {
 	return value << 24 | (value & 0xff00) << 8 | (value >> 8 & 0xff00) | value >> 24;
 }
@@ -35,15 +39,15 @@ static inline int is_swapped(void)
 	return IS_BIG_ENDIAN && _trswapped;
 }
 
-/* Converts to the collector's byte order, or from it. */
-static inline u32 ordered(u32 value)
+/* Converts between our byte order and the collector's, in either direction. */
+static inline u32 swap_if_needed(u32 value)
 {
-	return is_swapped() ? reversed(value) : value;
+	return is_swapped() ? swap_bytes(value) : value;
 }
 
-static inline u64 ordered64(u64 value)
+static inline u64 swap64_if_needed(u64 value)
 {
-	return is_swapped() ? (u64)reversed(value) << 32 | reversed(value >> 32) : value;
+	return is_swapped() ? (u64)swap_bytes(value) << 32 | swap_bytes(value >> 32) : value;
 }
 
 static inline void add_shared(u32 *place, u32 amount)
@@ -51,7 +55,7 @@ static inline void add_shared(u32 *place, u32 amount)
 	u32 old;
 	do
 		old = LOAD(*place);
-	while (!REPLACE(*place, old, ordered(ordered(old) + amount), SEQ_CST));
+	while (!COMPARE_SWAP(*place, old, swap_if_needed(swap_if_needed(old) + amount), SEQ_CST));
 }
 
 enum {
@@ -112,7 +116,7 @@ static u32 ask_kernel(long number)
 	return system_call(number, 0, 0, 0, 0, 0);
 }
 
-/* Volatile, or the compiler would call memcpy. */
+/* The stores are volatile, or the compiler would turn the loop into a call of memcpy. */
 static void copy_words(volatile void *to, const void *from, word bytes)
 {
 	for (word i = 0; i < bytes / 4; i++)
@@ -124,8 +128,9 @@ struct signals {
 };
 
 /*
- * A lock for the rare steps. Signals are blocked so that no handler waits for
- * its own thread, and it holds a process id so that a forked child can break it.
+ * A spin lock for the rare steps. Signals are blocked while it is held, so that no handler
+ * waits for its own thread. It holds the id of the process, so that a forked child can take
+ * a lock that was held in its parent at the fork.
  */
 static void lock(u32 *holder, struct signals *before)
 {
@@ -151,13 +156,16 @@ extern int *__errno_location(void) __attribute__((weak));
 static word auxiliary_value(word type)
 {
 	if (getauxval) {
-		/* It sets errno where the kernel gave no such value. */
+		/*
+		 * getauxval sets errno if the kernel gave no such value, and the program
+		 * must not see that.
+		 */
 		int none = 0, *error = __errno_location ? __errno_location() : &none, before = *error;
 		word value = getauxval(type);
 		*error = before;
 		return value;
 	}
-	/* A static program: nothing has yet moved the environment from before the vector. */
+	/* In a static program, the auxiliary vector still follows the array of the environment. */
 	char **variable = &__environ ? __environ : 0;
 	if (!variable)
 		return 0;

@@ -32,7 +32,7 @@ struct elf_symbol {
 };
 #endif
 
-static int is_same(const char *one, const char *other)
+static int is_same_text(const char *one, const char *other)
 {
 	while (*one && *one == *other)
 		one++, other++;
@@ -63,12 +63,12 @@ static word find_in_vdso(const char *name)
 	}
 	u32 count = hash && names && symbols ? ((const u32 *)hash)[1] : 0;
 	for (const struct elf_symbol *symbol = (const void *)symbols; count--; symbol++)
-		if (symbol->section && is_same((const char *)names + symbol->name, name))
+		if (symbol->section && is_same_text((const char *)names + symbol->name, name))
 			return bias + symbol->value;
 	return 0;
 }
 
-OWN int (*_trclock)(int, struct timespec *);
+PER_MODULE int (*_trclock)(int, struct timespec *);
 
 static void find_clock(void)
 {
@@ -84,7 +84,10 @@ static u64 read_monotonic(void)
 	return (u64)(u32)now.seconds * 1000000000 + (u32)now.nanoseconds;
 }
 
-/* Each value of the processor's own register is believed once the kernel has agreed with it. */
+/*
+ * Reads the CPU's number from the processor's register, which is quicker than getcpu. Each
+ * value is trusted only after getcpu has once given the same number.
+ */
 static u32 current_cpu(int emulated)
 {
 	enum { UNKNOWN, PRESENT, ABSENT };

@@ -8,10 +8,10 @@ static void send(struct process *process, u32 kind, u32 value)
 	record.event.word = value;
 	record.event.place = 0;
 	write_record(process, &record);
-	ring(process->shared, 1);
+	wake_collector(process->shared, 1);
 }
 
-__attribute__((flatten)) OWN void _trrecord(u32 what, word stack, word code)
+__attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code)
 {
 	struct process *process = current_process();
 	if (!process || PEEK(process->paused))
@@ -24,67 +24,71 @@ __attribute__((flatten)) OWN void _trrecord(u32 what, word stack, word code)
 }
 
 /*
- * A vfork child has its parent's memory and thread pointer, and nothing in them
- * tells the two apart. So the parent gives up the fast path until it is back.
+ * A vfork child shares its parent's memory and thread pointer, so nothing in memory tells
+ * the two apart. The thread therefore leaves the fast path until vfork has returned in the
+ * parent.
  */
-OWN void _trbefore_vfork(void)
+PER_MODULE void _trbefore_vfork(void)
 {
 	struct process *process = current_process();
-	if (!process || process->wary)
+	if (!process || process->must_ask_ids)
 		return;
-	ADD(*spawning(process), 1);
-	disown(process, &process->shared->threads[cached_tid(process) % THREAD_SLOTS]);
+	ADD(*spawn_count(process), 1);
+	release_lane(process, &process->shared->threads[cached_tid(process) % THREAD_SLOTS]);
 }
 
-OWN void _trbefore_clone(void *function, void *stack, int flags)
+PER_MODULE void _trbefore_clone(void *function, void *stack, int flags)
 {
 	(void)function, (void)stack;
-	int lasting = (flags & CLONE_VM) && (!(flags & CLONE_VFORK) || (flags & CLONE_THREAD));
-	if (!lasting && !(flags & CLONE_SETTLS)) {
+	int runs_alongside = (flags & CLONE_VM) && (!(flags & CLONE_VFORK) || (flags & CLONE_THREAD));
+	if (!runs_alongside && !(flags & CLONE_SETTLS)) {
 		_trbefore_vfork();
 		return;
 	}
-	/* Kept even if nothing is recording: tracex may attach while the child lives. */
+	/*
+	 * This is noted even if nothing is recording, since tracex may attach while the
+	 * child lives.
+	 */
 	_trmodule.cautions |= CAUTION_HIDDEN_CHILDREN;
 	struct process *process = current_process();
 	if (process) {
-		STORE(process->wary, 1);
-		publish(process);
+		STORE(process->must_ask_ids, 1);
+		update_hot_page(process);
 	}
 }
 
-OWN void _trafter_spawn(void)
+PER_MODULE void _trafter_spawn(void)
 {
 	struct process *process = _trprocess;
-	if (process && !process->wary && LOAD(*spawning(process)) &&
+	if (process && !process->must_ask_ids && LOAD(*spawn_count(process)) &&
 	    ask_kernel(SYS_getpid) == process->hot->pid)
-		ADD(*spawning(process), -1);
+		ADD(*spawn_count(process), -1);
 }
 
-OWN void _trpause(void)
+PER_MODULE void _trpause(void)
 {
 	struct process *recorded = current_process(), *process = _trprocess;
 	if (!process) {
 		STORE(_trpaused, 1);
 	} else if (!EXCHANGE(process->paused, 1)) {
-		publish(process);
+		update_hot_page(process);
 		if (recorded)
 			send(process, RECORD_PAUSE, 0);
 	}
 }
 
-OWN void _trresume(void)
+PER_MODULE void _trresume(void)
 {
 	struct process *process = _trprocess;
 	STORE(_trpaused, 0);
 	if (process && LOAD(process->paused)) {
 		ADD(process->resumes, 1);
 		STORE(process->paused, 0);
-		publish(process);
+		update_hot_page(process);
 	}
 }
 
-OWN void _trsnapshot(void)
+PER_MODULE void _trsnapshot(void)
 {
 	struct process *process = current_process();
 	if (process)

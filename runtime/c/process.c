@@ -1,17 +1,17 @@
 
 /* Joining and leaving a recording. */
 
-/* One for the process, whichever of its modules made it. It is never unmapped. */
+/* The state that all modules of a process share. The first to join makes it; it is never freed. */
 struct process {
-	u32 image, check; /* What another module knows it by. */
+	u32 image, check; /* Another module recognises the structure by these. */
 	u32 lock;
-	u32 cookie; /* Of the recording that is mapped; 0 for none. */
-	struct shared *shared; /* All zeros once the recording is over. */
+	u32 cookie; /* The cookie of the recording that is mapped; 0 for none. */
+	struct shared *shared; /* Once the recording is over, this points to pages of zeros. */
 	u32 cpus;
 	struct hot *hot;
 	long tid_offset, rseq_offset; /* From the thread pointer; 0 if unknown. */
-	u32 wary; /* Only the kernel can tell which thread this is. */
-	u32 emulated; /* It runs under something like qemu-user. */
+	u32 must_ask_ids; /* Set if only a system call can tell which thread is running. */
+	u32 emulated; /* Set if the program runs under an emulator such as qemu-user. */
 	u32 paused, resumes;
 };
 
@@ -19,22 +19,22 @@ __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.pops
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));
 extern char __stop_trtools_names[] __attribute__((visibility("hidden")));
 
-OWN u32 _trmask[MASK_BYTES / 4];
-OWN struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
-OWN struct process *_trprocess;
-OWN u32 _trimage, _trlock;
-OWN long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
-OWN word _trfirst_stack; /* An address just above the frames of the first thread. */
-OWN u32 _trpaused; /* For a pause that came before any recording. */
+PER_MODULE u32 _trmask[MASK_BYTES / 4];
+PER_MODULE struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
+PER_MODULE struct process *_trprocess;
+PER_MODULE u32 _trimage, _trlock;
+PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
+PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
+PER_MODULE u32 _trpaused; /* Set if trtools_pause() was called before any recording began. */
 
 static int is_recording(struct shared *shared)
 {
-	return (PEEK(shared->collector) & ordered(COLLECTOR_ALIVE)) != 0;
+	return (PEEK(shared->collector) & swap_if_needed(COLLECTOR_ALIVE)) != 0;
 }
 
 static int has_option(struct shared *shared, u32 option)
 {
-	return (shared->options & ordered(option)) != 0;
+	return (shared->options & swap_if_needed(option)) != 0;
 }
 
 static struct lane *lane_of(struct process *process, u32 cpu)
@@ -52,8 +52,8 @@ static u32 cached_tid(struct process *process)
 	return *(volatile u32 *)(thread_pointer() + process->tid_offset);
 }
 
-/* A futex is the way to read a doubtful address without a fault. */
-static int holds(u32 *address, u32 value)
+/* Whether *address is `value`. A futex does the reading, so a bad address causes no fault. */
+static int word_equals(u32 *address, u32 value)
 {
 	return wait_on(address, value, 0) == -ETIMEDOUT;
 }
@@ -64,7 +64,7 @@ static long find_tid_offset(void)
 	if (!has_thread_pointer())
 		return 0;
 	u32 tid = ask_kernel(SYS_gettid);
-	/* A 64-bit kernel writes 64 bits for a 32-bit program too. */
+	/* A 64-bit kernel stores a 64-bit address here, even for a 32-bit program. */
 	word halves[2] = {0, 0};
 	system_call(SYS_prctl, PR_GET_TID_ADDRESS, (word)halves, 0, 0, 0);
 	u32 *address = (u32 *)(halves[0] | halves[1]);
@@ -73,9 +73,12 @@ static long find_tid_offset(void)
 		return offset;
 	for (u32 attempt = 0; (offset = likely_tid_offset(attempt)); attempt++) {
 		address = (u32 *)(thread_pointer() + offset);
-		/* Older libraries keep the process's id straight after the thread's. */
-		if (holds(address, tid))
-			return holds(address - 1, tid) ? offset - 4 : offset;
+		/*
+		 * Older C libraries keep the process's id right after the thread's, and it
+		 * may be equal.
+		 */
+		if (word_equals(address, tid))
+			return word_equals(address - 1, tid) ? offset - 4 : offset;
 	}
 	return 0;
 }
@@ -89,8 +92,9 @@ static long find_rseq_offset(void)
 	if (&__rseq_size)
 		return __rseq_size ? __rseq_offset : 0;
 	/*
-	 * mold leaves those symbols unresolved. A thread that has an area can't
-	 * register another, and is told EBUSY for its own and EINVAL for any other.
+	 * The mold linker leaves those symbols unresolved, so search for the area.
+	 * Registering a second one always fails: with EBUSY at the address of the thread's
+	 * own area, and with EINVAL at any other.
 	 */
 	if (system_call(SYS_rseq, -4096UL, SIZE, 0, RSEQ_SIGNATURE, 0) != -EINVAL)
 		return 0;
@@ -107,34 +111,40 @@ static struct process *new_process(struct shared *shared)
 	if (!process || !(process->hot = map_zeros(0, sizeof *process->hot)))
 		return 0;
 	process->shared = shared;
-	process->cpus = ordered(shared->cpus);
+	process->cpus = swap_if_needed(shared->cpus);
 	process->tid_offset = find_tid_offset();
 	process->rseq_offset = process->tid_offset ? find_rseq_offset() : 0;
-	/* qemu-user accepts the advice and ignores it; a kernel refuses it for shared memory. */
+	/*
+	 * A real kernel refuses this advice for shared memory, but qemu-user accepts and
+	 * ignores it.
+	 */
 	process->emulated = system_call(SYS_madvise, (word)shared, 1, MADV_WIPEONFORK, 0, 0) != -EINVAL;
-	process->wary = !process->tid_offset || process->emulated ||
+	process->must_ask_ids = !process->tid_offset || process->emulated ||
 		system_call(SYS_madvise, (word)process->hot, 1, MADV_WIPEONFORK, 0, 0) != 0;
 	process->image = _trimage;
 	STORE(process->check, ~_trimage);
 	return process;
 }
 
-/* Modules share no symbol, so they meet through the recording. The address there may be a relative's. */
+/*
+ * Modules share no symbol, so they find their process's state through an address left in
+ * the recording. Another process may have left that address, so it is checked before use.
+ */
 static struct process *find_process(struct shared *shared)
 {
 	word *home = &WORD(shared->homes[_trimage % HOMES]);
 	struct process *process = _trprocess;
 	if (!process) {
 		process = (struct process *)LOAD(*home);
-		if (!process || !holds(&process->image, _trimage) || process->check != ~_trimage)
+		if (!process || !word_equals(&process->image, _trimage) || process->check != ~_trimage)
 			process = new_process(shared);
 	}
 	STORE(*home, (word)process);
 	return process;
 }
 
-/* Fills in the hot page: at first, after a fork, and when what it says has changed. */
-RARE static void publish(struct process *process)
+/* Fills in the page that the hooks read: on joining, after a fork, and when its facts change. */
+OUT_OF_LINE static void update_hot_page(struct process *process)
 {
 	struct hot *hot = process->hot;
 	struct signals before;
@@ -142,14 +152,18 @@ RARE static void publish(struct process *process)
 	u32 pid = hot->pid;
 	if (!pid) {
 		pid = ask_kernel(SYS_getpid);
-		hot->stale_tid = !process->wary && cached_tid(process) != ask_kernel(SYS_gettid);
+		hot->stale_tid = !process->must_ask_ids && cached_tid(process) != ask_kernel(SYS_gettid);
 	}
 	hot->tid = process->tid_offset;
 	hot->lanes = (word)lane_of(process, 0);
 	hot->cpus = process->cpus;
-	/* Ids have 22 bits. A new token makes every thread write a record. */
+	/*
+	 * The low 22 bits are left for a thread id. After the token changes, no thread owns
+	 * a lane.
+	 */
 	hot->token = (u64)pid << 42 | (u64)((process->image + process->resumes) & 0xfffff) << 22;
-	int fast = !process->wary && !process->paused && !has_option(process->shared, OPTION_NO_COUNTER);
+	int fast = !process->must_ask_ids && !process->paused &&
+		   !has_option(process->shared, OPTION_NO_COUNTER);
 	STORE(WORD(hot->rseq), fast ? process->rseq_offset : 0);
 	STORE(hot->pid, pid);
 	unlock(&process->lock, &before);
@@ -160,11 +174,11 @@ static struct shared *open_recording(u32 segment, u32 cookie)
 	struct shared *shared = attach_segment(segment, 0);
 	if (!shared)
 		return 0;
-	int swapped = IS_BIG_ENDIAN && shared->magic == reversed(MAGIC) && shared->cookie == reversed(cookie);
+	int swapped = IS_BIG_ENDIAN && shared->magic == swap_bytes(MAGIC) && shared->cookie == swap_bytes(cookie);
 	if (swapped || (shared->magic == MAGIC && shared->cookie == cookie)) {
 		_trswapped = swapped;
-		if (ordered(shared->layout) != LAYOUT)
-			STORE(shared->mismatched, ordered(ask_kernel(SYS_getpid)));
+		if (swap_if_needed(shared->layout) != LAYOUT)
+			STORE(shared->mismatched, swap_if_needed(ask_kernel(SYS_getpid)));
 		else if (is_recording(shared))
 			return shared;
 	}
@@ -172,13 +186,16 @@ static struct shared *open_recording(u32 segment, u32 cookie)
 	return 0;
 }
 
-/* Threads may still be in hooks, so a later recording takes the earlier one's address. */
-static int adopt(struct process *process, struct shared *shared, u32 segment)
+/*
+ * Makes `shared` the process's recording. Threads may still be in hooks that use an earlier
+ * recording, so the new one is mapped over it, at the same address.
+ */
+static int map_recording(struct process *process, struct shared *shared, u32 segment)
 {
 	struct signals before;
 	lock(&process->lock, &before);
-	u32 cookie = ordered(shared->cookie);
-	if (process->cookie != cookie && process->cpus == ordered(shared->cpus) &&
+	u32 cookie = swap_if_needed(shared->cookie);
+	if (process->cookie != cookie && process->cpus == swap_if_needed(shared->cpus) &&
 	    (process->shared == shared || attach_segment(segment, process->shared))) {
 		process->cookie = cookie;
 		system_call(SYS_madvise, (word)process->shared, segment_bytes(process->cpus),
@@ -197,7 +214,7 @@ static void switch_off(void)
 }
 
 /* Joins the recording that the module names. If that fails, the program runs on untraced. */
-RARE static struct process *join(void)
+OUT_OF_LINE static struct process *join(void)
 {
 	struct signals before;
 	lock(&_trlock, &before);
@@ -205,12 +222,12 @@ RARE static struct process *join(void)
 		u32 segment = _trmodule.segment, cookie = _trmodule.cookie;
 		struct shared *shared = cookie ? open_recording(segment, cookie) : 0;
 		struct process *process = shared ? find_process(shared) : 0;
-		if (process && adopt(process, shared, segment)) {
+		if (process && map_recording(process, shared, segment)) {
 			_trprocess = process;
 			_trrseq = process->rseq_offset;
 			process->paused |= EXCHANGE(_trpaused, 0);
-			process->wary |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
-			publish(process);
+			process->must_ask_ids |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
+			update_hot_page(process);
 			STORE(WORD(_trmodule.hot), (word)process->hot);
 		} else {
 			switch_off();
@@ -223,14 +240,14 @@ RARE static struct process *join(void)
 	return joined;
 }
 
-/* The collector has finished or died: this module stops, and the segment is let go. */
-RARE static void leave(struct process *process)
+/* Stops this module's tracing and unmaps the segment, once the collector has finished or died. */
+OUT_OF_LINE static void leave(struct process *process)
 {
 	struct signals before, blocked;
 	lock(&_trlock, &before);
 	lock(&process->lock, &blocked);
 	if (!is_recording(process->shared)) {
-		/* Without a hot page, the module has been given to a new recording. */
+		/* If `hot` is 0, tracex -p has already set the module up for a new recording. */
 		if (_trmodule.hot)
 			switch_off();
 		if (process->cookie)
@@ -253,6 +270,6 @@ static struct process *current_process(void)
 		return 0;
 	}
 	if (!LOAD(process->hot->pid))
-		publish(process);
+		update_hot_page(process);
 	return process;
 }

@@ -17,7 +17,8 @@ static const char *find_variable(const char *random)
 			return value;
 	/*
 	 * The C library may not be set up yet, or the program may have cleared its
-	 * environment before dlopen. The kernel put the original between these two.
+	 * environment before dlopen. The original environment is on the first stack,
+	 * between AT_RANDOM and AT_EXECFN.
 	 */
 	const char *end = (const char *)auxiliary_value(AT_EXECFN), *value = 0;
 	if ((word)(end - random) < 1 << 24)
@@ -35,7 +36,7 @@ static u32 take_number(const char **text)
 	return number;
 }
 
-/* Sends the table of names, and waits for its slots and the bit vector. */
+/* Sends the collector the table of names, and waits for the filled-in slots and the bit vector. */
 static void introduce(struct process *process)
 {
 	word table_bytes = __stop_trtools_names - __start_trtools_names;
@@ -45,29 +46,33 @@ static void introduce(struct process *process)
 	if (segment >= 0)
 		system_call(SYS_shmctl, segment, IPC_RMID, 0, 0, 0);
 	if (!hello) {
-		send(process, RECORD_HELLO, -1); /* For the collector to report. */
+		send(process, RECORD_HELLO, -1); /* The collector reports the failure. */
 		return;
 	}
 	char *table = (char *)(hello + 1);
-	hello->cookie = ordered(process->cookie);
-	hello->table_bytes = ordered(table_bytes);
-	hello->narrow_place = sizeof(word) == 4 ? ordered((word)hello) : 0;
-	hello->address = ordered64(_trmodule.address);
+	hello->cookie = swap_if_needed(process->cookie);
+	hello->table_bytes = swap_if_needed(table_bytes);
+	hello->narrow_place = sizeof(word) == 4 ? swap_if_needed((word)hello) : 0;
+	hello->address = swap64_if_needed(_trmodule.address);
 	system_call(SYS_prctl, PR_GET_NAME, (word)hello->name, 0, 0, 0);
 	copy_words(table, __start_trtools_names, table_bytes);
-	/* A collector that can't open the segment answers by passing the message. */
+	/*
+	 * A collector that can't open the segment never answers, so also stop once it has
+	 * read the message.
+	 */
 	send(process, RECORD_HELLO, segment);
 	struct shared *shared = process->shared;
-	u32 sent = ordered(LOAD(shared->queue_head));
+	u32 sent = swap_if_needed(LOAD(shared->queue_head));
 	while (!LOAD(hello->answer) && is_recording(shared) &&
-	       (int)(ordered(LOAD(shared->queue_tail)) - sent) < 0)
+	       (int)(swap_if_needed(LOAD(shared->queue_tail)) - sent) < 0)
 		wait_on(&hello->answer, 0, 10000000);
-	if (ordered(LOAD(hello->answer)) == ANSWER_TRACE && ordered(hello->mask_bytes) <= MASK_BYTES) {
-		if (ordered(hello->cautions) & CAUTION_HIDDEN_CHILDREN) {
-			STORE(process->wary, 1);
-			publish(process);
+	if (swap_if_needed(LOAD(hello->answer)) == ANSWER_TRACE &&
+	    swap_if_needed(hello->mask_bytes) <= MASK_BYTES) {
+		if (swap_if_needed(hello->cautions) & CAUTION_HIDDEN_CHILDREN) {
+			STORE(process->must_ask_ids, 1);
+			update_hot_page(process);
 		}
-		_trmodule.mask_bytes = ordered(hello->mask_bytes);
+		_trmodule.mask_bytes = swap_if_needed(hello->mask_bytes);
 		copy_words(__start_trtools_names, table, table_bytes);
 		copy_words(_trmask, table + table_bytes, _trmodule.mask_bytes);
 	}
@@ -75,36 +80,39 @@ static void introduce(struct process *process)
 }
 
 /*
- * tracex -p writes into a module from outside, so dlclose must wait for it. Its
- * sign is the process's id in the last word of the first stack, which Linux
- * leaves unused after the program's path, and which is never unmapped.
+ * tracex -p writes into a module from outside, so dlclose must wait until it has finished.
+ * While it works, tracex keeps the process's id in the last word of the first stack. Linux
+ * leaves that word unused after the program's path, and it is never unmapped.
  */
-static volatile u32 *attach_sign;
+static volatile u32 *attach_flag;
 
-static void find_attach_sign(void)
+static void find_attach_flag(void)
 {
 	const char *end = (const char *)auxiliary_value(AT_EXECFN);
 	while (end && *end++) {
 	}
 	if (end && ((word)end + sizeof(word)) % 4096 == 0)
-		attach_sign = (volatile u32 *)end;
+		attach_flag = (volatile u32 *)end;
 }
 
 static void finish(void)
 {
 	(void)EXCHANGE(WORD(_trmodule.address), 0);
-	/* Not for ever: tracex may have been killed. */
-	for (int tries = 0; tries < 2000 && attach_sign && *attach_sign; tries++) {
+	/* Wait about two seconds at most, since tracex may have been killed. */
+	for (int tries = 0; tries < 2000 && attach_flag && *attach_flag; tries++) {
 		u32 pid = ask_kernel(SYS_getpid);
-		if (*attach_sign != pid)
+		if (*attach_flag != pid)
 			return;
-		wait_on((u32 *)attach_sign, pid, 1000000);
+		wait_on((u32 *)attach_flag, pid, 1000000);
 	}
 }
 
 static void start(void)
 {
-	/* It may run more than once, and only a later run may be able to see the environment. */
+	/*
+	 * This can run more than once, and an early run may not yet be able to see the
+	 * environment.
+	 */
 	if (_trmodule.cookie)
 		return;
 	const u8 *random = (const u8 *)auxiliary_value(AT_RANDOM);
@@ -114,13 +122,13 @@ static void start(void)
 	_trimage = image;
 	_trfirst_stack = (word)random;
 	find_clock();
-	find_attach_sign();
+	find_attach_flag();
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;
 	_trmodule.mask = (word)_trmask;
 	STORE(WORD(_trmodule.address), (word)&_trmodule);
 
-	/* A set-uid program takes no orders from its caller. */
+	/* A set-uid program ignores the variable, since its caller is not to be trusted. */
 	const char *value = random && !auxiliary_value(AT_SECURE) ? find_variable((const char *)random) : 0;
 	if (!value)
 		return;
@@ -131,7 +139,7 @@ static void start(void)
 		introduce(process);
 }
 
-/* Ahead of every constructor that a program can have. */
+/* Priority 0 runs before every constructor of the program, and after every destructor. */
 static void (*start_first)(void) __attribute__((used, section(".init_array.00000"))) = start;
 static void (*finish_last)(void) __attribute__((used, section(".fini_array.00000"))) = finish;
 #if defined(TRTOOLS_EXECUTABLE)

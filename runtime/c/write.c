@@ -8,46 +8,57 @@ struct writer {
 	struct process *process;
 	struct thread *thread;
 	struct rseq *rseq; /* 0 if the thread can't use a lane. */
-	u64 token; /* 0 if it must not own one, as a child could pass for it. */
+	/* The value for the lane's owner; 0 if a child could be mistaken for this thread. */
+	u64 token;
 };
 
-static u32 *spawning(struct process *process)
+static u32 *spawn_count(struct process *process)
 {
 	return &process->hot->spawning[cached_tid(process) % 256];
 }
 
-/* An emulator may put the program's data right above the first thread's stack. */
-static word stack_barrier(int wary, const struct record *record)
+/*
+ * An address that no stack spans, by which the collector tells stacks apart. It is usually
+ * the thread pointer, but an emulator may put the program's data right above the first
+ * thread's stack.
+ */
+static word stack_barrier(int must_ask_ids, const struct record *record)
 {
-	if (wary && record->tid == record->pid)
+	if (must_ask_ids && record->tid == record->pid)
 		return _trfirst_stack;
-	return wary && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
+	return must_ask_ids && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
 }
 
 static void identify(struct process *process, struct writer *writer, struct record *record)
 {
 	struct hot *hot = process->hot;
-	int wary = PEEK(process->wary);
-	u32 slot = wary ? 0 : cached_tid(process);
-	int doubtful = wary || PEEK(*spawning(process));
-	/* Read first: a later resume must not go unnoticed. */
-	writer->token = doubtful || !HAS_LANES ? 0 : LOAD(WORD(hot->token)) + slot;
-	record->tid = doubtful || hot->stale_tid ? ask_kernel(SYS_gettid) : slot;
-	/* Only a process's first thread has its id. */
-	record->pid = doubtful && record->tid != hot->pid ? ask_kernel(SYS_getpid) : hot->pid;
+	int must_ask_ids = PEEK(process->must_ask_ids);
+	u32 known_tid = must_ask_ids ? 0 : cached_tid(process);
+	int may_be_child = must_ask_ids || PEEK(*spawn_count(process));
+	/*
+	 * The token is read before the count of resumes, so a resume in between leaves it
+	 * out of date.
+	 */
+	writer->token = may_be_child || !HAS_LANES ? 0 : LOAD(WORD(hot->token)) + known_tid;
+	record->tid = may_be_child || hot->stale_tid ? ask_kernel(SYS_gettid) : known_tid;
+	/* A thread whose id is the process's id is its first thread, so getpid is not needed. */
+	record->pid = may_be_child && record->tid != hot->pid ? ask_kernel(SYS_getpid) : hot->pid;
 	record->image = process->image;
-	record->thread_pointer = stack_barrier(wary, record);
+	record->thread_pointer = stack_barrier(must_ask_ids, record);
 	record->details = PEEK(process->resumes) << DETAIL_RESUMES_SHIFT;
-	/* A vfork child sees its parent's rseq area, which the kernel does not keep up for it. */
-	int borrowed = wary || record->pid != hot->pid;
+	/*
+	 * A vfork child sees its parent's rseq area, which the kernel does not update for
+	 * the child.
+	 */
+	int borrowed = must_ask_ids || record->pid != hot->pid;
 	word rseq = borrowed || !HAS_LANES ? 0 : LOAD(WORD(hot->rseq));
 	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
 	writer->process = process;
-	writer->thread = &process->shared->threads[(borrowed ? record->tid : slot) % THREAD_SLOTS];
+	writer->thread = &process->shared->threads[(borrowed ? record->tid : known_tid) % THREAD_SLOTS];
 }
 
-/* Ends the thread's hold on a lane, so that it writes a record when it is next there. */
-static void disown(struct process *process, struct thread *thread)
+/* Gives up the lane that the thread owns, so that its next event there begins with a record. */
+static void release_lane(struct process *process, struct thread *thread)
 {
 	u32 cpu = HAS_LANES ? LOAD(thread->lane) - 1 : -1U;
 	if (cpu >= process->cpus)
@@ -72,29 +83,38 @@ static void stamp(struct shared *shared, struct record *record)
 	record->event.time = time;
 }
 
-/* A wake costs microseconds, so a collector that is about to look anyway gets none. */
-RARE static void ring(struct shared *shared, int urgent)
+/* Waking the collector costs microseconds, so one that will look soon is woken only if `urgent`. */
+OUT_OF_LINE static void wake_collector(struct shared *shared, int urgent)
 {
-	/* The collector sets the doorbell and then looks for records; this is the other way about. */
+	/*
+	 * The collector sets the doorbell and then looks for records. We write a record and
+	 * then read the doorbell, so with this fence at least one side sees the other.
+	 */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	u32 state = ordered(LOAD(shared->doorbell));
+	u32 state = swap_if_needed(LOAD(shared->doorbell));
 	if ((state == ASLEEP || (state && urgent)) && EXCHANGE(shared->doorbell, 0))
 		system_call(SYS_futex, (word)&shared->doorbell, FUTEX_WAKE, 1, 0, 0);
 }
 
 #if HAS_LANES
-/* Lanes are for programs in the collector's own byte order. */
+/* Only programs in the collector's own byte order use lanes, so nothing is swapped here. */
 static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record *record)
 {
 	struct shared *shared = writer->process->shared;
 	struct thread *thread = writer->thread;
 	struct lane *lane = lane_of(writer->process, cpu);
 	u32 cursor = LOAD(lane->cursor), end = cursor + sizeof *record;
-	/* The fast path goes on to the end of the buffer without looking. */
+	/*
+	 * The fast path fills a buffer without checking for room, so the whole buffer must
+	 * be free.
+	 */
 	u32 used = ((end + BUFFER_BYTES - 1) & -BUFFER_BYTES) - LOAD(lane->drained);
 	if (used > LANE_BYTES)
 		return FULL;
-	/* Where a write would fault in one page, a read maps all that the collector has made ready. */
+	/*
+	 * A read fault maps many of the buffer's pages at once, whereas a write fault maps
+	 * only one.
+	 */
 	if (cursor % BUFFER_BYTES == 0)
 		(void)LOAD(lane->events[(cursor + BUFFER_BYTES - 1) % LANE_BYTES / sizeof *lane->events].word);
 	u32 order = record->order = ADD(shared->sequence, 1);
@@ -107,26 +127,26 @@ static enum outcome write_to_lane(struct writer *writer, u32 cpu, struct record 
 		claim_lane(writer->rseq, cpu, lane, end, thread, order, writer->token);
 	}
 	if (used > 2 * BUFFER_BYTES)
-		ring(shared, used > LANE_BYTES / 2);
+		wake_collector(shared, used > LANE_BYTES / 2);
 	return WRITTEN;
 }
 #endif
 
-/* All but the state. */
-static void copy_record(struct record *slot, const struct record *record)
+/* Copies every field but `state`, through which the caller hands the record over. */
+static void copy_record(struct record *entry, const struct record *record)
 {
-	slot->epoch = ordered(record->epoch);
-	slot->order = ordered(record->order);
-	slot->kind = ordered(record->kind);
-	slot->tid = ordered(record->tid);
-	slot->pid = ordered(record->pid);
-	slot->image = ordered(record->image);
-	slot->lost = ordered(record->lost);
-	slot->thread_pointer = ordered64(record->thread_pointer);
-	slot->details = ordered(record->details);
-	slot->event.place = ordered64(record->event.place);
-	slot->event.time = ordered(record->event.time);
-	slot->event.word = ordered(record->event.word);
+	entry->epoch = swap_if_needed(record->epoch);
+	entry->order = swap_if_needed(record->order);
+	entry->kind = swap_if_needed(record->kind);
+	entry->tid = swap_if_needed(record->tid);
+	entry->pid = swap_if_needed(record->pid);
+	entry->image = swap_if_needed(record->image);
+	entry->lost = swap_if_needed(record->lost);
+	entry->thread_pointer = swap64_if_needed(record->thread_pointer);
+	entry->details = swap_if_needed(record->details);
+	entry->event.place = swap64_if_needed(record->event.place);
+	entry->event.time = swap_if_needed(record->event.time);
+	entry->event.word = swap_if_needed(record->event.word);
 }
 
 static enum outcome write_to_queue(struct process *process, struct record *record)
@@ -134,28 +154,32 @@ static enum outcome write_to_queue(struct process *process, struct record *recor
 	struct shared *shared = process->shared;
 	u32 cpu = current_cpu(process->emulated);
 	record->details = (record->details & ~DETAIL_CPU) | (cpu & DETAIL_CPU);
-	/* Whoever uses the lane next must take a later order, or the CPU's times would go back. */
+	/*
+	 * Clearing the owner makes the lane's next writer begin with a record, which is
+	 * ordered after this one. Without that, times on this CPU could go backwards.
+	 */
 	word *owner = &WORD(lane_of(process, cpu)->owner);
 	if (cpu < process->cpus && PEEK(*owner))
 		STORE(*owner, 0);
 	stamp(shared, record);
-	record->order = ordered(PEEK(shared->sequence));
-	u32 tail = ordered(PEEK(shared->queue_tail)), ticket = ordered(PEEK(shared->queue_head));
+	record->order = swap_if_needed(PEEK(shared->sequence));
+	u32 tail = swap_if_needed(PEEK(shared->queue_tail));
+	u32 ticket = swap_if_needed(PEEK(shared->queue_head));
 	if (ticket - tail >= QUEUE_RECORDS)
 		return FULL;
-	struct record *slot = &shared->queue[ticket % QUEUE_RECORDS];
+	struct record *entry = &shared->queue[ticket % QUEUE_RECORDS];
 	u32 lap = ticket & -QUEUE_RECORDS;
-	u32 free = ordered(lap | SLOT_FREE), writing = ordered(lap | SLOT_WRITING);
-	if (!REPLACE(shared->queue_head, ordered(ticket), ordered(ticket + 1), RELAXED) ||
-	    !REPLACE(slot->state, free, writing, ACQUIRE))
+	u32 free = swap_if_needed(lap | SLOT_FREE), writing = swap_if_needed(lap | SLOT_WRITING);
+	if (!COMPARE_SWAP(shared->queue_head, swap_if_needed(ticket), swap_if_needed(ticket + 1), RELAXED) ||
+	    !COMPARE_SWAP(entry->state, free, writing, ACQUIRE))
 		return RETRY;
-	copy_record(slot, record);
-	if (!REPLACE(slot->state, writing, ordered(lap | SLOT_DONE), RELEASE)) {
-		STORE(slot->state, free);
+	copy_record(entry, record);
+	if (!COMPARE_SWAP(entry->state, writing, swap_if_needed(lap | SLOT_DONE), RELEASE)) {
+		STORE(entry->state, free);
 		return RETRY;
 	}
 	if (ticket % 1024 == 1023)
-		ring(shared, ticket - tail > QUEUE_RECORDS / 2);
+		wake_collector(shared, ticket - tail > QUEUE_RECORDS / 2);
 	return WRITTEN;
 }
 
@@ -173,7 +197,10 @@ static enum outcome write_once(struct writer *writer, struct record *record, int
 /* Completes `record`, whose kind and event are set, and writes it or counts it as lost. */
 static void write_record(struct process *process, struct record *record)
 {
-	/* A debugger that single-steps restarts a sequence every time. */
+	/*
+	 * Under a debugger that single-steps, a restartable sequence never ends, so use the
+	 * queue then.
+	 */
 	enum { LANE_TRIES = 4 };
 	struct shared *shared = process->shared;
 	struct writer writer;
@@ -182,9 +209,9 @@ static void write_record(struct process *process, struct record *record)
 	int is_event = record->kind == RECORD_EVENT, tries = is_event ? LANE_TRIES : 0;
 	record->lost = 0;
 	while (is_recording(shared)) {
-		disown(process, thread);
+		release_lane(process, thread);
 		if (is_event && PEEK(thread->lost))
-			record->lost += ordered(EXCHANGE(thread->lost, 0));
+			record->lost += swap_if_needed(EXCHANGE(thread->lost, 0));
 		enum outcome outcome = write_once(&writer, record, tries);
 		if (outcome == WRITTEN)
 			return;
@@ -192,14 +219,17 @@ static void write_record(struct process *process, struct record *record)
 			tries -= tries > 0;
 			continue;
 		}
-		ring(shared, 1);
+		wake_collector(shared, 1);
 		if (is_event && has_option(shared, OPTION_DROP)) {
-			STORE(thread->tid, ordered(record->tid));
+			STORE(thread->tid, swap_if_needed(record->tid));
 			add_shared(&thread->lost, record->lost + 1);
 			return;
 		}
-		/* The time limit covers room made just now, and a collector that dies. */
-		STORE(shared->waiting, ordered(1));
-		wait_on(&shared->waiting, ordered(1), 10000000);
+		/*
+		 * The wait is limited to 10 ms, in case room was made just now or the
+		 * collector dies.
+		 */
+		STORE(shared->waiting, swap_if_needed(1));
+		wait_on(&shared->waiting, swap_if_needed(1), 10000000);
 	}
 }

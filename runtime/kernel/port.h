@@ -2,8 +2,11 @@
 /*
  * What the portable runtime, record.c, and a kernel supply to each other.
  *
- * Whoever calls the runtime has masked the CPU's interrupts, and has added 1 to
- * its `busy` for the length of the call. Neither side may have trace points.
+ * The caller of the runtime must mask the CPU's interrupts, and add 1 to that CPU's `busy`
+ * for the length of the call. Neither side may have trace points.
+ *
+ * A "turn" is the time from a task's arrival on a CPU until it leaves. A "place" is a stack
+ * address as events give it; see record() in record.c.
  */
 #ifndef TRTOOLS_PORT_H
 #define TRTOOLS_PORT_H
@@ -26,14 +29,15 @@ typedef unsigned long long u64;
 enum trtools_keep { TRTOOLS_NOTHING, TRTOOLS_INTERRUPTS, TRTOOLS_EVERYTHING };
 
 struct trtools_task {
-	u64 key; /* No two living tasks have the same. */
+	u64 key; /* Identifies the task: no two living tasks have the same key. */
 	u32 tid, pid;
 	const char *name; /* NAME_BYTES long. */
-	u32 *word; /* The task's own, in the memory that the recorder maps. */
+	/* The task's flags and count of lost events, in the memory that the recorder maps. */
+	u32 *word;
 	enum trtools_keep keep;
 };
 
-/* A task's own stack has level 0. Code on one level interrupts only lower ones. */
+/* A task's own stack has level 0. Code on a stack interrupts only code on lower levels. */
 #define TRTOOLS_LEVELS 8
 #define TRTOOLS_LARGEST_STACK 0x10000
 
@@ -44,28 +48,28 @@ struct trtools_stack {
 
 /* Each CPU has one, which starts as zeros. */
 struct trtools_cpu {
-	/* How many hooks are running here; above those bits, how many events are held. */
+	/* The low byte counts the hooks running on this CPU; the rest counts the held events. */
 	u32 busy;
 	/* The clock's high half, as of the latest record. */
 	u32 epoch;
-	/* The latest event's stack. Its size reads 0 if no event may bypass trtools_record. */
+	/* The stack of the latest event. A size of 0 sends every event through trtools_record. */
 	u64 stack_low, fast_bytes;
-	/* What the events give as the address of that stack. */
+	/* The place of that stack's lowest address. */
 	u64 stack_place;
 	void *lane;
-	/* The bits of the lane's cursor that are the offset of an event. */
+	/* A mask that turns the lane's cursor into the offset of an event. */
 	u32 wrap;
 
 	struct trtools_task task;
-	/* Whether the task's turn has its record. */
+	/* Whether the record that begins this turn has been written. */
 	int introduced;
-	/* Under TRTOOLS_INTERRUPTS: the place of the outermost call that is being kept. */
+	/* Under TRTOOLS_INTERRUPTS, the place of the outermost call being recorded; 0 for none. */
 	u64 interrupt;
-	/* Whether that call has just jumped to another, which takes its place. */
+	/* Whether that call has just made a tail call, whose target replaces it. */
 	int jumped;
-	/* While the runtime calls the kernel: where its stack is. */
+	/* The runtime's stack address while it calls the kernel, whose events are then ignored. */
 	unsigned long calling;
-	/* Events that came while a hook was running, and how many found no room. */
+	/* Events put aside because they interrupted a hook, and how many more found no room. */
 	struct trtools_held *held;
 	u32 unheld;
 };
@@ -78,7 +82,7 @@ struct trtools_recording {
 	u32 *sequence;
 };
 
-/* The runtime. */
+/* What the runtime supplies. */
 
 extern struct trtools_recording trtools_recording;
 extern unsigned char _trmask[];
@@ -89,18 +93,18 @@ extern const u32 trtools_head_bytes, trtools_held_bytes;
 /* The kernel sets cpu->task before this, and after each trtools_end_turn. */
 void trtools_start(struct trtools_cpu *cpu, void *lane, u32 buffer_bytes, void *held);
 void trtools_stop(struct trtools_cpu *cpu);
-/* The task leaves the CPU, for good if it has `ended`, or gets another name or id. */
+/* Call when the task leaves the CPU (for ever, if `ended`), or changes its name or id. */
 void trtools_end_turn(struct trtools_cpu *cpu, int ended);
 /* `word` is the site's slot plus its kind, and `sp` the address of the return address. */
 void trtools_record(struct trtools_cpu *cpu, u32 word, unsigned long sp, unsigned long code);
 
-/* The kernel. These may call functions that have trace points. */
+/* What the kernel supplies. These may call functions that have trace points. */
 
-/* The same on every CPU. */
+/* The clock must agree across CPUs. */
 u64 trtools_port_clock(void);
 struct trtools_stack trtools_port_stack(struct trtools_cpu *cpu, unsigned long sp);
 int trtools_port_in_interrupt(void);
-/* A lane is filling. This is called in any context, with any lock held. */
+/* Wakes the recorder, as a lane is filling. It may be called in any context, with any lock held. */
 void trtools_port_wake(void);
 
 #endif

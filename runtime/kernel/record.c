@@ -14,7 +14,7 @@ enum {
 	/* What a held event adds to trtools_cpu's busy. */
 	ONE_HELD = 1 << 8,
 	MOST_HELD = 4096,
-	/* The recorder is woken this often, or twice a lap of a small lane. */
+	/* The recorder is woken after this many bytes, or at each half of a smaller lane. */
 	WAKE_BYTES = 8 * BUFFER_BYTES,
 	/* More stack than any call to the kernel takes. */
 	CALL_BYTES = 2048,
@@ -40,7 +40,7 @@ AT(stack_place, TRTOOLS_STACK_PLACE);
 AT(lane, TRTOOLS_LANE);
 AT(wrap, TRTOOLS_WRAP);
 
-/* Not in .bss: sites read it before that is cleared. */
+/* The mask is not in .bss, because sites read it before the kernel has cleared .bss. */
 unsigned char _trmask[MASK_BYTES] __attribute__((__section__(".data"), __aligned__(64)));
 struct trtools_recording trtools_recording;
 const u32 trtools_mask_bytes = MASK_BYTES, trtools_no_counter = OPTION_NO_COUNTER;
@@ -51,7 +51,7 @@ const u32 trtools_held_bytes = MOST_HELD * sizeof(struct trtools_held);
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 
-/* A hook that has begun a buffer goes on to its end without looking. */
+/* The fast path fills a buffer without checking for room, so the whole buffer must be free. */
 static int has_room(struct trtools_cpu *cpu, u32 bytes, u32 kept_free)
 {
 	struct lane *lane = cpu->lane;
@@ -112,7 +112,7 @@ static void write_event(struct trtools_cpu *cpu, u64 time, u64 place, u32 word)
 	int needs_record = !cpu->introduced || cpu->epoch != time >> 32;
 	u32 bytes = sizeof(event) + needs_record * sizeof(struct turn);
 
-	/* The last buffer is kept for the ends of tasks. */
+	/* The last free buffer is reserved for the records that say a task has ended. */
 	if (!has_room(cpu, bytes, BUFFER_BYTES)) {
 		lose(cpu, 1);
 		return;
@@ -134,7 +134,10 @@ static void hold(struct trtools_cpu *cpu, u64 time, u64 place, u32 word)
 		ADD(cpu->unheld, 1);
 }
 
-/* More may be held meanwhile, so the count is cleared only if it has not changed. */
+/*
+ * Moves held events to the lane. An NMI may add more meanwhile, so the count is cleared
+ * only if it has not changed.
+ */
 static void release_held(struct trtools_cpu *cpu)
 {
 	u32 busy = LOAD(cpu->busy), done = 0, unheld;
@@ -172,8 +175,8 @@ static int is_in_interrupt(struct trtools_cpu *cpu, u32 word, u64 place)
 }
 
 /*
- * Events give addresses as if a task's stacks lay one below the other, by level.
- * So an interrupt nests where it struck, as any deeper call does.
+ * An event's place is an address as if the task's stacks lay one below the other, by level.
+ * An interrupt then nests inside the call that it struck, as any deeper call does.
  */
 static void record(struct trtools_cpu *cpu, u32 word, unsigned long sp, unsigned long code)
 {
@@ -197,7 +200,10 @@ static void record(struct trtools_cpu *cpu, u32 word, unsigned long sp, unsigned
 	}
 }
 
-/* Events from below `frame` are now the runtime's own doing. Returns what to restore. */
+/*
+ * Ignores events from just below `frame`, which the runtime itself causes. Returns the old
+ * value.
+ */
 static unsigned long mute(struct trtools_cpu *cpu, void *frame)
 {
 	unsigned long outer = cpu->calling;

@@ -19,7 +19,7 @@ use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module
 const MAX_BYTES: u64 = 1 << 30;
 
 /// While this lasts, the process's modules wait in their last destructor, so
-/// none that has been seen is unmapped. See `attach_sign` in the runtime.
+/// none that has been seen is unmapped. See `attach_flag` in the runtime.
 struct Hold {
     memory: File,
     sign: u64,

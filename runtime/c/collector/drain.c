@@ -1,7 +1,8 @@
 
 /*
- * Copying the queue to the file. The recording has no lanes, so every event
- * comes this way, in one order. The program may have scribbled on any of it.
+ * Copies the queue to the file. This recording has no lanes, so every event comes through
+ * the queue, in one order. The program may have overwritten any of that memory, so none of
+ * it is trusted.
  */
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
@@ -21,7 +22,7 @@ static struct known_thread {
 	u64 ended; /* When it was seen to be gone; 0 while it lives. */
 } *threads[THREAD_CHAINS];
 
-/* What the file last said. */
+/* The values last written to the file, which stores only changes. */
 static struct {
 	struct known_thread *writer;
 	u32 details;
@@ -33,7 +34,7 @@ static void wake(u32 *futex)
 	syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX, 0, 0, 0);
 }
 
-static void welcome(const struct record *record)
+static void answer_hello(const struct record *record)
 {
 	struct shmid_ds status;
 	int segment = record->event.word, is_traced = 0;
@@ -90,7 +91,7 @@ static void put_writer(const struct record *record)
 static void take(struct record record)
 {
 	if (record.kind == RECORD_HELLO)
-		welcome(&record);
+		answer_hello(&record);
 	if (record.kind != RECORD_EVENT && record.kind != RECORD_PAUSE)
 		return;
 	put_writer(&record);
@@ -104,7 +105,11 @@ static void take(struct record record)
 		raw.lost += record.lost;
 	}
 	u32 kind = record.event.word % (1 << KIND_BITS);
-	/* Two ordfiles gave its function the bit of one that is enabled. A loss needs its event. */
+	/*
+	 * Skip the event of a function that is not enabled, and ran its hook only because
+	 * another ordfile gave the same bit to one that is. If it reports a loss, keep it:
+	 * the loss needs its time.
+	 */
 	if (record.event.word == kind && !record.lost)
 		return;
 	begin_entry((u64)RAW_EVENT + record.event.word);
@@ -114,7 +119,7 @@ static void take(struct record record)
 	raw.block_events += record.event.word != kind;
 }
 
-static void make_room_known(void)
+static void announce_room(void)
 {
 	STORE(shared->queue_tail, ticket);
 	if (LOAD(shared->waiting)) {
@@ -141,16 +146,20 @@ static u32 drain(void)
 		} else if (ticket + 1 == head) {
 			break;
 		} else {
-			/* Its writer may be dead or stopped, so nothing waits behind it. */
+			/*
+			 * The record is unfinished and others follow. Its writer may be
+			 * dead or stopped, so skip it; a writer that is alive will notice
+			 * and write it again.
+			 */
 			if ((state & PHASE) == SLOT_WRITING || (state & PHASE) == SLOT_PASSED)
 				next = (state & ~PHASE) | SLOT_PASSED;
 			if (!__sync_bool_compare_and_swap(&record->state, state, next))
 				continue;
 		}
 		if (++ticket % (QUEUE_RECORDS / 4) == 0)
-			make_room_known();
+			announce_room();
 	}
-	make_room_known();
+	announce_room();
 	return ticket - first;
 }
 
@@ -165,7 +174,7 @@ static void put_drops(struct thread *thread, u64 time)
 	}
 }
 
-/* Ends the threads that are gone; with `all`, every one is known to be. */
+/* Writes an end for each thread that has exited. `all` says that every thread has. */
 static void end_threads(int all)
 {
 	for (int i = 0; i < THREAD_CHAINS; i++)

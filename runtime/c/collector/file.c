@@ -72,7 +72,7 @@ static void write_out(const u8 *bytes, size_t count)
 	}
 }
 
-/* Call between entries. */
+/* Writes the block out. An entry can't span blocks, so call this only between entries. */
 static void flush_block(void)
 {
 	size_t length = raw.used - BLOCK_HEADER;
@@ -91,6 +91,7 @@ static void make_room(size_t bytes)
 		raw.block = resize(raw.block, raw.room = raw.used + bytes + BLOCK_BYTES);
 }
 
+/* Appends a number as a varint: seven bits a byte, the lowest first. */
 static void put(u64 value)
 {
 	make_room(10);
@@ -99,7 +100,7 @@ static void put(u64 value)
 	raw.block[raw.used++] = value;
 }
 
-/* Puts how far `value` is from `*last`, with the sign in the lowest bit. */
+/* Writes the difference between `value` and `*last`, with the sign in the lowest bit. */
 static void put_change(u64 *last, u64 value)
 {
 	u64 change = value - *last;
@@ -122,7 +123,7 @@ static void begin_entry(u64 tag)
 	put(tag);
 }
 
-/* An earlier recording stays as it is until start_raw. */
+/* Opens the output without emptying it, so an earlier recording survives until start_raw. */
 static void open_raw(const char *path)
 {
 	raw.path = path;
@@ -143,14 +144,14 @@ static void open_raw(const char *path)
 		fclose(old);
 	}
 	int descriptor = open(path, O_WRONLY | O_CREAT, 0666);
-	/* Not in the place of a standard stream that the command should find closed. */
+	/* Move it above 2, so that it can't stand in for a standard stream that was closed. */
 	if (descriptor < 0 || (raw.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 3)) < 0)
 		fail("cannot write %s: %s; give -o a file in a folder that exists and is writable", path,
 		     strerror(errno));
 	close(descriptor);
 }
 
-/* Removes the file if open_raw made it for nothing. */
+/* Removes the empty file that open_raw made, when the command could not be run. */
 static void abandon_raw(void)
 {
 	struct stat found;
@@ -160,7 +161,7 @@ static void abandon_raw(void)
 
 static void start_raw(u64 unix_time, u64 time, u32 cookie)
 {
-	/* A pipe or a device refuses this, and needs none. */
+	/* A pipe or a device can't be truncated (EINVAL), and has no need to be. */
 	if (!raw.is_standard_output && ftruncate(raw.descriptor, 0) != 0 && errno != EINVAL)
 		note("warning: cannot empty %s: %s", raw.path, strerror(errno));
 	u8 header[sizeof raw_magic + 4];

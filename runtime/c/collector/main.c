@@ -57,7 +57,10 @@ static void write_header(void)
 	shared->options = options, shared->cpus = 0;
 }
 
-/* Where there are no robust futexes, as in qemu-user, a child closes the recording when we end. */
+/*
+ * Where there are no robust futexes, as under qemu-user, a child process waits for our
+ * death and then marks the recording as over.
+ */
 static void start_guard(void)
 {
 	int ends[2];
@@ -107,7 +110,10 @@ static void on_signal(int number, siginfo_t *about, void *context)
 {
 	(void)context;
 	int saved = errno;
-	/* What the terminal sends, the command gets too; but a hang-up goes to the session's leader alone. */
+	/*
+	 * Pass on only signals that the command did not get itself. The terminal signals
+	 * both of us, except that a hang-up goes to the session's leader alone.
+	 */
 	int is_ours_alone = about->si_code <= 0 || (number == SIGHUP && getsid(0) == getpid());
 	if (number != SIGCHLD && is_ours_alone && about->si_pid != child && child)
 		kill(child, number);
@@ -115,7 +121,7 @@ static void on_signal(int number, siginfo_t *about, void *context)
 	errno = saved;
 }
 
-/* Starts the command with the signals that we were given, and stands in for it. */
+/* Starts the command with the signal state that we inherited, and then passes signals on to it. */
 static void start_command(char **command)
 {
 	static const int caught[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -125,8 +131,8 @@ static void start_command(char **command)
 	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
 	char address[32];
 	snprintf(address, sizeof address, "%d:%u", segment, cookie);
-	int verdict[2], error = 0;
-	if (setenv(VARIABLE, address, 1) || pipe2(verdict, O_CLOEXEC) || (child = fork()) < 0) {
+	int exec_error[2], error = 0;
+	if (setenv(VARIABLE, address, 1) || pipe2(exec_error, O_CLOEXEC) || (child = fork()) < 0) {
 		error = errno;
 	} else if (child == 0) {
 		signal(SIGCHLD, on_child);
@@ -135,12 +141,12 @@ static void start_command(char **command)
 		sigprocmask(SIG_SETMASK, &before, 0);
 		execvp(*command, command);
 		error = errno;
-		_exit(write(verdict[1], &error, sizeof error) < 0 ? 126 : 127);
+		_exit(write(exec_error[1], &error, sizeof error) < 0 ? 126 : 127);
 	} else {
-		close(verdict[1]);
-		if (read(verdict[0], &error, sizeof error) != sizeof error)
+		close(exec_error[1]);
+		if (read(exec_error[0], &error, sizeof error) != sizeof error)
 			error = 0;
-		close(verdict[0]);
+		close(exec_error[0]);
 	}
 	if (error) {
 		abandon_raw();
@@ -158,18 +164,18 @@ static void start_command(char **command)
 /* Drains until the command ends, and returns its status. */
 static int collect(void)
 {
-	enum { SLEEP = 20000000, CHORES = 250000000 };
+	enum { SLEEP = 20000000, FLUSH_PERIOD = 250000000 };
 	int status = 0;
-	for (u64 chores = clock_now(CLOCK_MONOTONIC);;) {
+	for (u64 last_flush = clock_now(CLOCK_MONOTONIC);;) {
 		STORE(shared->doorbell, ASLEEP);
 		if (waitpid(child, &status, WNOHANG))
 			break;
-		/* The kernel's form, whatever the C library's time_t is. */
+		/* This is the kernel's timespec, whatever the size of the C library's time_t. */
 		long limit[2] = {0, SLEEP};
 		if (drain() < QUEUE_RECORDS / 4)
 			syscall(SYS_futex, &shared->doorbell, FUTEX_WAIT, ASLEEP, limit, 0, 0);
-		if (clock_now(CLOCK_MONOTONIC) - chores >= CHORES) {
-			chores = clock_now(CLOCK_MONOTONIC);
+		if (clock_now(CLOCK_MONOTONIC) - last_flush >= FLUSH_PERIOD) {
+			last_flush = clock_now(CLOCK_MONOTONIC);
 			write_header();
 			end_threads(0);
 			flush_block();

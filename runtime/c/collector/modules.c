@@ -126,7 +126,7 @@ static void put_path_at(u32 pid, u64 address)
 		fclose(maps);
 }
 
-/* A program that is run many times is looked at once. Returns 0 if the table is damaged. */
+/* Finds or adds the module with this table, so it is parsed once. Returns 0 if it is damaged. */
 static struct known_module *module_for(const u8 *table, u32 bytes, u32 pid, u64 address)
 {
 	for (struct known_module *known = modules; known < modules + module_count; known++)

@@ -1,9 +1,9 @@
 
-/* Which functions are enabled. Patterns are tracex's, but see only mangled names. */
+/* Which functions are enabled. Patterns are written as for tracex, but match mangled names only. */
 
 struct pattern {
 	char *text, *file, *name;
-	const char *funcfile; /* 0 for an argument. */
+	const char *funcfile; /* 0 if the pattern came from the command line. */
 	int line, excludes, is_regex, has_matched;
 	regex_t regex;
 };

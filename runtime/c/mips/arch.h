@@ -3,7 +3,7 @@
 #define END_OF_RUNTIME
 #define THREAD_POINTER_MAY_FAULT 0
 #define HAS_LANES 0
-/* The cycle counter has 32 bits and differs between cores. The vDSO uses it where it is sound. */
+/* The cycle counter has only 32 bits and differs between cores, so time comes from the vDSO. */
 #define HAS_COUNTER 0
 
 #if _MIPS_SIM == _ABIO32
@@ -94,7 +94,7 @@ static inline long system_call(long number, word a, word b, word c, word d, word
 }
 #endif
 
-/* rdhwr $3, N. Linux emulates it where a processor lacks it, and fastest for this register. */
+/* rdhwr $3, N. Linux emulates it on processors that lack it, and does so fastest for $3. */
 #define READ_HARDWARE(qualifier, n) \
 	({ \
 		register word value __asm__("$3"); \
@@ -107,13 +107,13 @@ static inline int has_thread_pointer(void)
 	return READ_HARDWARE(, 29) != 0;
 }
 
-/* Without the ABI's bias, so that the C library's record of the thread is just below. */
+/* The ABI's bias of 0x7000 is removed, so the C library's thread structure lies just below. */
 static inline char *thread_pointer(void)
 {
 	return (char *)READ_HARDWARE(, 29) - 0x7000;
 }
 
-/* That record's size differs with every library and release. Ends with 0. */
+/* That structure's size varies, so try each word of the 2K below, and then 0 to end the list. */
 static inline long likely_tid_offset(u32 attempt)
 {
 	return attempt < 512 ? -4 * (long)(attempt + 1) : 0;

@@ -1,9 +1,8 @@
 # The hooks. Each keeps every register but $1, and passes its event to _trrecord.
 #
-# A stub calls one with the stack pointer as it was at the function's entry, and
-# for _trjump with the target in $1. Three instructions after the return address
-# is a word, the distance from there to the event's slot. The 32 bytes under the
-# stack pointer are the stub's.
+# A stub calls a hook with the stack pointer as it was at the function's entry, and for _trjump
+# with the target in $1. The word at 12 bytes past the return address holds the distance from
+# itself to the event's slot. The 32 bytes below the stack pointer belong to the stub.
 
 .pushsection .text
 .set push
@@ -12,8 +11,8 @@
 .set nomips16
 .set nomicromips
 
-# From the bottom: o32's room for arguments, a place for each register up to
-# $15 and for six more, and the stub's bytes.
+# The frame, from the bottom: o32's 16 bytes for arguments, 24 places for registers, and the
+# stub's 32 bytes.
 .set .LFRAME, 16 + 24 * .LREGISTER_BYTES + 32
 
 .macro TR_SAVE register, place
@@ -32,7 +31,7 @@
 .endif
 .endm
 
-# The stub may keep its own return address in any of them.
+# Saves a register and tells unwinders where, as the stub may keep its return address in it.
 .macro TR_KEEP register, place
 	TR_SAVE	\register, \place
 	.cfi_rel_offset \register, 16 + .LREGISTER_BYTES * \place

@@ -42,8 +42,9 @@ enum {
 };
 
 /*
- * Returns minus the error number on failure; errno is never touched. The sixth
- * argument, which none of these calls heeds, tells `tracex --syscalls` to leave it out.
+ * Returns minus the error number on failure; errno is never touched. None of these calls
+ * uses its sixth argument, so that carries a mark by which `tracex --syscalls` knows to
+ * leave the call out.
  */
 static inline long system_call(long number, word a, word b, word c, word d, word e)
 {
@@ -74,7 +75,7 @@ static inline char *thread_pointer(void)
 	return pointer;
 }
 
-/* Where musl and glibc keep the thread's id, the smaller structure first; then 0. */
+/* The offsets at which musl and glibc keep the thread's id, and then 0 to end the list. */
 static inline long likely_tid_offset(u32 attempt)
 {
 	return attempt == 0 ? 48 : attempt == 1 ? 720 : 0;
@@ -90,7 +91,7 @@ static inline u64 read_counter(void)
 static inline int has_cpu_register(void)
 {
 	u32 leaf = 0x80000001, features;
-	/* Volatile, or it is hoisted; in a virtual machine it takes a microsecond. */
+	/* Volatile stops the compiler from moving cpuid, a microsecond in a VM, to every event. */
 	__asm__ volatile("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
 	return features >> 27 & 1;
 }

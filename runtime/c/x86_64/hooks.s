@@ -1,6 +1,6 @@
-# The hooks. Each keeps every register but the flags, and pops what its site
-# pushed. The fast path appends an event to the lane of the CPU that the thread
-# is on, if the thread wrote the last one there; all else is left to _trrecord.
+# The hooks. Each keeps every register but the flags, and pops what its site pushed. The fast
+# path appends an event to the lane of the current CPU, if this thread wrote the last event
+# there. Every other case goes to _trrecord, in C.
 
 .pushsection .text
 
@@ -18,7 +18,7 @@
 	.size	\name, .-\name
 .endm
 
-# Calls the C function at %rax. %rax, %rcx, %rdx, %rsi and %rdi are the caller's to save.
+# Calls the C function at %rax. The caller must save %rax, %rcx, %rdx, %rsi and %rdi.
 .balign 16
 .type _trcall, @function
 _trcall:
@@ -70,9 +70,10 @@ _trcall:
 	.cfi_def_cfa_offset 8
 .endm
 
-# On entry: the hook's return address, the slot, for _trjump the target, and
-# then the function's own return address. `pushed` is the size of the middle,
-# and `code` the offset of the address that goes in the event, or -1.
+# On entry the stack holds the hook's return address, the slot, the jump's target (for _trjump
+# only), and then the function's own return address. `pushed` is the number of bytes between the
+# two return addresses. `code` is the stack offset of the code address for the event, or -1 for
+# none.
 .macro TR_HOOK name, kind, pushed, code
 	TR_BEGIN \name
 	TR_SAVE
@@ -110,12 +111,12 @@ _trcall:
 	jne	.L\name\()_abort
 	movl	%edi, %edx
 	andl	$.LLANE_BYTES-1, %edx
-	# The collector's core has these lines from the last lap; without this, stores queue up.
+	# The collector's core last read these cache lines. Without a prefetch, the stores stall.
 	prefetchw .Llane_events+1024(%rcx,%rdx)
 	leaq	8+\pushed(%rsp), %rsi
 	movq	%rsi, .Llane_events+.Levent_place(%rcx,%rdx)
 .if \code >= 0
-	# Its fourth byte falls in the time, which is written next.
+	# Only three bytes fit. The fourth lands in the time, which is overwritten next.
 	movl	\code(%rsp), %esi
 	movl	%esi, .Llane_events+.Levent_place+.LSTACK_BITS/8(%rcx,%rdx)
 .endif
@@ -129,7 +130,7 @@ _trcall:
 	movl	%edi, .Llane_cursor(%rcx)
 .L\name\()_committed:
 .ifndef .Lnever_unloaded
-	# The kernel would read the section's descriptor later, even after dlclose.
+	# Clear the pointer to the rseq descriptor, or the kernel could follow it after dlclose.
 	movq	_trrseq(%rip), %rsi
 	movq	$0, %fs:8(%rsi)
 .endif
@@ -164,7 +165,7 @@ TR_HOOK _trentry, .LENTER, 8, 0
 TR_HOOK _trexit, .LEXIT, 8, -1
 TR_HOOK _trjump, .LJUMP, 16, 16
 
-# Around calls that can start a child. The C function gets the call's own arguments.
+# These run around calls of vfork and clone. The C function gets the call's own arguments.
 .macro TR_NOTICE name, function
 	TR_BEGIN \name
 	TR_SAVE

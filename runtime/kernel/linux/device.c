@@ -36,7 +36,7 @@ static int device_open(struct inode *inode, struct file *file)
 {
 	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_TRACEFS))
 		return -EPERM;
-	/* Such a guest can't mask interrupts as the hooks do. */
+	/* A Xen PV guest can't mask interrupts with cli, as the hooks do. */
 	if (cpu_feature_enabled(X86_FEATURE_XENPV))
 		return -EOPNOTSUPP;
 	return atomic_xchg(&opened, 1) ? -EBUSY : 0;
@@ -84,7 +84,7 @@ static int reserve(unsigned long bytes)
 
 	if (session->board || !is_power_of_2(bytes) || bytes < SMALLEST_LANE || bytes > LARGEST_LANE)
 		return -EINVAL;
-	/* Or the OOM killer would make room. */
+	/* Refuse here, or the OOM killer would end other processes to make room. */
 	if (lanes > spare_memory())
 		return -ENOMEM;
 	session->held = session->held ?: vmalloc(held);
@@ -196,7 +196,7 @@ static int device_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-/* Waking up, too, makes calls before there is per-CPU data. */
+/* Resuming from sleep also runs traced functions before there is per-CPU data. */
 static int refuse_sleep(struct notifier_block *block, unsigned long action, void *unused)
 {
 	bool prepares = action == PM_SUSPEND_PREPARE || action == PM_HIBERNATION_PREPARE;

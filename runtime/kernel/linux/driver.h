@@ -19,7 +19,7 @@ struct trtools_session {
 };
 
 extern struct trtools_session trtools_session;
-/* Done when a lane is filling. */
+/* Completed when a lane is filling, to wake the recorder. */
 extern struct completion trtools_filling;
 
 void trtools_start_cpus(void);
@@ -29,5 +29,5 @@ void trtools_stop_cpus(void);
 void trtools_switch(struct task_struct *previous, struct task_struct *next);
 void trtools_fork(struct task_struct *child);
 void trtools_exec(void);
-/* And this for an event that they can't append themselves. */
+/* The hooks call this for an event that they can't append themselves. */
 void trtools_event(u32 word, unsigned long sp, unsigned long code);

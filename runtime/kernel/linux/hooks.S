@@ -15,7 +15,7 @@
 
 #define CPU(offset) PER_CPU_VAR(trtools_cpu + offset)
 
-/* What BEGIN pushes. */
+/* The bytes that BEGIN pushes. */
 #define SAVED 48
 
 .macro BEGIN name
@@ -37,7 +37,7 @@ SYM_FUNC_START(\name)
 	popq	%rdx
 	popq	%rcx
 	popq	%rax
-	/* Much quicker than popfq. */
+	/* Restoring only the interrupt flag is much quicker than popfq. */
 	testl	$X86_EFLAGS_IF, (%rsp)
 	jz	1f
 	sti
@@ -110,7 +110,7 @@ STACK_FRAME_NON_STANDARD_FP \name
 	FINISH	\name
 .endm
 
-/* Here kprobes stay out. */
+/* kprobes refuses to probe code in this section. */
 .section .kprobes.text, "ax"
 
 HOOK	_trentry, .LENTER, 0

@@ -25,7 +25,7 @@ u64 trtools_port_clock(void)
 struct trtools_stack trtools_port_stack(struct trtools_cpu *cpu, unsigned long sp)
 {
 	enum { TASK, IRQ, OTHER, TRAP, NMI, MACHINE_CHECK, DOUBLE_FAULT };
-	/* Not current, which changes only in the middle of __switch_to. */
+	/* This uses the turn's task, since `current` changes in the middle of __switch_to. */
 	unsigned long low = (unsigned long)task_stack_page((struct task_struct *)cpu->task.key);
 	struct stack_info found;
 	unsigned int level;
