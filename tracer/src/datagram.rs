@@ -1,5 +1,6 @@
 //! The bytes of a datagram. `docs/tracer.md` has the layout; numbers are big-endian.
 
+use byteorder::{BigEndian, ReadBytesExt};
 use std::fmt;
 use trtools_probe::Abi;
 use trtools_probe::syscalls::Bytes;
@@ -16,10 +17,10 @@ const CHECKSUM_AT: usize = 8;
 const CLOSING: u8 = 1;
 const ABIS: [Abi; 3] = [Abi::X86_64, Abi::I386, Abi::X32];
 const MAX_NAME_BYTES: usize = 32;
-/// A call without its name and arguments.
+/// The size of a call without its name and arguments.
 const FIXED_CALL_BYTES: usize = 25;
 
-/// The text that one call can hold.
+/// How many bytes of text the arguments of one call can hold.
 pub const MAX_TEXT_BYTES: usize =
     MAX_BYTES - HEADER_BYTES - FIXED_CALL_BYTES - MAX_NAME_BYTES - 6 * 8;
 
@@ -47,22 +48,22 @@ pub struct Call<'a> {
     pub pid: u32,
     /// The thread.
     pub tid: u32,
-    /// Whose numbering it has.
+    /// The table of system calls that its number belongs to.
     pub abi: Abi,
     /// Its number.
     pub number: u32,
     /// Its name; empty if that is not logged, or not known.
     pub name: &'a str,
-    /// Its arguments, then nothing.
+    /// Its arguments, followed by `None` for each that it does not take.
     pub arguments: [Option<Argument<'a>>; 6],
 }
 
 /// One argument of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument<'a> {
-    /// The register.
+    /// The value in the argument's register.
     Register(u64),
-    /// The text that it points to, and whether that goes on.
+    /// The text that it points to, and whether that was cut short.
     Text(&'a [u8], bool),
 }
 
@@ -96,7 +97,7 @@ impl Header {
     }
 }
 
-/// Of all bytes but the checksum's own.
+/// The CRC-32 of the whole datagram, but for the field that holds it.
 fn checksum(datagram: &[u8]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&datagram[..CHECKSUM_AT]);
@@ -137,9 +138,10 @@ impl<'a> Call<'a> {
     }
 
     fn decode(rest: &mut &'a [u8]) -> Option<Self> {
-        let time = u64::from_be_bytes(take(rest)?);
-        let [pid, tid, number] = [take(rest)?, take(rest)?, take(rest)?].map(u32::from_be_bytes);
-        let [abi, count, is_text, is_cut, name_length] = take(rest)?;
+        let time = rest.read_u64::<BigEndian>().ok()?;
+        let mut word = || rest.read_u32::<BigEndian>().ok();
+        let (pid, tid, number) = (word()?, word()?, word()?);
+        let [abi, count, is_text, is_cut, name_length] = *rest.split_off(..5)?.first_chunk()?;
         let name = rest.split_off(..name_length.into())?;
         let is_word = name
             .iter()
@@ -148,9 +150,9 @@ impl<'a> Call<'a> {
         let mut arguments = [None; 6];
         for (index, argument) in arguments.get_mut(..count.into())?.iter_mut().enumerate() {
             *argument = Some(if is_text >> index & 1 == 0 {
-                Argument::Register(u64::from_be_bytes(take(rest)?))
+                Argument::Register(rest.read_u64::<BigEndian>().ok()?)
             } else {
-                let length = u16::from_be_bytes(take(rest)?);
+                let length = rest.read_u16::<BigEndian>().ok()?;
                 Argument::Text(rest.split_off(..length.into())?, is_cut >> index & 1 == 1)
             });
         }
@@ -166,11 +168,7 @@ impl<'a> Call<'a> {
     }
 }
 
-fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-    rest.split_off(..N)?.try_into().ok()
-}
-
-/// Decodes any bytes, whole or not at all.
+/// Decodes a datagram. The bytes may come from anyone, so any fault refuses all of them.
 pub fn decode(datagram: &[u8]) -> Result<(Header, Vec<Call<'_>>), Fault> {
     match datagram.strip_prefix(MAGIC) {
         Some([VERSION, rest @ ..]) => decode_current(datagram, rest).ok_or(Fault::Garbage),
@@ -179,14 +177,14 @@ pub fn decode(datagram: &[u8]) -> Result<(Header, Vec<Call<'_>>), Fault> {
     }
 }
 
-/// `rest` is what follows the version.
+/// Decodes a datagram of [`VERSION`]. `rest` is the part of it after that byte.
 fn decode_current<'a>(datagram: &[u8], mut rest: &'a [u8]) -> Option<(Header, Vec<Call<'a>>)> {
     let rest = &mut rest;
-    let [flags] = take(rest)?;
-    let count = u16::from_be_bytes(take(rest)?);
-    let stated_checksum = u32::from_be_bytes(take(rest)?);
-    let [stream, sequence, calls_before] =
-        [take(rest)?, take(rest)?, take(rest)?].map(u64::from_be_bytes);
+    let flags = rest.read_u8().ok()?;
+    let count = rest.read_u16::<BigEndian>().ok()?;
+    let stated_checksum = rest.read_u32::<BigEndian>().ok()?;
+    let mut word = || rest.read_u64::<BigEndian>().ok();
+    let (stream, sequence, calls_before) = (word()?, word()?, word()?);
     (datagram.len() <= MAX_BYTES && stated_checksum == checksum(datagram)).then_some(())?;
     let calls = (0..count)
         .map(|_| Call::decode(rest))
@@ -201,7 +199,7 @@ fn decode_current<'a>(datagram: &[u8], mut rest: &'a [u8]) -> Option<(Header, Ve
     rest.is_empty().then_some((header, calls))
 }
 
-/// As `tracer listen` prints it.
+/// Writes the call as `tracer listen` prints it.
 impl fmt::Display for Call<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match (self.name, self.abi) {

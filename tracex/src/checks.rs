@@ -1,10 +1,7 @@
 //! Whether the ordfile and the patterns fit the programs.
 
-use crate::sys;
 use anyhow::{Result, bail};
-use object::{Object, ObjectSection};
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use trtools_cli::{find_program, warn};
 use trtools_format::names::{self, Table};
@@ -16,12 +13,13 @@ use trtools_replay::catalog::Catalog;
 pub struct Numbering {
     path: PathBuf,
     ordfile: Ordfile,
-    /// The command's other names for functions, with their sources. An ordfile may lack them.
+    /// The aliases of the command's functions, each with its source file. A pattern may
+    /// name one, though the ordfile need not list it.
     aliases: Vec<(String, String)>,
 }
 
 impl Numbering {
-    /// Reads it.
+    /// Reads the ordfile at `path`.
     pub fn load(path: &Path) -> Result<Self> {
         Ok(Self {
             path: path.into(),
@@ -30,7 +28,7 @@ impl Numbering {
         })
     }
 
-    /// Warns of patterns that match nothing in it, and fails if none does.
+    /// Warns of patterns that match nothing in the ordfile, and fails if no function is enabled.
     pub fn check_selection(&self, selection: &Selection, funcfile: &Path) -> Result<()> {
         let entries = self.ordfile.entries().iter();
         let functions: Vec<_> = entries
@@ -57,17 +55,9 @@ impl Numbering {
 
     /// Fails if `command` is itself a program that was built with other ordinals.
     pub fn check_command(&mut self, command: &OsStr) -> Result<()> {
-        let mapped = find_program(command)
-            .ok()
-            .and_then(|path| sys::map_file(&File::open(path).ok()?).ok());
-        let section = mapped.as_deref().and_then(|bytes| {
-            object::File::parse(bytes)
-                .ok()?
-                .section_by_name(names::SECTION)?
-                .data()
-                .ok()
-        });
-        let Some(table) = section.and_then(|section| Table::parse(section).ok()) else {
+        let program = find_program(command).ok();
+        let bytes = program.and_then(|path| trtools_binary::names::read(&path).ok());
+        let Some(table) = bytes.as_deref().and_then(|bytes| Table::parse(bytes).ok()) else {
             return Ok(());
         };
         if let Some(objection) = self.objection(&table) {
@@ -92,7 +82,7 @@ impl Numbering {
         )
     }
 
-    /// Warns if it numbers none of the modules that took part.
+    /// Warns if none of the recorded modules was built with this ordfile.
     fn check_modules(&self, modules: &[(&str, Table)]) {
         let objections: Option<Vec<_>> = modules
             .iter()
@@ -103,7 +93,8 @@ impl Numbering {
         }
     }
 
-    /// A function that shows that `table` was not numbered by this file.
+    /// Describes a function whose ordinal shows that `table` was built with another
+    /// ordfile. A table that mixes several ordfiles passes if this is one of them.
     fn objection(&self, table: &Table) -> Option<String> {
         let agrees = |f: &names::Function| {
             self.ordfile

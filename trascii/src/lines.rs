@@ -1,13 +1,13 @@
 //! `--lines`: where each function is defined, from its module's DWARF.
 
 use anyhow::{Result, anyhow};
-use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
+use trtools_binary::symbols::{self, Kind, Table};
+use trtools_binary::{debug_file, with_elf};
 use trtools_cli::warn;
-use trtools_format::debug_file::{self, with_elf};
 use trtools_format::events::one_line;
 use trtools_format::ordfile::base_name;
 use trtools_format::trace::Function;
@@ -21,7 +21,7 @@ pub struct Locator {
 
 struct Module {
     dwarf: addr2line::Loader,
-    /// Each name's are in the order of their files.
+    /// The functions of each name, sorted by the file that they came from.
     symbols: HashMap<String, Vec<Symbol>>,
 }
 
@@ -40,7 +40,7 @@ impl Locator {
         }
     }
 
-    /// `file:line`, if that can be told.
+    /// The `file:line` of the function's definition, if exactly one place fits.
     pub fn locate(&mut self, function: &Function) -> Option<String> {
         let path = &function.module;
         let open = || {
@@ -70,19 +70,15 @@ impl Module {
         let path = debug_file::find(path, roots)?;
         let mut symbols: HashMap<String, Vec<Symbol>> = HashMap::new();
         with_elf(&path, |elf| {
-            let mut file = "";
-            for symbol in elf.symbols() {
-                let name = symbol.name().unwrap_or_default();
-                match symbol.kind() {
-                    SymbolKind::File => file = base_name(name),
-                    SymbolKind::Text if !symbol.is_undefined() => {
-                        symbols.entry(name.to_owned()).or_default().push(Symbol {
-                            address: symbol.address(),
-                            file: if symbol.is_local() { file } else { "" }.to_owned(),
-                        });
-                    }
-                    _ => {}
-                }
+            let all = symbols::in_code(elf, Table::Full).flatten();
+            for symbol in all.filter(|symbol| symbol.kind != Kind::Label) {
+                symbols
+                    .entry(symbol.name.into_owned())
+                    .or_default()
+                    .push(Symbol {
+                        address: symbol.address,
+                        file: base_name(&symbol.source).to_owned(),
+                    });
             }
             Ok(())
         })?;
@@ -114,7 +110,8 @@ impl Module {
         }
     }
 
-    /// Code that was inlined may come first in a function, and the outermost frame is not that.
+    /// The file and line at `address`. A function may begin with code that was inlined
+    /// from elsewhere, so this takes the outermost frame, which is the function's own.
     fn place(&self, address: u64) -> Option<(&str, u32)> {
         let (mut frames, mut outermost) = (self.dwarf.find_frames(address).ok()?, None);
         while let Some(frame) = frames.next().ok()? {

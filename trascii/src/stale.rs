@@ -8,8 +8,9 @@ use trtools_format::events::one_line;
 use trtools_format::ordfile::Ordfile;
 use trtools_format::trace::Recording;
 
-/// Fails unless some module agrees with the ordfile throughout some chunk. The
-/// others may have been built from ordfiles of their own.
+/// Fails unless the ordfile fits at least one module: in some chunk of the trace, it
+/// must give each of that module's ordinals the same name. One module is enough,
+/// because the others may have been built from ordfiles of their own.
 pub fn check(path: &Path, recording: &Recording) -> Result<()> {
     let ordfile = Ordfile::load(path)?;
     let mut example = None;

@@ -2,12 +2,10 @@
 
 use crate::program::{Program, Symbol, function_name};
 use anyhow::{Context, Result, bail};
-use object::{File, Object, ObjectKind, ObjectSection, ObjectSymbol};
-use object::{SectionKind, SymbolFlags, SymbolKind};
+use object::{File, Object, ObjectKind};
+use trtools_binary::symbols::{self, Table};
 use trtools_format::names;
 use trtools_format::ordfile::{Entry, base_name};
-
-pub const MAGIC: &[u8] = b"\x7fELF";
 
 const DAMAGED: &str = "this ELF file is damaged or cut short; build it again";
 
@@ -19,7 +17,7 @@ pub fn add_file(bytes: &[u8], program: &mut Program) -> Result<()> {
         return Ok(());
     }
     if is_library(&file, &program.name) {
-        add_symbols(&file, file.dynamic_symbols(), program)?;
+        add_symbols(&file, Table::Dynamic, program)?;
     }
     if !program.has_functions() {
         bail!("it is stripped of its symbols; link it again without -s, and don't run strip");
@@ -43,54 +41,33 @@ fn is_library(file: &File, name: &str) -> bool {
 }
 
 fn add_contents(file: &File, program: &mut Program) -> Result<()> {
-    for section in file
-        .sections()
-        .filter(|section| section.name() == Ok(names::SECTION))
-    {
-        let table = names::Table::parse(section.data().context(DAMAGED)?)?;
-        program
-            .built_in
-            .extend(table.functions.iter().map(|function| Entry {
-                ordinal: function.ordinal,
-                name: function.name.to_owned(),
-                source: function.source.to_owned(),
-            }));
+    let bytes = trtools_binary::names::bytes_of(file).context(DAMAGED)?;
+    for function in names::Table::parse(&bytes)?.functions {
+        program.built_in.push(Entry {
+            ordinal: function.ordinal,
+            name: function.name.to_owned(),
+            source: function.source.to_owned(),
+        });
     }
-    add_symbols(file, file.symbols(), program)
+    add_symbols(file, Table::Full, program)
 }
 
-fn add_symbols(file: &File, symbols: object::SymbolIterator, program: &mut Program) -> Result<()> {
-    // A file symbol heads the local symbols of its object.
-    let mut source = String::new();
-    for symbol in symbols {
-        let name = String::from_utf8_lossy(symbol.name_bytes().context(DAMAGED)?);
-        let section = symbol
-            .section_index()
-            .and_then(|index| file.section_by_index(index).ok());
-        let is_function = match symbol.kind() {
-            SymbolKind::File => {
-                source = base_name(&name).to_owned();
-                false
-            }
-            SymbolKind::Text => section.is_some(),
-            // A label in assembly that has no `.type`.
-            SymbolKind::Unknown => section.is_some_and(|found| found.kind() == SectionKind::Text),
-            _ => false,
-        };
-        if let Some(name) = function_name(&name).filter(|_| is_function) {
-            let local = symbol.is_local() && !was_hidden(&symbol) && !source.is_empty();
+fn add_symbols(file: &File, table: Table, program: &mut Program) -> Result<()> {
+    for symbol in symbols::in_code(file, table) {
+        let symbol = symbol.context(DAMAGED)?;
+        if let Some(name) = function_name(&symbol.name).filter(|_| symbol.is_in_section) {
+            // A hidden symbol was global in the assembly, which is what trinsert goes by.
+            let source = if symbol.is_hidden {
+                ""
+            } else {
+                base_name(&symbol.source)
+            };
             program.symbols.push(Symbol {
                 name: name.to_owned(),
-                source: if local { source.clone() } else { String::new() },
-                local,
+                source: source.to_owned(),
+                local: !source.is_empty(),
             });
         }
     }
     Ok(())
-}
-
-/// Linkers make hidden symbols local, though the compiler wrote them as global.
-fn was_hidden(symbol: &object::Symbol) -> bool {
-    matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. }
-        if st_other.visibility() != object::elf::STV_DEFAULT)
 }

@@ -8,6 +8,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use trtools_binary::is_elf;
 use trtools_format::ordfile::Entry;
 
 /// A defined function symbol.
@@ -36,7 +37,7 @@ impl Program {
         };
         let content = load(path)?;
         let bytes = (*content).as_ref();
-        if bytes.starts_with(elf::MAGIC) {
+        if is_elf(bytes) {
             let added = elf::add_file(bytes, &mut program);
             added.with_context(|| program.name.clone())?;
         } else if is_archive(bytes) {
@@ -64,7 +65,7 @@ impl Program {
                 Some(content) => (**content).as_ref(),
                 None => member.data(archive)?,
             };
-            if bytes.starts_with(elf::MAGIC) {
+            if is_elf(bytes) {
                 elf::add_member(bytes, self).with_context(|| name.display().to_string())?;
             } else {
                 let name = name.display();
@@ -91,7 +92,7 @@ fn load(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
     {
         return Ok(Box::new(map));
     }
-    let check = |head: &[u8]| match head.starts_with(elf::MAGIC) || is_archive(head) {
+    let check = |head: &[u8]| match is_elf(head) || is_archive(head) {
         true => Ok(()),
         false => listing::ensure_text(head, &trtools_cli::input_name(path)),
     };

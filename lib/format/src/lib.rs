@@ -1,7 +1,6 @@
 //! The files and text that the trtools commands exchange. `docs/formats.md`
 //! specifies them.
 
-pub mod debug_file;
 pub mod demangle;
 pub mod events;
 pub mod names;
@@ -11,6 +10,8 @@ pub mod stalls;
 pub mod text;
 pub mod trace;
 pub mod varint;
+
+pub use trtools_binary::debug_file;
 
 /// A line of an ordfile or funcfile, trimmed. A `#` inside a word, as in
 /// `{lambda()#1}`, begins no comment.

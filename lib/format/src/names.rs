@@ -8,13 +8,14 @@
 
 use crate::varint;
 use anyhow::{Context, Result, bail};
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
-/// The section's name. It is a C identifier so that the linker marks its bounds.
-pub const SECTION: &str = "trtools_names";
+pub use trtools_binary::names::SECTION;
 
-/// The longest name that gets trace points. It fits a chunk of a trace, and a line of text.
+/// The longest name that gets trace points. Such a name still fits in a chunk of a
+/// trace file, and in a line of trace text.
 pub const MAX_NAME_BYTES: usize = 1 << 20;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"trn1");
@@ -34,7 +35,7 @@ const LOCAL_FUNCTION: u8 = 2;
 const ALIAS: u8 = 3;
 const TAIL_CALL: u8 = 4;
 
-/// The numbers above, for a reader in C.
+/// The numbers above, with the names that they have in the C that also reads the table.
 pub const NUMBERS: [(&str, u64); 7] = [
     ("NAMES_MAGIC", MAGIC as u64),
     ("NAMES_HIDES_CHILDREN", HIDES_CHILDREN as u64),
@@ -52,7 +53,7 @@ pub struct Function<'a> {
     pub ordinal: u32,
     /// Its symbol.
     pub name: &'a str,
-    /// The source file of a local symbol; else empty.
+    /// The source file of a local symbol. It is empty for a global one.
     pub source: &'a str,
     /// Other symbols for the same code.
     pub aliases: Vec<&'a str>,
@@ -80,15 +81,15 @@ impl<'a> Table<'a> {
     pub fn parse(section: &'a [u8]) -> Result<Self> {
         let mut table = Self::default();
         let mut offset = 0;
-        while let Some(&first) = section[offset..].first_chunk::<4>() {
-            let word: fn([u8; 4]) -> u32 = match first {
-                // The runtime's own word, or the linker's padding.
+        while let Some(first) = section[offset..].first_chunk::<4>() {
+            let word: fn(&[u8]) -> u32 = match first {
+                // A zero word between blocks is the runtime's placeholder, or the linker's padding.
                 [0, 0, 0, 0] => {
                     offset += 4;
                     continue;
                 }
-                _ if first == MAGIC.to_le_bytes() => u32::from_le_bytes,
-                _ if first == MAGIC.to_be_bytes() => u32::from_be_bytes,
+                _ if LittleEndian::read_u32(first) == MAGIC => LittleEndian::read_u32,
+                _ if BigEndian::read_u32(first) == MAGIC => BigEndian::read_u32,
                 _ => bail!("its table of names is damaged or from a newer trinsert; rebuild it"),
             };
             offset += table
@@ -104,14 +105,15 @@ impl<'a> Table<'a> {
         (self.functions.iter()).any(|f| *names.entry(f.ordinal).or_insert(f.name) != f.name)
     }
 
-    /// Returns the block's length.
+    /// Adds the block that `bytes` begin with, which is at `offset` in the section, and
+    /// returns its length. `word` reads a word in the block's byte order.
     fn parse_block(
         &mut self,
         bytes: &'a [u8],
         offset: usize,
-        word: fn([u8; 4]) -> u32,
+        word: fn(&[u8]) -> u32,
     ) -> Option<usize> {
-        let take_word = |input: &mut &[u8]| Some(word(*input.split_off(..4)?.first_chunk()?));
+        let take_word = |input: &mut &[u8]| input.split_off(..4).map(word);
         let take_number = |input: &mut &[u8]| u32::try_from(varint::take(input)?).ok();
         let mut header = bytes.get(4..HEADER_BYTES)?;
         let length = take_word(&mut header)? as usize;

@@ -2,9 +2,9 @@
 //!
 //! A [`Tracer`] starts a command or attaches to processes, and turns the kernel's
 //! stops into [`Event`]s. [`probes::Probes`] adds breakpoints on functions.
-//! All `unsafe` code is in `sys`, and all knowledge of instructions in `x86_64`.
+//! All `unsafe` code is in `sys`, and `x86_64` knows the registers and how to displace
+//! an instruction. `trtools_binary` reads the modules' files and finds functions' exits.
 
-mod elf;
 mod error;
 mod event;
 mod launch;

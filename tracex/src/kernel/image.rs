@@ -2,20 +2,24 @@
 
 use crate::sys;
 use anyhow::{Context, Result, bail};
+use byteorder::{ByteOrder, LittleEndian};
 use object::Object;
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
+use trtools_binary::{is_elf, nm, with_elf};
 use trtools_format::names::Table;
 use trtools_runtime::layout::kernel::Description;
 
 /// The symbols of [`Description::landmarks`].
 const LANDMARKS: [&str; 4] = ["_trentry", "_etext", "_trmask", "_end"];
-/// Where a bzImage has its magic, and the offset of its version.
+/// Where a bzImage has its magic number.
 const BOOT_MAGIC: usize = 0x202;
+/// Where it has the offset of its version string, which counts from [`BOOT_SECTOR`].
 const BOOT_VERSION: usize = 0x20e;
+/// The size of its boot sector.
 const BOOT_SECTOR: usize = 0x200;
 
 #[derive(Clone, Copy)]
@@ -35,15 +39,16 @@ pub fn is_kernel(path: &Path) -> bool {
 }
 
 fn kind_of(path: &Path) -> Option<Kind> {
-    // Reading anything else could wait, or take the command's input.
+    // Only a regular file is read: a pipe or a terminal could block, or lose the command's input.
     let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
     let mut head = Vec::new();
     (&file).take(1024).read_to_end(&mut head).ok()?;
-    if head.starts_with(b"\x7fELF") {
-        let bytes = sys::map_file(&file).ok()?;
-        let elf = object::File::parse(&*bytes).ok()?;
-        let has = |section| elf.section_by_name(section).is_some();
-        return (has(".init.text") && has("__ex_table")).then_some(Kind::Vmlinux);
+    if is_elf(&head) {
+        let is_linux = with_elf(path, |elf| {
+            let has = |section| elf.section_by_name(section).is_some();
+            Ok(has(".init.text") && has("__ex_table"))
+        });
+        return is_linux.ok()?.then_some(Kind::Vmlinux);
     }
     if head.get(BOOT_MAGIC..BOOT_MAGIC + 4) == Some(b"HdrS") {
         return Some(Kind::BootImage);
@@ -53,11 +58,10 @@ fn kind_of(path: &Path) -> Option<Kind> {
     parse_symbol(first).map(|_| Kind::SymbolMap)
 }
 
+/// The name and address in a line of `System.map`.
 fn parse_symbol(line: &str) -> Option<(&str, u64)> {
-    let mut words = line.split_whitespace();
-    let address = words.next().filter(|address| address.len() >= 8)?;
-    words.next().filter(|kind| kind.len() == 1)?;
-    Some((words.next()?, u64::from_str_radix(address, 16).ok()?))
+    let symbol = nm::Line::parse(line)?;
+    Some((symbol.name, symbol.address?))
 }
 
 /// A kernel's file.
@@ -67,7 +71,7 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// Finds out what kind it is.
+    /// Finds out whether the file is a `vmlinux`, a boot image or a `System.map`.
     pub fn open(path: &'a Path) -> Result<Self> {
         const CURE: &str = "name the running kernel's vmlinux, bzImage or System.map";
         let name = path.display();
@@ -78,7 +82,8 @@ impl<'a> Image<'a> {
         Ok(Self { path, kind })
     }
 
-    /// Fails unless this is the kernel that describes itself so, and has this `table`.
+    /// Fails unless the file belongs to the running kernel, whose driver gave the
+    /// description `running` and the `table` of names.
     pub fn check(&self, running: &Description, table: &Table) -> Result<()> {
         let difference = match self.kind {
             Kind::Vmlinux => self.compare_build_id(running)?,
@@ -116,8 +121,8 @@ impl<'a> Image<'a> {
     /// A boot image says `RELEASE (BUILDER) VERSION`; the version has the time of the build.
     fn compare_version(&self) -> Result<Option<String>> {
         let bytes = self.map()?;
-        let offset = bytes.get(BOOT_VERSION..).and_then(<[u8]>::first_chunk);
-        let start = BOOT_SECTOR + usize::from(offset.map_or(0, |&two| u16::from_le_bytes(two)));
+        let offset = bytes.get(BOOT_VERSION..BOOT_VERSION + 2);
+        let start = BOOT_SECTOR + usize::from(offset.map_or(0, LittleEndian::read_u16));
         let text = bytes.get(start..).unwrap_or_default().split(|&b| b == 0);
         let own = String::from_utf8_lossy(text.into_iter().next().unwrap_or_default());
         let running = trtools_procfs::kernel_version()

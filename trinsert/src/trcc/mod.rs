@@ -25,9 +25,7 @@ use clap::error::ErrorKind;
 use compiler::{Compiler, Family};
 use invocation::{Goal, Invocation};
 use kernel::Role;
-use object::{Object, ObjectSection};
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::Path;
 use trtools_format::names;
 
@@ -94,13 +92,10 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
 
 fn warn_if_untraceable(program: &Path) {
     let has_trace_points = || {
-        let bytes = object::ReadCache::new(File::open(program).ok()?);
-        let file = object::File::parse(&bytes).ok()?;
-        let table = file.section_by_name(names::SECTION);
-        let table = table.map_or(Ok(&[][..]), |section| section.data()).ok()?;
-        Some(!names::Table::parse(table).ok()?.functions.is_empty())
+        let table = trtools_binary::names::read(program).ok()?;
+        Some(!names::Table::parse(&table).ok()?.functions.is_empty())
     };
-    if program.is_file() && has_trace_points() == Some(false) {
+    if has_trace_points() == Some(false) {
         trtools_cli::warn(format_args!(
             "{} has no trace points; compile its objects again, through trcc",
             program.display()

@@ -7,6 +7,7 @@
 use super::dynamic::Dynamic;
 use super::{Fault, Outcome};
 use crate::ir::{Cell, Code};
+use byteorder::{ByteOrder, LittleEndian};
 use std::ops::Range;
 
 const OFFSET_BITS: u32 = 28;
@@ -183,7 +184,7 @@ impl Memory {
 
     fn word(&self, address: u64, cell: Cell) -> Outcome<u64> {
         let bytes = self.bytes(address, cell.int.bytes.into())?;
-        Ok((bytes.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte)))
+        Ok(LittleEndian::read_uint(bytes, bytes.len()))
     }
 
     pub fn load(&self, address: u64, cell: Cell) -> Outcome<u64> {

@@ -1,6 +1,7 @@
 //! Integer, character and string constants.
 
 use crate::integer::Int;
+use byteorder::{BigEndian, ByteOrder};
 
 /// The value and type of an integer constant, by C's rules.
 pub fn integer(text: &str) -> Result<(u64, Int), String> {
@@ -46,7 +47,7 @@ pub fn character(bytes: &[u8]) -> Result<(u64, Int), String> {
         5..=8 => Int::LONG,
         _ => return Err("single quotes hold one character; a string goes in double quotes".into()),
     };
-    let value = (bytes.iter()).fold(0, |value, &byte| value << 8 | u64::from(byte));
+    let value = BigEndian::read_uint(bytes, bytes.len());
     Ok((int.wrap(value), int))
 }
 

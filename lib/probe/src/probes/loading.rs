@@ -102,15 +102,11 @@ impl Probes {
 
 /// Whether the loader says, through the executable's `DT_DEBUG`, that a change is under way.
 fn is_loader_busy(space: &Space, tid: u32) -> Option<bool> {
-    const DT_DEBUG: u64 = 21;
     const R_STATE_OFFSET: u64 = 24;
     let memory = Memory::of(tid);
     let executable = space.modules.iter().find(|module| module.is_executable)?;
     let placed = space.load(executable, tid).ok()?;
-    let mut entry = placed.image.dynamic_section?.wrapping_add(placed.bias);
-    while memory.read_u64(entry).filter(|&tag| tag != 0)? != DT_DEBUG {
-        entry += 16;
-    }
-    let r_debug = memory.read_u64(entry + 8).filter(|&address| address != 0)?;
+    let pointer = placed.image.loader_state_pointer?.wrapping_add(placed.bias);
+    let r_debug = memory.read_u64(pointer).filter(|&address| address != 0)?;
     Some(memory.read_u64(r_debug + R_STATE_OFFSET)? as u32 != 0)
 }

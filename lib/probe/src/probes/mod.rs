@@ -159,7 +159,7 @@ impl Probes {
             is_leaving: false,
             reports: VecDeque::new(),
             last_ended: None,
-            debug_roots: trtools_format::debug_file::roots(debug_dirs).into(),
+            debug_roots: trtools_binary::debug_file::roots(debug_dirs).into(),
             tracer,
         };
         probes.adopt_first_threads()?;

@@ -1,6 +1,5 @@
 //! The executable and libraries of a process.
 
-use crate::elf::{Function, Image};
 use crate::procfs::{self, Mapping};
 use crate::{Memory, x86_64};
 use anyhow::Context;
@@ -8,6 +7,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use trtools_binary::image::{Image, Placed};
 
 const DELETED: &str = " (deleted)";
 
@@ -25,27 +25,6 @@ pub struct Module {
     path: PathBuf,
     /// Read when first needed: a large program has hundreds of libraries.
     image: OnceCell<Result<Image, String>>,
-}
-
-/// A module's file, placed at its address in the process.
-#[derive(Clone, Copy)]
-pub(super) struct Placed<'a> {
-    pub image: &'a Image,
-    pub bias: u64,
-}
-
-impl Placed<'_> {
-    pub fn in_file(&self, address: u64) -> u64 {
-        address.wrapping_sub(self.bias)
-    }
-
-    pub fn in_process(&self, range: Range<u64>) -> Range<u64> {
-        range.start.wrapping_add(self.bias)..range.end.wrapping_add(self.bias)
-    }
-
-    pub fn address_of(&self, function: &Function) -> u64 {
-        function.range.start.wrapping_add(self.bias)
-    }
 }
 
 impl Module {
@@ -66,8 +45,7 @@ impl Module {
 
     pub(super) fn loaded(&self) -> Option<Placed<'_>> {
         let image = self.image.get()?.as_ref().ok()?;
-        let bias = self.text.start.wrapping_sub(image.address_of_offset);
-        Some(Placed { image, bias })
+        Some(image.placed_at(self.text.start))
     }
 
     /// Room for slots, in the mapping but past the code. The vDSO's is in use.
@@ -80,12 +58,11 @@ impl Module {
 
     fn read(&self, tid: u32, debug_roots: &[PathBuf]) -> anyhow::Result<Image> {
         if self.is_vdso() {
-            return Image::parse(&self.code(tid)[..], 0, Path::new(""), debug_roots);
+            return Image::from_bytes(&self.code(tid), debug_roots);
         }
         let file = procfs::open_mapped_file(tid, &self.text, &self.path, self.is_executable)
             .with_context(|| format!("cannot open {}", self.path.display()))?;
-        let file = object::ReadCache::new(file);
-        Image::parse(&file, self.offset, &self.path, debug_roots)
+        Image::read(file, self.offset, &self.path, debug_roots)
     }
 
     fn code(&self, tid: u32) -> Vec<u8> {

@@ -11,6 +11,7 @@ use crate::procfs::{self, Disposition, signal_bit};
 use crate::sys::ptrace::{self, SignalInfo};
 use crate::tracer::remote::Remote;
 use crate::{Abi, Call, Memory, Registers, Signal};
+use byteorder::{ByteOrder, NativeEndian};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -23,11 +24,11 @@ const NEIGHBOURS: u64 = signal_bit(SIGILL) | signal_bit(SIGBUS) | signal_bit(SIG
 type Action = [u8; 32];
 
 fn handler(action: &Action) -> usize {
-    usize::from_ne_bytes(action.as_chunks().0[0])
+    NativeEndian::read_u64(action) as usize
 }
 
 fn flags(action: &Action) -> i32 {
-    u64::from_ne_bytes(action.as_chunks().0[1]) as i32
+    NativeEndian::read_u64(&action[8..]) as i32
 }
 
 #[derive(Default)]

@@ -1,15 +1,15 @@
 //! One address space: which functions are probed, and where that needs breakpoints.
 
-use super::module::{Module, Modules, Placed};
+use super::module::{Module, Modules};
 use super::slots::Slots;
 use super::text::{Role, Text};
 use super::{Choice, Chooser};
-use crate::x86_64::flow::{Body, Edges, Surroundings};
 use rustc_hash::FxHashMap;
 use std::io;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
+use trtools_binary::exits::{Body, Edges, Surroundings};
+use trtools_binary::image::Placed;
 
 /// The C library's functions through which a program changes its use of SIGTRAP.
 const SIGNAL_HOOKS: [(&str, Role); 2] = [
@@ -136,7 +136,7 @@ impl Space {
         };
         let loader = (module.is_loader || is_static).then_some(("_dl_debug_state", Role::Loader));
         for (name, role) in SIGNAL_HOOKS.into_iter().chain(loader) {
-            for function in placed.image.symbols.named(name) {
+            for function in placed.image.functions.named(name) {
                 self.text.add(placed.address_of(function), role);
                 self.has_signal_hooks |= role == Role::SignalAction;
             }
@@ -144,12 +144,12 @@ impl Space {
         // Before version 2.32, glibc's `sigprocmask` makes the system call itself.
         if placed
             .image
-            .symbols
+            .functions
             .named("pthread_sigmask")
             .next()
             .is_none()
         {
-            for function in placed.image.symbols.named("sigprocmask") {
+            for function in placed.image.functions.named("sigprocmask") {
                 self.text.add(placed.address_of(function), Role::SignalMask);
             }
         }
@@ -164,7 +164,7 @@ impl Space {
                     .push(format!("no probes in {}: {why}", module.name));
             }
         };
-        for function in &placed.image.symbols.functions {
+        for function in placed.image.functions.iter() {
             let address = placed.address_of(function);
             if !module.text.contains(&address) {
                 continue;
@@ -205,7 +205,7 @@ impl Space {
         let mut indirect_names = earlier.map_or(Vec::new(), |claim| claim.indirect_names.clone());
         indirect_names.extend(names);
         // One call fires once, however many names the code has.
-        let own = (placed.image.symbols.around(placed.in_file(address)))
+        let own = (placed.image.functions.around(placed.in_file(address)))
             .filter(|it| Rc::ptr_eq(&owner, &home) && placed.address_of(it) == address);
         let names = [&indirect_names[..], own.map_or(&[], |it| &it.names)].concat();
         let claim = Claim {
@@ -222,7 +222,7 @@ impl Space {
         let Some(placed) = home.loaded() else { return };
         let function = self.functions.entry(address).or_insert_with(|| Probed {
             claims: Vec::new(),
-            body: body_at(home, placed, address),
+            body: with_surroundings(home, placed, &self.text, |around| around.body_at(address)),
             shares_exits: false,
             edges: Edges::default(),
         });
@@ -230,8 +230,10 @@ impl Space {
         let Choice { entry, exit } = claim.choice;
         function.claims.push(claim);
         function.explore(address, address, home, &mut self.text);
-        function.shares_exits |=
-            exit.is_some() && is_joined(&function.body, address, placed, &self.text);
+        function.shares_exits |= exit.is_some()
+            && with_surroundings(home, placed, &self.text, |around| {
+                around.is_joined(&function.body)
+            });
         if entry.is_some() || function.shares_exits {
             self.text.add(address, Role::Entry);
         }
@@ -267,7 +269,9 @@ impl Space {
 impl Probed {
     fn explore(&mut self, entry: u64, start: u64, home: &Module, text: &mut Text) {
         let Some(placed) = home.loaded() else { return };
-        let found = self.body.explore(start, &Program { text, home, placed });
+        let found = with_surroundings(home, placed, text, |around| {
+            self.body.explore(start, around)
+        });
         self.edges.exits.extend(found.exits);
         self.edges.loops.extend(found.loops);
         let wants = |side: fn(&Choice) -> Option<u32>| {
@@ -283,66 +287,16 @@ impl Probed {
     }
 }
 
-/// The extent of the function at `address`: by its symbol, else by its unwind
-/// table, else up to the next function.
-fn body_at(home: &Module, placed: Placed, address: u64) -> Body {
-    let (symbols, start) = (&placed.image.symbols, placed.in_file(address));
-    let symbol = symbols.around(start).filter(|it| it.range.start == start);
-    let end = (symbol.map(|it| it.range.end).filter(|&end| end > start))
-        .or_else(|| Some(placed.image.frames.extent(start)?.end))
-        .or_else(|| symbols.next_after(start))
-        .map_or(u64::MAX, |end| end.wrapping_add(placed.bias));
-    let cold = symbols.cold_parts_of(symbol.map_or(&[], |it| &it.names));
-    Body::new(
-        address..end.clamp(address, home.text.end),
-        cold.filter_map(|part| within(home, placed.in_process(part))),
-    )
-}
-
-/// Whether a short function just before `entry` jumps into the body, as
-/// hand-written variants of one routine do.
-fn is_joined(body: &Body, entry: u64, placed: Placed, text: &Text) -> bool {
-    const NEARBY: u64 = 192;
-    let (frames, start) = (&placed.image.frames, placed.in_file(entry));
-    let nearby = frames.starts_within(start.saturating_sub(NEARBY)..start);
-    nearby
-        .filter_map(|other| frames.extent(other))
-        .any(|other| {
-            let other = placed.in_process(other.start..other.end.min(start));
-            !body.contains(other.start) && body.is_joined_by(&text.read(other.clone()), other.start)
-        })
-}
-
-fn within(home: &Module, part: Range<u64>) -> Option<Range<u64>> {
-    (home.text.contains(&part.start) && (part.start..=home.text.end).contains(&part.end))
-        .then_some(part)
-}
-
-struct Program<'a> {
-    text: &'a Text,
-    home: &'a Module,
-    placed: Placed<'a>,
-}
-
-impl Surroundings for Program<'_> {
-    fn bytes(&self, range: Range<u64>) -> Vec<u8> {
-        self.text.read(range)
-    }
-
-    fn outlying_part(&self, from: u64, to: u64) -> Option<Range<u64>> {
-        let Placed { image, .. } = self.placed;
-        let (from, to) = (self.placed.in_file(from), self.placed.in_file(to));
-        // A stripped file has no names for cold parts.
-        let part = image.symbols.cold_part_around(to).or_else(|| {
-            let is_nameless = image.symbols.around(to).is_none();
-            (is_nameless && image.frames.is_jump_to_cold_part(from, to))
-                .then(|| image.frames.extent(to))?
-        })?;
-        within(self.home, self.placed.in_process(part))
-    }
-
-    fn has_landing_pads(&self, address: u64) -> bool {
-        let address = self.placed.in_file(address);
-        self.placed.image.frames.has_landing_pads(address)
-    }
+/// Lets `examine` see the code of `home` as it is without our breakpoints.
+fn with_surroundings<T>(
+    home: &Module,
+    placed: Placed,
+    text: &Text,
+    examine: impl FnOnce(&Surroundings) -> T,
+) -> T {
+    examine(&Surroundings {
+        placed,
+        text: home.text.clone(),
+        read: &|range| text.read(range),
+    })
 }

@@ -2,9 +2,9 @@
 
 use super::Probes;
 use super::space::{Phase, Space};
-use crate::elf::RegisterValues;
-use crate::x86_64::{DWARF_FRAME_POINTER, DWARF_RETURN_ADDRESS, DWARF_STACK_POINTER};
 use crate::{Memory, Registers};
+use trtools_binary::unwind::RegisterValues;
+use trtools_binary::unwind::{DWARF_FRAME_POINTER, DWARF_RETURN_ADDRESS, DWARF_STACK_POINTER};
 
 /// An address in a module.
 pub struct Symbol {
@@ -63,9 +63,9 @@ impl Space {
         placed
             .image
             .frames
-            .unwind(address, values, memory)
+            .unwind(address, values, |place| memory.read_u64(place))
             .or_else(|| {
-                (placed.image.symbols.around(address)).filter(|it| it.range.start == address)?;
+                (placed.image.functions.around(address)).filter(|it| it.range.start == address)?;
                 Some((from_first_instruction(*values, memory)?, false))
             })
     }
@@ -73,7 +73,7 @@ impl Space {
     fn symbol(&self, address: u64) -> Option<Symbol> {
         let module = self.modules.around(address)?;
         let function = module.loaded().and_then(|placed| {
-            let function = placed.image.symbols.around(placed.in_file(address))?;
+            let function = placed.image.functions.around(placed.in_file(address))?;
             Some((
                 function.names[0].clone(),
                 address - placed.address_of(function),

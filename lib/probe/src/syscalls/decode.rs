@@ -4,6 +4,7 @@ use super::types::{Count, Shape, Type};
 use super::x86_64::structures::MESSAGE;
 use super::{Bytes, Call, SocketAddress, Value, signal_name};
 use crate::{Memory, StringEnd};
+use byteorder::{ByteOrder, LittleEndian};
 
 /// Longer text is cut: no path is longer.
 const MAX_TEXT: usize = 4096;
@@ -54,9 +55,7 @@ pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
 
 /// The number of `size` bytes at `offset`.
 pub(super) fn number_at(bytes: &[u8], offset: usize, size: usize) -> u64 {
-    let mut word = [0; 8];
-    word[..size].copy_from_slice(&bytes[offset..][..size]);
-    u64::from_le_bytes(word)
+    LittleEndian::read_uint(&bytes[offset..], size)
 }
 
 /// Each method gives nothing where memory can't be read; the pointer is then shown.

@@ -3,6 +3,7 @@
 use super::types::Type;
 use super::x86_64::constants::{CONTROL_KIND, FAMILY, LEVEL};
 use super::{Bytes, Value, decode};
+use byteorder::{BigEndian, ByteOrder, NativeEndian};
 use std::fmt::{self, Display, Formatter};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 
@@ -25,8 +26,8 @@ impl SocketAddress {
     pub(super) const MAX_BYTES: usize = size_of::<libc::sockaddr_storage>();
 
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
-        let (family, rest) = bytes.split_first_chunk()?;
-        let family = u16::from_ne_bytes(*family);
+        let (family, rest) = bytes.split_at_checked(2)?;
+        let family = NativeEndian::read_u16(family);
         Some(Self::parse_known(family, rest).unwrap_or_else(|| Self::Other(family, rest.into())))
     }
 
@@ -34,8 +35,8 @@ impl SocketAddress {
         fn at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
             bytes.get(offset..)?.first_chunk().copied()
         }
-        let port = || at(rest, 0).map(u16::from_be_bytes);
-        let word = |offset| at(rest, offset).map(u32::from_ne_bytes);
+        let port = || rest.get(..2).map(BigEndian::read_u16);
+        let word = |offset: usize| rest.get(offset..offset + 4).map(NativeEndian::read_u32);
         let whole = |bytes: &[u8]| Bytes {
             bytes: bytes.into(),
             cut: false,
@@ -109,8 +110,8 @@ pub(super) fn control_messages(mut bytes: &[u8]) -> impl Iterator<Item = Value> 
             ("cmsg_type", decode::number(kind_type, kind)),
         ];
         if is_of_socket && matches!(kind as i32, libc::SCM_RIGHTS | libc::SCM_CREDENTIALS) {
-            let numbers = data.as_chunks().0.iter();
-            let numbers = numbers.map(|&int| Value::Signed(i32::from_ne_bytes(int).into()));
+            let numbers = data.as_chunks::<4>().0.iter();
+            let numbers = numbers.map(|int| Value::Signed(NativeEndian::read_i32(int).into()));
             members.push(("cmsg_data", Value::List(numbers.collect(), false)));
         }
         Some(Value::Record(members))

@@ -1,10 +1,9 @@
 //! What breakpoints need to know of the processor.
 
 pub mod displace;
-pub mod flow;
 mod registers;
 
-pub use registers::{DWARF_FRAME_POINTER, DWARF_RETURN_ADDRESS, DWARF_STACK_POINTER, Registers};
+pub use registers::Registers;
 
 /// `int3`.
 pub const BREAKPOINT: u8 = 0xcc;

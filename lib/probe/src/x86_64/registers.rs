@@ -3,10 +3,6 @@
 use crate::Memory;
 use iced_x86::Register;
 
-pub const DWARF_FRAME_POINTER: usize = 6;
-pub const DWARF_STACK_POINTER: usize = 7;
-pub const DWARF_RETURN_ADDRESS: usize = 16;
-
 /// The bytes below the stack pointer that a function may be using.
 const RED_ZONE: u64 = 128;
 

@@ -1,7 +1,5 @@
-//! A module's unwind tables.
+//! The unwind tables (`.eh_frame`) of an x86_64 module. Addresses of code are the file's own.
 
-use crate::Memory;
-use crate::x86_64::{DWARF_RETURN_ADDRESS, DWARF_STACK_POINTER};
 use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian};
 use gimli::{EvaluationResult, RegisterRule, UnwindContext, UnwindExpression, UnwindSection};
 use object::{Object, ObjectSection};
@@ -14,15 +12,23 @@ type Entry<'a> = gimli::FrameDescriptionEntry<Bytes<'a>>;
 /// The registers of one frame, by DWARF number.
 pub type RegisterValues = [u64; 17];
 
+/// The place of `%rbp` in [`RegisterValues`].
+pub const DWARF_FRAME_POINTER: usize = 6;
+/// The place of `%rsp`.
+pub const DWARF_STACK_POINTER: usize = 7;
+/// The place of the frame's instruction pointer.
+pub const DWARF_RETURN_ADDRESS: usize = 16;
+
+/// A module's tables. Each entry describes one stretch of code: a function, or a cold part of one.
 pub struct Frames {
     bytes: Vec<u8>,
     bases: BaseAddresses,
-    /// Each entry's first address and place in the table, in order.
+    /// Each entry's first address and its offset in `bytes`, sorted when first needed.
     index: OnceCell<Vec<(u64, usize)>>,
 }
 
 impl Frames {
-    pub fn of<'data>(elf: &impl Object<'data>) -> Self {
+    pub(crate) fn of<'data>(elf: &impl Object<'data>) -> Self {
         let section = elf.section_by_name(".eh_frame");
         let address = section.as_ref().map_or(0, |section| section.address());
         let bytes = section.and_then(|section| section.data().ok());
@@ -53,8 +59,8 @@ impl Frames {
         })
     }
 
-    /// Where the described stretches of code in `range` begin.
-    pub fn starts_within(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
+    /// The first addresses of the entries that begin in `range`.
+    pub(crate) fn starts_within(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
         let index = self.index();
         let later = &index[index.partition_point(|it| it.0 < range.start)..];
         (later.iter().map(|it| it.0)).take_while(move |&start| start < range.end)
@@ -69,19 +75,21 @@ impl Frames {
             .filter(|entry| entry.contains(address))
     }
 
-    /// The stretch of code that is described together with `address`.
-    pub fn extent(&self, address: u64) -> Option<Range<u64>> {
+    /// The stretch of code that the entry for `address` describes.
+    pub(crate) fn extent(&self, address: u64) -> Option<Range<u64>> {
         (self.entry(address)).map(|entry| entry.initial_address()..entry.end_address())
     }
 
-    pub fn has_landing_pads(&self, address: u64) -> bool {
+    /// Whether an exception can land in the stretch of code around `address`.
+    pub(crate) fn has_landing_pads(&self, address: u64) -> bool {
         self.entry(address).is_some_and(|it| it.lsda().is_some())
     }
 
-    /// Whether a jump between two entries is one into a function's cold part. A
-    /// tail call never keeps a frame; and gcc describes a cold part right after
-    /// its function, while the linker puts it before.
-    pub fn is_jump_to_cold_part(&self, from: u64, to: u64) -> bool {
+    /// Whether a jump from one entry's code to another's goes to a cold part of the
+    /// same function, and so is not a tail call. There are two signs. A tail call never
+    /// leaves a frame on the stack. And gcc puts a cold part's entry right after its
+    /// function's, although the linker puts its code at a lower address.
+    pub(crate) fn is_jump_to_cold_part(&self, from: u64, to: u64) -> bool {
         const LENGTH_FIELD: usize = 4;
         let follows = |(hot, cold): (Entry, Entry)| {
             hot.offset() + LENGTH_FIELD + hot.entry_len() == cold.offset()
@@ -90,7 +98,7 @@ impl Frames {
             || to < from && self.entry(from).zip(self.entry(to)).is_some_and(follows)
     }
 
-    /// Whether the stack is known to hold more than the return address there.
+    /// Whether the stack is known to hold more than the return address at `address`.
     fn has_frame(&self, address: u64) -> bool {
         let bare = CfaRule::RegisterAndOffset {
             register: gimli::X86_64::RSP,
@@ -103,13 +111,14 @@ impl Frames {
         })
     }
 
-    /// The caller's registers, and whether a signal interrupted it. Its
-    /// instruction pointer is 0 where the stack ends.
+    /// From the `registers` of a frame that is at `address`, gives its caller's registers,
+    /// and whether a signal interrupted that caller. The caller's instruction pointer is 0
+    /// where the stack ends. `read_word` reads the process's memory.
     pub fn unwind(
         &self,
         address: u64,
         registers: &RegisterValues,
-        memory: Memory,
+        read_word: impl Fn(u64) -> Option<u64>,
     ) -> Option<(RegisterValues, bool)> {
         let (table, mut context, entry) =
             (self.table(), UnwindContext::new(), self.entry(address)?);
@@ -125,7 +134,7 @@ impl Frames {
                 state = match state.ok()? {
                     EvaluationResult::Complete => return machine.value_result()?.to_u64(!0).ok(),
                     EvaluationResult::RequiresMemory { address, .. } => {
-                        machine.resume_with_memory(gimli::Value::Generic(memory.read_u64(address)?))
+                        machine.resume_with_memory(gimli::Value::Generic(read_word(address)?))
                     }
                     EvaluationResult::RequiresRegister { register, .. } => {
                         machine.resume_with_register(gimli::Value::Generic(value(register)?))
@@ -144,11 +153,11 @@ impl Frames {
         (caller[DWARF_STACK_POINTER], caller[DWARF_RETURN_ADDRESS]) = (frame, 0);
         for (register, rule) in row.registers() {
             let restored = match rule {
-                RegisterRule::Offset(offset) => memory.read_u64(frame.wrapping_add_signed(*offset)),
+                RegisterRule::Offset(offset) => read_word(frame.wrapping_add_signed(*offset)),
                 RegisterRule::ValOffset(offset) => Some(frame.wrapping_add_signed(*offset)),
                 RegisterRule::Register(other) => value(*other),
                 RegisterRule::Expression(place) => {
-                    evaluate(place, Some(frame)).and_then(|address| memory.read_u64(address))
+                    evaluate(place, Some(frame)).and_then(&read_word)
                 }
                 RegisterRule::ValExpression(expression) => evaluate(expression, Some(frame)),
                 _ => None,

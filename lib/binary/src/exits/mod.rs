@@ -1,22 +1,17 @@
-//! Finds the instructions at which control may leave a function.
+//! Finds the instructions at which control may leave an x86_64 function.
 //!
-//! Code is found by following it from the entry, so data among it is never
-//! taken for instructions. What only an indirect jump reaches is followed when
-//! that jump is seen to go there. The exception is a compiler's `switch` or
-//! `catch`: such a function holds no data, and is read from end to end.
+//! Code is found by following it from the entry, so data in the middle of a function
+//! is never taken for instructions. Code that only an indirect jump reaches is followed
+//! later, when the caller sees that jump go there. The exception is a function with a
+//! compiler's `switch` or `catch`: it holds no data, so it is read from end to end.
 
+mod surroundings;
+
+pub use surroundings::Surroundings;
+
+use byteorder::{LittleEndian, ReadBytesExt};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use std::ops::Range;
-
-/// What is known of the program around a function.
-pub trait Surroundings {
-    /// The program's own bytes, without breakpoints; fewer if they can't be read.
-    fn bytes(&self, range: Range<u64>) -> Vec<u8>;
-    /// The outlying part of a function that the jump at `from` to `to` stays within.
-    fn outlying_part(&self, from: u64, to: u64) -> Option<Range<u64>>;
-    /// Whether exceptions can land in the code at `address`.
-    fn has_landing_pads(&self, address: u64) -> bool;
-}
 
 /// A function's code, as far as it has been followed.
 #[derive(Clone)]
@@ -25,23 +20,26 @@ pub struct Body {
     parts: Vec<Part>,
 }
 
+/// One stretch of a function: its main part, or a cold part that the compiler set aside.
 #[derive(Clone)]
 struct Part {
     range: Range<u64>,
+    /// What is known of each byte.
     marks: Vec<Mark>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     Unseen,
+    /// The first byte of an instruction.
     Start,
-    /// Inside an instruction.
+    /// A later byte of an instruction.
     Inside,
-    /// Both: a jump goes into the middle of an instruction.
+    /// Both of those, because a jump goes into the middle of an instruction.
     Overlap,
 }
 
-/// The instructions that need a breakpoint.
+/// The instructions that a tracer must watch, besides the function's first.
 #[derive(Clone, Default)]
 pub struct Edges {
     /// Returns, and jumps that do or may leave.
@@ -53,22 +51,21 @@ pub struct Edges {
 #[derive(Default)]
 struct Findings {
     edges: Edges,
+    /// Indirect jumps that look like those of a `switch`.
     switches: Vec<u64>,
+    /// Whether an operand points into the function, which may then hold data.
     refers_to_itself: bool,
 }
 
 impl Body {
-    /// A function's main part, and those that the compiler has set aside.
-    pub fn new(main: Range<u64>, outlying: impl Iterator<Item = Range<u64>>) -> Self {
+    fn new(main: Range<u64>, cold: impl Iterator<Item = Range<u64>>) -> Self {
         Self {
             entry: main.start,
-            parts: std::iter::once(main)
-                .chain(outlying)
-                .map(Part::new)
-                .collect(),
+            parts: std::iter::once(main).chain(cold).map(Part::new).collect(),
         }
     }
 
+    /// Whether `address` is in one of the parts that are known so far.
     pub fn contains(&self, address: u64) -> bool {
         self.part_of(address).is_some()
     }
@@ -82,8 +79,8 @@ impl Body {
         Some(part.marks[(address - part.range.start) as usize])
     }
 
-    /// Whether the code of another function jumps into the middle of this one.
-    pub fn is_joined_by(&self, code: &[u8], address: u64) -> bool {
+    /// Whether another function's `code`, at `address`, jumps into the middle of this one.
+    fn is_joined_by(&self, code: &[u8], address: u64) -> bool {
         let mut instructions =
             Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
         instructions.any(|instruction| {
@@ -92,12 +89,14 @@ impl Body {
         })
     }
 
+    /// Whether there is nothing to explore at `address`, because it is outside the
+    /// function or an instruction that begins there has been followed.
     pub fn has_seen(&self, address: u64) -> bool {
         !matches!(self.mark(address), Some(Mark::Unseen | Mark::Inside))
     }
 
     /// Follows the code from `start`, and gives the edges that are new.
-    pub fn explore(&mut self, start: u64, around: &impl Surroundings) -> Edges {
+    pub fn explore(&mut self, start: u64, around: &Surroundings) -> Edges {
         if self.has_seen(start) {
             return Edges::default();
         }
@@ -116,10 +115,11 @@ impl Body {
         edges
     }
 
-    /// Follows all that is still unseen, unless some of it is not code.
+    /// Reads each part from end to end, and follows the instructions that are still
+    /// unseen. Gives false, and stops, if a part turns out not to be all code.
     fn sweep(
         &mut self,
-        around: &impl Surroundings,
+        around: &Surroundings,
         code: &mut Vec<Vec<u8>>,
         found: &mut Findings,
     ) -> bool {
@@ -137,15 +137,16 @@ impl Body {
         true
     }
 
-    fn load(&self, around: &impl Surroundings, code: &mut Vec<Vec<u8>>) {
+    /// Extends `code`, which has the bytes of each part, to the parts that it lacks.
+    fn load(&self, around: &Surroundings, code: &mut Vec<Vec<u8>>) {
         let missing = &self.parts[code.len()..];
-        code.extend(missing.iter().map(|part| around.bytes(part.range.clone())));
+        code.extend(missing.iter().map(|part| (around.read)(part.range.clone())));
     }
 
     fn follow(
         &mut self,
         start: u64,
-        around: &impl Surroundings,
+        around: &Surroundings,
         code: &mut Vec<Vec<u8>>,
         found: &mut Findings,
     ) {
@@ -157,25 +158,25 @@ impl Body {
             self.load(around, code);
             let offset = (address - self.parts[index].range.start) as usize;
             let bytes = code[index].get(offset..).unwrap_or_default();
-            let mut run = Run::default();
+            let mut matcher = SwitchMatcher::default();
             for instruction in Decoder::with_ip(64, bytes, address, DecoderOptions::NONE) {
                 if instruction.is_invalid()
                     || !self.parts[index].claim(&instruction)
-                    || !self.examine(&instruction, &run, around, &mut pending, found)
+                    || !self.examine(&instruction, &matcher, around, &mut pending, found)
                 {
                     break;
                 }
-                run.note(&instruction);
+                matcher.note(&instruction);
             }
         }
     }
 
-    /// Notes where the instruction leads. False if that is never the next one.
+    /// Notes where the instruction leads, and gives whether to go on to the next one.
     fn examine(
         &mut self,
         instruction: &Instruction,
-        run: &Run,
-        around: &impl Surroundings,
+        matcher: &SwitchMatcher,
+        around: &Surroundings,
         pending: &mut Vec<u64>,
         found: &mut Findings,
     ) -> bool {
@@ -185,14 +186,15 @@ impl Body {
         match instruction.flow_control() {
             FlowControl::Return => found.edges.exits.push(address),
             FlowControl::IndirectBranch => {
-                match run.ends_in_switch(instruction) || self.is_own_table(instruction, around) {
+                match matcher.ends_in_switch(instruction) || self.is_own_table(instruction, around)
+                {
                     true => found.switches.push(address),
                     false => found.edges.exits.push(address),
                 }
             }
             flow @ (FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch) => {
                 if !self.contains(target) {
-                    let part = around.outlying_part(address, target);
+                    let part = around.cold_part(address, target);
                     self.parts.extend(part.map(Part::new));
                 }
                 match self.contains(target) {
@@ -217,13 +219,13 @@ impl Body {
     }
 
     /// Whether it is `jmp *table(,%reg,8)`, with a table of places in this function.
-    fn is_own_table(&self, jump: &Instruction, around: &impl Surroundings) -> bool {
+    fn is_own_table(&self, jump: &Instruction, around: &Surroundings) -> bool {
         let table = jump.memory_displacement64();
         jump.op0_kind() == OpKind::Memory
             && jump.memory_base() == Register::None
             && jump.memory_index_scale() == 8
-            && (around.bytes(table..table.saturating_add(8)).try_into())
-                .map(u64::from_le_bytes)
+            && ((around.read)(table..table.saturating_add(8)).as_slice())
+                .read_u64::<LittleEndian>()
                 .is_ok_and(|first| first != self.entry && self.contains(first))
     }
 }
@@ -234,7 +236,7 @@ impl Part {
         Self { range, marks }
     }
 
-    /// Marks the instruction's bytes. False if it has been seen before.
+    /// Marks the instruction's bytes, or gives false if it has been seen before.
     fn claim(&mut self, instruction: &Instruction) -> bool {
         let offset = (instruction.ip() - self.range.start) as usize;
         let marks = &mut self.marks[offset..][..instruction.len()];
@@ -252,7 +254,8 @@ impl Part {
         true
     }
 
-    /// The unseen instructions, if reading from end to end agrees with all that was seen.
+    /// Where the unseen instructions begin, by decoding from end to end. Gives `None` if
+    /// that meets an invalid instruction, or disagrees with the instructions seen so far.
     fn instruction_starts(&self, code: &[u8]) -> Option<Vec<u64>> {
         let mut starts = Vec::new();
         for instruction in Decoder::with_ip(64, code, self.range.start, DecoderOptions::NONE) {
@@ -270,14 +273,15 @@ impl Part {
     }
 }
 
-/// Recognises `movslq (%base,%index,4),%reg; add %base,%reg; jmp *%reg`.
+/// Watches consecutive instructions for the jump of a position-independent `switch`:
+/// `movslq (%base,%index,4),%reg; add %base,%reg; jmp *%reg`.
 #[derive(Default)]
-struct Run {
+struct SwitchMatcher {
     has_loaded_offset: bool,
     sum: Option<Register>,
 }
 
-impl Run {
+impl SwitchMatcher {
     fn note(&mut self, instruction: &Instruction) {
         match instruction.mnemonic() {
             // Unoptimised code loads with `mov` and widens with `cltq`.

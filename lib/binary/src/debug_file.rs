@@ -1,27 +1,21 @@
 //! Finds the file that holds a module's debug information, where gdb would.
 
-use anyhow::{Context, Result, ensure};
-use object::{Object, ReadCache};
+use anyhow::{Context, Result};
+use object::Object;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Runs `read` on an ELF file, of which only the parts that it uses are loaded.
-pub fn with_elf<T>(
-    path: &Path,
-    read: impl FnOnce(&object::File<&ReadCache<File>>) -> Result<T>,
-) -> Result<T> {
-    ensure!(path.metadata()?.is_file(), "it is not a regular file");
-    read(&object::File::parse(&ReadCache::new(File::open(path)?))?)
-}
+pub use crate::with_elf;
 
 /// The folders to search: the user's, then the system's.
 pub fn roots(debug_dirs: &[PathBuf]) -> Vec<PathBuf> {
     [debug_dirs, &["/usr/lib/debug".into()]].concat()
 }
 
-/// The module itself, or the separate file that its build id or debug link names.
+/// The file with the debug information of `module`: the module itself, or else the
+/// separate file that its build id or debug link names.
 pub fn find(module: &Path, roots: &[PathBuf]) -> Result<PathBuf> {
     with_elf(module, |elf| {
         if elf.has_debug_symbols() {

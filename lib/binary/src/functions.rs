@@ -1,30 +1,37 @@
 //! A module's functions, with aliases folded together.
 
-use object::elf::{STT_FUNC, STT_GNU_IFUNC};
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, ReadRef};
+use crate::symbols::{self, Kind, Table};
+use object::ReadRef;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
+/// The code at one address, with all of its names.
 pub struct Function {
-    /// Empty if the symbol has no size.
+    /// Its addresses in the file. The range is empty if no symbol gives a size.
     pub range: Range<u64>,
-    /// The best known first.
+    /// Its names, with the one that it is best known by first.
     pub names: Vec<String>,
-    /// The code is a resolver, which returns the function's address.
+    /// Whether the code is a resolver, which returns the real function's address.
     pub is_indirect: bool,
 }
 
-pub struct Symbols {
-    /// In order of address.
-    pub functions: Vec<Function>,
+/// The functions that a module has symbols for.
+pub struct Functions {
+    /// They are in order of address.
+    functions: Vec<Function>,
     /// The parts that a compiler has moved out of functions (`f.cold`), in order of address.
     cold_parts: Vec<Function>,
-    /// Those parts by their function's name, where only one has that name.
+    /// Those parts by their function's name. A name that several of them share has `None`.
     cold_by_name: FxHashMap<String, Option<Range<u64>>>,
 }
 
-impl Symbols {
+impl Functions {
+    /// All of them, in order of address.
+    pub fn iter(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter()
+    }
+
+    /// Those that have this name. Local functions may share one.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Function> {
         (self.functions.iter()).filter(move |function| function.names.iter().any(|it| it == name))
     }
@@ -34,16 +41,16 @@ impl Symbols {
         around(&self.functions, address).or_else(|| around(&self.cold_parts, address))
     }
 
-    pub fn cold_part_around(&self, address: u64) -> Option<Range<u64>> {
+    pub(crate) fn cold_part_around(&self, address: u64) -> Option<Range<u64>> {
         around(&self.cold_parts, address).map(|part| part.range.clone())
     }
 
-    pub fn cold_parts_of(&self, names: &[String]) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn cold_parts_of(&self, names: &[String]) -> impl Iterator<Item = Range<u64>> {
         (names.iter()).filter_map(|name| self.cold_by_name.get(name)?.clone())
     }
 
     /// Where the first function after `address` begins.
-    pub fn next_after(&self, address: u64) -> Option<u64> {
+    pub(crate) fn next_after(&self, address: u64) -> Option<u64> {
         let index = (self.functions).partition_point(|it| it.range.start <= address);
         Some(self.functions.get(index)?.range.start)
     }
@@ -68,45 +75,30 @@ struct Symbol {
     size: u64,
 }
 
+/// Gathers the symbols of a module and of its debug file.
 #[derive(Default)]
-pub struct Collector(Vec<Symbol>);
+pub(crate) struct Collector(Vec<Symbol>);
 
 impl Collector {
-    pub fn add<'data>(&mut self, elf: &ElfFile64<'data, LittleEndian, impl ReadRef<'data>>) {
-        for table in [elf.elf_symbol_table(), elf.elf_dynamic_symbol_table()] {
-            // One read for all the names, and not one for each.
-            let section = elf.elf_section_table().section(table.string_section());
-            let strings = section.and_then(|section| {
-                object::read::elf::SectionHeader::data(section, LittleEndian, elf.data())
-            });
-            self.add_table(table.symbols(), strings.unwrap_or_default());
-        }
-    }
-
-    fn add_table(&mut self, symbols: &[object::elf::Sym64<LittleEndian>], strings: &[u8]) {
-        use object::read::elf::Sym;
-        for symbol in symbols {
-            let kind = symbol.st_type();
-            if kind != STT_FUNC && kind != STT_GNU_IFUNC || symbol.is_undefined(LittleEndian) {
-                continue;
-            }
-            let text = (strings.get(symbol.st_name(LittleEndian) as usize..)).unwrap_or_default();
-            let length = memchr::memchr2(0, b'@', text).unwrap_or(text.len());
-            let name = String::from_utf8_lossy(&text[..length]).into_owned();
+    /// Adds the functions in both of a file's tables of symbols.
+    pub fn add<'data>(&mut self, elf: &object::File<'data, impl ReadRef<'data>>) {
+        let all = symbols::in_code(elf, Table::Full).chain(symbols::in_code(elf, Table::Dynamic));
+        for symbol in all.flatten().filter(|symbol| symbol.kind != Kind::Label) {
+            let name = symbol.name.split('@').next().unwrap_or_default();
             self.0.push(Symbol {
-                address: symbol.st_value(LittleEndian),
-                is_direct: kind == STT_FUNC,
-                underscores: length - name.trim_start_matches('_').len().min(length),
-                is_local: symbol.is_local(),
-                is_weak: symbol.is_weak(),
-                length,
-                name,
-                size: symbol.st_size(LittleEndian),
+                address: symbol.address,
+                is_direct: symbol.kind == Kind::Function,
+                underscores: name.len() - name.trim_start_matches('_').len(),
+                is_local: symbol.is_local,
+                is_weak: symbol.is_weak,
+                length: name.len(),
+                name: name.to_owned(),
+                size: symbol.size,
             });
         }
     }
 
-    pub fn finish(mut self) -> Symbols {
+    pub fn finish(mut self) -> Functions {
         self.0.sort_unstable();
         let mut all: Vec<Function> = Vec::new();
         for symbol in self.0.into_iter().filter(|symbol| symbol.length > 0) {
@@ -135,7 +127,7 @@ impl Collector {
                     .or_insert(Some(part.range.clone()));
             }
         }
-        Symbols {
+        Functions {
             functions,
             cold_parts,
             cold_by_name,
@@ -143,7 +135,8 @@ impl Collector {
     }
 }
 
-/// `f` for gcc's `f.cold`. Clang's `f.cold.1` is called, and so a function of its own.
+/// Gives `f` for gcc's `f.cold`, which `f` jumps to. Clang's `f.cold.1` is reached by
+/// a call, so it counts as a function of its own.
 fn owner_of_cold(name: &str) -> Option<&str> {
     name.strip_suffix(".cold")
 }
