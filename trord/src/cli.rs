@@ -57,7 +57,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         "{} defines no functions; name a program or library built without -s and -flto",
         programs[0].name
     );
-    // First in memory, so that a failure leaves no empty file.
+    // Number the functions in memory first, so that a failure leaves no empty file.
     let mut fresh = Ordfile::default();
     number(&mut fresh, &programs)?;
     if is_stream || arguments.fresh {
@@ -81,7 +81,8 @@ fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn check_is_ordfile(path: &Path, fresh: bool) -> Result<()> {
-    // Starting again is the cure for a damaged ordfile.
+    // `--fresh` is the cure for a damaged ordfile, so it must work on one that can't be
+    // parsed.
     if fresh && Ordfile::has_heading(path) {
         return Ok(());
     }

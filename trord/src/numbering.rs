@@ -43,7 +43,8 @@ pub fn number(ordfile: &mut Ordfile, programs: &[Program]) -> Result<()> {
     }
     for symbol in programs.iter().flat_map(|program| &program.symbols) {
         let Symbol { name, source, .. } = symbol;
-        // An entry from trcc has the whole path of which a symbol table has the end.
+        // An entry that trcc made has the source's whole path, while a symbol table has only
+        // its base name.
         if !instrumented.contains(&(name, source)) && !ordfile.has_in_file(name, source) {
             ordfile.add(name, source)?;
         }
@@ -51,7 +52,8 @@ pub fn number(ordfile: &mut Ordfile, programs: &[Program]) -> Result<()> {
     Ok(())
 }
 
-/// What an ordfile must have said for statics of these two files to share an ordinal.
+/// The source that an ordfile must have given, for static functions of these two files to
+/// share an ordinal.
 fn common_source<'a>(one: &'a str, other: &str) -> &'a str {
     match base_name(one) {
         _ if one == other => one,

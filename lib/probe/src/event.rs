@@ -90,7 +90,7 @@ pub enum Kind {
 /// A system call's number and arguments.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Call {
-    /// Whose numbering it has.
+    /// The table of system calls that its number belongs to.
     pub abi: Abi,
     /// The number.
     pub number: u64,

@@ -1,4 +1,4 @@
-//! Threads and processes as they come and go, and our leaving them.
+//! Keeps track of threads and processes as they start and end, and detaches from them.
 
 use super::own_traps::TrapState;
 use super::space::{Phase, Space};
@@ -125,7 +125,8 @@ impl Probes {
                 self.join_new_program(pid, chooser);
             }
             Err(error) => {
-                // The old program's memory is gone, and stands in for the unreachable one.
+                // The new program's memory can't be opened. The thread needs some address
+                // space, so it keeps the old one, emptied of breakpoints.
                 former.space.borrow_mut().phase = Phase::Passive;
                 former.space.borrow_mut().text.forget(&(0..u64::MAX));
                 self.threads.insert(pid, former);
@@ -146,7 +147,8 @@ impl Probes {
         all.filter(|(_, thread)| Rc::ptr_eq(&thread.space, space))
     }
 
-    /// A child that shares its parent's memory may outlive the parent.
+    /// Leaves an address space once only unreported threads use it. That happens when a
+    /// child which shares its parent's memory outlives the parent.
     fn leave_if_unwanted(&mut self, space: &Shared<Space>) {
         let mut threads = self.threads_in(space).peekable();
         if threads.peek().is_some() && threads.all(|(_, thread)| !thread.is_reported) {
@@ -168,16 +170,20 @@ impl Probes {
         }
     }
 
-    /// Detaches a paused thread. The last one takes our memory away.
+    /// Detaches a paused thread. The last thread to go unmaps the memory that we mapped in
+    /// its process.
     pub(super) fn leave_thread(&mut self, tid: u32) -> Option<()> {
-        // A pause is reported before a breakpoint that was hit just before it.
+        // If the thread hit a breakpoint just before we paused it, the kernel reports the
+        // pause first. That SIGTRAP must reach us before we detach, or it would kill the
+        // program.
         let pending = procfs::status_bits(tid, "SigPnd") & !ptrace::signal_mask(tid)?;
         if pending & signal_bit(libc::SIGTRAP) != 0 {
             self.tracer.discard_signal();
             return None;
         }
         let shared = self.space_of(tid)?;
-        // Once one thread is free, it may get a SIGTRAP that we don't see.
+        // A detached thread may get a SIGTRAP that we don't see, so the program's action for
+        // it must be right before the first one goes.
         if !std::mem::replace(&mut shared.borrow_mut().has_freed_thread, true) {
             self.settle_trap_action(tid);
         }

@@ -20,7 +20,8 @@ impl Probes {
         let thread = self.threads.get_mut(&tid)?;
         let here = (address, registers.sp());
         let is_loop = thread.looping.take_if(|place| *place == here).is_some();
-        // The handler has left by `longjmp`.
+        // If the stack is back at the depth of the fault, its handler has left by `longjmp`,
+        // and this is a new hit.
         thread.retrying.take_if(|(_, sp)| *sp <= registers.sp());
         let site = space.borrow().text.site(address).cloned()?;
         for role in site.roles.into_iter().filter(|_| !site.is_lifted) {
@@ -161,7 +162,8 @@ impl Space {
         self.slots.fill(site, &instruction, &self.text).or_else(|| {
             let tracer = tracer?;
             let gate = self.gate(tracer.current()?.tid)?;
-            // Near the code if possible, where it will serve its neighbours too.
+            // Map new slots near the code if possible, so that other breakpoints there can
+            // use them too.
             let anchor = instruction.anchor();
             if self
                 .slots

@@ -7,7 +7,8 @@ use crate::tracer::remote::Remote;
 use crate::{Memory, Registers, procfs};
 
 impl Probes {
-    /// At an `exec`: only the program and its loader are mapped.
+    /// Begins to probe a program just after its `exec`, when only it and its loader are
+    /// mapped.
     pub(super) fn join_new_program(&mut self, pid: u32, chooser: &mut dyn Chooser) -> Option<()> {
         let thread = self.threads.get_mut(&pid)?;
         let mut space = thread.space.borrow_mut();
@@ -20,7 +21,8 @@ impl Probes {
                 .any(|it| it.is_loader && it.loaded().is_some())
             {
                 (space.phase, thread.is_loading) = (Phase::Starting, true);
-                // In case the loader is one that tells debuggers nothing.
+                // Some loaders tell debuggers nothing, so also stop at the program's first
+                // instruction.
                 let start = procfs::auxiliary_value(pid, libc::AT_ENTRY)?;
                 space.text.add(start, Role::ProgramStart);
                 space.plant();
@@ -31,7 +33,7 @@ impl Probes {
         Some(())
     }
 
-    /// At the first pause of a process that was attached to.
+    /// Begins to probe a process that we attached to, at its first pause.
     pub(super) fn join_running(&mut self, tid: u32, chooser: &mut dyn Chooser) -> Option<()> {
         let shared = self.space_of(tid)?;
         let pid = shared.borrow().pid;
@@ -40,7 +42,8 @@ impl Probes {
             self.learn_trap_action(tid);
             shared.borrow_mut().phase = Phase::Running;
             shared.borrow_mut().refresh(tid, chooser);
-            // Their resolvers have run already, unless the program is only just starting.
+            // The loader has probably called the resolvers of indirect functions already, so
+            // we call them again to learn their results.
             let resolvers = Vec::from_iter(shared.borrow().unresolved.keys().copied());
             for resolver in resolvers {
                 self.resolve(tid, resolver, chooser);
@@ -50,7 +53,8 @@ impl Probes {
         Some(())
     }
 
-    /// At the loader's breakpoint, which it calls before and after each change.
+    /// Handles the breakpoint on the function that the loader calls before and after each
+    /// change to its list of modules.
     pub(super) fn on_loader(
         &mut self,
         tid: u32,
@@ -82,7 +86,8 @@ impl Probes {
         let shared = self.space_of(tid)?;
         let mut space = shared.borrow_mut();
         let gate = space.gate(tid)?;
-        // No memory can be mapped in the middle of the call.
+        // The call will hit the resolver's breakpoint, and memory for its slot can't be
+        // mapped in the middle of the call. So make the slot now.
         space.slot(Some(&mut self.tracer), resolver)?;
         let memory = space.text.writer();
         let write = |address, word: u64| memory(address, &word.to_ne_bytes());

@@ -1,8 +1,8 @@
 //! Probes on the entries and returns of functions, by breakpoints.
 //!
-//! A firing costs one stop, and no breakpoint is lifted until we leave, so other
-//! threads never miss one. Return probes sit on the instructions that leave a
-//! function; no return address is touched, so exceptions and `longjmp` work.
+//! A probe that fires stops its thread once. No breakpoint is taken out until we detach, so
+//! another thread can never run past one unseen. Return probes sit on the instructions that
+//! leave a function. No return address is touched, so exceptions and `longjmp` work.
 
 mod family;
 mod hits;
@@ -35,8 +35,9 @@ pub trait Chooser {
     fn wants_process(&mut self, pid: u32) -> bool;
     /// Whether the module's symbols are worth reading.
     fn wants_module(&mut self, pid: u32, module: &Module) -> bool;
-    /// The probes for a function with these names, the best known first. For an
-    /// indirect function it is asked again once all names of its code are known.
+    /// Chooses the probes for a function with these names, of which the first is the best
+    /// known. An indirect function is offered a second time, once it is resolved and the
+    /// names of the code that it leads to are known.
     fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice;
 }
 
@@ -60,7 +61,7 @@ pub enum Report {
     },
     /// Something that was asked for can't be probed.
     Warning(String),
-    /// As from a [`Tracer`].
+    /// Something that the [`Tracer`] reported, and that is not one of our breakpoints.
     Wake(Wake),
 }
 
@@ -100,11 +101,13 @@ pub enum Place {
 pub struct Probes {
     tracer: Tracer,
     threads: FxHashMap<u32, Thread>,
-    /// Whether child processes are probed, or only cleaned and let go.
+    /// Whether child processes are probed. If not, the breakpoints that a child inherits are
+    /// taken out, and it is detached.
     follow: bool,
     is_leaving: bool,
     reports: VecDeque<Report>,
-    /// The space of the last process to end, for a child that it never announced.
+    /// The address space of the last thread to end. If a process is killed as it forks, we
+    /// are never told whose the child is, and assume that it has a copy of this.
     last_ended: Option<Shared<Space>>,
     debug_roots: Rc<[PathBuf]>,
 }
@@ -117,15 +120,20 @@ struct Thread {
     /// False in a child that is traced only because it has our breakpoints.
     is_reported: bool,
     trap: TrapState,
-    /// The loader is mapping libraries, and each is armed as its file is closed.
+    /// Whether the thread is in the loader, mapping libraries. Each library gets its
+    /// breakpoints when the loader closes its file, before any of its code runs.
     is_loading: bool,
     /// The system call that it is in, if that was seen.
     syscall: Option<i64>,
-    /// The function and stack pointer of a jump back to the start, which is no entry.
+    /// Set when the thread jumps back to its function's first instruction, so that the next
+    /// hit there is not reported as a call. It holds that address and the stack pointer.
     looping: Option<(u64, u64)>,
-    /// The breakpoint and stack pointer at which a fault took it into a handler.
+    /// Set when the instruction under a breakpoint faulted and a signal handler is running.
+    /// The thread will come back to the breakpoint, which must not fire twice. It holds the
+    /// breakpoint's address and the stack pointer.
     retrying: Option<(u64, u64)>,
-    /// The function and stack pointer of each open call whose exits are shared.
+    /// The function and stack pointer of each call in progress, for the functions whose
+    /// exits another function also uses.
     entered: Vec<(u64, u64)>,
 }
 
@@ -250,7 +258,7 @@ impl Probes {
         }
     }
 
-    /// What is done at every stop, whatever event it meant.
+    /// Does the work that every stop needs, whether or not it was reported as an event.
     fn on_stop(&mut self, current: Current, chooser: &mut dyn Chooser) -> Option<()> {
         let Current { tid, stop, syscall } = current;
         let space = self.space_of(tid)?;
@@ -288,7 +296,8 @@ impl Probes {
         for space in spaces {
             self.begin_leaving(&space);
         }
-        // A leader that has exited never reports while other threads live.
+        // A main thread that has exited is not reported while other threads live, so don't
+        // wait for it.
         while self.threads.keys().any(|&tid| self.tracer.is_alive(tid)) {
             self.reports.clear();
             if self.step(&mut Nothing).is_err()

@@ -48,7 +48,8 @@ impl Module {
         Some(image.placed_at(self.text.start))
     }
 
-    /// Room for slots, in the mapping but past the code. The vDSO's is in use.
+    /// The unused bytes after the code, where slots can go. The vDSO has none, since its
+    /// code is followed by data that is in use.
     pub(super) fn padding(&self) -> Option<Range<u64>> {
         let placed = self.loaded().filter(|_| !self.is_vdso())?;
         Some(placed.in_process(placed.image.padding.clone())).filter(|it| {

@@ -1,9 +1,9 @@
 //! Keeps the program's own use of SIGTRAP intact.
 //!
-//! When a thread that blocks or ignores SIGTRAP hits a breakpoint, the kernel
-//! unblocks the signal and resets its action before we hear of it. So both must
-//! be known beforehand. Stopping at every system call would slow the program
-//! down; instead the C library's functions tell us when to look.
+//! When a thread that blocks or ignores SIGTRAP hits a breakpoint, the kernel unblocks the
+//! signal and resets its action before we hear of it. To put the mask and the action back,
+//! we must know them beforehand. Stopping at every system call would slow the program down,
+//! so breakpoints on the C library's signal functions tell us when to look.
 
 use super::Probes;
 use super::text::Role;
@@ -17,7 +17,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 const TRAP: u64 = signal_bit(SIGTRAP);
-/// Whoever blocks these blocks everything.
+/// Signals that a program hardly ever blocks, unless it blocks all signals.
 const NEIGHBOURS: u64 = signal_bit(SIGILL) | signal_bit(SIGBUS) | signal_bit(SIGFPE);
 
 /// The kernel's `struct sigaction`, which begins with the handler and the flags.
@@ -33,27 +33,29 @@ fn flags(action: &Action) -> i32 {
 
 #[derive(Default)]
 pub struct TrapState {
-    /// Shared by the threads of a process.
+    /// The program's action for SIGTRAP, which the threads of a process share.
     action: Rc<Cell<Action>>,
     /// The thread's mask when it was last looked at.
     mask: u64,
-    /// A system call is coming that changes the action.
+    /// Whether the thread is about to make a system call that changes the action.
     awaits_action: bool,
-    /// One is coming that may change the mask.
+    /// Whether it is about to make one that may change the mask.
     awaits_mask: bool,
-    /// The next pause is at the start of a signal handler.
+    /// Whether its next pause is at the start of a signal handler.
     awaits_handler: bool,
-    /// The mask will change when that handler returns.
+    /// Whether it is in a signal handler whose return will change the mask.
     is_in_handler: bool,
 }
 
 impl TrapState {
-    /// For a running thread of the same process.
+    /// The state for a running thread that we attach to, in the same process as this one.
     pub fn for_attached(&self, tid: u32) -> Self {
         let mask = procfs::status_bits(tid, "SigBlk");
         Self {
             mask,
-            // Nothing tells; and the end of a handler that blocks everything is plain to see.
+            // The kernel doesn't say whether a thread is in a handler, so assume that one
+            // which blocks SIGTRAP is. If it blocks all signals there is no need, since
+            // `was_blocked` notices when that ends.
             is_in_handler: mask & TRAP != 0 && mask & NEIGHBOURS != NEIGHBOURS,
             ..self.for_child(true)
         }
@@ -92,8 +94,9 @@ impl TrapState {
         self.mask & TRAP != 0
     }
 
-    /// Whether SIGTRAP was in the mask whose other signals are these. The C
-    /// library blocks all signals for moments without going through its functions.
+    /// Whether SIGTRAP was blocked before a breakpoint unblocked it and left `mask`. The C
+    /// library briefly blocks all signals without calling the functions that we watch, so a
+    /// change in [`NEIGHBOURS`] outweighs the mask that we remember.
     pub fn was_blocked(&self, mask: u64) -> bool {
         let blocks_all = |mask| mask & NEIGHBOURS == NEIGHBOURS;
         match blocks_all(mask) == blocks_all(self.mask) {
@@ -102,7 +105,8 @@ impl TrapState {
         }
     }
 
-    /// At the entry of `sigaction` or `pthread_sigmask`.
+    /// At the entry of `sigaction` or `pthread_sigmask`, notes whether its system call must
+    /// be watched.
     pub fn on_hook(&mut self, role: Role, registers: &Registers, memory: Memory) {
         let [first, new] = [0, 1].map(|index| registers.argument(index, memory).unwrap_or(0));
         if role == Role::SignalAction {
@@ -131,7 +135,8 @@ impl TrapState {
         self.awaits_mask &= number != libc::SYS_rt_sigprocmask;
     }
 
-    /// As a signal is delivered: pauses the thread once the handler's mask is set.
+    /// Called as a signal is delivered. It pauses the thread at the start of the handler,
+    /// where the handler's mask can be read.
     pub fn expect_handler(&mut self, tid: u32) {
         self.awaits_handler = true;
         ptrace::interrupt(tid);
@@ -148,7 +153,8 @@ impl Probes {
         if state.was_blocked(mask) != (mask & TRAP != 0) {
             (state.mask, state.is_in_handler) = (mask, true);
         }
-        // The thread may have been stepped out of a slot.
+        // If the thread was single-stepped out of a slot, that trap reset the action just as
+        // a breakpoint does.
         self.restore_ignored_trap(tid)
     }
 
@@ -167,7 +173,8 @@ impl Probes {
         }
     }
 
-    /// As the program gets a SIGTRAP for its handler.
+    /// Makes sure that the program's handler is installed when a SIGTRAP of its own is
+    /// delivered.
     pub(super) fn prepare_own_trap(&mut self, tid: u32, signal: Signal) -> Option<()> {
         let state = &self.threads.get(&tid)?.trap;
         let action = state.action.clone();
@@ -186,8 +193,9 @@ impl Probes {
         Some(())
     }
 
-    /// Stops the other threads that may have reset the action just now, or be
-    /// about to. If one has, this thread sets it again, and that gives `Some`.
+    /// Stops the other threads whose breakpoints may have just reset the action, or may be
+    /// about to. If the action has been reset, this thread sets it again, and the result is
+    /// `Some`.
     pub(super) fn settle_trap_action(&mut self, tid: u32) -> Option<()> {
         let thread = self.threads.get(&tid)?;
         let others = || {
@@ -211,13 +219,15 @@ impl Probes {
         (self.threads.get(&tid)?.trap.is_ignored()).then(|| self.exchange_trap_action(tid, true))?
     }
 
-    /// Asks a process that was attached to.
+    /// Reads the action for SIGTRAP from a process that was already running when we
+    /// attached.
     pub(super) fn learn_trap_action(&mut self, tid: u32) -> Option<()> {
         (procfs::disposition(tid, SIGTRAP) != Disposition::Default)
             .then(|| self.exchange_trap_action(tid, false))?
     }
 
-    /// Has the thread set SIGTRAP's action to the one we know, or tell it to us.
+    /// Has the thread call `rt_sigaction` for SIGTRAP. With `is_setting` it installs the
+    /// action that we remember, and otherwise we remember the one that it has.
     fn exchange_trap_action(&mut self, tid: u32, is_setting: bool) -> Option<()> {
         let thread = self.threads.get(&tid)?;
         let mut space = thread.space.borrow_mut();

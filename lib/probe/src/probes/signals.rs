@@ -1,5 +1,5 @@
-//! Tells our breakpoints from the program's signals, and keeps slots out of
-//! the handlers' sight.
+//! Tells our breakpoints from the program's own signals. A thread that gets a signal in a
+//! slot is first moved back to the program's code, so that no handler sees a slot's address.
 
 use super::space::Phase;
 use super::{Chooser, Probes};
@@ -24,7 +24,9 @@ impl Probes {
         let mut registers = ptrace::registers(tid)?;
         let address = registers.breakpoint_address();
         if signal.number == SIGTRAP && space.borrow().text.site(address).is_some() {
-            // A SIGTRAP that is pending already takes the place of the breakpoint's.
+            // If a SIGTRAP was already pending when the thread hit the breakpoint, the
+            // kernel merged the two and describes the earlier one. That one is sent again
+            // below.
             let is_ours = signal.code == libc::SI_KERNEL;
             let instruction = space.borrow_mut().text.instruction(address);
             if is_ours
@@ -61,7 +63,8 @@ impl Probes {
         let space = space.borrow();
         let mut is_undone = space.slots.leave(&mut registers)?;
         if is_undone && !signal.is_fault() {
-            // Back at the breakpoint it would fire again, so the instruction goes first.
+            // If the thread went back to the breakpoint, the probe would fire twice. So step
+            // it through the displaced instruction before the signal is delivered.
             let info = SignalInfo::of(tid)?;
             let mut thread = Remote::borrow(&mut self.tracer)?;
             thread.allow_traps();
@@ -82,7 +85,8 @@ impl Probes {
         Some(())
     }
 
-    /// At a system call of a thread that stops at them.
+    /// Follows the system calls that load a library, change signal state or end a signal
+    /// handler.
     pub(super) fn on_syscall(
         &mut self,
         tid: u32,
@@ -103,7 +107,8 @@ impl Probes {
         if number == libc::SYS_close && thread.is_loading && space.phase != Phase::Leaving {
             space.refresh(tid, chooser);
         } else if number == libc::SYS_rt_sigreturn && thread.retrying.is_some() {
-            // Back from a fault's handler, at a probe that has fired already.
+            // A fault's handler has returned to a probe that has fired already, so the
+            // thread goes past it unreported.
             let mut registers = ptrace::registers(tid)?;
             let (address, sp) = thread.retrying.take_if(|(_, sp)| *sp <= registers.sp())?;
             if (address, sp) == (registers.ip(), registers.sp()) {

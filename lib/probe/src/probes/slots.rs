@@ -1,7 +1,8 @@
 //! Memory in the traced process for displaced instructions to run from.
 //!
-//! The padding after a module's code comes first, since using it takes no system
-//! call that a sandbox might forbid. When that is full, arenas are mapped.
+//! A slot holds one such instruction and a jump back, and an arena is a range of slots. The
+//! padding after a module's code is used first, since that takes no system call that a
+//! sandbox might forbid. When it is full, more arenas are mapped.
 
 use super::module::Module;
 use super::text::Text;
@@ -25,7 +26,7 @@ pub struct Slots {
 #[derive(Clone)]
 struct Arena {
     range: Range<u64>,
-    /// None if we have mapped it.
+    /// Set if the arena is a module's padding, and `None` if we mapped it ourselves.
     padding: Option<Padding>,
     /// What each slot holds; nothing once its module has been unloaded.
     slots: Vec<Option<Rc<Displaced>>>,
@@ -33,7 +34,8 @@ struct Arena {
 
 #[derive(Clone)]
 struct Padding {
-    /// The code whose sites it serves, and with which it is unloaded.
+    /// The module's code. Only its breakpoints may use the padding, since both are unloaded
+    /// together.
     text: Range<u64>,
     original: Vec<u8>,
 }
@@ -112,7 +114,8 @@ impl Slots {
         Some(())
     }
 
-    /// In a new child, which lacks what its parent got just after the `fork`.
+    /// Starts afresh in a new child. Its parent may have filled slots or mapped arenas
+    /// between the `fork` and our hearing of it, and the child lacks those.
     pub fn empty_all(&mut self, text: &Text) {
         let is_mapped = |at: u64| !text.read(at..at + 1).is_empty();
         self.arenas.retain(|arena| is_mapped(arena.range.start));
@@ -120,7 +123,7 @@ impl Slots {
         self.by_site.clear();
     }
 
-    /// Once no thread is in a slot: restores the padding, and gives the arenas to unmap.
+    /// Restores the padding, and gives the arenas to unmap. No thread may be in a slot.
     pub fn clear(&mut self, text: &Text) -> Vec<Range<u64>> {
         let mut mapped = Vec::new();
         for arena in std::mem::take(self).arenas {
@@ -157,8 +160,9 @@ impl Slots {
     }
 }
 
-/// The nearest free place that is at the top of a gap, which the heap grows into
-/// last. The gap under the stack is left to it.
+/// The free place for an arena that is nearest to `anchor`. It is taken from the top of a
+/// gap between mappings, which a growing heap reaches last. The gap under the stack is left
+/// for the stack to grow into.
 fn free_place_near(tid: u32, anchor: u64) -> Option<u64> {
     const LOWEST: u64 = 1 << 20;
     let mappings = procfs::mappings(tid).ok()?;

@@ -19,7 +19,7 @@ const SIGNAL_HOOKS: [(&str, Role); 2] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
-    /// Attached to; a thread is yet to stop where it can work for us.
+    /// We have attached, and wait for a thread to stop where it can run code for us.
     Attaching,
     /// The loader is bringing in the first libraries.
     Starting,
@@ -43,7 +43,7 @@ pub struct Space {
     pub unresolved: FxHashMap<u64, Vec<String>>,
     /// Whether the C library's signal functions have been found.
     pub has_signal_hooks: bool,
-    /// While leaving: whether any thread has been detached.
+    /// Whether any thread has been detached yet, in [`Phase::Leaving`].
     pub has_freed_thread: bool,
     pub warnings: Vec<String>,
     gate: Option<u64>,
@@ -52,11 +52,12 @@ pub struct Space {
 
 #[derive(Clone)]
 pub struct Probed {
-    /// One for each module with a name for this code: libc's `time` is in the vDSO.
+    /// Who wants it probed. There is a claim for each module that has a name for this code;
+    /// for example, libc's `time` resolves to code in the vDSO.
     pub claims: Vec<Claim>,
     pub body: Body,
-    /// Another function leaves by this one's returns, as `mempcpy` does by
-    /// `memcpy`'s. They then fire only after an entry.
+    /// Whether another function jumps into this one and leaves by its returns, as `mempcpy`
+    /// does with `memcpy`. The returns then fire only for a call whose entry was seen.
     pub shares_exits: bool,
     edges: Edges,
 }
@@ -123,7 +124,8 @@ impl Space {
         self.plant();
     }
 
-    /// Asks for the breakpoints that we need for ourselves.
+    /// Asks for the breakpoints that we need ourselves, on the loader and on the C library's
+    /// signal functions.
     fn hook(&mut self, module: &Module, tid: u32) {
         let is_libc =
             (["libc.", "libc-", "libpthread"].iter()).any(|it| module.name.starts_with(it));
@@ -204,7 +206,8 @@ impl Space {
         });
         let mut indirect_names = earlier.map_or(Vec::new(), |claim| claim.indirect_names.clone());
         indirect_names.extend(names);
-        // One call fires once, however many names the code has.
+        // Offer all names of the code together, so that a call fires once however many it
+        // has.
         let own = (placed.image.functions.around(placed.in_file(address)))
             .filter(|it| Rc::ptr_eq(&owner, &home) && placed.address_of(it) == address);
         let names = [&indirect_names[..], own.map_or(&[], |it| &it.names)].concat();

@@ -31,7 +31,8 @@ impl Probes {
             && stack.len() < limit
         {
             stack.push(values[DWARF_RETURN_ADDRESS]);
-            // A call that never returns may be its function's last instruction.
+            // Look up the call, not the address after it: a call that never returns may be
+            // its function's last instruction.
             let address = values[DWARF_RETURN_ADDRESS] - u64::from(!is_interrupted);
             frame = (space.unwind(tid, address, &values))
                 .or_else(|| Some((by_frame_pointer(values, Memory::of(tid))?, false)));
@@ -83,7 +84,7 @@ impl Space {
         Some(Symbol { module, function })
     }
 
-    /// An address, for a message.
+    /// Names an address by its module and function, for a message.
     pub(super) fn describe(&self, address: u64) -> String {
         match self.symbol(address).map(|it| (it.module, it.function)) {
             Some((module, Some((name, offset)))) => format!("{module}`{name}+{offset:#x}"),
@@ -99,7 +100,7 @@ fn from_first_instruction(mut values: RegisterValues, memory: Memory) -> Option<
     Some(values)
 }
 
-/// For code without unwind tables.
+/// Finds the caller's frame through `%rbp`, for code that has no unwind tables.
 fn by_frame_pointer(mut values: RegisterValues, memory: Memory) -> Option<RegisterValues> {
     let frame =
         Some(values[DWARF_FRAME_POINTER]).filter(|&it| it >= values[DWARF_STACK_POINTER])?;

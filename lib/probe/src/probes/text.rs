@@ -26,7 +26,7 @@ pub enum Role {
     SignalMask,
     /// The start of a probed function.
     Entry,
-    /// A return or jump in the function that starts there.
+    /// A return or jump in the function that starts at this address.
     Edge(u64),
 }
 
@@ -42,7 +42,7 @@ pub struct Site {
 
 #[derive(Clone)]
 pub struct Text {
-    /// `/proc/PID/mem`, which can write to code, and while threads run.
+    /// `/proc/PID/mem`, which can write to read-only code, even while threads run.
     memory: Rc<File>,
     sites: BTreeMap<u64, Site>,
     unplanted: Vec<(u64, Role)>,
@@ -92,7 +92,7 @@ impl Text {
         self.memory.write_all_at(bytes, address)
     }
 
-    /// Like [`Self::write`], for use while this is borrowed.
+    /// Gives a function that does what [`Self::write`] does, without borrowing `self`.
     pub fn writer(&self) -> impl Fn(u64, &[u8]) -> Option<()> + use<> {
         let memory = self.memory.clone();
         move |address, bytes| memory.write_all_at(bytes, address).ok()
@@ -158,15 +158,17 @@ impl Text {
         self.exchange(&changes);
     }
 
-    /// Writes the breakpoints that a parent got just after it was copied.
+    /// In a new child, writes the breakpoints that its parent got between the `fork` and our
+    /// hearing of it.
     pub fn replant(&self) {
         let planted = self.sites.iter().filter(|(_, site)| !site.is_lifted);
         let changes = planted.map(|(&address, site)| (address, site.original, BREAKPOINT));
         self.exchange(&Vec::from_iter(changes));
     }
 
-    /// At each address, in order, replaces the first byte with the second. Any
-    /// other byte was put there by the program, or by unloading, and stays.
+    /// Applies changes of the form (address, old byte, new byte), sorted by address. A byte
+    /// that is not the old one is left alone, since the program has changed or unmapped that
+    /// code.
     fn exchange(&self, changes: &[(u64, u8, u8)]) {
         for page in changes.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
             let (first, last) = (page[0].0, page[page.len() - 1].0);

@@ -19,11 +19,12 @@ use std::{io, ptr};
 
 const REPEAT: Duration = Duration::from_millis(5);
 
-/// The bell that caught signals ring.
+/// Where the signal handler notes the signals that it has caught.
 static CATCHER: AtomicPtr<Bell> = AtomicPtr::new(ptr::null_mut());
 
 thread_local! {
-    /// Never freed, since a signal may arrive at any time.
+    /// The thread's bell is never freed, since a signal that points to it may arrive at any
+    /// time.
     static BELL: io::Result<&'static Bell> = Bell::new();
 }
 

@@ -29,7 +29,7 @@ impl Held {
         let (words, variables) = (pointers(&image.words), pointers(&image.variables));
         let by_shell = [&[c"/bin/sh".as_ptr(), image.path.as_ptr()], &words[1..]].concat();
         let (mut far_end, gate) = io::pipe()?;
-        // While it is ignored, a child's status is thrown away.
+        // While SIGCHLD is ignored, the kernel throws a child's status away.
         if signals::is_ignored(libc::SIGCHLD) {
             signals::set_ignored(libc::SIGCHLD, false);
         }

@@ -162,7 +162,7 @@ pub fn restart(tid: u32, how: Restart, signal: i32) -> bool {
 pub fn related_tid(tid: u32) -> Option<u32> {
     // SAFETY: the request writes one word.
     let id = unsafe { fetch::<u64>(libc::PTRACE_GETEVENTMSG, tid, 0) }?;
-    // If it was killed meanwhile, that was its status.
+    // If the thread was killed meanwhile, the word is its exit status and not an id.
     SignalInfo::of(tid).map(|_| id as u32)
 }
 
@@ -212,8 +212,8 @@ pub fn syscall_stop(tid: u32) -> io::Result<SyscallStop> {
 pub struct SignalInfo(libc::siginfo_t);
 
 impl SignalInfo {
-    /// That of the signal at which the thread has stopped, unless it was killed
-    /// since and has moved on to its last stop.
+    /// Describes the signal at which the thread has stopped. Gives `None` if the thread has
+    /// been killed since, and has moved on to its last stop.
     pub fn of(tid: u32) -> Option<Self> {
         const LAST_STOP: (i32, i32) = (libc::SIGTRAP, libc::PTRACE_EVENT_EXIT << 8 | libc::SIGTRAP);
         // SAFETY: the request writes a `siginfo_t`.
@@ -221,7 +221,7 @@ impl SignalInfo {
         ((info.si_signo, info.si_code) != LAST_STOP).then_some(Self(info))
     }
 
-    /// Makes it that of the signal at which the thread has stopped.
+    /// Replaces the description of the signal at which the thread has stopped with this one.
     pub fn apply(&self, tid: u32) {
         // SAFETY: the request reads a `siginfo_t`.
         unsafe { store(libc::PTRACE_SETSIGINFO, tid, 0, &self.0) }

@@ -19,7 +19,8 @@ pub struct Call {
     pub(super) syscall: &'static Syscall,
     pub(super) registers: [u64; 6],
     pub(super) detail: Detail,
-    /// The kernel overwrites a socket address's room with its full length.
+    /// The size of the buffer for a socket address. It is read at the entry, because the
+    /// kernel overwrites it with the address's full length.
     pub(super) socket_room: usize,
     values: [Option<Value>; 6],
 }

@@ -58,7 +58,8 @@ pub(super) fn number_at(bytes: &[u8], offset: usize, size: usize) -> u64 {
     LittleEndian::read_uint(&bytes[offset..], size)
 }
 
-/// Each method gives nothing where memory can't be read; the pointer is then shown.
+/// Reads what a call's arguments point to. Each method gives `None` where memory can't be
+/// read, and the bare pointer is then shown.
 pub(super) struct Reader<'a> {
     pub call: &'a Call,
     pub memory: Memory,
@@ -99,7 +100,7 @@ impl Reader<'_> {
                 const PAIR: Shape = Shape::Array(&Shape::Scalar(4, Type::Int), Count::Fixed(2));
                 self.at(address, &PAIR)
             }
-            // No child had one to give.
+            // A result of 0 means that no child has changed state, so no status was written.
             Type::Out(Shape::WaitStatus) if self.result == Some(0) => None,
             Type::Out(shape) | Type::InOut(shape) => self.expand(address, shape),
             _ => None,

@@ -12,7 +12,7 @@ pub(super) enum Type {
     /// A 32-bit number that reads best in hexadecimal.
     Hex,
     LongHex,
-    /// A user or group: unsigned, but for -1.
+    /// A user or group id, which is shown as unsigned unless it is -1.
     Id,
     /// Permission bits.
     Mode,
@@ -47,7 +47,7 @@ pub(super) enum Type {
     InOut(&'static Shape),
     /// Points to a structure that stands for arguments, and is always shown.
     Inline(&'static Shape),
-    /// Other arguments tell.
+    /// The type depends on the other arguments, and this function finds it.
     Depends(fn(&[u64; 6]) -> Type),
     /// Not used in this form of the call.
     Unused,

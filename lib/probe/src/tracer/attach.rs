@@ -44,7 +44,8 @@ impl Tracer {
             return Ok(());
         }
         if let Err(cause) = ptrace::seize(tid, self.ptrace_options()) {
-            // One that a seized thread has made is announced by its creator.
+            // A thread that a seized thread created is traced already, and its creator will
+            // report it.
             let is_ours = procfs::tracer_of(tid) == Some(process::own_tid());
             return match is_ours || procfs::has_ended(tid) {
                 true => Ok(()),

@@ -14,7 +14,8 @@ use std::time::Instant;
 pub(super) struct Command {
     pub pid: u32,
     pub name: OsString,
-    /// Until its `execve` has succeeded, it runs our code.
+    /// Set until its `execve` has succeeded. Before that, the child is still running our
+    /// code.
     pub startup: Option<Startup>,
     pub status: Option<Status>,
     pub shares_job_control: bool,
@@ -49,7 +50,8 @@ impl Tracer {
         let pid = child.pid;
         let mut flags = tracer.ptrace_options();
         if wants_filter {
-            // Better ended with us than left with calls that fail.
+            // Without a tracer, the calls that the filter selects would fail. So if we die,
+            // the kernel is to kill the command too.
             flags |= libc::PTRACE_O_TRACESECCOMP | libc::PTRACE_O_EXITKILL;
         }
         ptrace::seize(pid, flags).map_err(|cause| Error::refused(pid, cause))?;
@@ -90,7 +92,9 @@ impl Tracer {
         self.command.as_ref().is_some_and(|it| it.startup.is_some())
     }
 
-    /// Watches the calls that we make in the child before it is the command, and hides them.
+    /// Whether a system call is the command's, and so may be reported. The calls that our
+    /// own code makes in the child before `execve` are not, but they tell whether the filter
+    /// was installed and why `execve` failed.
     pub(super) fn is_commands_own(&mut self, stop: Stop, place: &SyscallStop) -> bool {
         let Some(startup) = self.command.as_mut().and_then(|it| it.startup.as_mut()) else {
             return true;
@@ -106,8 +110,8 @@ impl Tracer {
         startup.number == libc::SYS_execve as u64 && stop != Stop::Seccomp
     }
 
-    /// Makes Ctrl-Z stop this process when the command has stopped, and not before:
-    /// the command needs us to get to its handler.
+    /// Makes Ctrl-Z stop this process only after the command has stopped. If we stopped
+    /// first, nobody would deliver the signal to the command.
     pub fn share_job_control(&mut self) {
         if let Some(command) = &mut self.command {
             command.shares_job_control = true;
@@ -115,7 +119,8 @@ impl Tracer {
         }
     }
 
-    /// The shell waits for this process, not for the command.
+    /// Stops this process when job control has stopped the command, because the shell
+    /// watches this process and not the command.
     pub(super) fn stop_with_command(&self, tid: u32, signal: i32) {
         if let Some(command) = &self.command
             && command.shares_job_control

@@ -23,13 +23,14 @@ use waiting::Waiter;
 pub struct Tracer {
     options: Options,
     tasks: FxHashMap<u32, Task>,
-    /// New threads whose first report came before their creator's.
+    /// The stops of new threads that were reported before their creators' `clone` was.
     unclaimed: FxHashMap<u32, Stop>,
     /// The thread of the last event, if it is still stopped.
     current: Option<Current>,
     command: Option<Command>,
     filtered: bool,
-    /// Whether a process has a filter of its own besides, whose refusals outrank our stops.
+    /// Whether a process has installed a seccomp filter of its own. If that filter refuses a
+    /// call, ours does not get to stop it, so every call must be stopped at its entry.
     has_rival_filter: bool,
     waiter: Waiter,
     alarm: Alarm,
@@ -41,20 +42,22 @@ pub struct Tracer {
 #[derive(Default)]
 struct Task {
     pid: u32,
-    /// Until its first stop, the creator to report there.
+    /// Set until its [`Kind::Started`](crate::Kind::Started) is reported. It holds the
+    /// thread that created it, if that is known.
     unannounced: Option<Option<u32>>,
     /// The reported system call that it is in.
     call: Option<Call>,
-    /// Whether that was reported before the filter ran.
+    /// Whether that call was reported at its entry, so that the seccomp stop which follows
+    /// must not report it again.
     entry_counted: bool,
-    /// The ignored signals since a call was last seen to succeed.
+    /// How many ignored signals it has had since one of its calls was last seen to succeed.
     restarts: u8,
     stopped_by_job_control: bool,
-    /// Past its last stop.
+    /// Whether it is exiting, and so will not stop again.
     exiting: bool,
-    /// To be detached at its next stop.
+    /// Whether it is to be detached at its next stop.
     leaving: bool,
-    /// Stops at every system call, reported or not.
+    /// Whether it stops at every system call, even those that are not reported.
     watched: bool,
 }
 
@@ -137,7 +140,8 @@ impl Tracer {
         self.alarm.waker()
     }
 
-    /// Sends a signal to a process, if it is still traced and so can't be another.
+    /// Sends a signal to a process if it is still traced. Otherwise its id might have passed
+    /// to another process.
     pub fn signal(&self, pid: u32, signal: i32) {
         if self.has_process(pid) {
             process::send_signal(pid, signal);
@@ -158,7 +162,7 @@ impl Tracer {
         }
     }
 
-    /// Like [`Self::next`], but returns at stops that mean no event too.
+    /// Like [`Self::next`], but also returns, with `None`, at a stop that is not an event.
     pub(crate) fn step(&mut self) -> Result<Option<Wake>, Error> {
         self.resume();
         if self.tasks.is_empty() {
@@ -206,7 +210,8 @@ impl Tracer {
         self.tasks.get(&tid).is_some_and(|task| !task.exiting)
     }
 
-    /// Has the thread detached at the end of its stop, unless it needs us.
+    /// Has the thread detached when it is next resumed, unless it is under our seccomp
+    /// filter and so can't run without us.
     pub(crate) fn let_go(&mut self, tid: u32) {
         let leaving = !self.filtered;
         self.tasks.entry(tid).and_modify(|it| it.leaving = leaving);
@@ -254,8 +259,8 @@ impl Tracer {
         self.signal(pid, libc::SIGSTOP);
     }
 
-    /// Lets every process go on untraced. Those under a filter can't, and are
-    /// served in silence until they end.
+    /// Lets every process go on untraced. Those under our seccomp filter can't, so this
+    /// keeps resuming them, and reports nothing, until they end.
     pub fn detach(&mut self) {
         if let Some(command) = &self.command
             && command.startup.is_some()
@@ -279,7 +284,8 @@ impl Tracer {
         self.forget_departed_leaders();
     }
 
-    /// A leader that has exited neither stops nor reports while other threads live.
+    /// Stops waiting for main threads that have exited. The kernel reports nothing more of
+    /// one while other threads of its process live.
     fn forget_departed_leaders(&mut self) {
         let current = self.current.map(|current| current.tid);
         self.tasks.retain(|&tid, task| {

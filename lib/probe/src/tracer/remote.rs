@@ -7,7 +7,8 @@ use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, VectorState};
 use crate::{Registers, Signal};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 
-/// The kernel resets the handler of one of these that is raised while blocked.
+/// Signals that are never blocked in a borrowed thread. If an instruction raises one of
+/// these while it is blocked, the kernel resets the program's handler.
 const FAULTS: u64 = signal_bit(SIGBUS)
     | signal_bit(SIGFPE)
     | signal_bit(SIGILL)
@@ -47,7 +48,8 @@ impl Tracer {
         }
     }
 
-    /// Serves no other thread until this one has stopped again, which it must soon.
+    /// Reports no other thread until this one has stopped again. The caller must know that
+    /// it soon will.
     pub(crate) fn serve_next(&mut self, tid: u32) {
         self.waiter.favour(tid);
     }
@@ -67,7 +69,8 @@ impl<'a> Remote<'a> {
         })
     }
 
-    /// For code that will step or meet breakpoints.
+    /// Unblocks SIGTRAP, as is needed before the thread is single-stepped or may hit a
+    /// breakpoint.
     pub fn allow_traps(&mut self) {
         ptrace::set_signal_mask(self.tid, (self.mask | !FAULTS) & !signal_bit(SIGTRAP));
     }
@@ -136,7 +139,9 @@ impl<'a> Remote<'a> {
             registers = ptrace::registers(self.tid)?;
             match halt {
                 Halt::Syscall if registers.syscall_address() == gate => {
-                    // The result is taken for a system call's number: make that harmless.
+                    // The function has returned to the gate, where the kernel takes its
+                    // result for the number of a system call. Replace that with a harmless
+                    // call.
                     let result = registers.replace_syscall(libc::SYS_getpid);
                     ptrace::set_registers(self.tid, &registers);
                     self.run(Restart::ToSyscall)?;
@@ -152,7 +157,8 @@ impl<'a> Remote<'a> {
         result
     }
 
-    /// Ends in a pause, from which the kernel restarts an interrupted system call.
+    /// Restores the registers and leaves the thread paused. When it is resumed from a pause,
+    /// the kernel restarts any system call that it was in when we borrowed it.
     fn put_back(&mut self, registers: &Registers) -> Option<()> {
         ptrace::set_registers(self.tid, registers);
         self.missed_a_pause = false;
@@ -164,7 +170,7 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// From a pause, makes the thread get this SIGTRAP.
+    /// Makes a paused thread get this SIGTRAP when it is resumed.
     pub fn raise_trap(mut self, signal: &SignalInfo) -> Option<()> {
         self.allow_traps();
         process::signal_thread(self.tid, SIGTRAP);
@@ -179,7 +185,7 @@ impl<'a> Remote<'a> {
         Some(())
     }
 
-    /// From a stop at one signal, makes the thread get another.
+    /// Makes a thread that has stopped at a signal get this signal in its place.
     pub fn substitute(&mut self, signal: &SignalInfo) {
         signal.apply(self.tid);
         let stop = Stop::Signal(signal.decode().number);

@@ -1,4 +1,5 @@
-//! Stands in for the command: a signal to this process reaches it, once.
+//! Makes this process stand in for the command, so that a signal sent to it reaches the
+//! command exactly once.
 
 use super::Tracer;
 use crate::sys::ptrace::Stop;
@@ -9,7 +10,8 @@ use std::process::ExitCode;
 use trtools_inherited::{Witness, shares_group};
 
 pub(super) struct StandIn {
-    /// Kept while the command lives.
+    /// Tells whether a signal went to our whole process group, and so has reached the
+    /// command already. It is kept while the command lives.
     pub witness: Option<Witness>,
     keyboard_interrupt: bool,
 }
@@ -20,13 +22,16 @@ impl Tracer {
     /// This must be the only thread.
     pub fn stand_in(&mut self) {
         if self.command.is_none() {
-            // A script's background job ignores it, and `kill -INT` must still end one.
+            // A script's background jobs start with SIGINT ignored, but `kill -INT` must
+            // still end this one.
             signals::set_ignored(SIGINT, false);
         }
         self.catch(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM]);
-        // Our `ulimit -t` is not the command's business, but must not leave breakpoints in it.
+        // If we run out of CPU time, the signal is not passed on. It is caught so that we
+        // take our breakpoints out before we end.
         self.catch(&[SIGXCPU]);
-        // So that output over `ulimit -f` fails as on a full disk.
+        // With this ignored, output past `ulimit -f` is an ordinary error, as on a full
+        // disk.
         signals::set_ignored(SIGXFSZ, true);
         self.share_job_control();
         if let Some(command) = &mut self.command {
@@ -37,7 +42,8 @@ impl Tracer {
         }
     }
 
-    /// Whether `wake` was a signal that is the command's to take.
+    /// Sends a caught signal on to the command, unless it has had it already. Gives whether
+    /// the signal was meant for the command, so that the caller need not hear of it.
     pub(super) fn passes_on(&mut self, wake: Wake) -> bool {
         let (Wake::Signal { number, sender }, Some(command)) = (wake, &mut self.command) else {
             return false;
@@ -59,7 +65,8 @@ impl Tracer {
     /// a shell's loop stops.
     pub fn finish(&mut self) -> ExitCode {
         self.detach();
-        // The command's stops are no longer reported, nor does it need us to reach a handler.
+        // Now that the command is detached, we won't hear when it stops and it doesn't need
+        // us to deliver signals. So Ctrl-Z may stop us directly again.
         if self
             .command
             .as_ref()

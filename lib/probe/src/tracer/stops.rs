@@ -6,8 +6,9 @@ use crate::sys::{process, seccomp};
 use crate::{Error, Event, Kind, Status, procfs};
 use std::io;
 
-/// A call that begins again waits its whole timeout again, so a stream of ignored
-/// signals could keep it from ever ending. One in this many is left to interrupt it.
+/// We restart a call that an ignored signal interrupted. It then waits its whole timeout
+/// again, so a stream of such signals could keep it from ever ending. To prevent that, one
+/// signal in this many is left to interrupt it.
 const MAX_RESTARTS: u8 = 64;
 
 impl Tracer {
@@ -61,12 +62,13 @@ impl Tracer {
 
     fn on_signal(&mut self, tid: u32) -> Option<Kind> {
         let signal = SignalInfo::of(tid)?.decode();
-        // Breakpoints come this way too, and must stay cheap.
+        // Breakpoints arrive as SIGTRAP, and must not pay for a look at `/proc`.
         if signal.number != libc::SIGTRAP
             && interruptions::would_discard(tid, signal.number)
             && let Some(task) = self.tasks.get_mut(&tid)
         {
-            // Untraced, it would have woken nobody.
+            // Without a tracer, the kernel would have dropped this signal and interrupted no
+            // call.
             task.restarts = (task.restarts + 1) % MAX_RESTARTS;
             if task.restarts != 0 {
                 interruptions::undo(tid);
@@ -89,8 +91,9 @@ impl Tracer {
         let syscall = Some(place);
         self.current = Some(Current { tid, stop, syscall });
         let task = self.tasks.get_mut(&tid).expect("the caller found it");
-        // A watched thread stops at the entry, and again in the filter.
-        // Another filter may keep it from ours, and then the entry is what counts.
+        // Under our filter, a thread that stops at every call stops twice: at the entry, and
+        // again in the filter. Only one is reported. That is normally the second, but it is
+        // the first if another filter may refuse the call before ours stops it.
         let counts_entry = stop == Stop::Syscall && self.has_rival_filter;
         let is_entry = matches!(place, SyscallStop::Entry(_));
         let was_counted = std::mem::replace(&mut task.entry_counted, counts_entry && is_entry);
@@ -142,15 +145,18 @@ impl Tracer {
         }
     }
 
-    /// A report from a thread that no creator has announced yet.
+    /// Handles a stop of a thread that we don't know, usually because its creator's `clone`
+    /// has not been reported yet.
     fn on_stranger(&mut self, tid: u32, stop: Stop) {
         match stop {
-            // Killed with its process, whose end must not wait for it.
+            // It was killed with its process, whose end is not reported until this thread is
+            // resumed.
             Stop::Exiting => drop(ptrace::restart(tid, Restart::Continue, 0)),
             Stop::Departed => {}
             Stop::Ended(status) => {
                 self.unclaimed.remove(&tid);
-                // Detached already, but still our child.
+                // The command may have been detached, but it is still our child, so its
+                // status comes here.
                 if let Some(command) = self.command.as_mut().filter(|it| it.pid == tid) {
                     command.end(status);
                 }
@@ -189,7 +195,8 @@ impl Tracer {
         Ok(Kind::Exited { status, last })
     }
 
-    /// A process that is killed as it forks never announces the child.
+    /// Takes on the children of a process that has ended. If it was killed as it forked, the
+    /// kernel never reported the fork.
     fn adopt_orphans(&mut self, leaving: bool) {
         let is_orphan = |&tid: &u32| {
             procfs::process_of(tid) == Some(tid)

@@ -39,7 +39,8 @@ impl Waiter {
         }
     }
 
-    /// The next stop among that many threads, or none if a signal came first.
+    /// The next stop of any of the traced threads, of which there are `threads`. Gives
+    /// `None` if a signal ended the wait first.
     pub fn next(&mut self, threads: usize) -> io::Result<Option<(u32, Stop)>> {
         if let Some(tid) = self.favourite.take() {
             return Ok(Some((tid, self.wait_for(tid))));
@@ -85,7 +86,8 @@ impl Waiter {
             return self.ready.remove(index).expect("it was just found").1;
         }
         loop {
-            // The end of a leader, and an `exec`, wait for the other threads' ends.
+            // The kernel reports neither the end of a main thread nor an `exec` until the
+            // other threads have ended, so let those that are exiting finish.
             for (other, stop) in self.ready.iter_mut().filter(|it| it.1 == Stop::Exiting) {
                 ptrace::restart(*other, Restart::Continue, 0);
                 *stop = Stop::Departed;

@@ -11,9 +11,10 @@ use iced_x86::{Mnemonic, OpKind, Register};
 /// The size of a slot.
 pub const SLOT: usize = 32;
 
-/// `jmp *0(%rip)`, which the destination follows.
+/// `jmp *0(%rip)`, which jumps to the address in the eight bytes after it.
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
-/// `push 18(%rip)`, at a slot's start: the last word of the slot.
+/// `push 18(%rip)`. At the start of a slot, it pushes the slot's last word, which holds the
+/// return address.
 const PUSH_LAST_WORD: [u8; 6] = [0xff, 0x35, SLOT as u8 - 14, 0, 0, 0];
 
 /// An instruction that can be carried out away from its place.
@@ -21,7 +22,7 @@ const PUSH_LAST_WORD: [u8; 6] = [0xff, 0x35, SLOT as u8 - 14, 0, 0, 0];
 pub struct Displaced {
     instruction: Instruction,
     bytes: Vec<u8>,
-    /// Where its displacement is, or would be.
+    /// The offset of its displacement in `bytes`, or its length if it has none.
     displacement_at: usize,
 }
 
@@ -116,7 +117,8 @@ impl Displaced {
         }
     }
 
-    /// Where the thread is afterwards, if the instruction changes nothing else.
+    /// Where the thread goes next, if the instruction changes nothing but the instruction
+    /// pointer and so need not be run.
     pub fn emulate(&self, registers: &Registers) -> Option<u64> {
         let instruction = &self.instruction;
         if self.is_direct_jump() && self.is_taken(registers) {
@@ -165,10 +167,12 @@ impl Displaced {
         Some(bytes)
     }
 
-    /// The indirect call's operand, jumped through after the push.
+    /// Turns an indirect call into a jump through the same operand, to run at `address` once
+    /// the return address has been pushed.
     fn call_as_jump(&self, address: u64) -> Option<Vec<u8>> {
         let mut bytes = self.moved_to(address)?;
-        // No prefix is 0xff, the opcode. The next byte says call (2) or jump (4).
+        // The first 0xff is the opcode, since no prefix has that value. Three bits of the
+        // next byte select a call (2) or a jump (4).
         let mode = memchr::memchr(0xff, &bytes)? + 1;
         bytes[mode] = bytes[mode] & 0b11_000_111 | 4 << 3;
         if self.instruction.memory_base() == Register::RSP {

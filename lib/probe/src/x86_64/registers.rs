@@ -40,7 +40,7 @@ impl Registers {
         memory.read_u64(self.0.rsp)
     }
 
-    /// What the stack pointer will be there.
+    /// What the stack pointer will be once it has returned.
     pub fn sp_after_return(&self) -> u64 {
         self.0.rsp.wrapping_add(8)
     }
@@ -113,7 +113,8 @@ impl Registers {
         self.0.orig_rax as i64
     }
 
-    /// At a system call's entry, makes it another, and gives its number.
+    /// At a system call's entry, replaces the call with another, and gives the number that
+    /// it had.
     pub(crate) fn replace_syscall(&mut self, number: i64) -> u64 {
         std::mem::replace(&mut self.0.orig_rax, number as u64)
     }
@@ -136,7 +137,8 @@ impl Registers {
         Self(r)
     }
 
-    /// The caller is to store the return address at the new stack pointer.
+    /// These registers, changed to call `function`. The caller must store the return address
+    /// at the new stack pointer.
     pub(crate) fn for_call(self, function: u64) -> Self {
         const DIRECTION_FLAG: u64 = 1 << 10;
         let mut r = self.diverted(function).0;

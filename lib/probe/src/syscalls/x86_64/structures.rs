@@ -83,7 +83,7 @@ pub const SIGACTION: Shape = Shape::Record(
 pub const STACK: Shape =
     record! { kernel::sigaltstack { ss_sp: Pointer, ss_flags: SIGNAL_STACK, ss_size: Ulong } };
 
-/// As much as its first version has.
+/// The members that the first version of `struct clone_args` has.
 pub const CLONE_ARGS: Shape = Shape::Record(
     kernel::CLONE_ARGS_SIZE_VER0 as usize,
     &[
