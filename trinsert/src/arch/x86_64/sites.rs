@@ -4,6 +4,10 @@
 //! last hot instruction. The stub pushes a slot and calls a hook, which pops it.
 //! At entries and exits the flags and the red zone are dead, and the stack
 //! pointer is at the return address, so one unwind rule serves every stub.
+//!
+//! The test is inline because calling the hook to make it costs several times as
+//! much when tracing is off. Stubs stay beside their function because a cold section
+//! is both slower and larger. Patched no-ops would be cheaper, but need writable code.
 
 use super::exits::{Exit, Way};
 use super::flow::{self, Operand};
