@@ -10,7 +10,7 @@ pub struct Edits(Vec<(Range<usize>, String)>);
 impl Edits {
     /// Inserts whole lines before a statement.
     pub fn before(&mut self, statement: &Statement, lines: &str) {
-        // The statement's own indentation serves the first line.
+        // The first line reuses the indentation that is already before the statement.
         let text = format!("{}\t", lines.trim_start_matches('\t'));
         self.0.push((statement.start..statement.start, text));
     }

@@ -127,7 +127,8 @@ struct File<'a> {
     input: &'a str,
     source: &'a str,
     options: &'a Options,
-    /// With `-v`, every function may need its line's number.
+    /// The offsets of the line ends, found once, since `-v` may need a line number for every
+    /// function.
     line_ends: OnceCell<Vec<usize>>,
 }
 
@@ -182,7 +183,7 @@ impl<'a> File<'a> {
                 (Some(reason), _) => self.note(function, reason.why),
             }
         }
-        // One flag can leave out every function of a file.
+        // One compiler flag can rule out every function of a file, so warn once for each reason.
         for (why, functions) in surprises {
             for some in functions.chunks(if self.options.verbose { 1 } else { usize::MAX }) {
                 trtools_cli::warn(self.left_out(some, why));
@@ -250,7 +251,7 @@ impl<'a> File<'a> {
         let mut blocks = BTreeMap::new();
         let mut own = BlockWriter::new(".Ltrnames".into(), self.source);
         rewriter.mend(&mut edits);
-        // First, so that a hook after a call comes before any stubs there.
+        // This comes first, so that a hook after a call is placed before any stubs at that point.
         let traits = rewriter.announce_children(&mut edits);
         own.set_traits(traits);
         for numbered in functions {
@@ -271,8 +272,8 @@ impl<'a> File<'a> {
         let section = names::SECTION;
         let mut tail = format!("\n\t.hidden\t_trmask\n\t.section\t{section},\"aw\",@progbits\n");
         tail += &own.finish();
-        // A group of its own: in the function's, the names would keep an
-        // unused function from `--gc-sections`.
+        // The names get a COMDAT group of their own. In the function's group they would stop
+        // `--gc-sections` from removing the function when it is unused.
         for (group, block) in blocks {
             let group = String::from_utf8_lossy(group);
             tail +=

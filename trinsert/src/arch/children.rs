@@ -1,12 +1,13 @@
-//! What a file does that lets a thread be mistaken for another, or moves it between stacks.
+//! Finds a file's uses of `vfork`, `clone` and coroutines. The first two could make the runtime
+//! mistake a child for its parent, and the last move a thread between stacks.
 
 use crate::asm::{self, Kind, Listing, Statement};
 use rustc_hash::FxHashSet;
 use trtools_format::names::{HIDES_CHILDREN, SWITCHES_STACKS};
 
-/// The file's traits. `movers` are the words that can move the thread pointer.
-/// `announce` gets each statement that names `vfork` or `clone`, with that name,
-/// and returns whether the runtime will be told of the child.
+/// Returns the file's traits, the flags for its table of names. `movers` are the words that can
+/// move the thread pointer. `announce` gets each statement that names `vfork` or `clone`, with
+/// that name, and returns whether the runtime will be told of the child.
 pub fn traits(
     listing: &Listing,
     movers: &[&str],
@@ -14,7 +15,7 @@ pub fn traits(
 ) -> u32 {
     let signs = [&["vfork", "clone", "makecontext", "swapcontext"], movers].concat();
     let mentions = listing.mentioning(&signs);
-    // A program may have a `clone` of its own.
+    // Ignore names that the file defines itself: a program may have its own function `clone`.
     let defined: FxHashSet<_> = (mentions.iter())
         .filter(|s| s.kind == Kind::Label)
         .map(|s| s.name)

@@ -22,7 +22,7 @@ pub enum Arch {
 
 /// Why a function gets no trace points.
 pub struct LeftOut {
-    /// The reason, to follow the function's name.
+    /// The reason, which a message prints after the function's name.
     pub why: &'static str,
     /// Whether the user would have expected it to be traced.
     pub surprising: bool,
@@ -63,7 +63,7 @@ pub trait Rewriter {
     /// Adds a function's trace points to `edits`, and its records to `names`.
     fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits);
 
-    /// Takes the code for a kernel's from now on. Returns whether it knows how to.
+    /// Treats the code as a kernel's from now on. Returns false if this architecture can't.
     fn target_kernel(&mut self) -> bool {
         false
     }

@@ -9,8 +9,8 @@ pub fn undo_spacing(text: &[u8]) -> Option<Vec<u8>> {
     if memchr_iter(b',', text).any(|comma| text.get(comma + 1) != Some(&b' ')) {
         return None;
     }
-    // That alone can be chance. gcc writes `.type f, @function` and clang
-    // `.type f,@function`, so one space more than that settles it.
+    // A space after every comma could be chance. gcc writes `.type f, @function` and clang
+    // `.type f,@function`, so one more space than that proves that `sed` ran.
     let clang = [&b"\t.addrsig"[..], b"\t.Lfunc_end", b"\n.Lfunc_end"]
         .iter()
         .any(|sign| contains(text, sign))

@@ -79,7 +79,8 @@ pub(super) fn find<'a>(listing: &Listing<'a>) -> Vec<Function<'a>> {
                 if statement.is_directive(b".size") {
                     let (sized, size) = leading_symbol(statement.operands);
                     open = sized != function.name;
-                    // Without its comments, this is how clang's own functions show.
+                    // clang's own functions have `func_end` in their `.size`, even without
+                    // comments.
                     function.handwritten |= !open && clang && !contains(size, b"func_end");
                 }
                 continue;
@@ -111,7 +112,7 @@ fn add_aliases<'a>(functions: &mut [Function<'a>], symbols: &Symbols<'a>) {
     let mut owners: FxHashMap<&[u8], usize> =
         (functions.iter().map(|function| function.name).zip(0..)).collect();
     for &(alias, target) in &symbols.aliases {
-        // An indirect function is set to its resolver, which is other code.
+        // An ifunc's symbol is set to its resolver, which is different code, so it is no alias.
         if let Some(&owner) = owners.get(target)
             && !symbols.indirect.contains(alias)
             && owners.insert(alias, owner).is_none()

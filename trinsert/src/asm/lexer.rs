@@ -15,7 +15,7 @@ pub enum Kind {
     InlineEnd,
 }
 
-/// The comments of clang's that tell something.
+/// The comments in clang's output that the rewriter relies on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hint {
     /// None of them.
@@ -256,7 +256,7 @@ fn string_end(text: &[u8], quote: usize) -> usize {
     text.len()
 }
 
-/// Passes `'c`, `'\c` and the same with a closing quote.
+/// The offset just after a character constant: `'c` or `'\c`, with or without a closing quote.
 fn character_end(text: &[u8], quote: usize) -> usize {
     let length = match text[quote + 1..] {
         [b'\\', _, b'\'', ..] => 4,

@@ -13,10 +13,10 @@ use std::{env, iter};
 use tempfile::TempDir;
 use trtools_cli::Output;
 
-/// A folder that nobody else can write to: what is in it goes into programs.
+/// The cache folder. Nobody else may write to it, because its files are linked into programs.
 pub struct Cache {
     folder: PathBuf,
-    /// The last resort, which lasts for one command.
+    /// A folder for this one command, if no lasting one can be used.
     temporary: Option<TempDir>,
 }
 

@@ -8,8 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// These would hand back objects that were never instrumented, or were
-/// numbered by another ordfile.
+/// Compiler caches are skipped, since they would hand back objects that were never
+/// instrumented, or were numbered by another ordfile.
 const CACHES: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
 pub enum Family {
@@ -52,7 +52,8 @@ impl<'a> Compiler<'a> {
         trtools_cli::find_program(self.program.as_os_str())?.canonicalize()
     }
 
-    /// Goes by the name where it can, since asking costs as much as a small compile.
+    /// Whether it is gcc or clang. The name decides where it can, since running the compiler to
+    /// ask costs as much as a small compile.
     pub fn family(&self) -> Result<Family> {
         let file = self.file().map_err(|mut cause| {
             if cause.kind() == io::ErrorKind::NotFound {

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::Command;
 
 const STEP: &str = "--step";
-/// trcc's own words, which can't go in `-wrapper` since they may hold commas.
+/// The variable that passes trcc's options to each step. `-wrapper` would split them at commas.
 const OWN_WORDS: &str = "TRCC_STEP_OPTIONS";
 const SEPARATOR: u8 = 0x1f;
 /// Set when the assembler may get a file that no compile step has just written.
@@ -67,7 +67,7 @@ pub fn run_step(step: &[OsString], options: &Options) -> Result<u8> {
     if (name == "as" || name.ends_with("-as"))
         && env::var_os(SAVED_ASSEMBLY).is_some()
         && let Some((input, flags)) = arguments.split_last()
-        // With -pipe, the last word is the object.
+        // With -pipe there is no input file, and the last word is the object after `-o`.
         && flags.last().is_none_or(|flag| flag != "-o")
         && let Some(assembly) = unit::saved(Path::new(input), options)?
     {
@@ -77,7 +77,7 @@ pub fn run_step(step: &[OsString], options: &Options) -> Result<u8> {
 }
 
 fn compile(mut command: Command, arguments: &[OsString], options: &Options) -> Result<u8> {
-    // To the compiler proper, unlike the driver, these two take a file as -MF does.
+    // For the compiler proper, unlike the driver, -MD and -MMD take a file as -MF does.
     let spelled_as_driver = super::response::expand(arguments)?.into_iter().map(|word| {
         if word == "-MD" || word == "-MMD" {
             "-MF".into()

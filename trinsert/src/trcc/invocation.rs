@@ -23,13 +23,13 @@ const MAKES_NO_CODE: &str = "-E -S -M -MM -fsyntax-only -### --version --help --
 const SOURCE_EXTENSIONS: &str = "c i cc cp cxx cpp CPP c++ C CC CXX ii cppm m mi mm M mii f for F f90 F90 f95 f03 f08 ll bc pcm";
 const HEADER_EXTENSIONS: &str = "h hh H hp hxx hpp HPP h++ tcc";
 
-/// The beginnings of the options that the runtime must be compiled with too.
+/// Prefixes of the options that the runtime must be compiled with too.
 const TARGET_PREFIXES: &str = "-m -B -EB -EL -target --target= --sysroot -specs --specs \
     --config --gcc-toolchain= -fcf-protection -DTRTOOLS_";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Goal {
-    /// Text, a precompiled header or an answer: nothing to instrument.
+    /// Text, a precompiled header, or an answer such as `--version`'s: nothing to instrument.
     #[default]
     Other,
     /// Objects, by `-c` or `-r`.
@@ -55,7 +55,7 @@ pub struct Invocation<'a> {
     /// standard error for a "no".
     pub is_probe: bool,
     pub target_flags: Vec<OsString>,
-    /// The place of a `crtend.o`, which must stay behind all other code.
+    /// The index of `crtend.o` among the arguments. It must be linked after all other code.
     pub closing_object: Option<usize>,
 }
 

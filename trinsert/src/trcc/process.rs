@@ -37,7 +37,7 @@ pub fn status_of_error(error: Error) -> Result<u8> {
     })
 }
 
-/// Becomes `command`, so that signals and statuses need no passing on.
+/// Execs `command`, so that signals and the exit status need no passing on.
 pub fn replace_with(command: &mut Command) -> Result<u8> {
     let cause = command.exec();
     Err(cannot_run(command, cause))
@@ -59,7 +59,7 @@ pub fn feed(command: &mut Command, input: &[u8]) -> Result<u8> {
     let mut child = start(command.stdin(Stdio::piped()))?;
     let written = child.stdin.take().map(|mut pipe| pipe.write_all(input));
     let status = code(command, child.wait()?);
-    // A program that failed has said why it stopped reading.
+    // A failed write matters only if the program succeeded; otherwise it has said what is wrong.
     if status == 0 {
         written.transpose()?;
     }

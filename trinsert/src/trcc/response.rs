@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-/// gcc's own limit, which ends a file that names itself.
+/// gcc's own limit, which stops a response file that includes itself.
 const MAX_FILES: usize = 2000;
 
 /// The arguments with each `@FILE` replaced by its words. One that names no
@@ -29,7 +29,8 @@ pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
             path.display()
         );
         let mut text = trtools_cli::read_input(path)?;
-        // clang reads these; other bytes are file names, and stay as they are.
+        // clang accepts a byte order mark and UTF-16. Other files are not decoded, since they
+        // hold file names, which may be any bytes.
         if text.starts_with(b"\xef\xbb\xbf") || text.contains(&0) {
             text = trtools_cli::decode_text(&text)?.into_bytes();
         }

@@ -26,8 +26,8 @@ pub fn compiled(assembly: &[u8], input: &Path, options: &Options) -> Result<Vec<
 pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result<()> {
     if path.is_file() {
         let assembly = compiled(&trtools_cli::read_input(path)?, input, options)?;
-        // Into the same file, which is the driver's temporary: a rename over it would
-        // make some file systems wait for the disk.
+        // Overwrite the file in place, as it is only the driver's temporary. A rename over it
+        // would make some file systems wait for the disk.
         let file = File::options().write(true).open(path)?;
         file.write_all_at(&assembly, 0)?;
         file.set_len(assembly.len() as u64)?;
@@ -49,7 +49,7 @@ pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
     let is_compiled =
         has("\t.ident\t\"GCC") || has("\t.ident\t") && has("clang version") || has("\t.addrsig");
     if !is_compiled || has(names::SECTION) {
-        // A pipe can't be read again.
+        // The assembler can't read a pipe that we have emptied, so hand on its text unchanged.
         return Ok(is_pipe.then_some(text));
     }
     let instrumented = instrument(&text, &trtools_cli::input_name(path), options)?;

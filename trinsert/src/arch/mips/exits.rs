@@ -11,7 +11,7 @@ pub struct Exit<'a> {
     pub first: usize,
     /// The jump.
     pub jump: usize,
-    /// The instruction in its delay slot, if the text has that.
+    /// The instruction in its delay slot, unless the assembler is left to fill the slot.
     pub slot: Option<usize>,
     /// Where it goes.
     pub way: Way<'a>,
@@ -45,7 +45,7 @@ pub fn find<'a>(code: &Code<'a>) -> Result<Vec<Exit<'a>>, &'static str> {
         .collect();
     sections.dedup();
     let jumps_within = labels().any(|s| sections.contains(&s.section) && code.file.is_taken(s));
-    // gcc keeps other values in $31, once it has saved that.
+    // Once gcc has saved $31 it may reuse it, so a jump through $31 is not always a return.
     let ra_is_reused = jumps_within && body.iter().any(reuses_ra);
 
     let mut exits = Vec::new();
@@ -85,7 +85,8 @@ pub fn find<'a>(code: &Code<'a>) -> Result<Vec<Exit<'a>>, &'static str> {
             }
             (Target::Register(T9), _) if jumps_within => Way::Undecided,
             (Target::Register(T9), _) => Way::ComputedTail(T9),
-            // Compilers make tail calls through $25 alone, except in thunks.
+            // Outside thunks, compilers make tail calls only through $25, so this jump stays
+            // inside.
             _ if jumps_within || code.frame_bytes() > 0 => continue,
             (Target::Register(register), _) => Way::ComputedTail(register),
         };
@@ -119,7 +120,7 @@ fn delay_slot(code: &Code, jump: usize) -> Result<Option<usize>, &'static str> {
         is_place(s)
             || matches!(s.name, b".loc" | b".file" | b".option")
             || s.name.starts_with(b".cfi_")
-            // gcc's own long branches have this before their slot.
+            // In its long branches, gcc puts `.set at` between the jump and the delay slot.
             || s.name == b".set" && s.operands == b"at"
     };
     let slot = (jump + 1..code.body.len()).find(|&index| !is_remark(&code.body[index]));
@@ -132,7 +133,7 @@ fn delay_slot(code: &Code, jump: usize) -> Result<Option<usize>, &'static str> {
 /// The instructions since the latest jump or call, the last first.
 fn straight_code_before<'a>(code: &'a [Statement<'a>]) -> impl Iterator<Item = &'a Statement<'a>> {
     let instructions = || code.iter().rev().filter(|s| s.kind == Kind::Instruction);
-    // The one just after that jump may be its delay slot.
+    // Stop before the instruction that follows that jump, since it may be the delay slot.
     let with_previous =
         instructions().zip(instructions().skip(1).map(flow::of).chain([Flow::Next]));
     with_previous
@@ -148,7 +149,8 @@ fn is_load(statement: &Statement) -> bool {
     matches!(statement.name, b"lw" | b"ld")
 }
 
-/// As `__builtin_longjmp` and a nested function's `goto` do: they abandon the frame.
+/// Whether it loads another frame's stack pointer, as `__builtin_longjmp` and a nested
+/// function's `goto` do. They abandon this frame.
 fn takes_other_stack(statement: &Statement) -> bool {
     is_load(statement) && changes(statement, SP)
 }
@@ -158,7 +160,7 @@ fn reuses_ra(statement: &Statement) -> bool {
     changes(statement, RA) && !(is_load(statement) && (named().has(SP) || named().has(FP)))
 }
 
-/// gcc writes a switch's table straight after its jump.
+/// Whether a switch's table follows a jump, which is where gcc puts it.
 fn has_jump_table(following: &[Statement], is_inside: &impl Fn(&[u8]) -> bool) -> bool {
     let is_filler =
         |s: &&Statement| !s.is_data() && s.kind != Kind::Instruction && s.name != b".end";

@@ -5,7 +5,7 @@ use crate::asm::{self, Kind, Statement};
 /// A general register, by number.
 pub type Register = u8;
 
-/// The assembler's own.
+/// The register that is reserved for the assembler.
 pub const AT: Register = 1;
 /// It holds the address of a function that is being called.
 pub const T9: Register = 25;
@@ -58,7 +58,7 @@ pub fn of<'a>(statement: &Statement<'a>) -> Flow<'a> {
         }
         b"jialc" => Flow::Call(target(first)),
         [b'j', ..] | b"eret" | b"eretnc" | b"deret" => Flow::Unusual,
-        // Many mnemonics begin so, but only a branch ends with a label.
+        // Many mnemonics begin with `b`, but only a branch has a label as its last operand.
         [b'b', ..] if names_a_place(last) => Flow::Branch(symbol(last)),
         _ => Flow::Next,
     }
@@ -76,7 +76,7 @@ pub fn hinted_target<'a>(statement: &Statement<'a>) -> Option<&'a [u8]> {
         .then(|| arguments.next().map(symbol))?
 }
 
-/// The register that an instruction changes, or may: any but a store's first operand.
+/// The register that an instruction may change: its first operand, unless it is a store.
 pub fn destination(statement: &Statement) -> Option<Register> {
     let stores = matches!(statement.name, b"sb" | b"sh" | b"sw" | b"sd");
     (statement.kind == Kind::Instruction && !stores && of(statement) == Flow::Next)
@@ -88,7 +88,7 @@ pub fn destination(statement: &Statement) -> Option<Register> {
 pub struct Registers(u32);
 
 impl Registers {
-    /// Those that the instructions among `statements` name.
+    /// The registers that the instructions among `statements` name.
     pub fn named_by<'a>(statements: impl IntoIterator<Item = &'a Statement<'a>>) -> Self {
         let instructions = (statements.into_iter()).filter(|s| s.kind == Kind::Instruction);
         let words = instructions.flat_map(|s| s.operands.split(|byte| b",() \t".contains(byte)));

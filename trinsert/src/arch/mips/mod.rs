@@ -29,7 +29,7 @@ pub struct Mips<'a> {
     machine: Result<Machine, &'static str>,
     modes: Vec<Mode>,
     is_clang: bool,
-    /// Those that any instruction names.
+    /// The registers that any instruction in the file names.
     registers: Registers,
     /// The symbols whose address the program can hold as a value, without a leading `$`.
     taken: FxHashSet<&'a [u8]>,
@@ -48,7 +48,7 @@ pub struct Code<'a> {
 }
 
 impl<'a> Mips<'a> {
-    /// Looks the file over.
+    /// Gathers what the rewriter must know about the whole file.
     pub fn new(listing: &'a Listing<'a>) -> Self {
         let statements = &listing.statements;
         let definitions = statements.iter().filter_map(|s| match s.kind {
@@ -104,8 +104,8 @@ impl<'a> Mips<'a> {
     }
 }
 
-/// Ahead of any label that a loop returns to, but after the instructions that
-/// find `$gp`, which count on being the function's first.
+/// The statement after which the entry site goes. That is ahead of any label that a loop
+/// returns to, but after the instructions that set `$gp`, which must be the function's first.
 fn entry_point(body: &[Statement], function: &Function) -> usize {
     let is_code = |s: &Statement| s.kind == Kind::Instruction || s.inline;
     let first = body.iter().position(is_code).unwrap_or(body.len());
@@ -140,7 +140,7 @@ impl<'a> Code<'a> {
         self.body.iter().rposition(is_code).unwrap_or(0)
     }
 
-    /// Whether the compiler wrote no way in and out of it, as for `naked`.
+    /// Whether the function is only inline assembly, as a `naked` one is.
     fn is_all_assembly(&self) -> bool {
         let leaves = |s: &Statement| matches!(flow::of(s), Flow::Jump(Target::Register(_)));
         self.function.handwritten
@@ -148,7 +148,8 @@ impl<'a> Code<'a> {
                 && !self.body.iter().any(|s| !s.inline && leaves(s))
     }
 
-    /// A callee's stack pointer is this function's less the whole frame, and must be under this.
+    /// One less than the size of the frame. A callee's stack pointer is exactly a frame below
+    /// this function's, and the recorder needs it to be more than this many bytes below.
     fn frame_bytes(&self) -> u32 {
         let frame = self.body.iter().find(|s| s.is_directive(b".frame"));
         let bytes = frame.and_then(|s| asm::number(s.arguments().nth(1)?));
@@ -186,7 +187,8 @@ impl Rewriter for Mips<'_> {
         let (Ok(machine), Ok(exits)) = (self.machine, exits::find(&code)) else {
             unreachable!("a function with an obstacle is not instrumented");
         };
-        // These stay out of the symbol table, where a debugger would take them for functions.
+        // o32's local labels begin with `$`. Others would reach the symbol table, where a
+        // debugger would take them for functions.
         let labels = &match machine.abi {
             Abi::O32 => numbered.labels.replacen('.', "$", 1),
             _ => numbered.labels.clone(),
@@ -207,7 +209,7 @@ impl Rewriter for Mips<'_> {
         reach::extend(&code, &offsets, labels, edits);
     }
 
-    /// clang 14 quotes a name that is not ASCII everywhere but here.
+    /// Quotes names that are not ASCII in `.ent` and `.end`, where clang 14 forgets to.
     fn mend(&self, edits: &mut Edits) {
         let brackets = (self.listing.statements.iter())
             .filter(|s| s.is_directive(b".ent") || s.is_directive(b".end"));
@@ -223,7 +225,8 @@ impl Rewriter for Mips<'_> {
         }
     }
 
-    /// There is no fast path to leave, so the runtime just stops trusting its thread's id.
+    /// MIPS has no hooks around `vfork` and `clone`. The file is only marked, and the runtime
+    /// then asks the kernel for the thread's id at every event.
     fn announce_children(&self, _: &mut Edits) -> u32 {
         children::traits(self.listing, &[], |_, _| false)
     }

@@ -13,15 +13,15 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-/// A branch reaches 128 KB.
+/// A branch reaches 128 KB; this leaves a margin.
 const REACH: usize = 124 << 10;
-/// Well within reach, since stops grow as hops are added.
+/// The length of a hop. It is well within reach, since stops grow as hops are added.
 const STRIDE: usize = 64 << 10;
 const STOP_SPACING: usize = 16 << 10;
 const HOP_BYTES: usize = 8;
 
-/// For each statement and for the end, an offset. No true distance is longer than these
-/// give, except across inline assembly, whose size only the assembler knows.
+/// An offset for each statement, and for the end. The distances between them are upper bounds,
+/// except across inline assembly, whose size only the assembler knows.
 pub fn offsets(code: &Code, exits: &[Exit]) -> Vec<usize> {
     let mut exits = exits.iter().peekable();
     let mut offsets = vec![0];
@@ -120,7 +120,8 @@ fn branches(code: &Code) -> Vec<Leg> {
         .collect()
 }
 
-/// Instructions that code can follow: not those that make a return address, which may be counted from.
+/// The instructions after which a stop can be inserted. Those that set `$31` are left out,
+/// because the code that follows may compute addresses from it.
 fn stops(code: &Code, offsets: &[usize]) -> Vec<usize> {
     let (mut stops, mut due, mut previous) = (Vec::new(), STOP_SPACING, Flow::Next);
     for (index, statement) in code.body.iter().enumerate() {
@@ -143,7 +144,7 @@ fn stops(code: &Code, offsets: &[usize]) -> Vec<usize> {
 fn route(branches: Vec<Leg>, stops: &[usize], offsets: &[usize]) -> BTreeMap<Leg, Option<usize>> {
     let mut legs: BTreeMap<_, _> = branches.into_iter().map(|leg| (leg, None)).collect();
     loop {
-        // By the number of stops passed: the bytes of those.
+        // `added[n]` is the size in bytes of the first `n` stops.
         let mut added = vec![0];
         for &from in stops {
             let hops = legs.range(

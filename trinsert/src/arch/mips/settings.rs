@@ -13,7 +13,7 @@ pub enum Abi {
     N64,
 }
 
-/// What holds for the whole file.
+/// The properties of the target, which are the same throughout a file.
 #[derive(Clone, Copy)]
 pub struct Machine {
     /// The calling convention.
@@ -23,7 +23,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Fails with the reason why nothing in the file can be instrumented.
+    /// Reads the file's directives, or says why nothing in it can be instrumented.
     pub fn of(listing: &Listing) -> Result<Self, &'static str> {
         let abi = listing
             .sections
@@ -53,7 +53,7 @@ impl Machine {
 /// The assembler's state after a statement.
 #[derive(Clone, Copy, Default)]
 pub struct Mode {
-    /// The text, not the assembler, fills delay slots.
+    /// The compiler has filled the delay slots, and the assembler will not.
     pub noreorder: bool,
     /// Each statement is one instruction.
     pub nomacro: bool,

@@ -24,7 +24,7 @@ pub const MOST_BYTES: usize = 160;
 /// `nal`, a call that is never taken. Every release has it, though not every assembler.
 const LINK: &str = ".word\t0x04100000";
 
-/// Text for the assembler, in which it changes nothing.
+/// Assembly that the assembler must take as written, with no reordering or expansion.
 struct Lines {
     text: String,
     abi: Abi,
@@ -103,7 +103,8 @@ impl Lines {
     }
 }
 
-/// What exits must have in common to share a stub: their way, registers, jump and slot.
+/// What two exits must have in common to share a stub: the destination, the spare registers,
+/// the jump and the instruction in its delay slot.
 type Likeness<'a> = (Way<'a>, Spare, &'a [u8], &'a [u8]);
 
 /// Adds the sites of one function.
@@ -311,7 +312,8 @@ impl<'a> Sites<'a> {
         self.call(&mut lines, spare, passed);
         lines.unlink(spare);
         let jump = copy(exit.jump);
-        // gcc makes one jump absolute like this, and the assembler would else make it a short branch.
+        // gcc marks an absolute jump with `.option pic0`. The copy needs that too, or the
+        // assembler would turn it into a branch of short reach.
         match body[exit.jump - 1].is_directive(b".option") {
             true => put!(lines, ".option\tpic0", "{jump}", ".option\tpic2", "nop"),
             false => put!(lines, "{jump}", "nop"),
@@ -330,7 +332,8 @@ impl<'a> Sites<'a> {
         lines.finish()
     }
 
-    /// Goes back to the site if `$25` is in the function. A jump to its very start is a call.
+    /// Writes code that goes back to the site if `$25` points into this function. A jump to the
+    /// function's very start counts as a call.
     fn decide(&self, lines: &mut Lines, spare: Spare, stub: &str) {
         let distance = format!("({stub}_bounds)-({stub}_here)");
         lines.link(spare);

@@ -10,35 +10,35 @@ use super::Code;
 use super::exits::{Exit, Way};
 use super::flow::{self, AT, Flow, Register, Registers, Target};
 
-/// No ABI passes anything in these.
+/// No ABI passes arguments or results in these registers.
 const TEMPORARIES: [Register; 4] = [24, 14, 13, 12];
 
 /// What a site may change.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Spare {
-    /// Holds the return address. Without one, that goes just under the stack
-    /// pointer, in the 32 bytes that Linux skips when it delivers a signal.
+    /// The register that keeps the return address. Without one, the address goes just under the
+    /// stack pointer, in the 32 bytes that Linux skips when it delivers a signal.
     pub keeper: Option<Register>,
-    /// For the test of the function's bit.
+    /// The register in which the function's bit is tested.
     pub worker: Register,
-    /// Whether the worker must be kept under the stack pointer too.
+    /// Whether `worker` may be in use, and so must also be saved under the stack pointer.
     pub borrowed: bool,
 }
 
-/// Chooses for the sites of one function.
+/// Chooses the spare registers for the sites of one function.
 pub struct Chooser<'a> {
     code: &'a Code<'a>,
-    /// What gcc knows that the function changes.
+    /// The registers that gcc knows the function to change, so no caller keeps a value in them.
     changed: Option<Registers>,
     calls_out: bool,
 }
 
 impl<'a> Chooser<'a> {
-    /// Looks the function over.
+    /// Finds which registers the function and its callers may be using.
     pub fn new(code: &'a Code<'a>) -> Self {
         let compiled = || code.body.iter().filter(|s| !s.inline);
         let mut callees = compiled().filter_map(|s| match flow::of(s) {
-            // `bal` is no call to gcc: it only finds its own address.
+            // gcc uses `bal` only to learn its own address, and does not count it as a call.
             Flow::Call(Target::Symbol(name)) if s.name != b"bal" => Some(name),
             _ => flow::hinted_target(s),
         });
@@ -51,7 +51,7 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// For the entry.
+    /// The spare registers at the entry.
     pub fn at_entry(&self) -> Spare {
         let follows_abi = self.code.file.is_clang && !self.code.function.local;
         Spare {
@@ -61,7 +61,7 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// For an exit, whose site comes before its delay slot.
+    /// The spare registers at an exit, whose site comes before its delay slot.
     pub fn at_exit(&self, exit: &Exit) -> Spare {
         let (body, is_clang) = (self.code.body, self.code.file.is_clang);
         let used = Registers::named_by([exit.jump].iter().chain(&exit.slot).map(|&i| &body[i]));

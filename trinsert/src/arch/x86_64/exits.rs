@@ -24,7 +24,7 @@ pub enum Way<'a> {
     Tail(&'a [u8]),
     /// To the function that an operand points to.
     ComputedTail(Operand<'a>),
-    /// Likewise, or to a label of this function: only the address tells.
+    /// To wherever an operand points, in this function or not: only the address tells.
     Undecided(Operand<'a>),
 }
 
@@ -86,12 +86,12 @@ pub fn find<'a>(body: &[Statement<'a>], file: &X86_64<'a>) -> Vec<Exit<'a>> {
     exits
 }
 
-/// A function that still has locals under the stack pointer is not leaving.
+/// Whether the operand is in the red zone. A function that still has locals there is not leaving.
 fn reads_red_zone(operand: Operand) -> bool {
     matches!(operand, Operand::Text(text) if text.starts_with(b"-") && asm::contains(text, b"(%rsp"))
 }
 
-/// gcc writes a switch's table straight after its jump.
+/// Whether a switch's table follows a jump, which is where gcc puts it.
 fn has_jump_table(from_jump: &[Statement]) -> bool {
     let mut following = from_jump[1..].iter().filter(|s| {
         !matches!(

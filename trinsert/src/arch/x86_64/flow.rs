@@ -94,7 +94,7 @@ pub fn function_name(name: &[u8]) -> &[u8] {
 
 /// Whether a name is a label inside a function.
 pub fn is_inner_label(name: &[u8]) -> bool {
-    // clang's private functions are local labels too, but spell a name out.
+    // clang's private functions also begin with `.L`, but go on with a name, not a number.
     let numbered = |prefix: &[u8]| {
         (name.strip_prefix(prefix)).is_some_and(|rest| rest.first().is_some_and(u8::is_ascii_digit))
     };

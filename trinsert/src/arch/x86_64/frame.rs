@@ -80,8 +80,8 @@ pub fn reset_directives(code: &[Statement]) -> String {
     if unwind.has_frame() {
         directives += "\t.cfi_def_cfa 7, 8\n";
     }
-    // The compiler leaves popped registers' rules standing, as their slots
-    // stay intact under the stack pointer; a stub's pushes overwrite them.
+    // The compiler keeps the unwind rule of a popped register, since its saved copy stays
+    // intact under the stack pointer. A stub's pushes overwrite that copy, so reset the rule.
     for register in saved {
         directives += &format!("\t.cfi_restore {}\n", register.escape_ascii());
     }

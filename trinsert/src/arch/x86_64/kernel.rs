@@ -11,7 +11,7 @@ use crate::edits::Edits;
 use rustc_hash::FxHashSet;
 use trtools_format::names::ANNOUNCES_SWITCHES;
 
-/// The beginnings of the sections whose code gets no trace points, and why.
+/// Prefixes of the names of sections whose code gets no trace points, each with the reason.
 const UNTRACED_SECTIONS: [(&str, &str); 8] = [
     (".head.text", "it runs before the kernel is set up"),
     (".init.text", "it is freed after booting"),
@@ -23,7 +23,7 @@ const UNTRACED_SECTIONS: [(&str, &str); 8] = [
     (".text..", "it is a thunk"),
 ];
 
-/// The beginnings of the sanitizers' callbacks, which may call nothing.
+/// Prefixes of the names of the sanitizers' callbacks, which must not call anything.
 const UNTRACED_NAMES: [&str; 16] = [
     "__asan_",
     "__kasan_check_",
@@ -43,7 +43,7 @@ const UNTRACED_NAMES: [&str; 16] = [
     "stackleak_",
 ];
 
-/// Linux's functions that the runtime must hear of, traced or not, and their hooks.
+/// The Linux functions that tell the runtime about tasks, traced or not, and the hook each calls.
 const NOTICES: [(&str, &str); 3] = [
     ("__switch_to", "_trswitch"),
     ("wake_up_new_task", "_trfork"),

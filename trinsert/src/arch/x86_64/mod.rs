@@ -30,7 +30,7 @@ pub struct X86_64<'a> {
 }
 
 impl<'a> X86_64<'a> {
-    /// Looks the file over.
+    /// Gathers what the rewriter must know about the whole file.
     pub fn new(listing: &'a Listing<'a>) -> Self {
         let statements = &listing.statements;
         let mode = (statements.iter().rev())
@@ -50,7 +50,7 @@ impl<'a> X86_64<'a> {
         &self.listing.statements[function.body.clone()]
     }
 
-    /// Whether the compiler wrote no way in and out of it, as for `naked`.
+    /// Whether the function is only inline assembly, as a `naked` one is.
     fn is_all_assembly(&self, function: &Function) -> bool {
         let body = self.body(function);
         let filler = |s: &Statement| matches!(s.name, b"endbr64" | b"nop" | b"ud2");

@@ -34,7 +34,7 @@ pub fn add(
         ordinal, labels, ..
     } = numbered;
     let hook_offset = format!("{labels}_hooked-{labels}");
-    // A kernel carves no stacks from its frames.
+    // The recorder uses a frame's size to spot a coroutine's stack inside it. A kernel has none.
     let frame_bytes = frame::reserved_bytes(body) * u32::from(!file.in_kernel);
     let slot = numbered.record(names, frame_bytes, &hook_offset);
     let entry = match file.in_kernel {
@@ -201,7 +201,7 @@ impl Sites<'_> {
     fn enter(&mut self, entry: usize) {
         let labels = self.labels;
         match self.in_kernel {
-            // A notice may stand right after the function's own label.
+            // A call to a task hook (see `kernel::announce_tasks`) may follow the function's label.
             true => self.edits.before(&self.body[0], &format!("{labels}:\n")),
             false => self.edits.after(&self.body[0], &format!("{labels}:\n")),
         }

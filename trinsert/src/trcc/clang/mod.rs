@@ -34,7 +34,7 @@ pub fn run(
     };
     let mut plan = ask(invocation.link_time_optimisation.then_some("-fno-lto"))?;
     if invocation.link_time_optimisation && invocation.links {
-        // Some objects or archives may be bitcode, which only such a link can take.
+        // Some objects or archives may be bitcode, which only a link with `-flto` can read.
         plan.take_link_from(ask(None)?);
     }
     let Plan {
@@ -43,7 +43,7 @@ pub fn run(
         has_failed,
     } = plan;
     if has_failed {
-        // Let the driver refuse in its own words.
+        // Run the driver for real, so that the user sees its own error message.
         let status = process::wait_for(new_driver().args(arguments))?;
         let messages = String::from_utf8_lossy(&messages);
         ensure!(
@@ -59,7 +59,8 @@ pub fn run(
     {
         trtools_cli::warn("-MJ writes nothing through trcc; run clang alone for that file");
     }
-    // Most compiles need no folder, and then leave none behind if interrupted.
+    // Make a temporary folder only if a step uses it, so that an interrupted compile leaves
+    // none behind.
     let is_inside = |step: &Step| {
         step.output()
             .is_some_and(|file| file.starts_with(&temporaries))

@@ -55,7 +55,7 @@ impl Plan {
         })
     }
 
-    /// Links as `other` would, a plan for the same inputs, but with this one's objects.
+    /// Takes the link step from `other`, a plan for the same inputs, but keeps this plan's objects.
     pub fn take_link_from(&mut self, other: Self) {
         let (Some((at, ours)), Some((theirs_at, theirs))) = (self.link(), other.link()) else {
             return;
@@ -69,7 +69,7 @@ impl Plan {
         }
     }
 
-    /// The last step's place, and those of its words that earlier steps write.
+    /// The index of the last step, and the indexes of its words that name earlier steps' outputs.
     fn link(&self) -> Option<(usize, Vec<usize>)> {
         let (link, earlier) = self.steps.split_last()?;
         let is_made = |&at: &usize| {

@@ -10,14 +10,14 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-/// The compiler's options that its assembler needs too: with a value in the
-/// next word, and by their beginnings.
+/// The compiler's options that its assembler needs too. These take a value in the next word;
+/// `SHARED_PREFIXES` are matched by how they begin.
 const SHARED_PAIRS: &str =
     "-triple -target-cpu -target-feature -target-abi -main-file-name -mrelocation-model -I -o";
 const SHARED_PREFIXES: &str = "-dwarf-version= -gdwarf64 --compress-debug-sections \
     -fdebug-compilation-dir= -fdebug-prefix-map= --mrelax-relocations -mrelax-relocations \
     -mnoexecstack -msave-temp-labels --crel";
-/// With a value, and for the assembler alone.
+/// Options that take a value in the next word, and go only to the assembler.
 const ASSEMBLER_PAIRS: &str = "-split-dwarf-output";
 
 /// A program and its arguments.
@@ -69,9 +69,9 @@ impl Step {
         options: &Options,
     ) -> Result<u8> {
         let mut assembler = Command::new(&self.0[0]);
-        // The compiler has warned of the inline assembly; the rest is its own work.
+        // Silence the assembler, since the compiler has already warned about any inline assembly.
         assembler.args(["-cc1as", "-filetype", "obj", "-massembler-no-warn"]);
-        // The profile is named after the compiler's output, which then can't be a pipe.
+        // `-ftime-trace` names its profile after the compiler's output, so that can't be a pipe.
         let profiled = self.output().filter(|_| self.has("-ftime-trace"));
         let listing = profiled
             .map(|object| tempfile::TempPath::try_from_path(object.with_extension("trcc")))
