@@ -49,7 +49,7 @@ fn read_line(stream: impl Read) -> Option<String> {
     line.strip_suffix('\n').map(Into::into)
 }
 
-/// A tracer's end.
+/// The tracer's end of the control socket.
 pub struct Server(UnixListener);
 
 impl Server {
@@ -65,7 +65,7 @@ impl Server {
     pub fn serve_until_off(self, switch: impl Fn(Request) -> Result<()>) -> UnixStream {
         loop {
             let Ok((mut stream, _)) = self.0.accept() else {
-                // Out of descriptors or memory, for now.
+                // `accept` failed for lack of descriptors or memory, so wait and try again.
                 std::thread::sleep(Duration::from_millis(100));
                 continue;
             };
@@ -77,7 +77,7 @@ impl Server {
                 .as_ref()
                 .err()
                 .map_or(String::new(), |error| format!("{error:#}"));
-            // One who has gone needs no answer.
+            // Ignore the error: a client that has gone needs no answer.
             let _ = writeln!(stream, "{answer}");
             if let Ok(true) = outcome {
                 return stream;
@@ -85,7 +85,7 @@ impl Server {
         }
     }
 
-    /// Nothing stands for `off`.
+    /// Reads one request; `None` stands for `off`.
     fn read_request(stream: &UnixStream) -> Result<Option<Request>> {
         let user = rustix::process::geteuid().as_raw();
         if sys::peer(stream)?.uid != user {
@@ -106,7 +106,7 @@ impl Server {
 
 /// A connection to the tracer of process `pid`, if it has one of ours.
 fn connect(pid: u32) -> Option<UnixStream> {
-    // A leader that has exited has none.
+    // Look at every thread, since a first thread that has exited shows no tracer.
     let tracer = (procfs::threads(pid).into_iter()).find_map(procfs::tracer_of)?;
     let prefix = name_prefix(tracer);
     (procfs::abstract_sockets().into_iter())
@@ -147,7 +147,7 @@ pub fn install(order: &Order, pid: u32) -> Result<ExitCode> {
     if tracer.stdout.take().and_then(read_line).is_some() {
         return Ok(ExitCode::SUCCESS);
     }
-    // It has said why.
+    // The tracer failed to start, and has printed its own error.
     tracer.wait()?;
     Ok(ExitCode::FAILURE)
 }

@@ -15,9 +15,9 @@ const LINGER: Duration = Duration::from_millis(100);
 
 pub struct Ring {
     state: Mutex<State>,
-    /// The sender waits on this.
+    /// The sending thread waits on this for a log to send.
     has_work: Condvar,
-    /// The others wait on this while all logs are sealed.
+    /// The other threads wait on this while every log is sealed, that is, closed but not yet sent.
     has_room: Condvar,
 }
 
@@ -27,11 +27,11 @@ struct State {
     /// The oldest sealed log. The open one follows the last that is sealed.
     oldest: usize,
     sealed: usize,
-    /// That of the open log.
+    /// The header of the open log.
     header: Header,
     /// When the open log must go out, if it has a call.
     due: Option<Instant>,
-    /// Nothing where logs are only thrown away.
+    /// `None` in the mode `fake`, which throws the logs away.
     route: Option<Arc<Route>>,
     has_ended: bool,
 }
@@ -136,7 +136,7 @@ impl Ring {
         state
     }
 
-    /// The sender's work, until the end.
+    /// The sending thread's loop, which returns after [`Self::end`].
     pub fn send_all(&self) -> Unsent {
         let mut unsent = Unsent::default();
         while let Some(mut log) = self.next_sealed() {

@@ -106,7 +106,7 @@ impl Route {
             (false, true) => Ipv6Addr::LOCALHOST.into(),
             (false, false) => Ipv6Addr::UNSPECIFIED.into(),
         };
-        // Not connected: the refusal of one datagram would make the next one fail.
+        // The socket is not connected, or a refusal of one datagram would make the next send fail.
         let open = || {
             let socket = UdpSocket::bind((from, 0))?;
             socket.set_nonblocking(true).map(|()| Self { to, socket })

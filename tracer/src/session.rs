@@ -16,7 +16,7 @@ use std::time::Instant;
 use trtools_probe::syscalls::{self, Bytes};
 use trtools_probe::{Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake};
 
-/// No seccomp filter, though it would save a stop a call: a process could never be rid of it.
+/// A seccomp filter would save one stop for each call, but `tracer off` could never remove it.
 const OPTIONS: Options = Options {
     follow: true,
     syscalls: Syscalls::All,
@@ -65,7 +65,7 @@ pub fn run_command(order: &Order, words: &[OsString]) -> Result<ExitCode> {
 /// Attaches, says so with a line on standard output, and goes into the background.
 pub fn serve(order: &Order, pid: u32) -> Result<ExitCode> {
     let (shared, server) = (Shared::new(order)?, Server::open()?);
-    // Out of reach of the terminal's signals.
+    // Start a new session, so that the terminal's signals don't reach the tracer.
     let _ = rustix::process::setsid();
     let mut tracer = Tracer::attach(&[pid], OPTIONS)?;
     tracer.stand_in();
@@ -80,7 +80,7 @@ fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
         let shared = shared.clone();
         move || shared.ring.send_all()
     })?;
-    // `off` is answered by the end of its connection, which is kept until all is done.
+    // `tracer off` waits for its connection to close, so keep it open until all is done.
     let (keep, waiting_for_end) = mpsc::channel();
     thread::Builder::new().name("control".into()).spawn({
         let (shared, waker) = (shared.clone(), tracer.waker());

@@ -8,8 +8,8 @@ use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
-/// The process and user at the other end. rustix can't give the id 0 of a process
-/// in another namespace.
+/// The process and user at the other end. This uses libc because rustix can't represent the pid
+/// 0 that a process in another namespace has.
 pub fn peer(stream: &UnixStream) -> io::Result<libc::ucred> {
     let mut peer = libc::ucred {
         pid: 0,

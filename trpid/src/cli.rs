@@ -153,8 +153,8 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
     })
 }
 
-/// The kernel passes all that follows the program in a `#!` line as one word,
-/// with the carriage return of a CRLF file.
+/// Splits the options of a `#!` line. The kernel passes all that follows the program as one
+/// word, including the carriage return of a CRLF file.
 fn split_interpreter_options(words: &mut Vec<OsString>) {
     let first = words.get(1).and_then(|word| word.to_str()).unwrap_or("");
     let last = first.split_whitespace().next_back().unwrap_or("");

@@ -9,7 +9,7 @@ use trtools_probe::{Memory, Registers};
 pub enum Arguments {
     /// The registers and stack, at a function's entry.
     OfFunction,
-    /// These, then zeros.
+    /// These six values; later arguments are zero.
     Given([u64; 6]),
 }
 
@@ -19,12 +19,12 @@ impl Arguments {
     }
 }
 
-/// A firing's circumstances.
+/// The thread that made a probe fire, and its arguments.
 pub struct Cause {
     pub pid: u32,
     pub tid: u32,
     pub arguments: Arguments,
-    /// If they have been fetched already.
+    /// The thread's registers, if they have been fetched already.
     pub registers: Option<Registers>,
     /// Whose memory `copyin` reads.
     pub memory: Memory,

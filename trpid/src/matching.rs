@@ -30,14 +30,14 @@ pub struct Matcher {
     /// The probes on each system call's entry and return.
     syscalls: FxHashMap<u32, Choice>,
     target: u32,
-    /// For `-l`: probes are named, and not armed.
+    /// Set for `-l`, which lists the probes without setting breakpoints.
     only_lists: bool,
     /// For each description, its probes.
     matched: Vec<FxHashSet<ProbeId>>,
     /// For each description, the modules that it has matched.
     matched_modules: Vec<BTreeSet<String>>,
     modules: BTreeSet<String>,
-    /// The functions that a misspelt name may have meant; gathered until the check.
+    /// Function names to suggest for a misspelt one. They are gathered until `check` has run.
     known_functions: Option<Vec<String>>,
 }
 
@@ -212,7 +212,7 @@ impl Chooser for Matcher {
         let mut matching = self.select_for_module(pid, module);
         matching.retain(|&index| alias_for(&descriptions[index]).is_some());
         let matches = || matching.iter().map(|&index| &descriptions[index]);
-        // The names that the script spells out are the ones it will compare with.
+        // Prefer the alias that the script spells out, since it may compare `probefunc` with that.
         let rank = |it: &Description| (it.function_literal().is_none(), alias_for(it));
         let Some((_, Some(alias))) = matches().map(rank).min() else {
             return Choice::default();

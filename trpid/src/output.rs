@@ -17,8 +17,8 @@ pub struct Output {
     text: Vec<u8>,
     is_terminal: bool,
     due: Option<Instant>,
-    /// `None` while the text is held: the loader's probes fire before it is known whether
-    /// the script's all match.
+    /// `None` while output is held back. The loader's probes fire before we know whether every
+    /// description matches, and a script that is then refused should print nothing.
     tracer: Option<Waker>,
 }
 
@@ -39,7 +39,8 @@ impl Output {
         })
     }
 
-    /// Begins to write. A write to a full pipe yields to Ctrl-C, since the target waits for us.
+    /// Stops holding output back. Ctrl-C interrupts a write to a full pipe, since the target
+    /// waits for us.
     pub fn release(&mut self, tracer: Waker) -> io::Result<()> {
         self.tracer = Some(tracer);
         self.flush()
@@ -50,7 +51,8 @@ impl Output {
         self.due
     }
 
-    /// After a firing. On a terminal, lines keep their order with the target's own.
+    /// Call after each firing. A terminal is written at once, to keep order with the target's
+    /// output.
     pub fn settle(&mut self) -> io::Result<()> {
         if self.is_terminal {
             self.flush()?;

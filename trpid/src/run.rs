@@ -17,7 +17,8 @@ use trtools_dlang::{ProbeId, Program, Session};
 use trtools_probe::probes::{Hit, Place, Probes, Report};
 use trtools_probe::{Event, Kind, Options, Wake, procfs, syscalls};
 
-/// Any of these would kill us, and leave the breakpoints to kill the target.
+/// Signals that end tracing cleanly. Uncaught, they would kill trpid and leave breakpoints that
+/// kill the target.
 const ENDING_SIGNALS: [i32; 9] = [
     SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ,
 ];
@@ -81,7 +82,7 @@ impl<'a> Run<'a> {
         let (command, pids) = (settings.command.as_ref(), Vec::from_iter(running.clone()));
         let mut probes = Probes::start(command, &pids, options, &settings.debug_dirs)?;
         let tracer = probes.tracer();
-        // A script's background job ignores it, and `kill -INT` must still end one.
+        // A shell script's background job inherits SIGINT ignored, but `kill -INT` must still work.
         tracer.reset_signal(SIGINT);
         tracer.catch(&ENDING_SIGNALS);
         tracer.share_job_control();
@@ -307,7 +308,7 @@ impl<'a> Run<'a> {
         }
         self.probes.detach();
         let tracer = self.probes.tracer();
-        // A second one ends us, even in a long report.
+        // From here on SIGINT and SIGTERM kill trpid, so that a long report can be cut short.
         tracer.reset_signal(SIGINT);
         tracer.reset_signal(SIGTERM);
         if let Some(pid) = command

@@ -34,8 +34,8 @@ impl Ticks {
         self.0.iter().filter_map(|tick| tick.next).min()
     }
 
-    /// The probe that has been due longest. One that is behind catches up, by at
-    /// most a second's worth: after Ctrl-Z nobody wants the rest.
+    /// The probe that has been due longest. One that has fallen behind makes up at most a
+    /// second of missed ticks, so that resuming after Ctrl-Z does not cause a flood.
     pub fn take_due(&mut self, now: Instant) -> Option<ProbeId> {
         let due = |tick: &Tick| tick.next.filter(|&at| at <= now);
         let ticks = self

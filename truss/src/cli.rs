@@ -107,7 +107,7 @@ pub enum Subject {
     Processes(Vec<Process>),
 }
 
-/// An operand of `-p`.
+/// A process that `-p` names.
 pub struct Process {
     pub pid: u32,
     /// The threads to show; all if empty.

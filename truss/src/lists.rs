@@ -8,7 +8,7 @@ use trtools_probe::{Abi, Call, Syscalls, syscalls};
 #[derive(Clone, Debug)]
 pub struct List {
     negated: bool,
-    /// Nothing for `all`.
+    /// `None` stands for `all`.
     items: Option<Vec<u64>>,
 }
 
@@ -39,7 +39,7 @@ impl List {
     }
 
     fn parse(text: &str, item: impl Fn(&str) -> Result<u32, String>) -> Result<Self, String> {
-        // Users of csh and bash escape the mark, even inside quotes.
+        // Accept `\!`, since users of csh and bash escape the `!`, even inside quotes.
         let text = text.trim().trim_start_matches('\\');
         let words = text.strip_prefix('!').unwrap_or(text).split([',', ' ']);
         let (mut items, mut all) = (Vec::new(), false);
@@ -70,7 +70,8 @@ pub struct Set {
 }
 
 impl Set {
-    /// A first list that is negated takes away from everything. Later ones override earlier ones.
+    /// Adds the lists up. Later ones override earlier ones, and if the first is negated, the
+    /// set starts as everything.
     pub fn new(lists: &[List], all_by_default: bool) -> Self {
         let mut set = Self {
             inverted: lists.first().map_or(all_by_default, |first| first.negated),

@@ -59,7 +59,8 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// At an `exec` from inside functions. It ends with them, since calls must nest.
+    /// Ends the thread's open functions at an `exec`. Calls must nest, so the `exec` ends with
+    /// them.
     fn abandon_functions(&mut self, ids: (u32, u32), now: Instant) {
         let Some(known) = self.threads.get_mut(&ids.1) else {
             return;

@@ -17,7 +17,7 @@ use trtools_replay::store::Destination;
 /// How long output may wait in a buffer.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Something that is made of events.
+/// An output that is built from events: the listing, the summary or the trace files.
 pub trait Report {
     /// Takes an event, while its thread is stopped.
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()>;
@@ -70,7 +70,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         reports.clear();
     }
     if outcome.is_ok() {
-        // The last lines may have to wait for a full pipe, and the processes need not.
+        // Detach first, so that the processes run on even if the last lines wait for a full pipe.
         source.detach();
     }
     for report in reports {
@@ -91,7 +91,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
 fn start(settings: &Settings) -> Result<Source> {
     let mut calls = settings.calls.clone();
     if settings.shown == Shown::Summary {
-        // The last chance to read a process's times.
+        // Always stop at `exit_group`, which is the last chance to read a process's times.
         calls.put(libc::SYS_exit_group as u64, true);
     }
     let syscalls = calls.into_syscalls();
@@ -110,7 +110,7 @@ fn start(settings: &Settings) -> Result<Source> {
     Ok(source)
 }
 
-/// Users of Solaris expect threads to count from 1.
+/// Refuses `PID/TID` if no such thread exists, as Solaris users expect threads to count from 1.
 fn check_threads(process: &Process) -> Result<()> {
     let tids = trtools_probe::procfs::threads(process.pid);
     let is_listed = |tid| process.threads.iter().any(|ids| ids.contains(tid));

@@ -65,11 +65,11 @@ impl Prepared {
     }
 }
 
-/// Takes whole lines.
+/// A buffered output, to which callers add whole lines.
 pub struct Sink {
     /// What is not written yet.
     pub text: String,
-    /// How much of it a write that was cut short did take.
+    /// How many bytes of `text` an interrupted write has already taken.
     written: usize,
     /// Whether each line must appear before the program's next output.
     is_prompt: bool,
@@ -79,7 +79,8 @@ pub struct Sink {
 }
 
 impl Sink {
-    /// If lines are written at once, leaves that to the caller, and says where they go.
+    /// If this sink writes each line at once, makes it buffer instead, and returns the path of
+    /// its stream. The caller must then flush before the program writes there.
     pub fn give_up_promptness(&mut self) -> Option<PathBuf> {
         let path = procfs::own_descriptor_target(self.file.as_raw_fd())?;
         std::mem::take(&mut self.is_prompt).then_some(path)

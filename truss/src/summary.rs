@@ -20,12 +20,12 @@ pub struct Summary<'a> {
     settings: &'a Settings,
     sink: Sink,
     began: Instant,
-    /// By number, those of other ABIs last.
+    /// The rows by call number, with other ABIs' calls last.
     calls: BTreeMap<(bool, u64), Row>,
     signals: BTreeMap<i32, u64>,
     functions: BTreeMap<Rc<Function>, u64>,
     schedules: ThreadFiles,
-    /// The CPU time of each thread that is in a call, when that began.
+    /// For each thread that is in a call, its CPU time when the call began.
     at_entry: FxHashMap<u32, Duration>,
     /// Each process's user time at the last look.
     user_times: FxHashMap<u32, Duration>,

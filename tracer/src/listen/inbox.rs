@@ -13,7 +13,8 @@ use std::time::Duration;
 use trtools_inherited::{Blocked, is_ignored};
 
 const SOCKET_BUFFER_BYTES: usize = 16 << 20;
-/// The kernel doubles that size, and charges a datagram over 512 bytes.
+/// The most datagrams that the socket can hold. The kernel doubles the buffer size that it is
+/// given, and counts each datagram as more than 512 bytes.
 const MAX_IN_SOCKET: usize = 2 * SOCKET_BUFFER_BYTES / 512;
 /// About 48 MB, or a million calls.
 const MAX_QUEUED: usize = 1 << 15;
@@ -28,7 +29,7 @@ pub fn open(socket: UdpSocket) -> io::Result<Receiver<Parcel>> {
     sys::enlarge_receive_buffer(&socket, SOCKET_BUFFER_BYTES);
     socket.set_read_timeout(Some(PAUSE))?;
     let mut endings = vec![libc::SIGINT, libc::SIGTERM];
-    // Not under nohup.
+    // Under nohup, SIGHUP stays ignored.
     endings.extend((!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP));
     let signals = Blocked::new(&endings);
     let signalled = Arc::new(AtomicBool::new(false));
@@ -49,7 +50,7 @@ pub fn open(socket: UdpSocket) -> io::Result<Receiver<Parcel>> {
             receive();
         }
         if socket.set_nonblocking(true).is_ok() {
-            // Bounded, since a flood never pauses.
+            // Take what still waits in the socket, up to a limit, since a flood would never end.
             (0..MAX_IN_SOCKET).all(|_| receive());
         }
     })?;

@@ -4,9 +4,9 @@ use crate::datagram::Header;
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 
-/// With more, the half that was heard from longest ago is forgotten.
+/// With more streams than this, the half that have been silent longest are forgotten.
 const MAX_STREAMS: usize = 1 << 14;
-/// A datagram that comes later than this many gaps stays lost.
+/// The most gaps that a stream remembers. A late datagram from an older gap stays counted as lost.
 const MAX_GAPS: usize = 64;
 
 #[derive(Default)]
@@ -25,11 +25,11 @@ pub struct Stream {
     pub calls: u64,
     pub lost: u64,
     pub is_closed: bool,
-    /// The listener's time less the sender's, once a call has come.
+    /// The listener's clock minus the sender's, once a call has arrived.
     pub clock_offset: Option<i128>,
     next_sequence: u64,
     next_call: u64,
-    /// The ends of the missing ranges, by their beginnings.
+    /// The ranges of missing sequence numbers, as a map from each one's start to its end.
     gaps: BTreeMap<u64, u64>,
     last_arrival: u64,
 }

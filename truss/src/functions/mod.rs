@@ -37,10 +37,11 @@ pub struct FunctionEvent {
 
 #[derive(Clone, Copy)]
 pub enum Passage {
-    /// With the first argument registers: nothing tells how many are in use.
+    /// The call began. It has the first four argument registers, since nothing says how many
+    /// are in use.
     Entered([u64; 4]),
     Returned(u64),
-    /// By `longjmp` or an exception.
+    /// The call was left by `longjmp` or an exception.
     Abandoned,
 }
 
@@ -127,7 +128,8 @@ impl Functions {
         let address = registers.return_address(memory).unwrap_or(0);
         let landing = (address, registers.sp_after_return());
         let stack = self.stacks.entry(hit.tid).or_default();
-        // A tail call lands where its caller does; so does a call that is made again.
+        // An open call with the same return address and stack pointer either made a tail call
+        // to this one, and is still live, or is an abandoned call of the same function.
         let is_dead = |frame: &Frame| match frame.landing == landing {
             true => frame.function == function,
             false => landing.1.wrapping_sub(frame.landing.1) < SAME_STACK,
@@ -197,7 +199,7 @@ struct Chosen {
     rules: Vec<Rule>,
     has_matched: Vec<bool>,
     functions: Vec<(Rc<Function>, Callers)>,
-    /// By library and symbol, so that each new process adds nothing.
+    /// Each function's tag, by library and symbol, so that a new process reuses the same tags.
     tags: FxHashMap<(String, String), u32>,
 }
 

@@ -43,7 +43,7 @@ impl Rule {
         let internal = functions.strip_prefix(':');
         let mut excludes = false;
         let mut list = |text: &str, tidy: fn(&str) -> &str| {
-            // Users of csh and bash escape the mark, even inside quotes.
+            // Accept `\!`, since users of csh and bash escape the `!`, even inside quotes.
             let text = text.trim().trim_start_matches('\\');
             excludes |= text.starts_with('!');
             let words = text.trim_start_matches('!').split(',').map(str::trim);
@@ -78,7 +78,7 @@ impl Rule {
         })
     }
 
-    /// The first of a function's names that it lists.
+    /// The first of a function's names that this rule matches.
     pub fn find<'a>(&self, library: &str, names: &'a [String]) -> Option<&'a str> {
         let is_listed = |name: &&str| self.functions.iter().any(|it| it.matches(name, ""));
         let mut names = names.iter().map(String::as_str);

@@ -11,7 +11,7 @@ use trtools_probe::{Abi, Call, Event, Kind};
 pub struct Interleaving {
     /// The stream that the lines go to.
     own: PathBuf,
-    /// Whether writing to a process's descriptor could show there.
+    /// For each process and descriptor, whether what is written there could appear in our stream.
     shows: FxHashMap<(u32, i32), bool>,
 }
 
@@ -64,8 +64,9 @@ impl Interleaving {
         false
     }
 
-    /// A pipe, socket or terminal may lead anywhere. Only the name is asked for:
-    /// `stat` could wait for a FUSE server that waits for us.
+    /// Whether output to `fd` could appear in our stream, as that to any pipe, socket or
+    /// terminal could. Only its name is read, since `stat` could wait for a FUSE server that
+    /// waits for us.
     fn shows(&mut self, event: &Event, fd: i32) -> bool {
         let is_apart = |path: PathBuf| {
             path == Path::new("/dev/null")

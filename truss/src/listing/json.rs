@@ -12,7 +12,7 @@ use trtools_probe::syscalls::{
     Bytes, SocketAddress, Value, errno_name, signal_code_name, signal_name,
 };
 
-/// `began_at` is the listing's beginning, since 1970.
+/// Writes one line as an object. `began_at` is when the listing began, since 1970.
 pub fn write(line: &Line, began_at: Duration, out: &mut String) -> fmt::Result {
     let kind = match line.what {
         What::Call {
@@ -140,7 +140,7 @@ fn value(decoded: &Value) -> Json {
     }
 }
 
-/// A string, if one can hold it exactly.
+/// A JSON string, or an object like a buffer's if the text was cut or is not UTF-8.
 fn text(text: &Bytes) -> Json {
     match str::from_utf8(&text.bytes) {
         Ok(whole) if !text.cut => whole.into(),

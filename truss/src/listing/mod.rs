@@ -22,7 +22,7 @@ use trtools_probe::{Call, Event, Kind, Signal, Status, Tracer};
 /// A call that has taken this long is shown before it ends.
 const SLEEP_TIME: Duration = Duration::from_secs(1);
 
-/// One line, and those that belong to it.
+/// One line of the listing, with any lines of detail under it.
 struct Line<'a> {
     pid: u32,
     tid: u32,
@@ -61,7 +61,7 @@ enum Outcome {
     Failed(i32),
     /// It will be shown again when it ends.
     Sleeping,
-    /// Its thread ended in it, or truss left.
+    /// The thread ended during the call, or truss detached.
     Unfinished,
     /// It is `exit` or `exit_group`.
     Final,
@@ -71,9 +71,9 @@ enum Outcome {
 struct Thread {
     pid: u32,
     pending: Option<Pending>,
-    /// Its last call, if a signal ended that.
+    /// The thread's last call, if a signal interrupted it.
     interrupted: Option<Call>,
-    /// The call that made it, until its first stop.
+    /// The call that created the thread, kept until the thread's first stop.
     made_by: Option<Call>,
     last_line: Option<Instant>,
 }
@@ -148,7 +148,8 @@ impl<'a> Listing<'a> {
                 };
                 let outcome = error_of(result).map_or(Outcome::Returned(result), Outcome::Failed);
                 match outcome {
-                    // Its result is only that of the call before the handler.
+                    // rt_sigreturn returns the result of the interrupted call, so it is no new
+                    // interruption.
                     _ if call.number == libc::SYS_rt_sigreturn as u64 => {}
                     Outcome::Failed(errno) if is_interruption(errno) => {
                         thread.interrupted = Some(call)

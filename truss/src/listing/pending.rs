@@ -7,9 +7,9 @@ use trtools_probe::{Abi, Call, Memory};
 
 /// How much of a buffer shows among the arguments.
 const DATA_BYTES: usize = 12;
-/// JSON has no line to keep short.
+/// The same for JSON, which need not keep its lines short.
 const JSON_DATA_BYTES: usize = 64;
-/// The kernel takes no longer argument, and no more bytes of them.
+/// The kernel's limits on one string given to `exec`, and on all of them together.
 const MAX_EXEC_STRING: usize = 128 << 10;
 const MAX_EXEC_BYTES: usize = 6 << 20;
 
@@ -19,11 +19,11 @@ pub struct Pending {
     pub began: Instant,
     /// Whether it is still to be shown as sleeping.
     pub may_sleep: bool,
-    /// Nothing for an unknown call.
+    /// `None` for an unknown call.
     decoded: Option<syscalls::Call>,
     is_raw: bool,
     pub exec: Option<Exec>,
-    /// With `-r` or `-w`: all that it moved.
+    /// With `-r` or `-w`, all the bytes that the call read or wrote.
     pub data: Option<Vec<u8>>,
 }
 

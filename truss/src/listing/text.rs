@@ -85,7 +85,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Begins a line that belongs to the one before: it says whose it is, but not when.
+    /// Begins a line of detail under another. It shows the process and thread, but no times.
     fn begin_detail(&mut self) -> fmt::Result {
         let start = self.out.len();
         if self.columns.pid {
@@ -183,7 +183,7 @@ impl Writer<'_> {
     }
 
     fn function(&mut self, event: &FunctionEvent) -> fmt::Result {
-        /// So that deep recursion stays linear.
+        /// Indentation stops growing here, or deep recursion would make the output quadratic.
         const MAX_LEVELS: usize = 100;
         self.begin(None)?;
         self.pad(2 * event.depth.min(MAX_LEVELS));
