@@ -83,7 +83,7 @@ impl Description {
                 None => Provider::Named(glob(provider)?),
             },
             module: glob(match module {
-                // What these are called on Solaris.
+                // Scripts written for Solaris use these names for the C library and the loader.
                 "libc.so.1" => "libc",
                 "ld.so.1" | "ld.so" => "ld",
                 _ => module,
@@ -178,7 +178,7 @@ impl Description {
 
     /// Whether it may match probes of the provider `syscall`.
     pub fn is_syscall(&self) -> bool {
-        // Each port of DTrace has its own name for this module.
+        // Ports of DTrace give system calls' probes different module names, so accept them all.
         let modules = ["", "vmlinux", "freebsd"];
         self.has_provider("syscall")
             && modules.iter().any(|module| self.module.matches(module))

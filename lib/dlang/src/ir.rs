@@ -29,7 +29,7 @@ pub struct Clause {
     /// Indices into [`Code::descriptions`].
     pub descriptions: std::ops::Range<usize>,
     pub predicate: Option<(Position, Expr)>,
-    /// With none, the clause prints its probe's line.
+    /// The statements. A clause that has none prints its probe's line.
     pub body: Vec<Statement>,
     pub reads_errno: bool,
 }
@@ -56,7 +56,7 @@ pub enum Scope {
 #[derive(Debug)]
 pub struct Variable {
     pub scope: Scope,
-    /// Of the variable, or of one element.
+    /// The size of the variable, or of one element of an associative array.
     pub size: usize,
     /// Whether it is reached by [`Expr::Element`] and not [`Expr::Variable`].
     pub is_dynamic: bool,
@@ -124,10 +124,10 @@ pub enum Expr {
     Binary(Operator, Int, Box<[Expr; 2]>),
     /// A condition, and the two values of which only one is evaluated.
     Choose(Box<[Expr; 3]>),
-    /// Yields the last.
+    /// Evaluates each in turn, and yields the last.
     Sequence(Vec<Expr>),
     Call(Routine, Vec<Expr>),
-    /// Yields nothing of use.
+    /// Runs an action. Its value means nothing.
     Action(Box<Action>),
 }
 
@@ -151,7 +151,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// Whether both may be the same key. Integers of any type may.
+    /// Whether values of both shapes can serve as the same key. Any two integer types can.
     pub fn suits(self, other: Self) -> bool {
         matches!((self, other), (Self::Int(_), Self::Int(_))) || self == other
     }

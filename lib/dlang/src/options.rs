@@ -3,8 +3,8 @@
 use crate::source::lacking;
 use std::ops::RangeInclusive;
 
-/// Options that tune DTrace's kernel buffers, timers, libraries and linker.
-/// trpid has none of those, so it meets them by doing nothing.
+/// Options that tune DTrace's kernel buffers, timers, libraries and linker. trpid has none of
+/// those, so it accepts the options and ignores them.
 const WITHOUT_EFFECT: &str = "aggrate amin bufresize bufsize cleanrate destructive droptags \
     empty encoding errtags evaltime jstackframes jstackstrsize lazyload libdir linkmode \
     linktype nolibs pgmax stackframes statusrate switchrate syslibdir temporal verbose version";

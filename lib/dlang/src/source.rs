@@ -80,7 +80,7 @@ impl Position {
         Err(self.mistake(message))
     }
 
-    /// Refuses something that is right in DTrace.
+    /// An error for a feature that DTrace has and trpid lacks.
     pub fn lacks<T>(self, feature: impl fmt::Display) -> Result<T> {
         self.fail(lacking(feature))
     }
@@ -98,8 +98,8 @@ pub(crate) fn lacking(feature: impl fmt::Display) -> String {
     format!("not supported by trpid: DTrace's {feature}")
 }
 
-/// An error that has yet to meet its source text. Boxed, because the size of
-/// `Result` sets the stack frames of the recursive passes.
+/// An error with a position, before its line of source is added. It is boxed because the size
+/// of `Result` decides the size of the recursive passes' stack frames.
 #[derive(Debug)]
 pub(crate) struct Mistake(Box<(Position, String)>);
 

@@ -16,7 +16,7 @@ impl From<Action> for Typed {
 }
 
 impl<'a> Checker<'a> {
-    /// `None` if no action has this name.
+    /// Checks a call of an action. Gives `None` if no action has this name.
     #[inline(never)]
     pub(super) fn action(
         &mut self,

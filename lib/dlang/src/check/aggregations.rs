@@ -24,7 +24,7 @@ pub fn arity(function: &str) -> Option<RangeInclusive<usize>> {
 }
 
 impl<'a> Checker<'a> {
-    /// `None` unless `target` is an aggregation.
+    /// Checks an assignment to an aggregation. Gives `None` if `target` is not one.
     #[inline(never)]
     pub(super) fn aggregate(
         &mut self,

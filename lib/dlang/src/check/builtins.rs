@@ -8,7 +8,7 @@ use crate::ir::{Builtin, Expr, REGISTERS, Routine, Scope};
 use crate::source::{Position, Result};
 use crate::syntax::ast::{self, Kind};
 
-/// These describe the kernel.
+/// DTrace's variables that describe the kernel, which trpid lacks.
 const LACKING: &str = "caller chip curcpu curlwpsinfo curthread ipl lgrp pset root stackdepth";
 
 pub fn variable(name: &str) -> Option<(Builtin, Type)> {
@@ -42,8 +42,8 @@ pub fn variable(name: &str) -> Option<(Builtin, Type)> {
     })
 }
 
-/// Whether no script may define this name. Those that only some ports of
-/// DTrace have are free for the taking.
+/// Whether no script may define this name. Names that only some ports of DTrace have are not
+/// reserved.
 pub fn is_reserved(name: &str) -> bool {
     variable(name).is_some() && !matches!(name, "execargs" | "cwd" | "cpu")
         || matches!(name, "args" | "uregs")

@@ -7,7 +7,7 @@ use crate::ir::{Expr, Operand, Routine, Shape};
 use crate::source::{Position, Result};
 use crate::syntax::ast;
 
-/// An operation, computed now if it can be.
+/// A binary operation, folded to a constant if it can be.
 pub fn binary(operator: Operator, int: Int, left: Expr, right: Expr) -> Expr {
     if let (Expr::Constant(left), Expr::Constant(right)) = (&left, &right)
         && let Some(result) = operator.apply(int, *left, *right)
@@ -126,7 +126,7 @@ impl<'a> Checker<'a> {
     pub(super) fn stringof(&self, value: Typed, at: Position) -> Result<Expr> {
         let most = match value.ty {
             Type::String => return Ok(value.expr),
-            // Arrays of one and none are C's ways to say "as long as it takes".
+            // In C, a length of 0 or 1 marks an array of unknown length, so it sets no limit.
             Type::Array { size, .. } if size > 1 => size as u64,
             Type::Array { .. } | Type::Pointer(_) | Type::Int(_) => u64::MAX,
             other => return self.mismatch(other, "an address", at),
@@ -176,7 +176,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Keys, which must suit those that were first used.
+    /// Checks keys, whose types must suit those of the first use.
     pub(super) fn keys(
         &mut self,
         keys: &'a [ast::Expr],

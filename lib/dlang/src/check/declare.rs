@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
     ) -> Result<()> {
         let at = name.position;
         if let Some(Derivation::Function) = declarator.derivations.last() {
-            // A prototype, from a C header.
+            // Ignore a function's prototype, which comes from a C header.
             return Ok(());
         }
         let (ty, keys) = self.keyed_type(base, declarator)?;
@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
         for &(name, ty) in &parameters {
             bound.push((name, self.allocate(Scope::Clause, ty, vec![], *position)?));
         }
-        // Once now, so that an inline that is never used is checked too.
+        // Check the value once here, so that mistakes show even in an inline that is never used.
         let value = &inline.value;
         self.inline_value(ty, bound, value)?;
         let meaning = Meaning::Inline {

@@ -9,7 +9,7 @@ use crate::source::Result;
 use crate::syntax::ast::{self, Item, Kind};
 use rustc_hash::FxHashMap;
 
-/// A variable, or with no scope an aggregation.
+/// The scope and name of a variable, or with no scope the name of an aggregation.
 type Key<'a> = (Option<Scope>, &'a str);
 
 /// The first assignment to each name, or `None` while it is being checked.
@@ -56,8 +56,8 @@ pub enum Ahead {
     NeverAssigned,
     /// The name is defined now.
     Defined,
-    /// The name is inside its own first assignment, as in `n = n + 1`. This
-    /// stands in for it: a zero, which suits a string or pointer too.
+    /// The name is used inside its own first assignment, as in `n = n + 1`. A zero stands in
+    /// for it, since that also suits a string or a pointer.
     Provisional(Typed),
 }
 

@@ -20,7 +20,7 @@ use forward::FirstAssignments;
 use rustc_hash::FxHashMap;
 use types::{Type, Types};
 
-/// Inlines that use other inlines twice grow exponentially.
+/// The most expressions in a script, since inlines that use other inlines can grow exponentially.
 const MAX_EXPRESSIONS: usize = 2_000_000;
 
 /// Checks a script's items. Those of `prelude` are a scope around them.
@@ -59,10 +59,10 @@ enum Meaning<'a> {
 
 #[derive(Clone)]
 struct Variable {
-    /// Into [`ir::Code::variables`].
+    /// The index in [`ir::Code::variables`].
     index: usize,
     ty: Type,
-    /// Empty but for an associative array.
+    /// The shapes of the keys; empty unless it is an associative array.
     keys: Vec<ir::Shape>,
 }
 
@@ -81,16 +81,16 @@ struct Checker<'a> {
     names: Names<'a>,
     predefined: Names<'a>,
     first_assignments: FirstAssignments<'a>,
-    /// Those of the inline that is being expanded.
+    /// The parameters of the inline that is being expanded.
     parameters: Vec<(&'a str, Variable)>,
     aggregations: FxHashMap<&'a str, usize>,
     literals: FxHashMap<&'a [u8], usize>,
     /// The size of all variables that are not dynamic.
     static_bytes: usize,
-    /// These count with inlines expanded.
+    /// The current nesting and the expressions so far, both with inlines expanded.
     depth: usize,
     expressions: usize,
-    /// In this clause.
+    /// The statements so far in this clause.
     statements: usize,
     reads_errno: bool,
 }
@@ -159,7 +159,7 @@ impl<'a> Checker<'a> {
         Ok(Expr::Action(Box::new(ir::Action::Trace(operand))))
     }
 
-    /// Runs `check` one level further down.
+    /// Runs `check` one level of nesting deeper, within the limit.
     fn descend<T>(
         &mut self,
         expr: &ast::Expr,

@@ -1,4 +1,4 @@
-//! The operators that change nothing.
+//! The operators that have no side effects.
 
 use super::convert::{against_zero, binary, choose};
 use super::types::Type;
@@ -155,7 +155,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The bytes in `count` of what `pointer` points to.
+    /// The size in bytes of `count` elements of the type that `pointer` points to.
     pub(super) fn scaled(&self, pointer: Type, count: Typed, at: Position) -> Result<Expr> {
         self.int_of(&count, at)?;
         let stride = self.stride(pointer, at)?;
@@ -201,7 +201,7 @@ impl<'a> Checker<'a> {
         let ty = match (decayed(then.ty), decayed(otherwise.ty)) {
             (Type::Int(a), Type::Int(b)) => Type::Int(a.common(b)),
             (Type::Stack, Type::Stack) | (Type::Symbol, Type::Symbol) => then.ty,
-            // `verbose ? printf(...) : 1;` is how scripts did without `if`.
+            // Allow `verbose ? printf(...) : 1;`, which older scripts use in place of `if`.
             (Type::Void | Type::Stack | Type::Symbol, _)
             | (_, Type::Void | Type::Stack | Type::Symbol) => Type::Void,
             (Type::String, _) | (_, Type::String) => Type::String,
@@ -227,7 +227,7 @@ pub fn operation_type(operator: Operator, [left, right]: [Int; 2]) -> Int {
     }
 }
 
-/// `1 << 31` loses no bit, and does not count.
+/// Whether an operation on constants overflows `int`. `1 << 31` loses no bit, so it does not count.
 fn overflows_int(operator: Operator, left: u64, right: u64) -> bool {
     let wide = operator.apply(Int::LONG, left, right);
     wide != operator.apply(Int::INT, left, right)

@@ -63,7 +63,7 @@ pub enum Access {
 }
 
 impl Access {
-    /// The access to a struct or array that this access to a part of it implies.
+    /// The access to a whole struct or array that is implied by this access to one of its parts.
     pub fn to_whole(self) -> Self {
         match self {
             Self::Read => Self::Read,

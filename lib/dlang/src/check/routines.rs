@@ -17,7 +17,7 @@ const LACKING: &str = "d_path ddi_pathname freopen ftruncate func getf getmajor 
 #[derive(Clone, Copy)]
 enum Parameter {
     Integer,
-    /// In the process or in scratch memory.
+    /// An address, in the traced process or in scratch memory.
     Address,
     Text,
 }

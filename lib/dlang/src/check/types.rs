@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 pub enum Type {
     Void,
     Int(Int),
-    /// Takes its place in a struct, but has no operations.
+    /// A floating-point type of this size. It takes up room in a struct, but has no operations.
     Float(usize),
     String,
     Pointer(Inner),
@@ -54,7 +54,7 @@ pub struct Record {
 #[derive(Default)]
 pub struct Layout {
     pub members: FxHashMap<String, Member>,
-    /// Where the last member ends.
+    /// The offset in bits at which the last member ends.
     bits: usize,
     alignment: usize,
 }
@@ -140,7 +140,7 @@ impl Types {
         matches!(self.target(ty), Some(Type::Int(Int { bytes: 1, .. })))
     }
 
-    /// `None` for a type that no object can have.
+    /// The size in bytes, or `None` for a type that no object can have.
     pub fn size(&self, ty: Type) -> Option<usize> {
         match ty {
             Type::Int(int) => Some(int.bytes.into()),

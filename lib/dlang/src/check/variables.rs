@@ -8,7 +8,7 @@ use crate::ir::{self, Expr, Operand, Scope, Shape};
 use crate::source::{Position, Result};
 use crate::syntax::ast;
 
-/// For global and clause-local variables together.
+/// The most bytes for global and clause-local variables together.
 const MAX_STATIC_BYTES: usize = 64 << 20;
 
 /// A name as a script writes it.
@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
             };
         };
         let checked = self.keys(keys, None, at)?;
-        // Its own keys may have named it, and so defined it.
+        // Checking the keys may have defined the variable, if they mention it.
         if self.meaning(scope, name).is_some() {
             return self.variable(scope, name, keys, access, at);
         }

@@ -28,12 +28,12 @@ impl Datum {
     }
 }
 
-/// What `trace` prints.
+/// Prints a value as `trace` does.
 pub fn print_traced(out: &mut Vec<u8>, datum: &Datum, shape: Shape, options: &Options) {
     print(out, datum, shape, (!options.quiet).then_some(33), options);
 }
 
-/// A key of an aggregation.
+/// Prints a value as a key of an aggregation.
 pub fn print_column(out: &mut Vec<u8>, datum: &Datum, shape: Shape, options: &Options) {
     print(out, datum, shape, Some(50), options);
 }

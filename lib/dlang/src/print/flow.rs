@@ -6,7 +6,7 @@ use crate::{Options, Probe, ProbeId};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
-/// Calls that never return would otherwise make lines ever longer.
+/// The limit on indentation, or calls that never return would make lines ever longer.
 const MAX_INDENT: usize = 400;
 
 /// What one clause printed in one firing.

@@ -3,7 +3,7 @@
 use crate::ir::Shape;
 use crate::source::lacking;
 
-/// The most for a width or a precision.
+/// The largest width or precision.
 pub(super) const MAX_WIDTH: usize = 1 << 16;
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(super) struct Conversion {
     pub plus: &'static str,
     pub width: Option<Count>,
     pub precision: Option<Count>,
-    /// From `h` and `hh`. Longer sizes come from the argument's type.
+    /// The size that `h` or `hh` asks for. Longer sizes come from the argument's type.
     pub bytes: Option<u8>,
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 const MAX_BUCKETS: usize = 65_535;
 const TOO_MANY: &str = "this makes more than 65535 buckets; take larger steps";
 
-/// Of the 127 buckets of `quantize`.
+/// The index of the bucket for zero, among the 127 buckets of `quantize`.
 const ZERO_BUCKET: usize = 63;
 
 const BAR_WIDTH: usize = 40;

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 /// An aggregation's value for one key.
 pub enum Figure<'a> {
     Number(i64),
-    /// With what its counts are divided by.
+    /// A histogram's scale and buckets, and the number that its counts are divided by.
     Histogram(&'a Scale, &'a Buckets, i64),
 }
 

@@ -12,7 +12,7 @@ pub struct Pending<'a> {
     /// Whether the probe's line is printed.
     pub has_line: bool,
     text: Vec<u8>,
-    /// Each with its place in `text`.
+    /// The postponed effects, each with the offset in `text` at which it happened.
     effects: Vec<(usize, Effect<'a>)>,
     speculation: Option<u64>,
 }
@@ -61,7 +61,8 @@ impl<'a> Evaluator<'a> {
                 {
                     size = size.min(limit);
                 }
-                // DTrace needs a constant size, so scripts give more than they copied.
+                // Stop at the object's end. DTrace requires a constant size, so scripts often
+                // ask for more than they copied.
                 let bytes = self.state.memory.rest(address)?;
                 hex_dump(
                     &mut self.pending.text,

@@ -7,7 +7,7 @@ use crate::print::{Buckets, Datum, Figure, Format, print_column};
 use std::cmp::Ordering;
 use std::collections::hash_map::{Entry, HashMap};
 
-/// What the tables and the allocator take, beyond the text of the keys.
+/// The bytes that a row costs in the tables and the allocator, beyond the text of its keys.
 const ROW_COST: usize = 192;
 const KEY_COST: usize = 48;
 const BUCKET_COST: usize = 48;
@@ -241,7 +241,7 @@ impl Aggregations {
         }
     }
 
-    /// Prints those that `printa` never did.
+    /// Prints the aggregations that `printa` never printed.
     pub fn print_remaining(&self, out: &mut Vec<u8>, code: &Code, options: &Options) {
         for (index, table) in self.tables.iter().enumerate() {
             if !table.was_printed {
@@ -251,7 +251,7 @@ impl Aggregations {
     }
 }
 
-/// `0..count`, from `first` on and round to the start.
+/// The numbers in `0..count`, starting at `first` and wrapping round.
 fn starting_at(first: usize, count: usize) -> impl Iterator<Item = usize> + Clone {
     let first = if first < count { first } else { 0 };
     (first..count).chain(0..first)

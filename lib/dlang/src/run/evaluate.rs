@@ -16,7 +16,7 @@ pub struct Evaluator<'a> {
     pub firing: &'a mut dyn Firing,
     pub probe: (ProbeId, &'a Probe),
     pub enabling: u32,
-    /// In `ERROR`, these stand in for the firing's.
+    /// In `ERROR`, the values of `arg0` and the rest, which replace the firing's.
     pub arguments: Option<&'a [u64]>,
     pub pending: Pending<'a>,
 }
@@ -24,7 +24,7 @@ pub struct Evaluator<'a> {
 /// A fault, and where it was.
 pub struct Failure {
     pub fault: Fault,
-    /// 0 for the predicate.
+    /// The number of the action that failed, or 0 for the predicate.
     pub action: usize,
     pub position: Position,
 }
@@ -154,7 +154,8 @@ impl<'a> Evaluator<'a> {
         for operand in keys {
             match self.datum(operand)? {
                 Datum::Number(number) => key.extend(number.to_le_bytes()),
-                // Either its size is fixed, or it holds no NUL.
+                // A NUL ends the key unambiguously: a string holds none, and other data has a
+                // fixed size.
                 Datum::Bytes(bytes) => key.extend(bytes.into_iter().chain([0])),
             }
         }

@@ -13,7 +13,7 @@ use std::ops::Range;
 const OFFSET_BITS: u32 = 28;
 const SPACE_SHIFT: u32 = 60;
 
-/// Scripts index short strings past their end, as DTrace's fixed arrays allow.
+/// The room after a short string. Scripts index past its end, as DTrace's fixed arrays allow.
 const STRING_PADDING: usize = 256;
 
 /// The top four bits of an address.
@@ -31,7 +31,7 @@ impl Space {
         (self as u64) << SPACE_SHIFT | u64::from(index as u32) << OFFSET_BITS
     }
 
-    /// The space, the object and the offset.
+    /// Splits an address into its space, its object and the offset in that.
     fn of(address: u64) -> Option<(Self, usize, usize)> {
         use Space::*;
         let mut spaces = [Zeros, Literal, Variable, Element, Scratch].into_iter();
@@ -131,7 +131,7 @@ impl Memory {
         self.allocations.get(index as usize).cloned()
     }
 
-    /// From `address` to the end of its object.
+    /// The bytes from `address` to the end of its object.
     pub fn rest(&self, address: u64) -> Outcome<&[u8]> {
         let find = || {
             let (space, index, offset) = Space::of(address)?;
@@ -191,9 +191,10 @@ impl Memory {
         Ok((cell.int).extend(self.word(address, cell)? >> cell.shift, cell.width))
     }
 
-    /// Gives the value as it will be read back.
+    /// Stores a value, and returns it as it will be read back.
     pub fn store(&mut self, address: u64, cell: Cell, value: u64) -> Outcome<u64> {
-        // Scripts end a copy of n bytes with `p[n] = 0`. A string ends there anyway.
+        // Scripts end a copy of n bytes with `p[n] = 0`. Allow that, since a string ends there
+        // anyway.
         let is_nul = cell.int.bytes == 1 && value == 0;
         if is_nul
             && matches!(Space::of(address), Some((Space::Scratch, ..)))

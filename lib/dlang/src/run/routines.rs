@@ -91,7 +91,8 @@ impl Evaluator<'_> {
     }
 
     fn copy_in_string(&mut self, from: u64, most: u64) -> Outcome<u64> {
-        /// Most strings are short, whatever `strsize` allows.
+        /// Strings are read in pieces of this size, since most are short, whatever `strsize`
+        /// allows.
         const CHUNK: usize = 256;
         let most = self.state.memory.longest_string().min(most as usize);
         let mut text = Vec::new();

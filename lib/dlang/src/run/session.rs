@@ -27,7 +27,7 @@ impl ProbeId {
     }
 }
 
-/// One description's hold on one probe.
+/// The link between a probe and one description that matches it.
 struct Enabling {
     description: usize,
     clause: usize,
@@ -46,7 +46,7 @@ pub(super) struct State {
     /// How many firings there have been.
     pub firings: u64,
     pub moment: Moment,
-    /// What `strtok` has left.
+    /// The text that `strtok` has yet to split.
     pub tokens: Vec<u8>,
     /// The output of this firing.
     pub lines: Vec<Line>,
@@ -56,7 +56,7 @@ pub(super) struct State {
 /// A program that is running.
 pub struct Session {
     program: Program,
-    /// Each with its enablings, in the order of the program.
+    /// The probes, each with its enablings in the order of the program.
     probes: Vec<(Probe, Vec<Enabling>)>,
     ids: FxHashMap<Probe, ProbeId>,
     enablings: u32,

@@ -5,7 +5,7 @@ use crate::print::Line;
 
 #[derive(Default)]
 pub struct Speculations {
-    /// By id, less one. `None` is free.
+    /// The buffer for id `n` is at index `n - 1`, and is `None` if that id is free.
     buffers: Vec<Option<(Vec<Line>, Budget)>>,
     /// Calls of `speculation` that found no buffer.
     pub failures: u64,

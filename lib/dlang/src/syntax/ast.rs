@@ -55,7 +55,7 @@ pub enum Specifier {
     Void,
     String,
     Int(Int),
-    /// Of this size.
+    /// A floating-point type of this size.
     Float(usize),
     Typedef(Name),
     Record {
@@ -84,7 +84,7 @@ pub enum Derivation {
 
 pub struct Expr {
     pub kind: Kind,
-    /// Of the operator, for an operation.
+    /// Where it is in the source. For an operation, this is where the operator is.
     pub position: Position,
     /// The height of this tree.
     pub depth: usize,

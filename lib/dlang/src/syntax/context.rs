@@ -42,7 +42,8 @@ impl<'a> Context<'a> {
                  or put `#pragma D option defaultargs` above"
             ));
         }
-        // rustix can't give the 0 that stands for a group or session outside a container.
+        // rustix is not used for the group or session, since it can't represent the id 0 that
+        // one outside a container has.
         let id = match name {
             "pid" => std::process::id(),
             "ppid" => std::os::unix::process::parent_id(),
@@ -59,7 +60,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn check_all_arguments_used(&self) -> std::result::Result<(), String> {
-        // As in DTrace, using a later argument excuses the earlier ones.
+        // As in DTrace, an unused argument is no error if a later one is used.
         let used = self.used.iter().rposition(|&used| used);
         let next = used.map_or(0, |last| last + 1);
         match self.arguments.get(next) {

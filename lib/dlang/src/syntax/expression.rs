@@ -93,7 +93,7 @@ impl Parser<'_, '_> {
     pub fn assignment(&mut self) -> Result<Expr> {
         let left = self.conditional()?;
         let position = self.here()?;
-        // Comparisons, which also end in `=`, are never left over here.
+        // `==`, `<=` and the like have been parsed already, so a token that ends in `=` assigns.
         let operator = match self.spelling()?.strip_suffix('=').map(binary_operator) {
             None => return Ok(left),
             Some(Some((Binary::Arithmetic(operator), _))) => Some(operator),

@@ -6,7 +6,7 @@ use crate::Source;
 use crate::integer::Int;
 use crate::source::{Position, Result};
 
-/// The commonest first, but each before any that it begins with.
+/// The commonest come first, except that a token comes before its own prefixes (`<<` before `<`).
 const PUNCTUATION: [&str; 47] = [
     ";", ",", "==", "=", "(", ")", "[", "]", "{", "}", "<<=", ">>=", "...", "->", "++", "--", "<<",
     ">>", "<=", ">=", "!=", "&&", "||", "^^", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "+",
@@ -63,7 +63,7 @@ impl<'a, 'c> Lexer<'a, 'c> {
         self.take(prefix(self.rest(), accept).len())
     }
 
-    /// Passes blanks and comments, and obeys directives.
+    /// Skips blanks and comments, and obeys directives.
     pub fn skip_blanks(&mut self) -> Result<()> {
         loop {
             self.take_while(char::is_whitespace);

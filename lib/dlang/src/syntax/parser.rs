@@ -1,4 +1,4 @@
-//! Programs, clauses and statements, and the parser's hold on the tokens.
+//! Parses programs, clauses and statements, and keeps the token of look-ahead.
 
 use super::Context;
 use super::ast::{Clause, Item, Name, Statement};
@@ -58,7 +58,7 @@ impl Parser<'_, '_> {
         Ok(self.look()?.1)
     }
 
-    /// Passes the token that was looked at.
+    /// Consumes the token that was looked at.
     pub fn advance(&mut self) {
         self.ahead = None;
         self.last_end = self.lexer.position;
@@ -90,7 +90,7 @@ impl Parser<'_, '_> {
     pub fn expect(&mut self, spelling: &str) -> Result<()> {
         match self.accept(spelling)? {
             true => Ok(()),
-            // The next token may be lines away from where this one belongs.
+            // Report it at the end of the last token, since the next may be many lines away.
             false => self.unexpected_at(self.last_end, &format!("`{spelling}`")),
         }
     }
@@ -127,7 +127,8 @@ impl Parser<'_, '_> {
         }
     }
 
-    /// Every cycle of the grammar passes through here.
+    /// Runs `parse` one level deeper. All recursion in the grammar passes here, so this limits
+    /// nesting.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting == MAX_NESTING {
             return self.here()?.too_deep();
@@ -138,7 +139,7 @@ impl Parser<'_, '_> {
         result
     }
 
-    /// One or more, with commas between.
+    /// Parses one or more items, with commas between.
     pub fn list<T>(&mut self, parse: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![parse(self)?];
         while self.accept(",")? {
