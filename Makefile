@@ -46,7 +46,7 @@ dist:
 
 test:
 	@dev/scripts/install-packages test
-	$(CARGO) test --locked --workspace --no-fail-fast
+	dev/scripts/run-tests $(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
 	@dev/scripts/install-packages test

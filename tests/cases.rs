@@ -86,11 +86,11 @@ impl Case {
         let status = self.number("status").unwrap_or(0) as i32;
         scratch
             .sh(format!("ulimit -c 0; {prog}; exit"))
-            .fails(status, "");
+            .ends_with(status, "");
         let record = |environment: &str, functions: &str| {
             scratch.write("funcfile", format!("{functions}\n!untraced_*\n"));
             let command = format!("ulimit -c 0; {environment} tracex ordfile funcfile out {prog}");
-            scratch.sh(command).fails(status, " events, 0 lost");
+            scratch.sh(command).ends_with(status, " events, 0 lost");
             let printed = scratch.sh("trascii ordfile out").ok();
             assert_eq!(printed.stderr, "");
             printed.stdout
@@ -216,6 +216,17 @@ impl Case {
     }
 }
 
+/// Runs the case in a thread with the test's name, as Rust's own harness would,
+/// because a skip is listed under its thread's name.
+fn trial(case: Case, build: Build) -> Trial {
+    let name = format!("{} {build}", case.name);
+    let thread = std::thread::Builder::new().name(name.clone());
+    Trial::test(name, move || {
+        let outcome = thread.spawn(move || case.run(build))?.join();
+        outcome.map_err(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 fn main() {
     let folder = repository().join("tests/cases").read_dir().unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
@@ -233,10 +244,7 @@ fn main() {
                     fewer_by,
                     ..case.clone()
                 };
-                trials.push(Trial::test(format!("{} {build}", case.name), move || {
-                    case.run(build);
-                    Ok(())
-                }));
+                trials.push(trial(case, build));
             }
         }
     }

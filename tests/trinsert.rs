@@ -97,7 +97,7 @@ fn functions_are_left_out_as_asked_and_reported() {
     ] {
         let command =
             format!("[ -e short ] || grep -v big ordfile >short; trinsert {options} a.s b.s");
-        let stderr = scratch.sh(command).fails(0, message).stderr;
+        let stderr = scratch.sh(command).ok_saying(message).stderr;
         assert_eq!(
             (traced_functions(&scratch, "b.s"), stderr.is_empty()),
             (count, message.is_empty())
@@ -105,7 +105,7 @@ fn functions_are_left_out_as_asked_and_reported() {
     }
     scratch
         .sh("trinsert -f ordfile b.s c.s; cmp b.s c.s")
-        .fails(0, "instrumented already");
+        .ok_saying("instrumented already");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn code_that_would_break_is_left_alone_with_a_warning() {
         let scratch = compiled();
         let command =
             format!("gcc {flag} -S a.c; trinsert -f ordfile a.s b.s; gcc {flag} b.s; ./a.out");
-        scratch.sh(command).fails(0, reason);
+        scratch.sh(command).ok_saying(reason);
     }
 }
 
@@ -222,7 +222,7 @@ fn the_runtime_may_be_assembly_and_may_be_linked_twice() {
     let script =
         "trinsert -f ordfile a.s b.s; trinsert --runtime trace.s -- g++ -O0; gcc -c b.s trace.s
         ld -r b.o trace.o -o both.o; gcc both.o trace.o; tracex -- ./a.out";
-    scratch.sh(script).fails(0, "4 events, 0 lost");
+    scratch.sh(script).ok_saying(" 4 events, 0 lost");
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn unused_functions_still_go_with_gc_sections() {
         );
         scratch
             .sh(format!("{link}; tracex -- ./a.out"))
-            .fails(0, "2 events");
+            .ok_saying(" 2 events");
     }
 }
 
@@ -290,5 +290,5 @@ fn patterns_name_cxx_functions_as_their_source_does() {
     );
     scratch
         .sh("trcc -f ordfile g++ a.cc; tracex -e 'tag()' -- ./a.out")
-        .fails(0, "2 events");
+        .ok_saying(" 2 events");
 }

@@ -10,7 +10,7 @@ fn the_classic_rule_builds_for_mips() {
         (Target::N64, "gcc"),
     ] {
         let Some(scratch) = workshop(target, driver) else {
-            return;
+            continue;
         };
         let (cc, nm) = (target.compiler(driver), target.tool("nm"));
         scratch.write("a.c", r#"int puts(const char *); __attribute__((noinline)) static int say(void) { return puts("a,b") < 0; } int main(void) { return say() * 2; }"#);
@@ -26,7 +26,7 @@ fn the_classic_rule_builds_for_mips() {
         assert_eq!(
             scratch
                 .sh(script)
-                .fails(0, "tracex: 2 events, 0 lost")
+                .ok_saying("tracex: 2 events, 0 lost")
                 .stdout,
             "a,b\n"
         );
@@ -52,7 +52,7 @@ fn libraries_are_traced_whether_linked_or_loaded() {
         (Target::N64, ""),
     ] {
         let Some(scratch) = workshop(target, "gcc") else {
-            return;
+            continue;
         };
         scratch.write(
             "linked.c",
@@ -91,7 +91,7 @@ fn the_runtime_uses_only_general_registers() {
         (Target::N64, "gcc", "-march=mips64r5 -mmsa"),
     ] {
         let Some(scratch) = workshop(target, driver) else {
-            return;
+            continue;
         };
         let (cc, objdump) = (target.compiler(driver), target.tool("objdump"));
         let script = format!(

@@ -24,7 +24,7 @@ fn workshop(target: Target, driver: &str) -> Option<Scratch> {
 #[track_caller]
 fn record(scratch: &Scratch, target: Target) -> Trace {
     let command = format!("tracex -x 'untraced_*' -- {} ./prog", target.runner());
-    scratch.sh(command).fails(0, " events, 0 lost");
+    scratch.sh(command).ok_saying(" events, 0 lost");
     read(scratch, "trace")
 }
 

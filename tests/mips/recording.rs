@@ -6,7 +6,7 @@ use crate::*;
 fn threads_cpus_and_times_are_the_programs_own() {
     for target in Target::HOSTED {
         let Some(scratch) = workshop(target, "gcc") else {
-            return;
+            continue;
         };
         let build = format!(
             "trcc -f ordfile {} -O2 -pthread waits.c -o prog",
@@ -16,7 +16,7 @@ fn threads_cpus_and_times_are_the_programs_own() {
             "{build}; echo nap >funcfile; tracex ordfile funcfile out {} ./prog",
             target.runner()
         );
-        let printed = scratch.sh(run).fails(0, "tracex: 4 events, 0 lost").stdout;
+        let printed = scratch.sh(run).ok_saying("tracex: 4 events, 0 lost").stdout;
         assert_eq!(printed.lines().count(), 2);
         for line in printed.lines() {
             let words: Vec<f64> = line.split(' ').map(|word| word.parse().unwrap()).collect();
@@ -62,7 +62,7 @@ fn dropped_events_are_counted() {
 fn the_board_collector_records_what_tracex_does() {
     for target in [Target::O32, Target::N64] {
         let Some(scratch) = workshop(target, "gcc") else {
-            return;
+            continue;
         };
         let (cc, runner) = (target.compiler("gcc"), target.runner());
         scratch
@@ -74,7 +74,7 @@ fn the_board_collector_records_what_tracex_does() {
             let script = format!(
                 "trcc -f ordfile {cc} -O2 {case}.c -o prog; {runner} ./trcollect {runner} ./prog"
             );
-            scratch.sh(script).fails(0, " 0 lost");
+            scratch.sh(script).ok_saying(" 0 lost");
             assert_eq!(
                 read(&scratch, "trace.raw").outline(),
                 record(&scratch, target).outline(),
@@ -124,7 +124,7 @@ fn the_monotonic_clock_takes_no_more_system_calls_than_the_c_librarys() {
     let script = "trcc -f ordfile gcc a.c
          strace -o alone -e clock_gettime ./a.out
          tracex --clock monotonic -e tick -- strace -o traced -e clock_gettime ./a.out";
-    scratch.sh(script).fails(0, "200 events, 0 lost");
+    scratch.sh(script).ok_saying(" 200 events, 0 lost");
     let [alone, traced] =
         ["alone", "traced"].map(|log| scratch.read(log).matches("clock_gettime(").count());
     assert!(traced <= 4 * alone, "{traced} against {alone}");

@@ -19,7 +19,7 @@ fn a_disabled_site_costs_at_most_eight_instructions() {
         (Target::N64, "clang", "-fPIC", 8.0),
     ] {
         let Some(scratch) = workshop(target, driver) else {
-            return;
+            continue;
         };
         let compiler = format!("{} {flags}", target.compiler(driver));
         let [plain, traced] = [compiler.clone(), format!("trcc -f ordfile {compiler}")]
@@ -65,7 +65,7 @@ fn branches_still_reach_in_a_function_that_outgrows_them() {
     ] {
         let driver = "gcc";
         let Some(scratch) = workshop(target, driver) else {
-            return;
+            continue;
         };
         scratch.write("huge.c", huge_function(exits));
         let compiler = target.compiler(driver);
@@ -98,7 +98,7 @@ fn branches_still_reach_in_a_function_that_outgrows_them() {
 fn a_jump_through_t9_is_told_from_a_goto_by_its_target() {
     for target in [Target::O32, Target::N64] {
         let Some(scratch) = workshop(target, "gcc") else {
-            return;
+            continue;
         };
         build(&scratch, target, "gcc", "-O2 -S by_t9.c");
         assert!(scratch.read("prog").contains("\tjr\t$25\n"));
@@ -114,12 +114,10 @@ fn a_jump_through_t9_is_told_from_a_goto_by_its_target() {
 fn distances_that_the_text_does_not_show_are_kept() {
     for target in [Target::O32, Target::N64] {
         let Some(scratch) = workshop(target, "gcc") else {
-            return;
+            continue;
         };
         build(&scratch, target, "gcc", "-O2 -msynci own_distances.c");
-        scratch
-            .sh(format!("timeout 60 {} ./prog", target.runner()))
-            .ok();
+        scratch.sh(format!("{} ./prog", target.runner())).ok();
         let trace = record(&scratch, target);
         let expected = [("far_apart", 2), ("flush", 1), ("hold", 1), ("main", 1)];
         let expected = BTreeMap::from(expected.map(|(name, count)| (name.to_owned(), count)));
@@ -165,7 +163,7 @@ fn the_unwinder_finds_its_way_from_any_instruction() {
         (Target::O32EL, "clang"),
     ] {
         let Some(scratch) = workshop(target, driver) else {
-            return;
+            continue;
         };
         build(
             &scratch,
@@ -184,7 +182,7 @@ fn the_unwinder_finds_its_way_from_any_instruction() {
         let run = format!("{} -singlestep ./prog", target.runner());
         scratch
             .sh(format!("{run}; tracex -x 'untraced_*' -- {run}"))
-            .fails(0, " 0 lost");
+            .ok_saying(" 0 lost");
     }
 }
 
@@ -221,7 +219,9 @@ fn compressed_functions_are_left_alone_with_a_warning() {
             warning.contains("left out inner, compressed, main: "),
             "{warning}"
         );
-        scratch.sh(format!("tracex -- {run}")).fails(0, " 0 events");
+        scratch
+            .sh(format!("tracex -- {run}"))
+            .ok_saying(" 0 events");
     }
     let warning = build(&scratch, target, "clang", "-mmicromips -c tail_nested.c");
     assert!(warning.contains("compile without -mmicromips"), "{warning}");
@@ -258,7 +258,7 @@ fn what_it_does_not_understand_is_reported_and_unchanged() {
         (edited("s/addiu.*/addiu $31,$31,4/"), "delay slot"),
     ] {
         let rewrite = format!("{command}; trinsert -f ordfile --grow in.s out.s; cmp in.s out.s");
-        let warning = scratch.sh(rewrite).fails(0, reason).stderr;
+        let warning = scratch.sh(rewrite).ok_saying(reason).stderr;
         let line = scratch
             .read("in.s")
             .lines()

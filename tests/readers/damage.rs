@@ -32,7 +32,7 @@ fn damage_costs_only_the_chunks_that_it_touches() {
         let sound = (lines.iter().enumerate()).filter(|(at, _)| !missing.contains(at));
         let text = scratch
             .sh("trascii out")
-            .fails(0, "warning: out.cpu1: ")
+            .ok_saying("warning: out.cpu1: ")
             .stdout;
         assert_lines(&text, sound.map(|(_, line)| line), &format!("seed {seed}"));
     }
@@ -49,7 +49,7 @@ fn a_warning_says_what_is_missing() {
     let [first, last] = [inside[0], inside[59]].map(|at| model::micros(lines[at].time));
     for command in ["trascii out", "hist out"] {
         let message = format!("missing: 60 events from {first} to {last} us");
-        scratch.sh(command).fails(0, &message);
+        scratch.sh(command).ok_saying(&message);
     }
     // The chunk is skipped unread, so its damage goes unnoticed.
     let since = lines[inside[59]].time + 1;
@@ -64,7 +64,7 @@ fn a_warning_says_what_is_missing() {
     assert_eq!(scratch.sh(slower).ok().stderr, "");
     scratch
         .sh("rm out.cpu12; trascii out")
-        .fails(0, "out.cpu12 is missing");
+        .ok_saying("out.cpu12 is missing");
 }
 
 #[test]

@@ -110,10 +110,10 @@ fn a_filter_that_cannot_match_says_so() {
     let scratch = folder_with(&Script::new().leaf("parse", 5).lines);
     scratch
         .sh("trascii out --func prase")
-        .fails(0, "nearest: parse");
+        .ok_saying("nearest: parse");
     scratch
         .sh("trascii out --tid 1")
-        .fails(0, "thread 1 has no events");
+        .ok_saying("thread 1 has no events");
     scratch
         .sh("trascii out --func '/(/'")
         .fails(1, "bad pattern");

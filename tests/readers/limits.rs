@@ -30,7 +30,7 @@ fn a_whole_recording_may_have_more_open_calls_than_text() {
         "{whole:?}"
     );
     assert_eq!(whole.stderr, "");
-    (scratch.sh("hist out.cpu0")).fails(0, "over 400000 calls are open at once");
+    (scratch.sh("hist out.cpu0")).ok_saying("over 400000 calls are open at once");
 }
 
 #[test]

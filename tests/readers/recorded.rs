@@ -44,7 +44,7 @@ fn lines_come_from_the_program_or_its_debug_file() {
     for compiler in ["gcc", "clang -gz"] {
         let scratch = two_helpers(compiler);
         let located = |command: &str, warning: &str| -> BTreeSet<String> {
-            let text = scratch.sh(command).fails(0, warning).stdout;
+            let text = scratch.sh(command).ok_saying(warning).stdout;
             let text = text.replace(&format!("{}/", scratch.root().display()), "");
             Trace::parse(&text).calls().into_keys().collect()
         };
@@ -87,10 +87,10 @@ fn lines_warn_of_a_program_that_is_newer_than_its_trace() {
     assert_eq!(scratch.sh("trascii --lines out").ok().stderr, "");
     scratch
         .sh("touch -d tomorrow prog; trascii --lines out")
-        .fails(0, "changed after the recording");
+        .ok_saying("changed after the recording");
     scratch
         .sh("rm prog; trascii --lines out")
-        .fails(0, "no lines for");
+        .ok_saying("no lines for");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn calls_that_never_end_use_bounded_memory() {
         echo 4000001 0 7 3999990 exit f; }";
     for tool in ["tdiff | tail -n 1", "hist"] {
         let command = format!("{text} | (ulimit -d 128000; {tool})");
-        let streams = scratch.sh(command).fails(0, "3999999 calls have no end");
+        let streams = scratch.sh(command).ok_saying("3999999 calls have no end");
         assert!(streams.stdout.contains("11.0"), "{}", streams.stdout);
     }
 }
@@ -172,7 +172,7 @@ fn from_and_to_pair_by_thread_or_oldest_first() {
     assert_eq!(summary("--to enter:send"), json!([2, 0.01, 0.01, 1, 1]));
     scratch
         .sh("hist out --from enter:send --to exit:ack")
-        .fails(0, "2 enter:send, and 1 exit:ack");
+        .ok_saying("2 enter:send, and 1 exit:ack");
     scratch
         .sh("hist out --from send --to ack")
         .fails(2, "enter:NAME");

@@ -170,7 +170,7 @@ fn cut_text_is_accepted_and_what_is_unpaired_is_counted() {
     scratch.sh("trascii out > text").ok();
     for tool in ["tdiff", "hist"] {
         let cut =
-            |command: &str, message| scratch.sh(format!("{command} | {tool}")).fails(0, message);
+            |command: &str, message| scratch.sh(format!("{command} | {tool}")).ok_saying(message);
         cut(
             "grep exit text",
             "2 unpaired events: 0 calls have no end here, and 2 no beginning",
@@ -199,7 +199,7 @@ fn cut_text_is_accepted_and_what_is_unpaired_is_counted() {
         .sh("echo hello | hist")
         .fails(1, "input:1: `hello` is not a valid time");
     scratch.sh("hist text text").fails(1, "one file of text");
-    scratch.sh("hist /dev/null").fails(0, "no events");
+    scratch.sh("hist /dev/null").ok_saying("no events");
     assert_eq!(
         row(&json(&scratch, "grep parse text | hist --json"), "parse")["total_us"],
         0.157

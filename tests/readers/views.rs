@@ -113,7 +113,7 @@ fn timelines_stop_at_the_depth_that_viewers_can_pair() {
     let scratch = folder_with(&script.lines);
     scratch
         .sh("trview out -o out.pftrace")
-        .fails(0, "calls over 511 deep are left out");
+        .ok_saying("calls over 511 deep are left out");
     script.lines.retain(|line| line.depth < 511);
     assert!(chrome_edges(&scratch) == edges(&script.lines));
 }

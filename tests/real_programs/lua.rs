@@ -70,7 +70,7 @@ fn the_demo() {
     let copy = format!("cp '{}'/* '{}'/*.[ch] .", example.display(), lua.display());
     // BSD make, and no optimisation to keep it short; `make demo` has GNU make.
     scratch.sh(format!("{copy}; bmake -j2 CFLAGS=-O0 lua")).ok();
-    let shown = scratch.sh("make show").fails(0, " events, 0 lost").stdout;
+    let shown = scratch.sh("make show").ok_saying(" events, 0 lost").stdout;
     for part in [
         "20000 words",
         "delta",

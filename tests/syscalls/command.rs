@@ -74,7 +74,7 @@ fn an_output_is_replaced_only_if_the_command_starts() {
     );
     scratch
         .sh(unstarted)
-        .fails(0, "interpreter or loader is missing");
+        .ok_saying("interpreter or loader is missing");
     scratch.sh("truss -o log absent").fails(127, "");
     scratch
         .sh("truss -o log -p 2147483647")

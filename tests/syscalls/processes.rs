@@ -122,7 +122,7 @@ fn signals_are_shown_and_delivered() {
     let scratch = with_program("actor");
     let truss = |arguments: &str, status| {
         let script = format!("ulimit -c 0; trap '' USR2; truss -t '!all' {arguments}");
-        scratch.sh(script).fails(status, "").stderr
+        scratch.sh(script).ends_with(status, "").stderr
     };
     let text = truss("./actor catch=35 queue=35 catch=64 queue=64", 6);
     assert_eq!(

@@ -4,7 +4,7 @@ use crate::*;
 use trtools_testkit::require;
 
 /// Returns once the functions are enabled.
-fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
+pub fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
     let mut tracex = Running::start(
         scratch,
         &format!("tracex -p {} {options} 2>&1", target.pid()),
@@ -14,7 +14,8 @@ fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
     tracex
 }
 
-fn detach(mut tracex: Running) -> (u64, u64) {
+/// Ends the recording, and returns its events and losses.
+pub fn detach(mut tracex: Running) -> (u64, u64) {
     tracex.signal(Signal::INT);
     let last = tracex.line();
     assert_eq!(tracex.finish().0, 0);

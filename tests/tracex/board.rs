@@ -42,10 +42,10 @@ fn it_records_what_tracex_does() {
     for command in commands {
         let theirs = scratch
             .sh(format!("tracex -- {command}"))
-            .fails(0, " 0 lost");
+            .ok_saying(" 0 lost");
         let ours = scratch
             .sh(format!("./trcollect {command}"))
-            .fails(0, " 0 lost");
+            .ok_saying(" 0 lost");
         assert_eq!(ours.stdout, theirs.stdout);
         // When an ended thread's calls are closed depends on when it is noticed.
         let outline = |name| {
@@ -75,7 +75,7 @@ fn every_reader_opens_its_file_and_times_are_true() {
     assert!(scratch.read("run.folded").contains(";nap "));
     for name in ["-", "/dev/stdout"] {
         let piped = format!("./trcollect -o {name} ./obey work=12345 | cat >piped");
-        scratch.sh(piped).fails(0, "12345\n");
+        scratch.sh(piped).ok_saying("12345\n");
         assert_eq!(calls(&scratch, "piped", "work"), 12345);
     }
     scratch.sh("trascii run run").fails(1, "name it alone");
@@ -93,16 +93,14 @@ fn patterns_choose_as_they_do_for_tracex() {
     ] {
         scratch.write("funcfile", funcfile);
         let orders = "./obey work=2 other=3 nap=0";
-        (scratch.sh(format!("tracex ordfile funcfile out {orders}"))).fails(0, " 0 lost");
-        (scratch.sh(format!("./trcollect -f funcfile {orders}"))).fails(0, " 0 lost");
+        (scratch.sh(format!("tracex ordfile funcfile out {orders}"))).ok_saying(" 0 lost");
+        (scratch.sh(format!("./trcollect -f funcfile {orders}"))).ok_saying(" 0 lost");
         let expected = read(&scratch, "out").calls();
         assert!(!expected.is_empty());
         assert_eq!(read(&scratch, "trace.raw").calls(), expected, "{funcfile}");
     }
-    (scratch.sh("./trcollect -x work -e 'w*' -e wrok ./obey work=1")).fails(
-        0,
-        "`wrok` matches no function (C++ names are mangled here)\ntrcollect: 0 events",
-    );
+    (scratch.sh("./trcollect -x work -e 'w*' -e wrok ./obey work=1"))
+        .ok_saying("`wrok` matches no function (C++ names are mangled here)\ntrcollect: 0 events");
 }
 
 #[test]
@@ -127,7 +125,7 @@ fn bad_input_is_refused_and_the_old_recording_stays() {
     }
     assert_eq!(std::fs::read(scratch.path("trace.raw")).unwrap(), before);
     assert!(!scratch.path("fresh").exists());
-    (scratch.sh("./trcollect true")).fails(0, "nothing that ran had trace points");
+    (scratch.sh("./trcollect true")).ok_saying("nothing that ran had trace points");
 }
 
 #[test]
@@ -142,7 +140,7 @@ fn a_damaged_file_gives_what_came_before() {
         (&flipped, "damaged"),
     ] {
         scratch.write("hurt", bytes);
-        let calls = Trace::parse(&scratch.sh("trascii hurt").fails(0, message).stdout).calls();
+        let calls = Trace::parse(&scratch.sh("trascii hurt").ok_saying(message).stdout).calls();
         assert!((30_000..70_000).contains(&calls["work"]), "{calls:?}");
     }
     scratch.write("hurt", &whole[..20]);
@@ -182,7 +180,7 @@ fn drops_are_counted_and_the_program_outlives_it() {
     for seed in 1..=4 {
         let command = format!("./trcollect ./obey work=9 scribble={seed} work=50000 exit=3");
         scratch.sh(command).fails(3, " lost");
-        scratch.sh("hist trace.raw").fails(0, "");
+        scratch.sh("hist trace.raw").ok();
     }
 }
 

@@ -32,7 +32,7 @@ fn counts_are_exact_and_a_long_call_has_its_length_or_none() {
         // The collector loses its CPU again and again.
         ("tracex --clock coarse -- ./paced interrupt", 1),
     ] {
-        let printed = scratch.sh(command).fails(0, " 0 lost").stdout;
+        let printed = scratch.sh(command).ok_saying(" 0 lost").stdout;
         assert_eq!(calls(&scratch, "trace", "tiny"), 100 * 20_000);
         let mut timed = 0;
         for (traced, least, most) in lengths(&scratch, &printed) {

@@ -9,8 +9,10 @@ fn statuses_are_the_commands() {
     let scratch = obedient();
     scratch
         .sh("tracex ordfile funcfile out ./obey exit=7")
-        .fails(7, "0 lost");
-    scratch.sh("tracex -- ./obey raise=15").fails(143, "0 lost");
+        .fails(7, " 0 lost");
+    scratch
+        .sh("tracex -- ./obey raise=15")
+        .fails(143, " 0 lost");
     scratch
         .sh("tracex -- ./missing")
         .fails(127, "cannot run ./missing");
@@ -40,7 +42,7 @@ fn streams_and_signal_state_are_inherited() {
         );
     }
     let status = "env --ignore-signal=CHLD tracex -- grep -c . /nowhere";
-    scratch.sh(status).fails(2, "0 events");
+    scratch.sh(status).fails(2, " 0 events");
     scratch.sh("tracex -- test ! -e /proc/self/fd/0 <&-").ok();
 }
 
@@ -76,7 +78,7 @@ fn a_funcfile_chooses_the_functions() {
         "\u{feff}# two of them\r\n  work \r\n\r\nna?\r\nwrok\r\n",
     );
     let run = scratch.sh("tracex ordfile some out ./obey work=3 other=4 nap=0");
-    let stderr = run.fails(0, "some:5").stderr;
+    let stderr = run.ok_saying("some:5").stderr;
     assert_eq!(summary(&stderr), (8, 0));
     assert_eq!(
         read(&scratch, "ordfile out").calls(),

@@ -44,7 +44,7 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
     assert_eq!(running.line(), "3000000");
     wait_until("the memory is freed", || segments(&pids).is_empty());
     assert_eq!(running.finish().0, -9);
-    let printed = scratch.sh("trascii trace").fails(0, "warning");
+    let printed = scratch.sh("trascii trace").ok_saying("warning");
     assert_eq!(Trace::parse(&printed.stdout).calls()["work"], 1000);
 }
 
@@ -62,7 +62,7 @@ fn a_full_disk_ends_the_trace_and_not_the_program() {
     );
     let lines = scratch
         .sh("trascii trace | grep -vc '^#'")
-        .fails(0, "warning")
+        .ok_saying("warning")
         .stdout;
     assert_eq!(lines.trim(), events.to_string());
 }
@@ -169,6 +169,6 @@ fn the_soft_limit_of_open_files_binds_the_command_and_not_the_trace() {
     // As on a machine with more CPUs than that limit, no descriptor is left for the next file.
     let command = "ulimit -Sn 77; tracex -e work -- sh -c \
                    'prlimit --pid $PPID --nofile=3:; ./obey work=1000 nap=300; ulimit -Sn'";
-    let printed = scratch.sh(command).fails(0, "2000 events, 0 lost");
+    let printed = scratch.sh(command).ok_saying(" 2000 events, 0 lost");
     assert_eq!(printed.stdout.lines().last(), Some("77"));
 }

@@ -37,7 +37,7 @@ fn a_library_may_be_loaded_and_unloaded_any_number_of_times() {
         let scratch = built(&format!(
             "{PLUGIN} -shared -o libplugin.so; {host} reload.c"
         ));
-        scratch.sh("tracex -- ./a.out").fails(0, " 0 lost");
+        scratch.sh("tracex -- ./a.out").ok_saying(" 0 lost");
         let calls = read(&scratch, "trace").calls();
         for function in [
             "plugin_loaded",
@@ -80,7 +80,7 @@ fn a_script_may_start_many_programs_of_different_ordfiles() {
     );
     scratch
         .sh("tracex ordfile funcfile out sh script")
-        .fails(0, " 0 lost");
+        .ok_saying(" 0 lost");
     let calls = read(&scratch, "out").calls();
     assert_eq!(
         [calls["main"], calls["work"], calls["inner"]],
@@ -127,7 +127,7 @@ fn the_runtime_works_under_valgrind_and_a_sanitizer() {
     for command in ["valgrind -q --tool=none ./obey", "./checked"] {
         scratch
             .sh(format!("tracex -- {command} work=50000"))
-            .fails(0, " 0 lost");
+            .ok_saying(" 0 lost");
         assert_eq!(calls(&scratch, "trace", "work"), 50_000);
     }
 }

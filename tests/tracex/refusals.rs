@@ -53,7 +53,7 @@ fn a_stale_ordfile_behind_a_wrapper_never_gives_a_wrong_name() {
     scratch.write("stale", scratch.read("ordfile").replace(" work", " toil"));
     scratch
         .sh("tracex stale funcfile out env ./obey work=2")
-        .fails(0, "stale is stale");
+        .ok_saying("stale is stale");
     assert_eq!(calls(&scratch, "out", "work"), 2);
 }
 
@@ -65,10 +65,10 @@ fn a_run_without_trace_points_says_how_to_get_them() {
     assert_eq!(summary(&run.fails(3, "trcc").stderr), (0, 0));
     scratch
         .sh("tracex -- env -i ./obey work")
-        .fails(0, "loses its environment");
+        .ok_saying("loses its environment");
     scratch
         .sh("tracex -e wrok -- ./obey work")
-        .fails(0, "enabled no function");
+        .ok_saying("enabled no function");
 }
 
 #[test]

@@ -156,10 +156,10 @@ fn link_time_optimisation_is_dropped_aloud() {
         let cc = format!("trcc -f ordfile {compiler} -O2 -flto");
         scratch
             .sh(format!("{cc} -c main.c"))
-            .fails(0, "without -flto");
+            .ok_saying("without -flto");
         scratch
             .sh(format!("{cc} main.o a/util.c b/util.c"))
-            .fails(0, "without -flto");
+            .ok_saying("without -flto");
         assert_traced(&scratch, "./a.out");
         let probe = scratch
             .sh(format!("cp a/util.c conftest.c; {cc} -w -c conftest.c"))
@@ -180,7 +180,7 @@ fn bitcode_that_was_built_elsewhere_still_links() {
         let link = format!("trcc -f ordfile clang -O2 -flto -u extra {SOURCES} {inputs}");
         scratch
             .sh(link + "; nm a.out | grep ' extra$'")
-            .fails(0, "without -flto");
+            .ok_saying("without -flto");
         assert_traced(&scratch, "./a.out");
     }
 }
@@ -193,7 +193,7 @@ fn options_leave_functions_out() {
         let options = "-v -f 'ord, file' --exclude '/^t.{1,2}$/' --exclude a/util.c:step";
         scratch
             .sh(format!("trcc {options} {compiler} {SOURCES}"))
-            .fails(0, "left out two");
+            .ok_saying("left out two");
         let (_, calls) = scratch.record("./a.out");
         assert_eq!(
             calls,

@@ -48,7 +48,10 @@ fn a_program_without_trace_points_draws_a_warning() {
             .ok();
         let link = format!("trcc -f ordfile {compiler} all.o -o prog; ./prog");
         assert_eq!(
-            scratch.sh(link).fails(0, "prog has no trace points").stdout,
+            scratch
+                .sh(link)
+                .ok_saying("prog has no trace points")
+                .stdout,
             "14,\n"
         );
     }

@@ -50,7 +50,7 @@ fn calls_nest_with_their_results_among_system_calls() {
     assert_eq!(lines[0], "-> libc:puts");
     scratch
         .sh("truss -t !all -u libc:absent ./prog")
-        .fails(0, "matched no function");
+        .ok_saying("matched no function");
 }
 
 #[test]

@@ -91,12 +91,26 @@ impl Outcome {
     /// Asserts status 0.
     #[track_caller]
     pub fn ok(self) -> Streams {
-        self.fails(0, "")
+        self.ends_with(0, "")
     }
 
-    /// Asserts this status, and that standard error holds `message`.
+    /// Asserts status 0, and that standard error holds `message`.
+    #[track_caller]
+    pub fn ok_saying(self, message: &str) -> Streams {
+        self.ends_with(0, message)
+    }
+
+    /// Asserts this status, which must not be 0, and that standard error holds `message`.
     #[track_caller]
     pub fn fails(self, status: i32, message: &str) -> Streams {
+        assert_ne!(status, 0, "status 0 is success: use ok() or ok_saying()");
+        self.ends_with(status, message)
+    }
+
+    /// Asserts a status that may be success or failure, for tables that hold both,
+    /// and that standard error holds `message`.
+    #[track_caller]
+    pub fn ends_with(self, status: i32, message: &str) -> Streams {
         assert!(self.status == status, "expected status {status}\n{self}");
         assert!(
             self.stderr.contains(message),

@@ -110,7 +110,7 @@ impl Scratch {
     pub fn record(&self, command: &str) -> (String, BTreeMap<String, u64>) {
         let output = self
             .sh(format!("tracex -o recorded -- {command}"))
-            .fails(0, " events, 0 lost");
+            .ok_saying(" events, 0 lost");
         (
             output.stdout,
             crate::Trace::parse(&self.sh("trascii recorded").ok().stdout).calls(),

@@ -16,7 +16,7 @@ fn what_does_not_fit_is_counted_exactly() {
         pid$target::item:entry { seen[arg0] = 1; kept += seen[arg0]; @rows[arg0] = count(); }
         END { printf("%d kept\n", kept); printa("row\n", @rows); }"#;
     let arguments = ["-qc", "./subject", "-xdynvarsize=2k", "-xaggsize=4k"];
-    let output = trpid(&with_subject(), script, &arguments).fails(0, "aggsize=4k is used up");
+    let output = trpid(&with_subject(), script, &arguments).ok_saying("aggsize=4k is used up");
     let (kept, rows) = (
         count_before(&output.stdout, " kept"),
         output.stdout.matches("row").count(),
@@ -140,5 +140,5 @@ fn a_full_cap_is_named_as_the_script_set_it() {
     require!("gcc");
     let script =
         r#"BEGIN { setopt("aggsize", "2k"); } pid$target::item:entry { @[arg0] = count(); }"#;
-    trpid(&with_subject(), script, &["-qc", "./subject"]).fails(0, "aggsize=2k is used up");
+    trpid(&with_subject(), script, &["-qc", "./subject"]).ok_saying("aggsize=2k is used up");
 }

@@ -162,7 +162,7 @@ fn strings_and_dumps_end_with_their_copy() {
         "trace(*(int *)p)",
     ] {
         let script = format!("BEGIN {{ p = (char *)alloca(2); {overrun}; }} BEGIN {{ exit(0); }}");
-        trpid(&Scratch::new(), &script, &[]).fails(0, "invalid address");
+        trpid(&Scratch::new(), &script, &[]).ok_saying("invalid address");
     }
 }
 
