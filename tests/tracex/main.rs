@@ -8,6 +8,7 @@ mod debugger;
 mod mishaps;
 mod processes;
 mod refusals;
+mod released;
 mod ring;
 mod syscalls;
 
@@ -35,6 +36,14 @@ fn obedient() -> Scratch {
 
 fn read(scratch: &Scratch, trace: &str) -> Trace {
     Trace::parse(&scratch.sh(format!("trascii {trace}")).ok().stdout)
+}
+
+/// Waits until a trace that is being saved opens with no warning.
+fn wait_until_whole(scratch: &Scratch, trace: &str) {
+    wait_until(trace, || {
+        let printed = scratch.sh(format!("trascii {trace}"));
+        printed.status == 0 && printed.stderr.is_empty()
+    });
 }
 
 /// How often `function` was entered, for traces too long to parse.

@@ -42,8 +42,7 @@ fn snapshots_are_saved_on_a_signal_and_on_request() {
     let scratch = obedient();
     let mut running = Running::start(&scratch, "tracex --ring 1M -e work -e other -- ./obey");
     let saved = |name: &str| {
-        let opens = || matches!(scratch.sh(format!("trascii {name}")), run if run.status == 0 && run.stderr.is_empty());
-        wait_until(name, opens);
+        wait_until_whole(&scratch, name);
         read(&scratch, name).calls()
     };
     running.ask("work=4");
@@ -74,7 +73,7 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     );
     scratch
         .sh(command)
-        .fails(0, "1 more snapshots were not saved");
+        .ok_saying("1 more snapshots were not saved");
     for number in [1, 2] {
         let trace = read(&scratch, &format!("trace.snap{number}"));
         let calls = trace.calls();
@@ -87,10 +86,10 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     let crowded = "tracex --ring 4K --slower nap=100ms -- ./obey spin=1 nap=300 spin=0";
     scratch
         .sh(crowded)
-        .fails(0, "began before the oldest event");
+        .ok_saying("began before the oldest event");
     scratch
         .sh("tracex --slower nab=1ms -- ./obey nap")
-        .fails(0, "no function matches nab");
+        .ok_saying("no function matches nab");
 }
 
 #[test]
