@@ -8,13 +8,15 @@
 # make bench    measure ours beside the peers; SUBJECTS='calls lua' picks some
 #
 # The last six install the Debian packages that they lack (dev/scripts/packages.txt).
+#
+# make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips demo-kernel dist test lint bench
+.PHONY: all install demo demo-mips demo-kernel dist test lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -63,3 +65,6 @@ bench:
 	@dev/scripts/install-packages bench
 	$(CARGO) build --locked --release -p trtools -p trtools-bench
 	'$(TOOLS)/trtools-bench' $(SUBJECTS)
+
+check-aarch64:
+	$(CARGO) check --locked --workspace --all-targets --target aarch64-unknown-linux-gnu

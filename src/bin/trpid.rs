@@ -1,5 +1,8 @@
 //! The `trpid` command.
 
 fn main() -> std::process::ExitCode {
-    trtools_trpid::main()
+    #[cfg(target_arch = "x86_64")]
+    return trtools_trpid::main();
+    #[cfg(not(target_arch = "x86_64"))]
+    trtools_cli::refuse_host("trpid")
 }

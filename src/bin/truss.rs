@@ -1,5 +1,8 @@
 //! The `truss` command.
 
 fn main() -> std::process::ExitCode {
-    trtools_truss::main()
+    #[cfg(target_arch = "x86_64")]
+    return trtools_truss::main();
+    #[cfg(not(target_arch = "x86_64"))]
+    trtools_cli::refuse_host("truss")
 }

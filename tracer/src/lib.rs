@@ -3,6 +3,9 @@
 //! `session` writes each call into the `ring`, whose thread sends it as a
 //! `datagram` to `listen`. `control` switches a session that is running.
 
+// On other hosts the crate is empty, as `trtools_probe` is.
+#![cfg(target_arch = "x86_64")]
+
 mod cli;
 mod control;
 pub mod datagram;

@@ -3,6 +3,9 @@
 //! `trtools_dlang` compiles and evaluates the script, and `trtools_probe` controls
 //! the processes. This crate joins them.
 
+// On other hosts the crate is empty, as `trtools_probe` is.
+#![cfg(target_arch = "x86_64")]
+
 mod cli;
 mod firing;
 mod matching;

@@ -3,6 +3,9 @@
 //! `session` takes events from the probe and hands them to each report: the
 //! `listing` (text or JSON), the `summary` of `-c`, and the `recording` of `--trace`.
 
+// On other hosts the crate is empty, as `trtools_probe` is.
+#![cfg(target_arch = "x86_64")]
+
 mod cli;
 mod functions;
 mod listing;

@@ -11,13 +11,16 @@ use std::path::{Path, PathBuf};
 const TOOLS: &[fn() -> Command] = &[
     trtools_hist::command,
     trtools_tdiff::command,
+    #[cfg(target_arch = "x86_64")]
     trtools_tracer::command,
     trtools_tracex::command,
     trtools_trascii::command,
     trtools_trinsert::command,
     trtools_trinsert::trcc::command,
     trtools_trord::command,
+    #[cfg(target_arch = "x86_64")]
     trtools_trpid::command,
+    #[cfg(target_arch = "x86_64")]
     trtools_truss::command,
     trtools_trview::command,
 ];

@@ -1,12 +1,14 @@
 //! Conventions that every trtools command follows: messages, statuses, text
 //! input, whole-or-nothing output, and quantities with units.
 
+mod host;
 mod input;
 mod output;
 mod program;
 mod quantity;
 mod text;
 
+pub use host::refuse_host;
 pub use input::{ensure_size, input_name, read_checked, read_input, read_text};
 pub use output::Output;
 pub use program::find_program;

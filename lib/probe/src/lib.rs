@@ -5,6 +5,9 @@
 //! All `unsafe` code is in `sys`, and `x86_64` knows the registers and how to displace
 //! an instruction. `trtools_binary` reads the modules' files and finds functions' exits.
 
+// The registers and the system calls' structures come from the host's own bindings.
+#![cfg(target_arch = "x86_64")]
+
 mod error;
 mod event;
 mod launch;

@@ -1,5 +1,7 @@
 //! The tracer on real processes. The tools' tests cover it further, against strace.
 
+#![cfg(target_arch = "x86_64")]
+
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
