@@ -65,7 +65,7 @@ pub struct Between {
     from: Trigger,
     to: Trigger,
     any_thread: bool,
-    /// The times of unpaired `--from` events by lane; with `any_thread`, all in lane 0.
+    /// The times of unpaired `--from` events by track; with `any_thread`, all in track 0.
     waiting: FxHashMap<usize, VecDeque<Option<u64>>>,
     waiting_count: usize,
     given_up: u64,
@@ -89,39 +89,39 @@ impl Between {
 
     pub fn feed(&mut self, events: &[Event], catalog: &Catalog) {
         let any_thread = self.any_thread;
-        let lane = |event: &Event| {
+        let track = |event: &Event| {
             if any_thread {
                 0
             } else {
-                catalog.lane(event.thread)
+                catalog.track(event.thread)
             }
         };
         for event in events {
             if event.kind == Kind::Lost {
                 // Their partners may be among the missing.
                 self.lost = self.lost.saturating_add(event.call);
-                let dropped = self.waiting.remove(&lane(event));
+                let dropped = self.waiting.remove(&track(event));
                 self.give_up(dropped.map_or(0, |times| times.len()));
                 continue;
             }
             let time = (!event.is_stalled).then_some(event.time);
             // An event that is both ends one interval and begins the next.
             if self.to.fires(event, catalog) {
-                self.pair(lane(event), time);
+                self.pair(track(event), time);
             }
             if self.from.fires(event, catalog) {
-                self.wait(lane(event), time);
+                self.wait(track(event), time);
             }
         }
     }
 
-    fn pair(&mut self, lane: usize, time: Option<u64>) {
+    fn pair(&mut self, track: usize, time: Option<u64>) {
         let take = if self.any_thread {
             VecDeque::pop_front
         } else {
             VecDeque::pop_back
         };
-        match self.waiting.get_mut(&lane).and_then(take) {
+        match self.waiting.get_mut(&track).and_then(take) {
             Some(start) => {
                 self.waiting_count -= 1;
                 match start.zip(time) {
@@ -133,7 +133,7 @@ impl Between {
         }
     }
 
-    fn wait(&mut self, lane: usize, time: Option<u64>) {
+    fn wait(&mut self, track: usize, time: Option<u64>) {
         if self.waiting_count == MAX_WAITING {
             let halve = |times: &mut VecDeque<_>| {
                 let dropped = times.drain(..times.len().div_ceil(2)).count();
@@ -143,7 +143,7 @@ impl Between {
             let dropped = self.waiting.values_mut().map(halve).sum();
             self.give_up(dropped);
         }
-        self.waiting.entry(lane).or_default().push_back(time);
+        self.waiting.entry(track).or_default().push_back(time);
         self.waiting_count += 1;
     }
 

@@ -14,13 +14,13 @@ use anyhow::{Context, Result, bail};
 use args::Args;
 use between::{Between, Mark};
 use clap::Parser;
-use report::Report;
+use report::{Report, with_totals};
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use table::Table;
-use trtools_analysis::{CallFlags, Filter, Gaps, Input, Profile};
+use trtools_analysis::{CallFlags, Filter, Gaps, Input, Profile, Totals};
 use trtools_format::pattern::Matcher;
 use worst::Calls;
 
@@ -73,11 +73,13 @@ fn open(paths: &[PathBuf], args: &Args) -> Result<Input> {
 }
 
 fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
-    let (profile, catalog, gaps) = open(paths, args)?.observe(Profile::new(args.per_thread))?;
+    let (profile, catalog, gaps, totals) =
+        open(paths, args)?.observe_and_total(Profile::new(args.per_thread))?;
     Ok(Table::new(
         profile.into_rows(),
         catalog,
         gaps,
+        totals,
         args.per_thread,
     ))
 }
@@ -85,10 +87,11 @@ fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
 fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
     let matcher = Matcher::new(std::slice::from_ref(name))?;
     let calls = Calls::new(matcher, args.worst.map_or(0, usize::from));
-    let (calls, catalog, gaps) = open(&args.paths, args)?.observe(calls)?;
+    let (calls, catalog, gaps, totals) = open(&args.paths, args)?.observe_and_total(calls)?;
     if let Some(complaint) = calls.matcher.unmatched(&catalog).pop() {
         bail!("{complaint}");
     }
+    let counts = json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled});
     Ok(Box::new(histogram::Histogram {
         title: name.clone(),
         noun: "calls",
@@ -97,7 +100,7 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
             remarks::on_clock(&catalog, calls.stalled, "calls"),
         ]
         .concat(),
-        counts: json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled}),
+        counts: with_totals(counts, &totals),
         worst: args.worst.map(|_| calls.explain(&catalog)),
         durations: calls.durations,
     }))
@@ -105,7 +108,9 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
 
 fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> {
     let mut between = Between::new(from, to, args.any_thread)?;
-    let catalog = open(&args.paths, args)?.read(|events, catalog| {
+    let mut totals = Totals::default();
+    let catalog = open(&args.paths, args)?.read_annotated(|events, annotations, catalog| {
+        totals.add(annotations);
         between.feed(events, catalog);
         Ok(())
     })?;
@@ -122,17 +127,18 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
         ..Gaps::default()
     }
     .report();
+    let counts = json!({
+        "unpaired": from_count + to_count,
+        "unpaired_from": from_count,
+        "unpaired_to": to_count,
+        "lost": lost,
+        "stalled": between.stalled,
+    });
     Ok(Box::new(histogram::Histogram {
         title: format!("{from} to {to}"),
         noun: "pairs",
         remarks: remarks::on_clock(&catalog, between.stalled, "pairs"),
-        counts: json!({
-            "unpaired": from_count + to_count,
-            "unpaired_from": from_count,
-            "unpaired_to": to_count,
-            "lost": lost,
-            "stalled": between.stalled,
-        }),
+        counts: with_totals(counts, &totals),
         worst: None,
         durations: between.durations,
     }))

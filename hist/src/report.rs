@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 use std::io::{self, Write};
+use trtools_analysis::Totals;
+use trtools_format::annotation::KINDS;
 
 /// Whatever `hist` has found.
 pub trait Report {
@@ -21,6 +23,16 @@ pub trait Report {
 /// Nanoseconds as a number of microseconds.
 pub fn micros(nanoseconds: u64) -> Value {
     (nanoseconds as f64 / 1000.0).into()
+}
+
+/// Adds a member to a JSON object for each kind of annotation whose time is totalled.
+pub fn with_totals(mut object: Value, totals: &Totals) -> Value {
+    for kind in KINDS {
+        if let Some(key) = kind.total_key {
+            object[key] = micros(totals.time(kind));
+        }
+    }
+    object
 }
 
 /// Writes one object, with a row on each line.

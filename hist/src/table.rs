@@ -1,13 +1,13 @@
 //! The table of functions.
 
 use crate::remarks;
-use crate::report::{Report, micros};
+use crate::report::{Report, micros, with_totals};
 use crate::tiny::Funcfile;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use trtools_analysis::{Gaps, Readable, Row};
+use trtools_analysis::{Gaps, Readable, Row, Totals};
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::trace::Thread;
 
@@ -62,20 +62,28 @@ pub struct Table {
     pub rows: Vec<Row>,
     pub catalog: Catalog,
     pub gaps: Gaps,
-    /// In a table for each thread, each lane's thread under its latest name.
+    totals: Totals,
+    /// In a table for each thread, each track's thread under its latest name.
     threads: Option<FxHashMap<usize, Thread>>,
     advice: Option<Funcfile>,
 }
 
 impl Table {
-    pub fn new(rows: Vec<Row>, catalog: Catalog, gaps: Gaps, per_thread: bool) -> Self {
+    pub fn new(
+        rows: Vec<Row>,
+        catalog: Catalog,
+        gaps: Gaps,
+        totals: Totals,
+        per_thread: bool,
+    ) -> Self {
         let named = catalog.threads.iter();
-        let threads = named.map(|known| (known.lane as usize, known.thread.clone()));
+        let threads = named.map(|known| (known.track(), known.thread.clone()));
         Self {
             rows,
             threads: per_thread.then(|| threads.collect()),
             catalog,
             gaps,
+            totals,
             advice: None,
         }
     }
@@ -105,7 +113,7 @@ impl Table {
     fn thread(&self, row: &Row) -> Option<&Thread> {
         self.threads
             .as_ref()?
-            .get(&self.catalog.lane(row.slowest?.thread))
+            .get(&self.catalog.track(row.slowest?.thread))
     }
 }
 
@@ -175,6 +183,7 @@ impl Report for Table {
     }
 
     fn summary(&self) -> Value {
-        json!({"unpaired": self.gaps.unpaired(), "lost": self.gaps.lost})
+        let counts = json!({"unpaired": self.gaps.unpaired(), "lost": self.gaps.lost});
+        with_totals(counts, &self.totals)
     }
 }

@@ -1,13 +1,13 @@
 //! Adds the times between lines, and the durations of calls, to a trace's text.
 
-mod annotate;
 mod args;
+mod differences;
 mod open_calls;
 
-use annotate::Annotator;
 use anyhow::{Context, Result};
 use args::Args;
 use clap::Parser;
+use differences::Differences;
 use std::io::Write;
 use std::process::ExitCode;
 use trtools_analysis::{BulkWriter, Progress, TextStream};
@@ -31,16 +31,16 @@ fn copy(args: &Args) -> Result<()> {
     progress.yield_to(&out);
     let mut out = BulkWriter::new(out);
     let mut lines = LineReader::new(stream.file, stream.name);
-    let (mut annotator, mut warnings) = (Annotator::new(args.per_thread), Vec::new());
+    let (mut differences, mut warnings) = (Differences::new(args.per_thread), Vec::new());
     loop {
-        let more = lines.read(&mut warnings, &mut annotator);
-        (out.write_all(annotator.take_text())).context("cannot write the output")?;
+        let more = lines.read(&mut warnings, &mut differences);
+        (out.write_all(differences.take_text())).context("cannot write the output")?;
         progress.update(lines.bytes_read(), &mut warnings);
         if !more? {
             break;
         }
     }
     drop(progress);
-    annotator.gaps().report();
+    differences.gaps().report();
     Ok(())
 }

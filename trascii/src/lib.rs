@@ -40,9 +40,9 @@ fn print(args: &Args) -> Result<()> {
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
     let mut writer = EventWriter::new(BulkWriter::new(out));
-    input.read(|events, catalog| {
+    input.read_annotated(|events, annotations, catalog| {
         writer
-            .write(events, catalog, |known| {
+            .write_annotated(events, annotations, catalog, |known| {
                 locator.as_mut()?.locate(&known.function)
             })
             .context(UNWRITABLE)

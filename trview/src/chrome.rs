@@ -1,14 +1,14 @@
 //! Chrome's trace event JSON, one event a line.
 
-use crate::slices::{At, Encoder};
-use serde_json::json;
+use crate::slices::{At, Detail, Encoder};
+use serde_json::{Value, json};
 use trtools_format::events::Catalog;
-use trtools_format::text::Columns;
+use trtools_format::text::{Columns, Micros};
 use trtools_format::trace::Thread;
 
 #[derive(Default)]
 pub struct Chrome {
-    /// For each lane, the members that name its process and thread.
+    /// For each track, the members that name its process and thread.
     places: Vec<String>,
     /// Each function's name as a JSON string.
     names: Vec<String>,
@@ -22,7 +22,7 @@ impl Chrome {
         let mut time = Columns::new(&mut digits, 0);
         time.micros(at.time, 4);
         let length = time.length;
-        let place = &self.places[at.lane];
+        let place = &self.places[at.track];
         for part in [
             ",\n{\"ph\":\"",
             phase,
@@ -40,22 +40,30 @@ impl Chrome {
     }
 }
 
+/// An event's `args` member, or nothing if there are no details.
+fn args(details: &[Detail]) -> String {
+    match details {
+        [] => String::new(),
+        _ => format!(",\"args\":{}", Value::from_iter(details.iter().copied())),
+    }
+}
+
 impl Encoder for Chrome {
     const VIEWER_LIMIT: u64 = 256_000_000;
     const HEADER: &[u8] = b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[";
     const FOOTER: &[u8] = b"\n]}\n";
 
-    fn thread(&mut self, out: &mut Vec<u8>, lane: usize, thread: &Thread) {
+    fn thread(&mut self, out: &mut Vec<u8>, track: usize, thread: &Thread) {
         let Thread { tid, pid, name } = thread;
-        (self.places).resize(self.places.len().max(lane + 1), String::new());
-        self.places[lane] = format!("\"pid\":{pid},\"tid\":{tid}");
+        (self.places).resize(self.places.len().max(track + 1), String::new());
+        self.places[track] = format!("\"pid\":{pid},\"tid\":{tid}");
         for what in ["thread_name"]
             .into_iter()
             .chain((tid == pid).then_some("process_name"))
         {
             let event =
                 json!({"ph": "M", "pid": pid, "tid": tid, "name": what, "args": {"name": **name}});
-            // A lane is named before its events, so only this can be the first of all.
+            // A track is named before its events, so only this can be the first of all.
             let comma = if std::mem::replace(&mut self.has_events, true) {
                 ","
             } else {
@@ -65,17 +73,26 @@ impl Encoder for Chrome {
         }
     }
 
-    fn open(&mut self, out: &mut Vec<u8>, at: At, function: u32, catalog: &Catalog) {
+    fn open(
+        &mut self,
+        out: &mut Vec<u8>,
+        at: At,
+        function: u32,
+        details: &[Detail],
+        catalog: &Catalog,
+    ) {
         let new = &catalog.functions[self.names.len()..];
         (self.names).extend(new.iter().map(|known| json!(known.label).to_string()));
-        self.event(out, "B", at, &self.names[function as usize], "");
+        self.event(out, "B", at, &self.names[function as usize], &args(details));
     }
 
-    fn close(&mut self, out: &mut Vec<u8>, at: At, function: u32, how: Option<&str>) {
-        let rest = how.map_or(String::new(), |how| {
-            format!(",\"args\":{{\"ended\":\"{how}\"}}")
-        });
-        self.event(out, "E", at, &self.names[function as usize], &rest);
+    fn close(&mut self, out: &mut Vec<u8>, at: At, function: u32, details: &[Detail]) {
+        self.event(out, "E", at, &self.names[function as usize], &args(details));
+    }
+
+    fn interval(&mut self, out: &mut Vec<u8>, at: At, length: u64, name: &str) {
+        let rest = format!(",\"dur\":{}", Micros(length));
+        self.event(out, "X", at, &json!(name).to_string(), &rest);
     }
 
     fn instant(&mut self, out: &mut Vec<u8>, at: At, text: &str) {

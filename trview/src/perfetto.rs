@@ -1,6 +1,6 @@
 //! Perfetto's protobuf: a track for each thread, and names sent once each.
 
-use crate::slices::{At, Encoder};
+use crate::slices::{At, Detail, Encoder};
 use trtools_format::events::Catalog;
 use trtools_format::trace::Thread;
 use trtools_format::varint;
@@ -57,6 +57,15 @@ impl Message<'_> {
         varint::put_text(self.0, text);
     }
 
+    fn details(&mut self, details: &[Detail]) {
+        for (name, value) in details {
+            self.nested(field::EVENT_ANNOTATION, |annotation| {
+                annotation.text(field::ANNOTATION_NAME, name);
+                annotation.text(field::ANNOTATION_STRING, value);
+            });
+        }
+    }
+
     /// Most messages are short, so one byte is set aside for the length.
     fn nested(&mut self, field: u64, fill: impl FnOnce(&mut Self)) {
         varint::put(self.0, field << 3 | 2);
@@ -81,9 +90,9 @@ pub struct Perfetto {
     has_packets: bool,
 }
 
-/// A lane's track; the next number is its process's, if it is the main thread.
-fn track_of(lane: usize) -> u64 {
-    2 * lane as u64 + 1
+/// The id of a thread's track. A main thread's process has the next number.
+fn uuid_of(track: usize) -> u64 {
+    2 * track as u64 + 1
 }
 
 impl Perfetto {
@@ -111,7 +120,7 @@ impl Perfetto {
             packet.number(field::PACKET_TIMESTAMP, at.time);
             packet.nested(field::PACKET_TRACK_EVENT, |event| {
                 event.number(field::EVENT_TYPE, kind);
-                event.number(field::EVENT_TRACK_UUID, track_of(at.lane));
+                event.number(field::EVENT_TRACK_UUID, uuid_of(at.track));
                 fill(event);
             });
         });
@@ -123,21 +132,28 @@ impl Encoder for Perfetto {
     const HEADER: &[u8] = b"";
     const FOOTER: &[u8] = b"";
 
-    fn thread(&mut self, out: &mut Vec<u8>, lane: usize, thread: &Thread) {
+    fn thread(&mut self, out: &mut Vec<u8>, track: usize, thread: &Thread) {
         if thread.tid == thread.pid {
-            self.track(out, track_of(lane) + 1, field::TRACK_PROCESS, |process| {
+            self.track(out, uuid_of(track) + 1, field::TRACK_PROCESS, |process| {
                 process.number(field::PROCESS_PID, thread.pid.into());
                 process.text(field::PROCESS_NAME, &thread.name);
             });
         }
-        self.track(out, track_of(lane), field::TRACK_THREAD, |descriptor| {
+        self.track(out, uuid_of(track), field::TRACK_THREAD, |descriptor| {
             descriptor.number(field::THREAD_PID, thread.pid.into());
             descriptor.number(field::THREAD_TID, thread.tid.into());
             descriptor.text(field::THREAD_NAME, &thread.name);
         });
     }
 
-    fn open(&mut self, out: &mut Vec<u8>, at: At, function: u32, catalog: &Catalog) {
+    fn open(
+        &mut self,
+        out: &mut Vec<u8>,
+        at: At,
+        function: u32,
+        details: &[Detail],
+        catalog: &Catalog,
+    ) {
         let iid = u64::from(function) + 1;
         self.interned.resize(catalog.functions.len(), false);
         if !std::mem::replace(&mut self.interned[function as usize], true) {
@@ -151,19 +167,21 @@ impl Encoder for Perfetto {
             });
         }
         self.event(out, at, field::SLICE_BEGIN, |event| {
-            event.number(field::EVENT_NAME_IID, iid)
+            event.number(field::EVENT_NAME_IID, iid);
+            event.details(details);
         });
     }
 
-    fn close(&mut self, out: &mut Vec<u8>, at: At, _: u32, how: Option<&str>) {
-        self.event(out, at, field::SLICE_END, |event| {
-            if let Some(how) = how {
-                event.nested(field::EVENT_ANNOTATION, |annotation| {
-                    annotation.text(field::ANNOTATION_NAME, "ended");
-                    annotation.text(field::ANNOTATION_STRING, how);
-                });
-            }
+    fn close(&mut self, out: &mut Vec<u8>, at: At, _: u32, details: &[Detail]) {
+        self.event(out, at, field::SLICE_END, |event| event.details(details));
+    }
+
+    fn interval(&mut self, out: &mut Vec<u8>, at: At, length: u64, name: &str) {
+        self.event(out, at, field::SLICE_BEGIN, |event| {
+            event.text(field::EVENT_NAME, name)
         });
+        let time = at.time + length;
+        self.event(out, At { time, ..at }, field::SLICE_END, |_| {});
     }
 
     fn instant(&mut self, out: &mut Vec<u8>, at: At, text: &str) {

@@ -6,6 +6,7 @@
 use anyhow::Result;
 use std::io::Write;
 use trtools_analysis::{Frame, Input, Observer, Step};
+use trtools_format::annotation::{Annotation, Scope};
 use trtools_format::events::{Catalog, Kind};
 use trtools_format::trace::Thread;
 
@@ -21,19 +22,30 @@ pub trait Encoder {
     /// What it ends with.
     const FOOTER: &[u8];
 
-    /// Names a lane, before its first slice and whenever its thread is renamed.
-    fn thread(&mut self, out: &mut Vec<u8>, lane: usize, thread: &Thread);
-    fn open(&mut self, out: &mut Vec<u8>, at: At, function: u32, catalog: &Catalog);
-    /// `how` is given unless the call returned.
-    fn close(&mut self, out: &mut Vec<u8>, at: At, function: u32, how: Option<&str>);
+    /// Names a track, before its first slice and whenever its thread is renamed.
+    fn thread(&mut self, out: &mut Vec<u8>, track: usize, thread: &Thread);
+    fn open(
+        &mut self,
+        out: &mut Vec<u8>,
+        at: At,
+        function: u32,
+        details: &[Detail],
+        catalog: &Catalog,
+    );
+    fn close(&mut self, out: &mut Vec<u8>, at: At, function: u32, details: &[Detail]);
+    /// A whole slice that is no call, and has none inside it.
+    fn interval(&mut self, out: &mut Vec<u8>, at: At, length: u64, name: &str);
     fn instant(&mut self, out: &mut Vec<u8>, at: At, text: &str);
 }
 
-/// A time on a lane.
+/// A name and a value that the viewer shows when a slice is selected.
+pub type Detail<'a> = (&'static str, &'a str);
+
+/// A time on a track.
 #[derive(Clone, Copy)]
 pub struct At {
     pub time: u64,
-    pub lane: usize,
+    pub track: usize,
 }
 
 /// Writes the whole file, as the events come.
@@ -42,11 +54,12 @@ pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Res
         encoder,
         bytes: E::HEADER.to_vec(),
         named: Vec::new(),
+        on_next_event: Vec::new(),
         too_deep: false,
     });
     let mut size = 0;
-    let catalog = input.read(|events, catalog| {
-        stacks.feed(events, catalog);
+    let catalog = input.read_annotated(|events, annotations, catalog| {
+        stacks.feed_annotated(events, annotations, catalog);
         let bytes = &mut stacks.observer.bytes;
         size += bytes.len() as u64;
         out.write_all(bytes)?;
@@ -74,43 +87,55 @@ pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Res
 struct Slices<E> {
     encoder: E,
     bytes: Vec<u8>,
-    /// For each lane, the thread that it was last named after.
+    /// For each track, the thread that it was last named after.
     named: Vec<Option<u32>>,
+    /// The texts of the annotations on the event that comes next.
+    on_next_event: Vec<String>,
     too_deep: bool,
 }
 
 impl<E: Encoder> Slices<E> {
-    /// Where an event of the step's own thread goes.
-    fn place(&mut self, step: &Step<u32>) -> At {
-        let thread = step.event.thread;
-        self.named.resize(step.catalog.threads.len(), None);
-        if step.catalog.lane(thread) == step.lane
-            && self.named[step.lane].replace(thread) != Some(thread)
-        {
-            (self.encoder).thread(&mut self.bytes, step.lane, step.catalog.thread(thread));
-        }
-        At {
-            time: step.event.time,
-            lane: step.lane,
+    fn name_track(&mut self, thread: u32, catalog: &Catalog) {
+        let track = catalog.track(thread);
+        self.named.resize(catalog.threads.len(), None);
+        if self.named[track].replace(thread) != Some(thread) {
+            (self.encoder).thread(&mut self.bytes, track, catalog.thread(thread));
         }
     }
 
-    fn open(&mut self, step: Step<u32>, function: u32) {
+    /// The text of the current event's annotations, if it has any.
+    fn take_annotations(&mut self) -> Option<String> {
+        (!self.on_next_event.is_empty()).then(|| std::mem::take(&mut self.on_next_event).join(" "))
+    }
+
+    /// Where a step's event goes. Its track is named first, if the event is that thread's own.
+    fn place(&mut self, step: &Step<u32>) -> At {
+        let thread = step.event.thread;
+        if step.catalog.track(thread) == step.track() {
+            self.name_track(thread, step.catalog);
+        }
+        At {
+            time: step.event.time,
+            track: step.track(),
+        }
+    }
+
+    fn open(&mut self, step: Step<u32>, function: u32, details: &[Detail]) {
         *step.state += 1;
         if *step.state <= MAX_LEVELS {
             let at = self.place(&step);
             self.encoder
-                .open(&mut self.bytes, at, function, step.catalog);
+                .open(&mut self.bytes, at, function, details, step.catalog);
         } else {
             self.too_deep = true;
         }
     }
 
-    fn close(&mut self, step: Step<u32>, function: u32, how: Option<&str>) {
+    fn close(&mut self, step: Step<u32>, function: u32, details: &[Detail]) {
         *step.state -= 1;
         if *step.state < MAX_LEVELS {
             let at = self.place(&step);
-            self.encoder.close(&mut self.bytes, at, function, how);
+            self.encoder.close(&mut self.bytes, at, function, details);
         }
     }
 }
@@ -122,7 +147,9 @@ impl<E: Encoder> Observer for Slices<E> {
 
     fn begin(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
         let function = step.catalog.identity(step.event.function);
-        self.open(step, function);
+        let text = self.take_annotations();
+        let arguments = text.as_deref().map(|text| ("arguments", text));
+        self.open(step, function, arguments.as_slice());
     }
 
     fn end(&mut self, step: Step<u32>, frame: &Frame<()>) {
@@ -131,15 +158,18 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Exit, _) => None,
             (kind, _) => Some(kind.word()),
         };
-        self.close(step, frame.function, how);
+        let text = self.take_annotations();
+        let results = text.as_deref().map(|text| ("results", text));
+        let details = Vec::from_iter(how.map(|how| ("ended", how)).into_iter().chain(results));
+        self.close(step, frame.function, &details);
     }
 
     fn suspend(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
-        self.close(step, frame.function, Some("unfinished"));
+        self.close(step, frame.function, &[("ended", "unfinished")]);
     }
 
     fn resume(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
-        self.open(step, frame.function);
+        self.open(step, frame.function, &[]);
     }
 
     fn stray(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
@@ -149,6 +179,38 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Lost, count) => format!("{count} events lost"),
             (kind, _) => format!("{} {}", kind.word(), step.catalog.label(event.function)),
         };
+        let text = match self.take_annotations() {
+            Some(annotations) => format!("{text} {annotations}"),
+            None => text,
+        };
         self.encoder.instant(&mut self.bytes, at, &text);
+    }
+
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        thread: Option<u32>,
+        _: Option<&Frame<()>>,
+        catalog: &Catalog,
+    ) {
+        if annotation.kind.scope == Scope::Event {
+            return self.on_next_event.push(annotation.text.clone());
+        }
+        // What concerns no one thread is drawn on the first.
+        let first = (annotation.tid.is_none() && !catalog.threads.is_empty()).then_some(0);
+        let (Some(title), Some(thread)) = (annotation.kind.title, thread.or(first)) else {
+            return;
+        };
+        let (time, track) = (annotation.times.start, catalog.track(thread));
+        if self.named.get(track).is_none_or(Option::is_none) {
+            self.name_track(thread, catalog);
+        }
+        let (out, at) = (&mut self.bytes, At { time, track });
+        if annotation.kind.scope == Scope::OneThread {
+            self.encoder.interval(out, at, annotation.length(), title);
+        } else {
+            let text = format!("{title} {}", annotation.text);
+            self.encoder.instant(out, at, text.trim_end());
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Sets one slow call's tree beside the typical call's.
 
-use super::{Class, SlowCall};
+use super::{Class, SlowCall, overhead_name};
 use crate::compare::difference;
 use crate::report::micros;
 use serde_json::{Value, json};
@@ -87,8 +87,15 @@ impl Explanation {
         let noted = (extra / NOTED_SHARE)
             .max(slow.duration / SHOWN_SHARE)
             .max(1);
-        let matters =
-            |at: usize| nodes.len() <= WHOLE_TREE || totals[at] >= totals[0] / SHOWN_SHARE;
+        // Overhead is shown however short it is, so the calls that lead to it are too.
+        let mut has_overhead = vec![false; nodes.len()];
+        for (at, node) in nodes.iter().enumerate().skip(1).rev() {
+            has_overhead[at] |= overhead_name(node.function).is_some();
+            has_overhead[node.parent as usize] |= has_overhead[at];
+        }
+        let matters = |at: usize| {
+            nodes.len() <= WHOLE_TREE || totals[at] >= totals[0] / SHOWN_SHARE || has_overhead[at]
+        };
 
         let (mut paths, mut factors) = (Vec::new(), vec![1.0]);
         for (index, depth) in slow.tree.walk(matters, |at| Reverse(totals[at])) {
@@ -100,7 +107,8 @@ impl Explanation {
                 .map(|at| typical.tree.nodes[at].clone())
                 .unwrap_or_default();
             let mut path = Path {
-                name: catalog.label(node.function).to_owned(),
+                name: overhead_name(node.function)
+                    .unwrap_or_else(|| catalog.label(node.function).to_owned()),
                 depth: depth as usize,
                 calls: node.calls,
                 total: totals[index as usize],

@@ -9,6 +9,7 @@ mod explain;
 pub use explain::Explanation;
 
 use trtools_analysis::{CallTree, Durations, Frame, Observer, Step};
+use trtools_format::annotation::{Annotation, AnnotationKind, KINDS};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
 
@@ -16,6 +17,18 @@ use trtools_format::pattern::Matcher;
 const MAX_PATHS: usize = 1 << 14;
 /// Of chosen calls that lie inside each other, this many get trees of their own.
 const MAX_NESTING: u8 = 64;
+
+/// Overhead is a leaf of a call's tree, with an identity that counts down
+/// from the top so that no function has it.
+fn identity_of(kind: &AnnotationKind) -> u32 {
+    u32::MAX - kind.number as u32
+}
+
+/// The name of a leaf, if it stands for overhead and not for a function.
+fn overhead_name(identity: u32) -> Option<String> {
+    let kind = KINDS.iter().find(|kind| identity_of(kind) == identity)?;
+    Some(format!("[{}]", kind.title.unwrap_or(kind.word)))
+}
 
 /// Collects the calls of the chosen functions.
 pub struct Calls {
@@ -219,6 +232,26 @@ impl Observer for Calls {
                 self.file_away(place.slot as usize, duration, end);
                 self.uproot(place.slot);
             }
+        }
+    }
+
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        _: Option<u32>,
+        innermost: Option<&Frame<Place>>,
+        _: &Catalog,
+    ) {
+        if annotation.kind.is_overhead
+            && let Some(&Frame { data: place, .. }) = innermost
+            && let Some(tree) = self.tree_of(place)
+            && (place.node as usize) < tree.nodes.len()
+        {
+            // In a full tree the time goes to the caller, so that the call's total stays right.
+            let leaf = tree.child(place.node, identity_of(annotation.kind));
+            let node = &mut tree.nodes[leaf.unwrap_or(place.node) as usize];
+            node.calls += u64::from(leaf.is_some());
+            node.own = node.own.saturating_add(annotation.length());
         }
     }
 

@@ -1,9 +1,10 @@
 //! Reads events on one thread while the caller uses them on another.
 
-use crate::{Filter, Gaps, Observer, Progress, Stacks, TextStream};
+use crate::{Filter, Gaps, Observer, Progress, Stacks, TextStream, Totals};
 use anyhow::{Context, Result, bail};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use trtools_format::annotation::{Annotation, Placed, Placer};
 use trtools_format::events::{Catalog, Event, Source};
 use trtools_format::text;
 use trtools_format::trace::{Reader, Recording};
@@ -24,6 +25,7 @@ pub struct Input {
 #[derive(Default)]
 struct Batch {
     events: Vec<Event>,
+    annotations: Vec<Annotation>,
     /// What the catalog gained since the batch before.
     additions: Catalog,
     warnings: Vec<String>,
@@ -78,18 +80,33 @@ impl Input {
 
     /// Shows `observer` all the calls, and tells the user what could not be paired.
     pub fn observe<O: Observer>(self, observer: O) -> Result<(O, Catalog, Gaps)> {
-        let mut stacks = self.stacks(observer);
-        let catalog = self.read(|events, catalog| {
-            stacks.feed(events, catalog);
+        let (observer, catalog, gaps, _) = self.observe_and_total(observer)?;
+        Ok((observer, catalog, gaps))
+    }
+
+    /// Like [`Self::observe`], and sums the annotations too.
+    pub fn observe_and_total<O: Observer>(self, observer: O) -> Result<(O, Catalog, Gaps, Totals)> {
+        let (mut stacks, mut totals) = (self.stacks(observer), Totals::default());
+        let catalog = self.read_annotated(|events, annotations, catalog| {
+            stacks.feed_annotated(events, annotations, catalog);
+            totals.add(annotations);
             Ok(())
         })?;
         let gaps = stacks.finish(&catalog);
         gaps.report();
-        Ok((stacks.observer, catalog, gaps))
+        Ok((stacks.observer, catalog, gaps, totals))
     }
 
     /// Gives `sink` all the events in time order, and returns what they refer to.
     pub fn read(self, mut sink: impl FnMut(&[Event], &Catalog) -> Result<()>) -> Result<Catalog> {
+        self.read_annotated(|events, _, catalog| sink(events, catalog))
+    }
+
+    /// Like [`Self::read`], and gives `sink` the annotations that belong among each batch of events.
+    pub fn read_annotated(
+        self,
+        mut sink: impl FnMut(&[Event], &[Placed], &Catalog) -> Result<()>,
+    ) -> Result<Catalog> {
         let Self {
             source,
             mut filter,
@@ -101,7 +118,7 @@ impl Input {
         // It is not joined: it may be waiting on a pipe, and ends at its next batch.
         std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
 
-        let mut catalog = Catalog::default();
+        let (mut catalog, mut placer) = (Catalog::default(), Placer::default());
         loop {
             let mut batch = full.recv().context("the reading thread failed")??;
             catalog.functions.append(&mut batch.additions.functions);
@@ -110,7 +127,16 @@ impl Input {
             catalog.is_coarse = batch.additions.is_coarse;
             progress.update(batch.bytes_read, &mut batch.warnings);
             let is_last = filter.apply(&mut batch.events, &catalog, batch.is_last);
-            sink(&batch.events, &catalog)?;
+            (batch.annotations.drain(..))
+                .filter(|annotation| filter.admits(annotation))
+                .for_each(|annotation| placer.add(annotation));
+            let complete_until = if is_last {
+                u64::MAX
+            } else {
+                filter.complete_until()
+            };
+            let annotations = placer.place(&batch.events, complete_until);
+            sink(&batch.events, &annotations, &catalog)?;
             if is_last {
                 drop(progress);
                 if catalog.threads.is_empty() {
@@ -130,6 +156,7 @@ fn produce(mut source: Box<dyn Source>, full: &SyncSender<Result<Batch>>, used: 
         let mut batch = used.try_recv().unwrap_or_default();
         batch.events.clear();
         let outcome = source.read(&mut batch.events, &mut batch.warnings);
+        batch.annotations.extend_from_slice(source.annotations());
         let catalog = source.catalog();
         (batch.additions.functions).extend_from_slice(&catalog.functions[functions..]);
         (batch.additions.threads).extend_from_slice(&catalog.threads[threads..]);

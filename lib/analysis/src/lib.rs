@@ -2,7 +2,8 @@
 //!
 //! An [`Input`] decodes trace files or text on a thread of its own, and passes
 //! the events through a [`Filter`]. [`Stacks`] pairs them into calls for an
-//! [`Observer`], such as [`Profile`]. All of it works in bounded memory.
+//! [`Observer`], such as [`Profile`]. Annotations are placed among the events after the
+//! filter, and reach the observer in their turn. All of it works in bounded memory.
 
 mod durations;
 mod filter;
@@ -14,6 +15,7 @@ mod profile;
 mod progress;
 mod stacks;
 mod stream;
+mod totals;
 mod tree;
 
 pub use durations::{Bucket, Durations, Readable};
@@ -25,5 +27,6 @@ pub use profile::{Profile, Row};
 pub use progress::Progress;
 pub use stacks::{Frame, Gaps, Observer, Stacks, Step, warn_of_open_calls};
 pub use stream::{TextStream, stdout};
+pub use totals::Totals;
 pub use tree::{CallTree, Node};
 pub use trtools_replay::raw::is_raw;

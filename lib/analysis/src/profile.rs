@@ -7,7 +7,7 @@ use trtools_format::events::{Event, Kind};
 
 /// This many threads get tables of their own, which are fast but grow with the
 /// number of functions. The rest share a map of just their open calls.
-const LANES_WITH_TABLES: usize = 1024;
+const TRACKS_WITH_TABLES: usize = 1024;
 
 /// The calls of one function that both began and ended.
 #[derive(Clone, Debug, Default)]
@@ -41,9 +41,9 @@ impl Row {
 #[derive(Default)]
 pub struct Profile {
     rows: Vec<Row>,
-    /// The row of each lane and function. Without it, a row's index is its function.
+    /// The row of each track and function. Without it, a row's index is its function.
     per_thread: Option<FxHashMap<(usize, u32), usize>>,
-    /// By lane and function, for the lanes without tables.
+    /// By track and function, for the tracks without tables.
     innermost: FxHashMap<(usize, u32), Innermost>,
 }
 
@@ -93,7 +93,7 @@ impl Profile {
     ) -> Innermost {
         match step.state.existing(function as usize) {
             Some(old) => std::mem::replace(old, new),
-            None => self.swap_elsewhere(step.state, (step.lane, function), new),
+            None => self.swap_elsewhere(step.state, (step.track(), function), new),
         }
     }
 
@@ -104,7 +104,7 @@ impl Profile {
         key: (usize, u32),
         new: Innermost,
     ) -> Innermost {
-        if key.0 < LANES_WITH_TABLES {
+        if key.0 < TRACKS_WITH_TABLES {
             table.replace(key.1 as usize, new)
         } else if new.start == NO_CALL {
             self.innermost.remove(&key).unwrap_or_default()
@@ -114,19 +114,19 @@ impl Profile {
     }
 
     #[inline(always)]
-    fn row(&mut self, lane: usize, function: u32) -> &mut Row {
+    fn row(&mut self, track: usize, function: u32) -> &mut Row {
         let index = match self.per_thread.is_none() && (function as usize) < self.rows.len() {
             true => function as usize,
-            false => self.find_or_add_row(lane, function),
+            false => self.find_or_add_row(track, function),
         };
         &mut self.rows[index]
     }
 
     #[inline(never)]
-    fn find_or_add_row(&mut self, lane: usize, function: u32) -> usize {
+    fn find_or_add_row(&mut self, track: usize, function: u32) -> usize {
         let index = match &mut self.per_thread {
             None => function as usize,
-            Some(indexes) => *indexes.entry((lane, function)).or_insert(self.rows.len()),
+            Some(indexes) => *indexes.entry((track, function)).or_insert(self.rows.len()),
         };
         self.rows
             .resize_with(self.rows.len().max(index + 1), Row::default);
@@ -159,7 +159,7 @@ impl Observer for Profile {
             outer.counted = outer.counted.wrapping_add(duration.unwrap_or_else(inner));
         }
         let ended = self.swap(&mut step, frame.function, outer);
-        let row = self.row(step.lane, frame.function);
+        let row = self.row(step.track(), frame.function);
         if duration >= Some(row.durations.max()) || row.slowest.is_none() {
             (row.function, row.slowest) = (frame.function, Some(*step.event));
         }

@@ -1,5 +1,6 @@
 //! Events as every reader sees them, whether they came from trace files or text.
 
+use crate::annotation::Annotation;
 use crate::stalls::Stalls;
 use crate::trace::{Function, Thread};
 use rustc_hash::FxHashMap;
@@ -81,8 +82,19 @@ pub struct KnownFunction {
 pub struct KnownThread {
     /// What the trace says of it.
     pub thread: Thread,
-    /// Numbers the thread ids from 0; a renamed thread keeps its lane.
+    /// The value of [`Self::track`].
+    #[deprecated = "use `track()`; a lane is a CPU's buffers in the shared memory"]
     pub lane: u32,
+}
+
+impl KnownThread {
+    /// The thread's *track*: a number from 0 for each thread id. A thread that is
+    /// renamed gets a new entry in the catalog, but keeps its track.
+    #[inline]
+    #[allow(deprecated)]
+    pub fn track(&self) -> usize {
+        self.lane as usize
+    }
 }
 
 /// What has been seen so far. The lists only grow.
@@ -110,10 +122,16 @@ impl Catalog {
         self.functions[function as usize].identity
     }
 
-    /// See [`KnownThread::lane`].
+    /// See [`KnownThread::track`].
     #[inline]
+    pub fn track(&self, thread: u32) -> usize {
+        self.threads[thread as usize].track()
+    }
+
+    /// The same as [`Self::track`].
+    #[deprecated = "use `track`; a lane is a CPU's buffers in the shared memory"]
     pub fn lane(&self, thread: u32) -> usize {
-        self.threads[thread as usize].lane as usize
+        self.track(thread)
     }
 
     /// The thread that an event names.
@@ -129,6 +147,12 @@ pub trait Source {
     fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>)
     -> anyhow::Result<bool>;
 
+    /// The annotations that the latest [`Self::read`] came across. Each comes no later
+    /// than the events that it concerns; a [`crate::annotation::Placer`] finds its place.
+    fn annotations(&self) -> &[Annotation] {
+        &[]
+    }
+
     /// Everything that the events so far refer to.
     fn catalog(&self) -> &Catalog;
 
@@ -140,10 +164,12 @@ pub trait Source {
 #[derive(Default)]
 pub(crate) struct Cataloguer {
     pub catalog: Catalog,
-    pub stalls: Stalls,
+    /// What [`Source::annotations`] returns.
+    pub annotations: Vec<Annotation>,
+    stalls: Stalls,
     identities: FxHashMap<String, u32>,
     threads: FxHashMap<Thread, u32>,
-    lanes: FxHashMap<u32, u32>,
+    tracks: FxHashMap<u32, u32>,
 }
 
 impl Cataloguer {
@@ -163,6 +189,11 @@ impl Cataloguer {
         index
     }
 
+    pub fn annotate(&mut self, annotation: Annotation) {
+        self.stalls.note_annotation(&annotation);
+        self.annotations.push(annotation);
+    }
+
     /// Marks those of the next events that are in a stall.
     pub fn mark_stalled(&mut self, events: &mut [Event]) {
         let listed = &mut self.catalog.stalls;
@@ -179,11 +210,12 @@ impl Cataloguer {
         }
     }
 
+    #[allow(deprecated)]
     pub fn thread(&mut self, thread: Thread) -> u32 {
         *self.threads.entry(thread).or_insert_with_key(|thread| {
-            let lanes = self.lanes.len() as u32;
+            let next_track = self.tracks.len() as u32;
             self.catalog.threads.push(KnownThread {
-                lane: *self.lanes.entry(thread.tid).or_insert(lanes),
+                lane: *self.tracks.entry(thread.tid).or_insert(next_track),
                 thread: thread.clone(),
             });
             self.catalog.threads.len() as u32 - 1

@@ -1,6 +1,7 @@
 //! The files and text that the trtools commands exchange. `docs/formats.md`
 //! specifies them.
 
+pub mod annotation;
 pub mod demangle;
 pub mod events;
 pub mod names;

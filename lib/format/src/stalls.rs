@@ -1,10 +1,11 @@
 //! The intervals in which the coarse clock stood still.
 
+use crate::annotation::Annotation;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// The stalls that a reader has been told of and has not passed. Each is told
-/// before the events in it, and perhaps early or more than once.
+/// The stalls that a reader knows of and has not yet passed. A trace announces each
+/// stall before the events in it, perhaps long before and perhaps more than once.
 #[derive(Default)]
 pub struct Stalls(BTreeMap<u64, u64>);
 
@@ -12,6 +13,13 @@ impl Stalls {
     /// Adds one.
     pub fn note(&mut self, stall: Range<u64>) {
         self.0.insert(stall.start, stall.end);
+    }
+
+    /// Adds an annotation's interval, if its kind hides the times of the events in it.
+    pub fn note_annotation(&mut self, annotation: &Annotation) {
+        if annotation.kind.hides_times {
+            self.note(annotation.times.clone());
+        }
     }
 
     /// Whether none lies ahead.

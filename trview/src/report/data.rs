@@ -6,7 +6,8 @@ use crate::svg::shorten;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use trtools_analysis::{Gaps, Row};
+use trtools_analysis::{Gaps, Row, Totals};
+use trtools_format::annotation::KINDS;
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::pattern::brief;
 
@@ -20,6 +21,7 @@ pub struct Summary<'a> {
     pub title: &'a str,
     pub catalog: &'a Catalog,
     pub gaps: Gaps,
+    pub totals: Totals,
     /// Of the first and last events.
     pub times: [u64; 2],
     pub rows: Vec<Row>,
@@ -65,14 +67,19 @@ impl Summary<'_> {
             let brief = Some(brief(label)).filter(|brief| brief != label)?;
             Some((function.to_string(), shorten(&brief, MAX_NAME_LETTERS)))
         });
-        let lanes: BTreeSet<usize> = spans.iter().map(|span| span.lane).collect();
+        let tracks: BTreeSet<usize> = spans.iter().map(|span| span.track).collect();
         let threads: BTreeMap<_, _> = (self.catalog.threads.iter())
-            .map(|known| (known.lane as usize, &known.thread))
+            .map(|known| (known.track(), &known.thread))
             .collect();
-        let thread = |lane: usize| {
-            let name = shorten(&one_line(&threads[&lane].name), MAX_NAME_LETTERS);
-            json!(format!("{name} {}", threads[&lane].tid))
+        let thread = |track: usize| {
+            let name = shorten(&one_line(&threads[&track].name), MAX_NAME_LETTERS);
+            json!(format!("{name} {}", threads[&track].tid))
         };
+
+        let annotations = KINDS.iter().filter_map(|kind| {
+            let (title, count) = (kind.title?, self.totals.count(kind));
+            (count > 0).then(|| json!([title, count, self.totals.time(kind)]))
+        });
 
         let head = json!({
             "title": shorten(&one_line(self.title), MAX_NAME_LETTERS),
@@ -84,10 +91,11 @@ impl Summary<'_> {
             "threadCount": threads.len(),
             "unpaired": self.gaps.unpaired(),
             "lost": self.gaps.lost,
+            "annotations": Value::from_iter(annotations),
             "flameTotal": self.flame.total(),
             "names": Value::from_iter(functions.iter().map(|&at| (at.to_string(), name(at)))),
             "briefs": Value::from_iter(briefs),
-            "threads": Value::from_iter(lanes.iter().map(|&at| (at.to_string(), thread(at)))),
+            "threads": Value::from_iter(tracks.iter().map(|&at| (at.to_string(), thread(at)))),
         });
         let flame = list(bars.iter().map(|bar| {
             json!([
@@ -103,7 +111,7 @@ impl Summary<'_> {
             spans
                 .iter()
                 .rev()
-                .map(|span| json!([span.function, span.lane, span.start, span.length])),
+                .map(|span| json!([span.function, span.track, span.start, span.length])),
         );
         let rows = list(rows.iter().map(row_json));
         format!(r#"{{"head":{head},"rows":{rows},"flame":{flame},"spans":{spans}}}"#)
@@ -116,7 +124,7 @@ impl Summary<'_> {
                 length: row.durations.max(),
                 call: Reverse(end.call),
                 start: end.time - row.durations.max(),
-                lane: self.catalog.lane(end.thread),
+                track: self.catalog.track(end.thread),
                 function: row.function,
             })
     }

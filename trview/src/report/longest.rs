@@ -13,7 +13,7 @@ pub struct Span {
     /// Of a caller and a callee that are as long, this ranks the caller higher.
     pub call: Reverse<u64>,
     pub start: u64,
-    pub lane: usize,
+    pub track: usize,
     pub function: u32,
 }
 
@@ -49,7 +49,7 @@ impl Observer for Longest {
             length,
             call: Reverse(frame.call),
             start: frame.start,
-            lane: step.lane,
+            track: step.track(),
             function: frame.function,
         };
         if self.spans.len() < KEPT {

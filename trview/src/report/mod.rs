@@ -10,7 +10,7 @@ use crate::flame::Flame;
 use anyhow::Result;
 use data::Summary;
 use longest::Longest;
-use trtools_analysis::{Input, Profile};
+use trtools_analysis::{Input, Profile, Totals};
 
 /// The JSON is thinned until it fits in this, so that the page is under 10 MB.
 const MAX_DATA_BYTES: usize = 9_000_000;
@@ -20,11 +20,12 @@ pub fn make(input: Input, title: &str) -> Result<String> {
     let mut profile = input.stacks(Profile::new(false));
     let mut flame = input.stacks(Flame::new());
     let mut longest = input.stacks(Longest::default());
-    let mut times = None;
-    let catalog = input.read(|events, catalog| {
-        profile.feed(events, catalog);
-        flame.feed(events, catalog);
-        longest.feed(events, catalog);
+    let (mut times, mut totals) = (None, Totals::default());
+    let catalog = input.read_annotated(|events, annotations, catalog| {
+        totals.add(annotations);
+        profile.feed_annotated(events, annotations, catalog);
+        flame.feed_annotated(events, annotations, catalog);
+        longest.feed_annotated(events, annotations, catalog);
         if let (Some(first), Some(last)) = (events.first(), events.last()) {
             times.get_or_insert([first.time; 2])[1] = last.time;
         }
@@ -38,6 +39,7 @@ pub fn make(input: Input, title: &str) -> Result<String> {
         title,
         catalog: &catalog,
         gaps,
+        totals,
         times: times.unwrap_or_default(),
         rows: data::most_telling_first(profile.observer.into_rows()),
         flame: flame.observer,

@@ -8,13 +8,14 @@
  * @typedef {object} Data
  * @prop {{title: string, times: [number, number], calls: number, functionCount: number,
  *   threadCount: number, unpaired: number, lost: number, flameTotal: number, stalled: number, isCoarse: boolean,
+ *   annotations: [title: string, count: number, total: number][],
  *   names: Record<number, string>, briefs: Record<number, string>, threads: Record<number, string>}} head
  * @prop {Row[]} rows
  * @prop {[id: number, depth: number, start: number, total: number, self: number, calls: number][]} flame
- * @prop {[id: number, lane: number, start: number, length: number][]} spans The longest first.
+ * @prop {[id: number, track: number, start: number, length: number][]} spans The longest first.
  *
  * @typedef {{id: number, level: number, start: number, length: number, tip: string}} Bar
- * @typedef {{name: string, bars: Bar[]}} Lane
+ * @typedef {{name: string, bars: Bar[]}} Track
  * @typedef {[number, number]} View
  */
 
@@ -154,7 +155,7 @@ class Table {
   }
 }
 
-/** Bars on lanes, of which a range is in view: the flame graph, or the timeline. */
+/** Bars on tracks, of which a range is in view: the flame graph, or the timeline. */
 class Chart {
   /**
    * The ranges that zooming has gone through.
@@ -162,9 +163,9 @@ class Chart {
    */
   views;
 
-  /** @param {string} section @param {Lane[]} lanes @param {View} whole @param {boolean} isTimeline */
-  constructor(section, lanes, whole, isTimeline) {
-    this.lanes = lanes;
+  /** @param {string} section @param {Track[]} tracks @param {View} whole @param {boolean} isTimeline */
+  constructor(section, tracks, whole, isTimeline) {
+    this.tracks = tracks;
     this.views = [[whole[0], Math.max(whole[1], whole[0] + 1)]];
     this.area = find(`${section} .chart`);
     this.axis = isTimeline ? find(`${section} .axis`) : null;
@@ -212,10 +213,10 @@ class Chart {
     const scale = this.area.clientWidth / (to - from);
     const boxes = document.createDocumentFragment();
     let top = 0;
-    for (const { name, bars } of this.lanes) {
+    for (const { name, bars } of this.tracks) {
       const visible = bars.filter((bar) => bar.start + bar.length >= from && bar.start <= to);
       if (visible.length === 0) continue;
-      if (name) boxes.appendChild(element("div", name, "lane")).style.top = `${ROW_HEIGHT * top++}px`;
+      if (name) boxes.appendChild(element("div", name, "track")).style.top = `${ROW_HEIGHT * top++}px`;
       // One bar stands for all that fall on its pixels.
       const taken = new Set();
       let levels = 0;
@@ -268,7 +269,7 @@ function timeTicks(from, to, limit) {
   });
 }
 
-/** @returns {Lane[]} */
+/** @returns {Track[]} */
 function flameLanes() {
   const bars = data.flame.map(([id, level, start, length, self, callCount]) => {
     const share = ((100 * length) / (data.head.flameTotal || 1)).toFixed(1);
@@ -277,18 +278,18 @@ function flameLanes() {
   return [{ name: "", bars }];
 }
 
-/** A lane for each thread, where a call lies under those that were running when it began. */
+/** A track for each thread, where a call lies under those that were running when it began. */
 function timelineLanes() {
-  /** @type {Map<number, Lane & {ends: number[]}>} */
-  const lanes = new Map();
+  /** @type {Map<number, Track & {ends: number[]}>} */
+  const tracks = new Map();
   for (const [id, index, start, length] of [...data.spans].sort((a, b) => a[2] - b[2])) {
-    const lane = lanes.get(index) ?? { name: data.head.threads[index], bars: [], ends: [] };
-    lanes.set(index, lane);
-    while (lane.ends.length > 0 && lane.ends[lane.ends.length - 1] <= start) lane.ends.pop();
+    const track = tracks.get(index) ?? { name: data.head.threads[index], bars: [], ends: [] };
+    tracks.set(index, track);
+    while (track.ends.length > 0 && track.ends[track.ends.length - 1] <= start) track.ends.pop();
     const tip = `${time(length)}, from ${(start / 1000).toFixed(3)} µs`;
-    lane.bars.push({ id, level: lane.ends.push(start + length) - 1, start, length, tip });
+    track.bars.push({ id, level: track.ends.push(start + length) - 1, start, length, tip });
   }
-  return [...lanes.values()];
+  return [...tracks.values()];
 }
 
 /**
@@ -356,6 +357,9 @@ function showOverview() {
     unpaired && `Calls left out of the table, for want of a beginning or an end: ${count(unpaired)}.`,
     isCoarse && "The clock was coarse: each time is within a few microseconds.",
     stalled && `Calls with no duration, because they began or ended while the clock stood still: ${count(stalled)}.`,
+    ...data.head.annotations.map(
+      ([what, cases, total]) => `Marked "${what}": ${count(cases)}${total ? `, for ${time(total)} in all` : ""}.`,
+    ),
   ].filter(Boolean);
   Object.assign(find("#gaps"), { textContent: gaps.join(" "), hidden: gaps.length === 0 });
 }

@@ -10,6 +10,7 @@ use crate::Stacks;
 use anyhow::{Result, ensure};
 use slower::Slower;
 use std::ops::RangeInclusive;
+use trtools_format::annotation::Annotation;
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
 use trtools_format::trace::Start;
@@ -91,6 +92,20 @@ impl Filter {
             events.retain(|event| self.times.contains(&event.time));
         }
         is_last
+    }
+
+    /// Whether an annotation touches the chosen threads and times.
+    pub(crate) fn admits(&self, annotation: &Annotation) -> bool {
+        let is_chosen = |tid| self.tids.is_empty() || self.tids.contains(&tid);
+        annotation.tid.is_none_or(is_chosen)
+            && annotation.times.start <= *self.times.end()
+            && annotation.times.end >= *self.times.start()
+    }
+
+    /// The time before which no more events will pass.
+    pub(crate) fn complete_until(&self) -> u64 {
+        let held = (self.slower.as_ref()).and_then(|slower| slower.observer.earliest_waiting());
+        held.unwrap_or(self.now)
     }
 
     /// Warns of the threads and functions that were asked for and never seen.

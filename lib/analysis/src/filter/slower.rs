@@ -49,6 +49,11 @@ impl Slower {
         }
     }
 
+    /// The time of the first event that is being held back.
+    pub fn earliest_waiting(&self) -> Option<u64> {
+        self.waiting.front().map(|(_, event)| event.time)
+    }
+
     fn admit(&mut self, event: &Event) -> u64 {
         self.tickets += 1;
         self.waiting.push_back((self.tickets, *event));

@@ -4,9 +4,11 @@
 //! time as its own. When a call ends that is not innermost, those above it were
 //! a coroutine: they are suspended, and brought back when one of them ends.
 
+mod annotated;
 mod switch;
 
 use rustc_hash::FxHashMap;
+use trtools_format::annotation::Annotation;
 use trtools_format::events::{Catalog, Event, Kind};
 
 /// With more open calls than this, the older half is given up: in text or one
@@ -45,12 +47,32 @@ impl<D> Frame<D> {
 pub struct Step<'a, L> {
     /// The event that causes it. Where calls are suspended, it may be another thread's.
     pub event: &'a Event,
-    /// The stack's [`Catalog::lane`].
+    /// The value of [`Self::track`].
+    #[deprecated = "use `track()`; a lane is a CPU's buffers in the shared memory"]
     pub lane: usize,
     /// The observer's state for the stack.
     pub state: &'a mut L,
     /// What the event refers to.
     pub catalog: &'a Catalog,
+}
+
+#[allow(deprecated)]
+impl<'a, L> Step<'a, L> {
+    #[inline(always)]
+    fn new(event: &'a Event, track: usize, state: &'a mut L, catalog: &'a Catalog) -> Self {
+        Self {
+            event,
+            lane: track,
+            state,
+            catalog,
+        }
+    }
+
+    /// The [`Catalog::track`] of the thread whose stack changes.
+    #[inline(always)]
+    pub fn track(&self) -> usize {
+        self.lane
+    }
 }
 
 /// Is told of every change to the stacks. Frames leave a stack only from its top.
@@ -78,6 +100,18 @@ pub trait Observer {
 
     /// An event pairs with nothing: a loss, or the end of a call that is not open.
     fn stray(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) {}
+
+    /// An annotation's turn has come; one on an event comes just before that event.
+    /// If it concerns one thread, `thread` is that one's index in the catalog, and
+    /// `innermost` is its innermost open call.
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        thread: Option<u32>,
+        innermost: Option<&Frame<Self::Data>>,
+        catalog: &Catalog,
+    ) {
+    }
 }
 
 /// What could not be paired.
@@ -153,12 +187,12 @@ pub struct Stacks<O: Observer> {
     stacks: Vec<Stack<O>>,
     /// By call number, each with the call under it in its coroutine, or 0.
     suspended: FxHashMap<u64, (Frame<O::Data>, u64)>,
-    /// The lane and level of calls. It is filled only when an end doesn't match
+    /// The track and level of calls. It is filled only when an end doesn't match
     /// the top of its stack, so that plain traces never pay for it.
     places: FxHashMap<u64, (u32, u32)>,
-    /// The lanes that may have frames missing from `places`.
+    /// The tracks that may have frames missing from `places`.
     changed: Vec<usize>,
-    /// The lanes whose stacks became empty in this batch.
+    /// The tracks whose stacks became empty in this batch.
     emptied: Vec<usize>,
     open: usize,
     max_open: usize,
@@ -166,6 +200,9 @@ pub struct Stacks<O: Observer> {
     has_overflowed: bool,
     latest: Option<Event>,
     gaps: Gaps,
+    /// The first `threads_seen` of the catalog's threads, for annotations that name one by its id.
+    threads_by_id: FxHashMap<u32, u32>,
+    threads_seen: usize,
 }
 
 impl<O: Observer> Stacks<O> {
@@ -183,6 +220,8 @@ impl<O: Observer> Stacks<O> {
             has_overflowed: false,
             latest: None,
             gaps: Gaps::default(),
+            threads_by_id: FxHashMap::default(),
+            threads_seen: 0,
         }
     }
 
@@ -197,16 +236,16 @@ impl<O: Observer> Stacks<O> {
         self.stacks
             .resize_with(catalog.threads.len(), Stack::default);
         while let Some(first) = events.first() {
-            let lane = catalog.lane(first.thread);
-            let taken = self.feed_plain(lane, events, catalog);
+            let track = catalog.track(first.thread);
+            let taken = self.feed_plain(track, events, catalog);
             if taken == 0 {
-                self.feed_unusual(lane, first, catalog);
+                self.feed_unusual(track, first, catalog);
             }
             events = &events[taken.max(1)..];
         }
         // Threads come and go by the thousand, so an idle one keeps no memory.
-        for lane in self.emptied.drain(..) {
-            let stack = &mut self.stacks[lane];
+        for track in self.emptied.drain(..) {
+            let stack = &mut self.stacks[track];
             if stack.frames.is_empty() {
                 (stack.frames, stack.state) = Default::default();
             }
@@ -215,8 +254,8 @@ impl<O: Observer> Stacks<O> {
 
     /// Takes the leading events of one thread that nest plainly, and returns how many.
     #[inline]
-    fn feed_plain(&mut self, lane: usize, events: &[Event], catalog: &Catalog) -> usize {
-        let (stack, thread) = (&mut self.stacks[lane], events[0].thread);
+    fn feed_plain(&mut self, track: usize, events: &[Event], catalog: &Catalog) -> usize {
+        let (stack, thread) = (&mut self.stacks[track], events[0].thread);
         let others = self.open - stack.frames.len();
         let max_depth = self.max_open.saturating_sub(others);
         let (mut taken, mut time) = (0, stack.time);
@@ -228,12 +267,7 @@ impl<O: Observer> Stacks<O> {
                 innermost.own = innermost.own.wrapping_add(event.time.saturating_sub(time));
             }
             time = event.time;
-            let step = Step {
-                event,
-                lane,
-                state: &mut stack.state,
-                catalog,
-            };
+            let step = Step::new(event, track, &mut stack.state, catalog);
             if event.kind == Kind::Enter && depth < max_depth {
                 let data = self.observer.begin(step, frames.last());
                 frames.push(Frame {
@@ -259,10 +293,10 @@ impl<O: Observer> Stacks<O> {
         (stack.frames, stack.time) = (frames, time);
         self.open = others + stack.frames.len();
         if stack.frames.is_empty() {
-            self.emptied.push(lane);
+            self.emptied.push(track);
         }
         if !std::mem::replace(&mut stack.is_changed, true) {
-            self.changed.push(lane);
+            self.changed.push(track);
         }
         taken
     }

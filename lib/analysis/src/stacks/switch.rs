@@ -6,7 +6,7 @@ use trtools_format::events::{Catalog, Event, Kind};
 impl<O: Observer> Stacks<O> {
     /// Takes an event that [`Self::feed_plain`] has seen and declined.
     #[cold]
-    pub(super) fn feed_unusual(&mut self, lane: usize, event: &Event, catalog: &Catalog) {
+    pub(super) fn feed_unusual(&mut self, track: usize, event: &Event, catalog: &Catalog) {
         match event.kind {
             Kind::Enter => {
                 if !std::mem::replace(&mut self.has_overflowed, true) {
@@ -18,32 +18,32 @@ impl<O: Observer> Stacks<O> {
                     .collect();
                 let half = starts.len() / 2;
                 self.abandon_older(*starts.select_nth_unstable(half).1, event, catalog);
-                self.feed_plain(lane, std::slice::from_ref(event), catalog);
+                self.feed_plain(track, std::slice::from_ref(event), catalog);
                 return;
             }
             Kind::Lost => {
                 self.gaps.lost = self.gaps.lost.saturating_add(event.call);
-                while let Some(frame) = self.lift(lane, event, catalog) {
+                while let Some(frame) = self.lift(track, event, catalog) {
                     self.abandon(event.time, frame);
                 }
             }
-            _ if self.bring_to_top(lane, event, catalog) => {
-                if let Some(frame) = self.pop(lane) {
+            _ if self.bring_to_top(track, event, catalog) => {
+                if let Some(frame) = self.pop(track) {
                     self.open -= 1;
-                    self.emptied.push(lane);
-                    let (observer, step, _) = self.step(lane, event, catalog);
+                    self.emptied.push(track);
+                    let (observer, step, _) = self.step(track, event, catalog);
                     observer.end(step, &frame);
                 }
                 return;
             }
             _ => self.gaps.unbegun += 1,
         }
-        let (observer, step, innermost) = self.step(lane, event, catalog);
+        let (observer, step, innermost) = self.step(track, event, catalog);
         observer.stray(step, innermost);
     }
 
-    /// Makes the call that `event` ends the innermost of `lane`, if it is open.
-    fn bring_to_top(&mut self, lane: usize, event: &Event, catalog: &Catalog) -> bool {
+    /// Makes the call that `event` ends the innermost of `track`, if it is open.
+    fn bring_to_top(&mut self, track: usize, event: &Event, catalog: &Catalog) -> bool {
         if event.call == 0 {
             return false;
         }
@@ -51,9 +51,9 @@ impl<O: Observer> Stacks<O> {
             let Some((owner, level)) = self.find(event.call) else {
                 return false;
             };
-            let keep = level + usize::from(owner == lane);
+            let keep = level + usize::from(owner == track);
             self.suspend_above(owner, keep, event, catalog);
-            if owner == lane {
+            if owner == track {
                 return true;
             }
         }
@@ -64,28 +64,28 @@ impl<O: Observer> Stacks<O> {
         }
         for (level, mut frame) in coroutine.into_iter().rev().enumerate() {
             frame.is_base = level == 0;
-            self.put_back(lane, frame, event, catalog);
+            self.put_back(track, frame, event, catalog);
         }
         true
     }
 
-    /// The lane and level of a call that is on some stack.
+    /// The track and level of a call that is on some stack.
     fn find(&mut self, call: u64) -> Option<(usize, usize)> {
-        for lane in self.changed.drain(..) {
-            let stack = &mut self.stacks[lane];
+        for track in self.changed.drain(..) {
+            let stack = &mut self.stacks[track];
             for (level, frame) in stack.frames.iter().enumerate().skip(stack.indexed) {
-                self.places.insert(frame.call, (lane as u32, level as u32));
+                self.places.insert(frame.call, (track as u32, level as u32));
             }
             (stack.indexed, stack.is_changed) = (stack.frames.len(), false);
         }
-        (self.places.get(&call)).map(|&(lane, level)| (lane as usize, level as usize))
+        (self.places.get(&call)).map(|&(track, level)| (track as usize, level as usize))
     }
 
-    fn suspend_above(&mut self, lane: usize, keep: usize, event: &Event, catalog: &Catalog) {
-        while self.stacks[lane].frames.len() > keep
-            && let Some(frame) = self.lift(lane, event, catalog)
+    fn suspend_above(&mut self, track: usize, keep: usize, event: &Event, catalog: &Catalog) {
+        while self.stacks[track].frames.len() > keep
+            && let Some(frame) = self.lift(track, event, catalog)
         {
-            let under = self.stacks[lane].frames[keep..].last();
+            let under = self.stacks[track].frames[keep..].last();
             let under = under
                 .filter(|_| !frame.is_base)
                 .map_or(0, |under| under.call);
@@ -99,18 +99,18 @@ impl<O: Observer> Stacks<O> {
     /// Gives up the calls that began by `time`.
     pub(super) fn abandon_older(&mut self, time: u64, event: &Event, catalog: &Catalog) {
         self.places = Default::default();
-        for lane in 0..self.stacks.len() {
+        for track in 0..self.stacks.len() {
             let mut kept = Vec::new();
-            while let Some(frame) = self.lift(lane, event, catalog) {
+            while let Some(frame) = self.lift(track, event, catalog) {
                 if frame.start <= time {
                     self.abandon(event.time, frame);
                 } else {
                     kept.push(frame);
                 }
             }
-            self.stacks[lane].frames = Vec::new();
+            self.stacks[track].frames = Vec::new();
             for frame in kept.into_iter().rev() {
-                self.put_back(lane, frame, event, catalog);
+                self.put_back(track, frame, event, catalog);
             }
         }
         for (_, (frame, _)) in (self.suspended).extract_if(|_, (frame, _)| frame.start <= time) {
@@ -127,31 +127,31 @@ impl<O: Observer> Stacks<O> {
     }
 
     /// Takes the innermost frame off a stack, as suspended.
-    fn lift(&mut self, lane: usize, event: &Event, catalog: &Catalog) -> Option<Frame<O::Data>> {
-        let mut frame = self.pop(lane)?;
-        let (observer, step, _) = self.step(lane, event, catalog);
+    fn lift(&mut self, track: usize, event: &Event, catalog: &Catalog) -> Option<Frame<O::Data>> {
+        let mut frame = self.pop(track)?;
+        let (observer, step, _) = self.step(track, event, catalog);
         observer.suspend(step, &mut frame);
         Some(frame)
     }
 
     fn put_back(
         &mut self,
-        lane: usize,
+        track: usize,
         mut frame: Frame<O::Data>,
         event: &Event,
         catalog: &Catalog,
     ) {
-        let (observer, step, _) = self.step(lane, event, catalog);
+        let (observer, step, _) = self.step(track, event, catalog);
         observer.resume(step, &mut frame);
-        let stack = &mut self.stacks[lane];
+        let stack = &mut self.stacks[track];
         stack.frames.push(frame);
         if !std::mem::replace(&mut stack.is_changed, true) {
-            self.changed.push(lane);
+            self.changed.push(track);
         }
     }
 
-    fn pop(&mut self, lane: usize) -> Option<Frame<O::Data>> {
-        let stack = &mut self.stacks[lane];
+    fn pop(&mut self, track: usize) -> Option<Frame<O::Data>> {
+        let stack = &mut self.stacks[track];
         let frame = stack.frames.pop()?;
         if stack.indexed > stack.frames.len() {
             stack.indexed = stack.frames.len();
@@ -160,21 +160,16 @@ impl<O: Observer> Stacks<O> {
         Some(frame)
     }
 
-    /// The observer, a step for it, and the lane's innermost frame.
+    /// The observer, a step for it, and the track's innermost frame.
     #[allow(clippy::type_complexity)]
     fn step<'a>(
         &'a mut self,
-        lane: usize,
+        track: usize,
         event: &'a Event,
         catalog: &'a Catalog,
     ) -> (&'a mut O, Step<'a, O::State>, Option<&'a Frame<O::Data>>) {
-        let stack = &mut self.stacks[lane];
-        let step = Step {
-            event,
-            lane,
-            state: &mut stack.state,
-            catalog,
-        };
+        let stack = &mut self.stacks[track];
+        let step = Step::new(event, track, &mut stack.state, catalog);
         (&mut self.observer, step, stack.frames.last())
     }
 }

@@ -1,5 +1,6 @@
 //! The text that `trascii` writes, `tdiff` extends and `hist` reads.
 
+mod annotations;
 mod blocks;
 mod columns;
 mod lines;
@@ -8,10 +9,11 @@ mod quick;
 mod reader;
 mod write;
 
+pub use annotations::{parse_annotation, parse_stall};
 pub use blocks::Blocks;
 pub use columns::{Columns, short_micros};
 pub use lines::{LineReader, LineVisitor};
-pub use parse::{Fields, Line, parse_line, parse_stall};
+pub use parse::{Fields, Line, parse_line};
 pub use reader::Reader;
 pub use write::EventWriter;
 
@@ -25,7 +27,7 @@ pub const HEADINGS: &str = "#       time  cpu    tid   call  event   function";
 pub const COARSE: &str = "# clock coarse";
 /// The width of the `time` column; larger numbers push the line to the right.
 pub const TIME_WIDTH: usize = 12;
-/// What stands between a function's name and its `file:line`.
+/// What stands between a function's name and its `file:line`, and before an event's annotations.
 pub const LOCATION_MARK: &str = "  # ";
 
 /// Nanoseconds, shown as microseconds with three decimals.

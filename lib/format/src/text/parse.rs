@@ -33,12 +33,11 @@ pub struct Fields {
 
 /// Parses a line that has no line end. An error says what is wrong with it.
 pub fn parse_line(line: &[u8]) -> Result<Line, String> {
-    let end = prefix_of_grep(line);
-    let trimmed = line[end..].trim_ascii();
+    let mut words = Words::after_prefix_of_grep(line);
+    let trimmed = words.rest();
     if trimmed.is_empty() || trimmed[0] == b'#' || trimmed == b"--" {
         return Ok(Line::Other);
     }
-    let mut words = Words { line, end };
     let time = words.field("time", micros)?;
     let mut differences = words.end..words.end;
     let mut ahead = words.clone();
@@ -82,14 +81,6 @@ pub fn parse_line(line: &[u8]) -> Result<Line, String> {
     }))
 }
 
-/// The interval of a `# stall FROM TO` comment.
-pub fn parse_stall(line: &[u8]) -> Option<Range<u64>> {
-    let end = prefix_of_grep(line);
-    let mut words = Words { line, end };
-    (words.next() == b"#" && words.next() == b"stall").then_some(())?;
-    Some(micros(words.next())?..micros(words.next())?)
-}
-
 /// The length of the `12:`, `12-` or `trace.txt:12:` that `grep -n` or `-H` puts before a line.
 fn prefix_of_grep(line: &[u8]) -> usize {
     let word = line
@@ -101,13 +92,24 @@ fn prefix_of_grep(line: &[u8]) -> usize {
 }
 
 #[derive(Clone)]
-struct Words<'a> {
+pub(super) struct Words<'a> {
     line: &'a [u8],
     end: usize,
 }
 
 impl<'a> Words<'a> {
-    fn next(&mut self) -> &'a [u8] {
+    pub fn after_prefix_of_grep(line: &'a [u8]) -> Self {
+        let end = prefix_of_grep(line);
+        Self { line, end }
+    }
+
+    /// All that is left of the line, trimmed.
+    pub fn rest(&self) -> &'a [u8] {
+        self.line[self.end..].trim_ascii()
+    }
+
+    /// The next word, which is empty at the end of the line.
+    pub fn next(&mut self) -> &'a [u8] {
         let rest = self.line[self.end..].trim_ascii_start();
         let length = (rest.iter().position(u8::is_ascii_whitespace)).unwrap_or(rest.len());
         self.end = self.line.len() - rest.len() + length;
@@ -125,14 +127,14 @@ impl<'a> Words<'a> {
     }
 }
 
-fn number(word: &[u8]) -> Option<u64> {
+pub(super) fn number(word: &[u8]) -> Option<u64> {
     word.iter().try_fold(0u64, |value, &byte| {
         (value.checked_mul(10)?).checked_add(char::from(byte).to_digit(10)?.into())
     })
 }
 
 /// Microseconds with any number of decimals, as nanoseconds.
-fn micros(word: &[u8]) -> Option<u64> {
+pub(super) fn micros(word: &[u8]) -> Option<u64> {
     let point = word.iter().position(|&byte| byte == b'.');
     let (whole, decimals) = point.map_or((word, &[][..]), |at| (&word[..at], &word[at + 1..]));
     if whole.is_empty() || !decimals.iter().all(u8::is_ascii_digit) {

@@ -1,6 +1,8 @@
 //! Reads text as events.
 
-use super::{COARSE, Fields, LOCATION_MARK, LineReader, LineVisitor, parse_stall, quick};
+use super::annotations::split_last_column;
+use super::{COARSE, Fields, LOCATION_MARK, LineReader, LineVisitor, parse_annotation, quick};
+use crate::annotation::{Annotation, AnnotationKind, Scope};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
 use crate::pattern::split_label;
 use crate::trace::{Function, Thread};
@@ -40,41 +42,48 @@ impl LineVisitor for Collector {
             _ => self.function(
                 text,
                 quick::find(text, fields.event_end, b' ', false)..length,
+                fields,
             ),
         };
         let thread = match self.latest {
             Some((tid, thread)) if tid == fields.tid => thread,
             _ => self.thread(fields.tid),
         };
-        self.events.push(Event {
-            time: fields.time,
-            call: fields.call,
-            function,
-            thread,
-            depth: 0,
-            cpu: fields.cpu,
-            kind: fields.kind,
-            is_stalled: false,
-        });
+        self.events.push(event_of(fields, function, thread));
     }
 
     fn other(&mut self, line: &[u8]) {
         self.known.catalog.is_coarse |= line.trim_ascii_end().ends_with(COARSE.as_bytes());
-        if let Some(stall) = parse_stall(line) {
-            self.known.stalls.note(stall);
+        if let Some(annotation) = parse_annotation(line) {
+            self.known.annotate(annotation);
         }
         self.comment(line);
     }
 }
 
+#[inline(always)]
+fn event_of(fields: &Fields, function: u32, thread: u32) -> Event {
+    Event {
+        time: fields.time,
+        call: fields.call,
+        function,
+        thread,
+        depth: 0,
+        cpu: fields.cpu,
+        kind: fields.kind,
+        is_stalled: false,
+    }
+}
+
 impl Collector {
-    /// A short name is found with no branch on its length.
+    /// The function that the last column names. A short name that was seen
+    /// lately is found with no branch on its length.
     #[inline(always)]
-    fn function(&mut self, text: &[u8], name: Range<usize>) -> u32 {
+    fn function(&mut self, text: &[u8], name: Range<usize>, fields: &Fields) -> u32 {
         static KEPT: [[u8; SHORT]; 2] = [[u8::MAX; SHORT], [0; SHORT]];
         let (Some(bytes), 1..SHORT) = (text[name.start..].first_chunk::<SHORT>(), name.len())
         else {
-            return self.look_up(&text[name]);
+            return self.look_up(&text[name], fields.clone()).0;
         };
         let mask = &KEPT.as_flattened()[SHORT - name.len() - 1..][..SHORT];
         let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
@@ -82,18 +91,35 @@ impl Collector {
         let mixed = key[0] ^ key[1].rotate_left(19) ^ key[2].rotate_left(37) ^ key[3];
         let slot = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize;
         if self.recent[slot].0 != key {
-            self.recent[slot] = (key, self.look_up(&text[name]));
+            match self.look_up(&text[name], fields.clone()) {
+                (function, true) => return function,
+                (function, false) => self.recent[slot] = (key, function),
+            }
         }
         self.recent[slot].1
     }
 
+    /// Returns the function, and whether annotations followed it. Such a column
+    /// is never remembered, so that only a failed search has to look for them.
     #[inline(never)]
-    fn look_up(&mut self, written: &[u8]) -> u32 {
-        let written = written.trim_ascii();
-        match self.functions.get(written) {
+    fn look_up(&mut self, column: &[u8], fields: Fields) -> (u32, bool) {
+        let column = column.trim_ascii();
+        if let Some(&index) = self.functions.get(column) {
+            return (index, false);
+        }
+        let (written, annotations) = split_last_column(column);
+        let function = match self.functions.get(written) {
             Some(&index) => index,
             None => self.add_function(written),
+        };
+        if let Some(text) = annotations
+            && let Some(kind) = AnnotationKind::find(|kind| kind.scope == Scope::Event)
+        {
+            let event = event_of(&fields, function, self.thread(fields.tid));
+            let annotation = Annotation::on_next_event(kind, &String::from_utf8_lossy(text));
+            self.known.annotate(annotation.attached_to(&event));
         }
+        (function, annotations.is_some())
     }
 
     #[cold]
@@ -158,6 +184,7 @@ impl<R: Read> Reader<R> {
 
 impl<R: Read> Source for Reader<R> {
     fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>) -> Result<bool> {
+        self.collector.known.annotations.clear();
         std::mem::swap(events, &mut self.collector.events);
         let more = loop {
             let more = self.lines.read(warnings, &mut self.collector);
@@ -169,6 +196,10 @@ impl<R: Read> Source for Reader<R> {
         std::mem::swap(events, &mut self.collector.events);
         self.collector.known.mark_stalled(events);
         more
+    }
+
+    fn annotations(&self) -> &[Annotation] {
+        &self.collector.known.annotations
     }
 
     fn catalog(&self) -> &Catalog {

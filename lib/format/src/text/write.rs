@@ -1,6 +1,8 @@
 //! Writes events as lines.
 
-use super::{COARSE, Columns, HEADINGS, LOCATION_MARK, Micros, TIME_WIDTH, TITLE};
+use super::annotations::spell;
+use super::{COARSE, Columns, HEADINGS, LOCATION_MARK, TIME_WIDTH, TITLE};
+use crate::annotation::{Annotation, Placed, Placer, STALL, Scope};
 use crate::events::{Catalog, Event, Kind, KnownFunction, one_line};
 use std::io::{self, Write};
 
@@ -48,11 +50,12 @@ pub struct EventWriter<W> {
     length: usize,
     /// For each function, the end of its lines.
     endings: Vec<Padded>,
-    /// For each lane, the thread that its latest comment named, and that one's `tid` column.
+    /// For each track, the thread that its latest comment named, and that one's `tid` column.
     announced: Vec<Option<(u32, Padded)>>,
     said_coarse: bool,
-    /// The end of the latest stall that a comment gave.
-    stalled_until: u64,
+    /// For [`Self::write`], the catalog's stalls that are yet to be written, and how many it has had.
+    stalls: Placer,
+    stalls_seen: usize,
 }
 
 impl<W: Write> EventWriter<W> {
@@ -66,14 +69,32 @@ impl<W: Write> EventWriter<W> {
             endings: Vec::new(),
             announced: Vec::new(),
             said_coarse: false,
-            stalled_until: 0,
+            stalls: Placer::default(),
+            stalls_seen: 0,
         }
     }
 
-    /// Writes a line for each event. `locate` is asked once for each function's `file:line`.
+    /// Like [`Self::write_annotated`], with no annotations but the catalog's stalls.
     pub fn write(
         &mut self,
-        mut events: &[Event],
+        events: &[Event],
+        catalog: &Catalog,
+        locate: impl FnMut(&KnownFunction) -> Option<String>,
+    ) -> io::Result<()> {
+        for stall in catalog.stalls.iter().skip(self.stalls_seen) {
+            (self.stalls).add(Annotation::on_all_threads(&STALL, stall.clone()));
+        }
+        self.stalls_seen = catalog.stalls.len();
+        let stalls = self.stalls.place(events, 0);
+        self.write_annotated(events, &stalls, catalog, locate)
+    }
+
+    /// Writes a line for each event, with the annotations in their places.
+    /// `locate` is asked once for each function's `file:line`.
+    pub fn write_annotated(
+        &mut self,
+        events: &[Event],
+        annotations: &[Placed],
         catalog: &Catalog,
         mut locate: impl FnMut(&KnownFunction) -> Option<String>,
     ) -> io::Result<()> {
@@ -89,25 +110,21 @@ impl<W: Write> EventWriter<W> {
         if catalog.is_coarse && !std::mem::replace(&mut self.said_coarse, true) {
             self.comment(&format!("{COARSE}\n"))?;
         }
-        for stall in
-            &catalog.stalls[(catalog.stalls).partition_point(|it| it.end <= self.stalled_until)..]
-        {
-            let (before, rest) =
-                events.split_at(events.partition_point(|it| it.time < stall.start));
-            let Some(next) = rest.first() else { break };
-            self.stalled_until = stall.end;
-            // A filter may have left it no events.
-            if next.time < stall.end {
-                self.write_threads(before, catalog)?;
-                self.comment(&format!(
-                    "# stall {} {}\n",
-                    Micros(stall.start),
-                    Micros(stall.end)
-                ))?;
-                events = rest;
+        let mut written = 0;
+        for Placed { index, annotation } in annotations {
+            let is_on_event = annotation.kind.scope == Scope::Event;
+            let until = index + usize::from(is_on_event);
+            self.write_threads(&events[written..until], catalog)?;
+            let mut separator = "";
+            if is_on_event {
+                // The event's line is the last in the buffer, and goes on in place of its line end.
+                self.length -= 1;
+                separator = if until > written { LOCATION_MARK } else { " " };
             }
+            self.comment(&format!("{separator}{}\n", spell(annotation)))?;
+            written = until;
         }
-        self.write_threads(events, catalog)
+        self.write_threads(&events[written..], catalog)
     }
 
     /// Writes the lines, with a comment that names each thread.
@@ -116,8 +133,8 @@ impl<W: Write> EventWriter<W> {
             if self.length >= FLUSH_BYTES {
                 self.flush()?;
             }
-            let lane = catalog.lane(first.thread);
-            match &self.announced[lane] {
+            let track = catalog.track(first.thread);
+            match &self.announced[track] {
                 Some((thread, tid)) if *thread == first.thread => {
                     let mut line = Columns::new(&mut self.buffer, self.length);
                     events = write_lines(&mut line, events, tid, &self.endings);
@@ -127,7 +144,8 @@ impl<W: Write> EventWriter<W> {
                     let thread = catalog.thread(first.thread);
                     let (tid, pid, name) = (thread.tid, thread.pid, one_line(&thread.name));
                     self.comment(&format!("# thread {tid} pid {pid} {name}\n"))?;
-                    self.announced[lane] = Some((first.thread, Padded::new(&format!(" {tid:6} "))));
+                    self.announced[track] =
+                        Some((first.thread, Padded::new(&format!(" {tid:6} "))));
                 }
             }
         }
@@ -217,6 +235,7 @@ fn write_lines<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::Micros;
 
     #[test]
     fn numbers_match_the_standard_formatter() {

@@ -2,6 +2,7 @@
 
 use super::layout::{ChunkHeader, MAX_CHUNK_CODES, chunk, code, section};
 use super::{Call, Effort, Ending, Function, Packer, Run, Thread};
+use crate::annotation::{Annotation, STALL, Scope};
 use crate::varint;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -31,8 +32,8 @@ pub struct ChunkBuilder {
     thread_indexes: FxHashMap<Thread, usize>,
     open_in_run: usize,
     non_events: usize,
-    /// The start of the latest stall that this chunk has.
-    latest_stall: Option<u64>,
+    /// For each kind of annotation on all threads, the start of the latest in this chunk.
+    latest_starts: FxHashMap<u64, u64>,
     lost: u64,
     first_time: u64,
     time: u64,
@@ -136,8 +137,10 @@ impl Burst<'_> {
 }
 
 impl ChunkBuilder {
+    /// The most annotations, of all kinds together, that may follow one check of [`Self::is_full`].
+    pub const ANNOTATIONS_AT_ONCE: usize = 64;
     /// The most stalls that may come between two events.
-    pub const STALLS_AT_ONCE: usize = 64;
+    pub const STALLS_AT_ONCE: usize = Self::ANNOTATIONS_AT_ONCE;
 
     /// The fast way to add many entries to the current run.
     #[inline]
@@ -176,9 +179,9 @@ impl ChunkBuilder {
     }
 
     /// Whether the chunk must be finished before more is added. One that is not
-    /// full has room for a run, its stalls and an event.
+    /// full has room for a run, its annotations and an event.
     pub fn is_full(&self) -> bool {
-        self.entries.count + 2 + Self::STALLS_AT_ONCE > MAX_CHUNK_CODES
+        self.entries.count + 2 + Self::ANNOTATIONS_AT_ONCE > MAX_CHUNK_CODES
             || self.defined.len() >= MAX_FUNCTIONS
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
     }
@@ -237,19 +240,31 @@ impl ChunkBuilder {
         self.lost += count;
     }
 
-    /// Notes, in a run, that the coarse clock stood still. It comes before the events that it concerns.
-    pub fn stall(&mut self, stall: &Range<u64>) {
-        if self.latest_stall >= Some(stall.start) {
-            return;
+    /// Adds an annotation, once a run has started. Where it goes depends on its [`Scope`]:
+    ///
+    /// - on all threads: before the events in its interval, in every chunk that has any,
+    ///   and in time order. A repeat within a chunk is left out;
+    /// - on one thread: once, before that thread's next event and in the same file;
+    /// - on a moment: once, before this CPU's next event;
+    /// - on an event: just before that event, in the same run.
+    pub fn annotate(&mut self, annotation: &Annotation) {
+        let (kind, start) = (annotation.kind, annotation.times.start);
+        if kind.scope == Scope::AllThreads {
+            if self.latest_starts.get(&kind.number) >= Some(&start) {
+                return;
+            }
+            self.latest_starts.insert(kind.number, start);
         }
-        self.latest_stall = Some(stall.start);
-        let mut times = Vec::new();
-        varint::put(&mut times, stall.start);
-        varint::put(&mut times, stall.end);
-        self.put_operands([code::STALL, times.len() as u64]);
-        self.operands.extend(times);
+        let bytes = annotation.encode();
+        self.put_operands([kind.number, bytes.len() as u64]);
+        self.operands.extend(bytes);
         self.push(self.time, code::REMARK);
         self.non_events += 1;
+    }
+
+    /// Annotates an interval in which the coarse clock stood still.
+    pub fn stall(&mut self, stall: &Range<u64>) {
+        self.annotate(&Annotation::on_all_threads(&STALL, stall.clone()));
     }
 
     /// Returns the chunk's header and bytes, and starts an empty chunk.
@@ -291,7 +306,7 @@ impl ChunkBuilder {
         }
         self.module_indexes.clear();
         self.thread_indexes.clear();
-        self.latest_stall = None;
+        self.latest_starts.clear();
         (self.non_events, self.lost, self.open_in_run) = (0, 0, 0);
         let bytes = header.encode(&packer.payload);
         (header, bytes)

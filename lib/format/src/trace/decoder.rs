@@ -5,8 +5,9 @@
 use super::layout::{code, section};
 use super::sections::{Names, Sections};
 use super::{ChunkHeader, skim};
+use crate::annotation::{Annotation, AnnotationKind, Scope};
 use crate::events::{Event, Kind};
-use crate::varint::take;
+use crate::varint::{take, take_bytes};
 use zstd::bulk::Decompressor;
 
 /// The most events that one [`Decoder::decode`] gives.
@@ -19,8 +20,10 @@ const NOT_PLAIN: u32 = u32::MAX;
 /// A position in a chunk.
 #[derive(Default)]
 pub(super) struct Decoder {
-    /// The stalls that it has passed, for the caller to take.
-    pub stalls: Vec<std::ops::Range<u64>>,
+    /// The annotations that it has passed, for the caller to take.
+    pub annotations: Vec<Annotation>,
+    /// Those that belong to the next event.
+    unattached: Vec<Annotation>,
     sections: Sections,
     /// For each code, the catalog's index of the function that it enters.
     functions: Vec<u32>,
@@ -59,6 +62,7 @@ impl Decoder {
         self.functions = vec![NOT_PLAIN; code::ENTER.into()];
         self.functions[..code::END_EARLIER.into()].fill(0);
         self.threads.clear();
+        self.unattached.clear();
         let sections = &mut self.sections;
         sections.unpack(payload, section::OPERANDS, zstd)?;
         sections.each_function(|function| self.functions.push(names.function(function)))?;
@@ -94,7 +98,10 @@ impl Decoder {
             if code == code::RUN && out.len() > before {
                 break;
             }
-            if *self.functions.get(usize::from(code))? == NOT_PLAIN {
+            let is_plain = *self.functions.get(usize::from(code))? != NOT_PLAIN;
+            if !self.unattached.is_empty() && (is_plain || code == code::END_EARLIER) {
+                self.decode_annotated(code, cpu, out)?;
+            } else if !is_plain {
                 self.decode_with_operands(code, cpu, out)?;
             } else if skim {
                 self.skim_plain(end, cpu, out)?;
@@ -102,6 +109,19 @@ impl Decoder {
                 self.decode_plain(end, cpu, out)?;
             }
         }
+        Some(())
+    }
+
+    /// Takes one event, even when skimming, and attaches the annotations that preceded it.
+    #[cold]
+    fn decode_annotated(&mut self, code: u16, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
+        match code {
+            code::END_EARLIER => self.decode_with_operands(code, cpu, out)?,
+            _ => self.decode_plain(self.entries_read + 1, cpu, out)?,
+        }
+        let event = out.last()?;
+        let attached = self.unattached.drain(..).map(|it| it.attached_to(event));
+        self.annotations.extend(attached);
         Some(())
     }
 
@@ -234,13 +254,17 @@ impl Decoder {
             }
             (code::LOST, Some(_)) => {
                 event.call = take(operands)?;
+                self.unattached.clear();
                 out.push(event);
             }
             (code::REMARK, _) => {
-                let (kind, length) = (take(operands)?, take(operands)?);
-                let remark = &mut operands.split_off(..usize::try_from(length).ok()?)?;
-                if kind == code::STALL {
-                    self.stalls.push(take(remark)?..take(remark)?);
+                let (number, bytes) = (take(operands)?, take_bytes(operands)?);
+                if let Some(kind) = AnnotationKind::find(|kind| kind.number == number) {
+                    let annotation = Annotation::decode(kind, bytes)?;
+                    match kind.scope {
+                        Scope::Event => self.unattached.push(annotation),
+                        _ => self.annotations.push(annotation),
+                    }
                 }
             }
             _ => return None,

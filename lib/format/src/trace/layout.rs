@@ -61,8 +61,8 @@ pub mod code {
     /// The thread lost events, and its open calls will not be ended. Operand:
     /// how many, or 0 where the program paused the recording. A run follows.
     pub const LOST: u16 = 5;
-    /// A remark on the thread at this time. Operands: kind, length, that many
-    /// bytes. A reader skips the kinds that it doesn't know.
+    /// A remark, which holds one [`crate::annotation::Annotation`]. Operands: kind,
+    /// length, that many bytes. A reader skips the kinds that it doesn't know.
     pub const REMARK: u16 = 6;
     /// A kind of remark: the coarse clock stood still between two times, given as varints.
     /// An event stamped from the first up to the second happened at some time between them.

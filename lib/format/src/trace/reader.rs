@@ -4,6 +4,7 @@ use super::decoder::Decoder;
 use super::scan::{Scanner, describe};
 use super::sections::Names;
 use super::{ChunkHeader, Clock, Recording, cpu_file};
+use crate::annotation::Annotation;
 use crate::events::{Catalog, Event, Source};
 use anyhow::Result;
 use std::cmp::Reverse;
@@ -80,11 +81,9 @@ impl Feed {
                 let skim = self.chunk.last_time < skim_to;
                 self.decoder.decode(self.cpu, skim, &mut self.ahead)
             };
-            let stalls = &mut shared.names.known.stalls;
-            self.decoder
-                .stalls
-                .drain(..)
-                .for_each(|stall| stalls.note(stall));
+            for annotation in self.decoder.annotations.drain(..) {
+                shared.names.known.annotate(annotation);
+            }
             if outcome.is_none() {
                 self.decoder.abandon();
                 shared.warnings.push(format!(
@@ -193,6 +192,7 @@ impl Reader {
 
 impl Source for Reader {
     fn read(&mut self, events: &mut Vec<Event>, warnings: &mut Vec<String>) -> Result<bool> {
+        self.shared.names.known.annotations.clear();
         if !std::mem::replace(&mut self.started, true) {
             (0..self.feeds.len()).try_for_each(|index| self.enqueue(index))?;
         }
@@ -207,6 +207,10 @@ impl Source for Reader {
         self.shared.names.known.mark_stalled(events);
         warnings.append(&mut self.shared.warnings);
         Ok(!self.queue.is_empty())
+    }
+
+    fn annotations(&self) -> &[Annotation] {
+        &self.shared.names.known.annotations
     }
 
     fn catalog(&self) -> &Catalog {

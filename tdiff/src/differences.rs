@@ -7,7 +7,7 @@ use std::ops::Range;
 use trtools_analysis::Gaps;
 use trtools_format::events::Kind;
 use trtools_format::stalls::Stalls;
-use trtools_format::text::{Columns, Fields, LineVisitor, Micros, parse_stall, short_micros};
+use trtools_format::text::{Columns, Fields, LineVisitor, Micros, parse_annotation, short_micros};
 
 const WIDTH: usize = 10;
 const HEADINGS: &[u8] = b"      delta   duration";
@@ -15,8 +15,8 @@ const NO_DURATION: &[u8; WIDTH + 1] = b"          -";
 /// The time of an event in a stall of the coarse clock.
 const UNKNOWN: u64 = u64::MAX;
 
-/// Collects annotated lines.
-pub struct Annotator {
+/// Collects the lines, with the two columns added.
+pub struct Differences {
     buffer: Vec<u8>,
     length: usize,
     open: OpenCalls,
@@ -28,7 +28,7 @@ pub struct Annotator {
     gaps: Gaps,
 }
 
-impl Annotator {
+impl Differences {
     pub fn new(per_thread: bool) -> Self {
         Self {
             buffer: Vec::new(),
@@ -150,7 +150,7 @@ impl Annotator {
     }
 }
 
-impl LineVisitor for Annotator {
+impl LineVisitor for Differences {
     #[inline(always)]
     fn event(&mut self, text: &[u8], length: usize, fields: &Fields) {
         if !self.stalls.is_empty() && self.stalls.around(fields.time).is_some() {
@@ -163,8 +163,8 @@ impl LineVisitor for Annotator {
     }
 
     fn other(&mut self, line: &[u8]) {
-        if let Some(stall) = parse_stall(line) {
-            self.stalls.note(stall);
+        if let Some(annotation) = parse_annotation(line) {
+            self.stalls.note_annotation(&annotation);
         }
         let comment = line.iter().position(|&byte| byte == b'#').unwrap_or(0);
         let mut words = line[comment..]

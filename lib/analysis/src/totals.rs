@@ -1,0 +1,31 @@
+//! Sums of the annotations that a reader was given.
+
+use std::collections::BTreeMap;
+use trtools_format::annotation::{AnnotationKind, Placed};
+
+/// How many annotations of each kind there were, and how long their intervals are together.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// The count and the nanoseconds, by the kind's number.
+    by_kind: BTreeMap<u64, (u64, u64)>,
+}
+
+impl Totals {
+    /// Counts the annotations of one batch.
+    pub fn add(&mut self, annotations: &[Placed]) {
+        for Placed { annotation, .. } in annotations {
+            let (count, time) = self.by_kind.entry(annotation.kind.number).or_default();
+            (*count, *time) = (*count + 1, time.saturating_add(annotation.length()));
+        }
+    }
+
+    /// How many there were of one kind.
+    pub fn count(&self, kind: &AnnotationKind) -> u64 {
+        self.by_kind.get(&kind.number).map_or(0, |sums| sums.0)
+    }
+
+    /// The sum of one kind's intervals, in nanoseconds.
+    pub fn time(&self, kind: &AnnotationKind) -> u64 {
+        self.by_kind.get(&kind.number).map_or(0, |sums| sums.1)
+    }
+}

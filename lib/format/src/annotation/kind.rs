@@ -1,0 +1,75 @@
+//! The table of the kinds of annotation. The readers act on a kind's properties and
+//! never on its name, so a new kind is a row here and a line in `docs/formats.md`.
+
+use crate::trace::layout::code;
+
+/// The coarse clock stood still.
+pub static STALL: AnnotationKind = AnnotationKind {
+    hides_times: true,
+    ..AnnotationKind::new(code::STALL, "stall", Scope::AllThreads)
+};
+
+/// Every kind that this release knows. The readers skip any other.
+pub static KINDS: &[&AnnotationKind] = &[
+    &STALL,
+    #[cfg(test)]
+    &super::tests::NAP,
+    #[cfg(test)]
+    &super::tests::BELL,
+    #[cfg(test)]
+    &super::tests::TAG,
+];
+
+/// What an annotation is about. This decides its fields, in a file and in text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// The events of every thread in an interval: `# WORD FROM TO`. It may be written
+    /// many times, and is shown once, before the first of those events.
+    AllThreads,
+    /// An interval between two events of one thread: `# WORD TID FROM TO`.
+    OneThread,
+    /// A moment of the recording: `# WORD TIME TEXT`.
+    Moment,
+    /// A call's beginning or end, whose line then ends in `  # TEXT`.
+    Event,
+}
+
+/// A kind of annotation: how it is stored, and what the readers do about it.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AnnotationKind {
+    /// Its kind of remark in a trace file. A number is never used again for another kind.
+    pub number: u64,
+    /// The word that begins its comment in text.
+    pub word: &'static str,
+    /// What it is about.
+    pub scope: Scope,
+    /// Whether the events in its interval happened at unknown times within it.
+    pub hides_times: bool,
+    /// Whether its interval is taken out of the self time of its thread's innermost call.
+    pub is_overhead: bool,
+    /// What timelines, trees of calls and the report call it. Without a title, they leave it out.
+    pub title: Option<&'static str>,
+    /// The key in `hist --json` for the sum of its intervals, if it has one.
+    pub total_key: Option<&'static str>,
+}
+
+impl AnnotationKind {
+    /// A kind that the readers carry along and print, and that changes none of their figures.
+    pub const fn new(number: u64, word: &'static str, scope: Scope) -> Self {
+        Self {
+            number,
+            word,
+            scope,
+            hides_times: false,
+            is_overhead: false,
+            title: None,
+            total_key: None,
+        }
+    }
+
+    pub(crate) fn find(is_wanted: impl Fn(&Self) -> bool) -> Option<&'static Self> {
+        KINDS.iter().copied().find(|kind| is_wanted(kind))
+    }
+}

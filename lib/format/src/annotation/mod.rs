@@ -1,0 +1,138 @@
+//! Whatever a trace says besides its events: facts about an interval, a moment or one event.
+//!
+//! [`ChunkBuilder::annotate`](crate::trace::ChunkBuilder::annotate) writes an [`Annotation`],
+//! and a [`Source`](crate::events::Source) gives it back no later than the events that it
+//! concerns. It then waits in a [`Placer`] while those events pass the filters, and reaches
+//! a reader as [`Placed`] among them. Annotations travel beside the events and not in them,
+//! so a trace that has none is read at no extra cost.
+
+mod kind;
+mod placer;
+#[cfg(test)]
+mod tests;
+
+pub use kind::{AnnotationKind, KINDS, STALL, Scope};
+pub use placer::{Placed, Placer};
+
+use crate::events::{Event, Kind};
+use crate::varint::{put, put_text, take, take_text};
+use std::ops::Range;
+
+/// One fact. Its kind's [`Scope`] says which of the fields mean something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Annotation {
+    /// What sort of fact it is.
+    pub kind: &'static AnnotationKind,
+    /// Nanoseconds since the recording began. For a moment or an event, both ends are its time.
+    pub times: Range<u64>,
+    /// The kernel's id of the thread, for [`Scope::OneThread`].
+    pub tid: Option<u32>,
+    /// What it says, for [`Scope::Moment`] and [`Scope::Event`].
+    pub text: String,
+    /// The event that a source found it with, for [`Scope::Event`].
+    event: Option<EventKey>,
+}
+
+/// Identifies an event wherever the filters move it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct EventKey {
+    time: u64,
+    call: u64,
+    thread: u32,
+    begins: bool,
+}
+
+impl EventKey {
+    fn of(event: &Event) -> Self {
+        Self {
+            time: event.time,
+            call: event.call,
+            thread: event.thread,
+            begins: event.kind == Kind::Enter,
+        }
+    }
+}
+
+impl Annotation {
+    /// An annotation on an interval of all threads.
+    pub fn on_all_threads(kind: &'static AnnotationKind, times: Range<u64>) -> Self {
+        Self {
+            kind,
+            times,
+            tid: None,
+            text: String::new(),
+            event: None,
+        }
+    }
+
+    /// An annotation on an interval of one thread.
+    pub fn on_thread(kind: &'static AnnotationKind, tid: u32, times: Range<u64>) -> Self {
+        Self {
+            tid: Some(tid),
+            ..Self::on_all_threads(kind, times)
+        }
+    }
+
+    /// An annotation on a moment.
+    pub fn on_moment(kind: &'static AnnotationKind, time: u64, text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            ..Self::on_all_threads(kind, time..time)
+        }
+    }
+
+    /// An annotation on the event that is written after it.
+    pub fn on_next_event(kind: &'static AnnotationKind, text: &str) -> Self {
+        Self::on_moment(kind, 0, text)
+    }
+
+    /// The length of its interval, in nanoseconds.
+    pub fn length(&self) -> u64 {
+        self.times.end.saturating_sub(self.times.start)
+    }
+
+    pub(crate) fn attached_to(self, event: &Event) -> Self {
+        Self {
+            times: event.time..event.time,
+            event: Some(EventKey::of(event)),
+            ..self
+        }
+    }
+
+    /// The bytes of its remark in a trace file.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        match self.kind.scope {
+            Scope::AllThreads => {
+                put(&mut bytes, self.times.start);
+                put(&mut bytes, self.times.end);
+            }
+            Scope::OneThread => {
+                put(&mut bytes, self.tid.unwrap_or(0).into());
+                put(&mut bytes, self.times.start);
+                put(&mut bytes, self.times.end);
+            }
+            Scope::Moment => {
+                put(&mut bytes, self.times.start);
+                put_text(&mut bytes, &self.text);
+            }
+            Scope::Event => put_text(&mut bytes, &self.text),
+        }
+        bytes
+    }
+
+    /// Returns `None` if the bytes are malformed. Any that follow the fields are
+    /// ignored, so that a later release can add fields.
+    pub(crate) fn decode(kind: &'static AnnotationKind, mut bytes: &[u8]) -> Option<Self> {
+        let bytes = &mut bytes;
+        Some(match kind.scope {
+            Scope::AllThreads => Self::on_all_threads(kind, take(bytes)?..take(bytes)?),
+            Scope::OneThread => {
+                let tid = take(bytes)?.try_into().ok()?;
+                Self::on_thread(kind, tid, take(bytes)?..take(bytes)?)
+            }
+            Scope::Moment => Self::on_moment(kind, take(bytes)?, take_text(bytes)?),
+            Scope::Event => Self::on_next_event(kind, take_text(bytes)?),
+        })
+    }
+}
