@@ -105,15 +105,8 @@ pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Ins
 
 /// The text as the compiler wrote it, before an editor or `sed` got to it.
 fn as_compiled(assembly: &[u8]) -> Result<Cow<'_, [u8]>> {
-    // Only UTF-16 is decoded: the bytes of strings must stay as they are.
-    let mut text: Cow<[u8]> = if opening(assembly).contains(&0) {
-        trtools_cli::decode_text(assembly)?.into_bytes().into()
-    } else {
-        assembly
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(assembly)
-            .into()
-    };
+    trtools_cli::ensure_text(opening(assembly))?;
+    let mut text = trtools_cli::undo_reencoding(assembly)?;
     // To an assembler, lines that end in a bare CR are one line.
     if memchr::memchr(b'\n', &text).is_none() && text.contains(&b'\r') {
         let line_ends = text.to_mut().iter_mut().filter(|byte| **byte == b'\r');

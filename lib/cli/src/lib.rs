@@ -13,7 +13,9 @@ pub use input::{ensure_size, input_name, read_checked, read_input, read_text};
 pub use output::Output;
 pub use program::find_program;
 pub use quantity::{parse_size, parse_time};
-pub use text::{decode_part, decode_text, ensure_text, wide_mark};
+pub use text::{TextEncoding, decode_text, ensure_text, undo_reencoding};
+#[allow(deprecated)]
+pub use text::{decode_part, wide_mark};
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use std::fmt::Display;

@@ -28,12 +28,10 @@ pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
             "the response file {} includes itself",
             path.display()
         );
-        let mut text = trtools_cli::read_input(path)?;
-        // clang accepts a byte order mark and UTF-16. Other files are not decoded, since they
-        // hold file names, which may be any bytes.
-        if text.starts_with(b"\xef\xbb\xbf") || text.contains(&0) {
-            text = trtools_cli::decode_text(&text)?.into_bytes();
-        }
+        let bytes = trtools_cli::read_input(path)?;
+        trtools_cli::ensure_text(&bytes)?;
+        // clang reads UTF-16 too. Other bytes may be file names, so they stay as they are.
+        let text = trtools_cli::undo_reencoding(&bytes)?;
         let mut rest = &text[..];
         let words: Vec<_> = std::iter::from_fn(|| take_word(&mut rest)).collect();
         pending.extend(words.into_iter().rev());

@@ -3,6 +3,7 @@
 use crate::trace::layout::FILE_MAGIC;
 use anyhow::{Result, bail};
 use std::io::{ErrorKind, Read};
+use trtools_cli::TextEncoding;
 
 /// Small enough that a block and what is made of it stay in a core's own cache.
 const BLOCK_BYTES: usize = 64 << 10;
@@ -17,7 +18,7 @@ pub struct Blocks<R> {
     start: usize,
     end: usize,
     decoded: Vec<u8>,
-    encoding: Option<Encoding>,
+    encoding: Option<TextEncoding>,
     ended: bool,
     /// How many bytes have been read.
     pub bytes_read: u64,
@@ -25,13 +26,6 @@ pub struct Blocks<R> {
     pub was_cut: bool,
     /// Whether the latest read gave all that there was room for.
     pub was_full: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Bytes,
-    /// UTF-16, with its byte order mark.
-    Wide([u8; 2]),
 }
 
 impl<R: Read> Blocks<R> {
@@ -55,28 +49,36 @@ impl<R: Read> Blocks<R> {
     pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        while self.start == 0 {
+        let encoding = loop {
             if self.ended && self.end == 0 {
                 return Ok(None);
             }
             self.read_more()?;
-            if self.encoding.is_none() && (self.end >= FILE_MAGIC.len() || self.ended) {
-                self.encoding = Some(detect(&self.buffer[..self.end])?);
+            let bytes = &self.buffer[..self.end];
+            if self.encoding.is_none() && (bytes.len() >= FILE_MAGIC.len() || self.ended) {
+                if bytes.starts_with(&FILE_MAGIC) {
+                    bail!(
+                        "this is a trace file, and text is expected here; pipe it through trascii"
+                    );
+                }
+                self.encoding = Some(TextEncoding::of(bytes));
             }
-            self.start = self.whole_lines();
+            let Some(encoding) = self.encoding else {
+                continue;
+            };
+            self.start = encoding.whole_lines(bytes);
             if self.start == 0 && self.ended {
                 (self.start, self.was_cut) = (self.end, true);
             }
-        }
-        let block = &self.buffer[..self.start];
-        let text = match self.encoding {
-            Some(Encoding::Wide(mark)) => trtools_cli::decode_part(block, Some(mark))?,
-            // 0xef begins a byte order mark, and 0x1b a colour.
-            _ if self.was_cut || memchr::memchr3(b'\r', 0xef, 0x1b, block).is_some() => {
-                trtools_cli::decode_part(block, None)?
+            if self.start > 0 {
+                break encoding;
             }
-            _ => return Ok(Some(block)),
         };
+        let block = &self.buffer[..self.start];
+        if !self.was_cut && encoding.is_plain(block) {
+            return Ok(Some(block));
+        }
+        let text = encoding.decode(block)?;
         self.decoded = without_colours(&text).into_bytes();
         if self.decoded.last() != Some(&b'\n') {
             self.decoded.push(b'\n');
@@ -105,32 +107,6 @@ impl<R: Read> Blocks<R> {
         }
         Ok(())
     }
-
-    /// The length of the lines that are complete. A final `\r` may yet be followed by `\n`.
-    fn whole_lines(&self) -> usize {
-        let bytes = &self.buffer[..self.end];
-        match self.encoding {
-            None => 0,
-            Some(Encoding::Bytes) => memchr::memrchr(b'\n', bytes)
-                .or_else(|| memchr::memrchr(b'\r', bytes.split_last()?.1))
-                .map_or(0, |at| at + 1),
-            Some(Encoding::Wide(mark)) => {
-                let units = bytes.as_chunks::<2>().0;
-                let unit = |byte| {
-                    if mark[0] == 0xff {
-                        [byte, 0]
-                    } else {
-                        [0, byte]
-                    }
-                };
-                (units.iter().rposition(|&each| each == unit(b'\n')))
-                    .or_else(|| {
-                        (units.split_last()?.1.iter()).rposition(|&each| each == unit(b'\r'))
-                    })
-                    .map_or(0, |at| 2 * at + 2)
-            }
-        }
-    }
 }
 
 /// Drops the escape sequences of `grep --color=always`.
@@ -143,13 +119,6 @@ fn without_colours(text: &str) -> String {
         plain += rest.strip_prefix(['m', 'K']).unwrap_or(rest);
     }
     plain
-}
-
-fn detect(start: &[u8]) -> Result<Encoding> {
-    if start.starts_with(&FILE_MAGIC) {
-        bail!("this is a trace file, and text is expected here; pipe it through trascii");
-    }
-    Ok(trtools_cli::wide_mark(start).map_or(Encoding::Bytes, Encoding::Wide))
 }
 
 #[cfg(test)]
