@@ -5,6 +5,7 @@ use super::{ChunkHeader, FileHeader};
 use crate::text::Micros;
 use crate::varint;
 use anyhow::{Context, Result, bail};
+use byteorder::{ByteOrder, LE};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -54,7 +55,7 @@ impl Scanner {
         let sound = file.read_exact_at(&mut bytes, 0).is_ok()
             && bytes.starts_with(&FILE_MAGIC)
             && checksum_holds(&bytes);
-        let version = u32_at(&bytes, 8);
+        let version = LE::read_u32(&bytes[8..]);
         if sound && version != VERSION {
             bail!(
                 "{} is in trace format {version}, and this release reads format {VERSION}; \
@@ -65,10 +66,10 @@ impl Scanner {
         Ok(Self {
             path: path.to_owned(),
             header: sound.then(|| FileHeader {
-                cpu: u32_at(&bytes, 12),
-                recording: u64_at(&bytes, 16),
-                start_unix_ns: u64_at(&bytes, 24),
-                clock: u32_at(&bytes, 32),
+                cpu: LE::read_u32(&bytes[12..]),
+                recording: LE::read_u64(&bytes[16..]),
+                start_unix_ns: LE::read_u64(&bytes[24..]),
+                clock: LE::read_u32(&bytes[32..]),
             }),
             size,
             offset: size.min(FileHeader::BYTES as u64),
@@ -177,20 +178,20 @@ impl Scanner {
     fn chunk_at(&self, offset: u64) -> Option<Located> {
         let mut bytes = [0; ChunkHeader::BYTES];
         self.file.read_exact_at(&mut bytes, offset).ok()?;
-        let length = u32_at(&bytes, 8);
+        let length = LE::read_u32(&bytes[8..]);
         (bytes.starts_with(&CHUNK_MAGIC)
             && checksum_holds(&bytes)
             && length as usize <= MAX_CHUNK_BYTES)
             .then(|| Located {
                 header: ChunkHeader {
-                    kind: u32_at(&bytes, 4),
-                    events: u32_at(&bytes, 12),
-                    lost: u64_at(&bytes, 16),
-                    first_time: u64_at(&bytes, 24),
-                    last_time: u64_at(&bytes, 32),
+                    kind: LE::read_u32(&bytes[4..]),
+                    events: LE::read_u32(&bytes[12..]),
+                    lost: LE::read_u64(&bytes[16..]),
+                    first_time: LE::read_u64(&bytes[24..]),
+                    last_time: LE::read_u64(&bytes[32..]),
                 },
                 length: length.into(),
-                checksum: u32_at(&bytes, 40),
+                checksum: LE::read_u32(&bytes[40..]),
             })
     }
 
@@ -225,13 +226,5 @@ pub(super) fn describe(header: &ChunkHeader) -> String {
 
 fn checksum_holds(header: &[u8]) -> bool {
     let end = header.len() - 4;
-    crc32fast::hash(&header[..end]) == u32_at(header, end)
-}
-
-fn u32_at(bytes: &[u8], at: usize) -> u32 {
-    u32::from_le_bytes(std::array::from_fn(|index| bytes[at + index]))
-}
-
-fn u64_at(bytes: &[u8], at: usize) -> u64 {
-    u64::from_le_bytes(std::array::from_fn(|index| bytes[at + index]))
+    crc32fast::hash(&header[..end]) == LE::read_u32(&header[end..])
 }

@@ -7,6 +7,7 @@ use super::{Function, Thread};
 use crate::demangle::demangle;
 use crate::events::Cataloguer;
 use crate::varint::{take, take_text};
+use byteorder::{LE, ReadBytesExt};
 use rustc_hash::FxHashMap;
 use zstd::bulk::Decompressor;
 
@@ -32,11 +33,10 @@ impl Sections {
     ) -> Option<()> {
         self.clear();
         while !payload.is_empty() {
-            let &[tag, codec, a, b, c, d, e, f, g, h] = payload.split_off(..10)? else {
-                return None;
-            };
-            let size = u32::from_le_bytes([a, b, c, d]) as usize;
-            let stored = payload.split_off(..u32::from_le_bytes([e, f, g, h]) as usize)?;
+            let (tag, codec) = (payload.read_u8().ok()?, payload.read_u8().ok()?);
+            let size = payload.read_u32::<LE>().ok()? as usize;
+            let stored_size = payload.read_u32::<LE>().ok()? as usize;
+            let stored = payload.split_off(..stored_size)?;
             if tag > last_tag {
                 continue;
             }
