@@ -9,7 +9,7 @@ use trtools_format::pattern::Pattern;
 
 /// A function is tiny if its median is this many nanoseconds or less: a few times the hooks' cost.
 const TINY: u64 = 200;
-/// It is hot if it has this many calls, and one in `HOT_SHARE` of all.
+/// A function is hot if it has at least this many calls, and at least one in `HOT_SHARE` of all calls.
 const HOT_CALLS: u64 = 1000;
 const HOT_SHARE: u64 = 200;
 /// How many are listed under the table.

@@ -23,7 +23,8 @@ impl OpenCalls {
         }
     }
 
-    /// A call's place in the small table, if that is free for its beginning or ready for its end.
+    /// A call's place in the small table. For a beginning the place must be free,
+    /// and for an end it must hold this call.
     #[inline(always)]
     pub fn usual_slot(&mut self, call: u64, begins: bool) -> Option<&mut (u64, u64)> {
         let slot = &mut self.recent[call as usize % RECENT];

@@ -63,7 +63,7 @@ impl Encoder for Chrome {
         {
             let event =
                 json!({"ph": "M", "pid": pid, "tid": tid, "name": what, "args": {"name": **name}});
-            // A track is named before its events, so only this can be the first of all.
+            // Only the file's first event has no comma before it, and that is always a track's name.
             let comma = if std::mem::replace(&mut self.has_events, true) {
                 ","
             } else {

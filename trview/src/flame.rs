@@ -23,7 +23,8 @@ pub struct Bar {
     pub calls: u64,
 }
 
-/// An open call's node, and that node's depth from 1; `None` if the node is a caller's.
+/// An open call's node, and that node's depth from 1. The depth is `None` if
+/// the call was past a limit, so that the node is a caller's.
 type Place = (u32, Option<u32>);
 
 impl Flame {

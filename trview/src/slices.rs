@@ -10,7 +10,7 @@ use trtools_format::annotation::{Annotation, Scope};
 use trtools_format::events::{Catalog, Kind};
 use trtools_format::trace::Thread;
 
-/// Perfetto pairs the ends of slices wrongly once 512 are open, and an instant takes a level.
+/// Perfetto pairs the ends of slices wrongly once 512 are open. One level is kept for instants and intervals.
 const MAX_LEVELS: u32 = 511;
 
 /// One viewer's format. Each method appends to `out`.

@@ -45,7 +45,7 @@ pub struct Calls {
     free: Vec<u32>,
     /// The slowest first.
     slowest: Vec<SlowCall>,
-    /// By the half-doubling of their duration.
+    /// The calls, grouped by duration: each class is √2 times as long as the one before.
     classes: Vec<Class>,
 }
 
@@ -54,7 +54,7 @@ struct Growing {
     /// The call's number, or 0 once it has ended.
     root: u64,
     tree: CallTree,
-    /// The caller's place in the next tree out.
+    /// The caller's place, if this call lies inside another chosen call's tree.
     caller: Place,
 }
 
@@ -70,7 +70,7 @@ struct Class {
     tree: CallTree,
 }
 
-/// Where an open call stands.
+/// Where an open call is in the tree of the chosen call around it.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
     /// The number of the call whose tree it is in, or 0.
@@ -81,7 +81,7 @@ pub struct Place {
     /// Whether the tree had no room for it, so that `node` is a caller's.
     is_cut: bool,
     is_chosen: bool,
-    /// How many trees lie around it.
+    /// How many chosen calls with trees enclose it, itself included.
     nesting: u8,
 }
 

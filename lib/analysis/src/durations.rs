@@ -14,7 +14,7 @@ pub struct Durations {
     count: u64,
     min: u64,
     max: u64,
-    /// All of them, until `counts` takes over.
+    /// Every duration, until there are so many that `counts` takes over.
     exact: Vec<u64>,
     /// The count in each slot.
     counts: Paged<u64>,

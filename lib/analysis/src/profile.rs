@@ -47,7 +47,8 @@ pub struct Profile {
     innermost: FxHashMap<(usize, u32), Innermost>,
 }
 
-/// A function's innermost open call on a stack. A frame keeps the one that it hides.
+/// A function's innermost open call on a stack, which keeps recursion from being counted
+/// twice. Each frame saves the value from before it began, and restores it at its end.
 #[derive(Clone, Copy)]
 pub struct Innermost {
     /// [`NO_CALL`] if there is none.
@@ -152,7 +153,7 @@ impl Observer for Profile {
     fn end(&mut self, mut step: Step<Self::State>, frame: &Frame<Innermost>) {
         let duration = frame.duration(step.event);
         let mut outer = frame.data;
-        // A resumed coroutine may lie on a later call, and is not inside that.
+        // A resumed coroutine may be stacked on a call that began later, and is then not inside that call.
         if outer.start <= frame.start {
             // A call with no duration passes on what was counted inside it.
             let inner = || self.swap(&mut step, frame.function, frame.data).counted;

@@ -89,7 +89,8 @@ impl CallTree {
 
     /// Adds another tree's calls and times under node `at`, folded.
     pub fn absorb(&mut self, at: u32, other: &Self) {
-        // Where each of its nodes went, and whether that is its own place or a caller's.
+        // For each node of `other`: the node here that took its time, and whether that is
+        // its own path. It is a caller's path if this tree had no room.
         let mut places = std::mem::take(&mut self.places);
         places.clear();
         places.push((at, true));

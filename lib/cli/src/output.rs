@@ -15,8 +15,8 @@ const OPEN_FILES: &str = "/proc/self/fd";
 /// [`Output::finish`]; `-`, a device or a pipe is written to directly.
 pub struct Output {
     file: File,
-    /// Its name so far, and the one that it is to have. Where the file system allows,
-    /// it has none so far, and so nothing is left if the tool is killed.
+    /// The file's temporary name, and its final one. Where the file system allows, it
+    /// has no temporary name, so that nothing is left behind if the tool is killed.
     rename: Option<(Option<TempPath>, PathBuf)>,
 }
 

@@ -66,7 +66,7 @@ pub struct Event {
     pub is_stalled: bool,
 }
 
-/// A function and how it is shown.
+/// A function, and the name that the readers show for it.
 #[derive(Clone, Debug)]
 pub struct KnownFunction {
     /// What the trace says of it.
@@ -97,7 +97,8 @@ impl KnownThread {
     }
 }
 
-/// What has been seen so far. The lists only grow.
+/// The functions and threads that a reader has met so far. The lists only grow,
+/// so an index into them stays valid.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// What [`Event::function`] refers to.
@@ -194,7 +195,7 @@ impl Cataloguer {
         self.annotations.push(annotation);
     }
 
-    /// Marks those of the next events that are in a stall.
+    /// Sets [`Event::is_stalled`] on each event that lies in a stall, and lists that stall in the catalog.
     pub fn mark_stalled(&mut self, events: &mut [Event]) {
         let listed = &mut self.catalog.stalls;
         for event in events {

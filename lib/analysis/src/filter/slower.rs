@@ -1,7 +1,7 @@
 //! `--slower`: the calls that took long enough.
 //!
-//! A call's beginning waits until the call has been open for that long, and is
-//! withdrawn if it ends sooner. So little more waits than the open calls.
+//! A call's beginning is held back until the call has been open for that long, and is
+//! dropped if the call ends sooner. So the queue holds little more than the open calls.
 
 use crate::{Frame, Observer, Step};
 use std::collections::VecDeque;
@@ -12,10 +12,12 @@ const UNTIMED: u64 = 0;
 
 pub(super) struct Slower {
     pub least: u64,
-    /// Events in their order, each with a ticket; tickets rise.
+    /// The events that are held back, in order. Each has a rising number, its
+    /// ticket, by which a call's end finds its beginning.
     waiting: VecDeque<(u64, Event)>,
     tickets: u64,
-    /// Whether a call whose beginning was not read began before the reading did.
+    /// Whether reading skipped the start of the trace, so that an end
+    /// with no beginning belongs to a call that took long enough.
     began_late: bool,
 }
 

@@ -14,7 +14,8 @@ use trtools_format::events::{Catalog, Event, Kind};
 /// With more open calls than this, the older half is given up: in text or one
 /// CPU's file, their ends may never come.
 const MAX_OPEN_CALLS: usize = 400_000;
-/// The same for a whole recording, whose open calls the program really had.
+/// The limit for a whole recording. It is higher, since no ends are missing
+/// there, and so the program really had that many calls open.
 const MAX_RECORDED_OPEN_CALLS: usize = 16_000_000;
 
 /// An open call.
@@ -27,11 +28,11 @@ pub struct Frame<D> {
     pub own: u64,
     /// Its function's [`Catalog::identity`].
     pub function: u32,
-    /// Whether it was resumed, and so doesn't belong with the frame under it.
+    /// Whether it is the outermost call of a resumed coroutine, and so was not called by the frame under it.
     is_base: bool,
     /// Whether it began in a stall of the clock.
     is_stalled: bool,
-    /// The observer's.
+    /// What the observer keeps with the call.
     pub data: D,
 }
 
@@ -182,10 +183,10 @@ impl<O: Observer> Default for Stack<O> {
 
 /// The open calls of all threads.
 pub struct Stacks<O: Observer> {
-    /// Who is told of them.
+    /// What is told of each change to the stacks.
     pub observer: O,
     stacks: Vec<Stack<O>>,
-    /// By call number, each with the call under it in its coroutine, or 0.
+    /// The suspended calls by number, each with the number of its caller in its coroutine, or 0.
     suspended: FxHashMap<u64, (Frame<O::Data>, u64)>,
     /// The track and level of calls. It is filled only when an end doesn't match
     /// the top of its stack, so that plain traces never pay for it.
@@ -196,7 +197,7 @@ pub struct Stacks<O: Observer> {
     emptied: Vec<usize>,
     open: usize,
     max_open: usize,
-    /// Whether that has been passed.
+    /// Whether `max_open` has ever been reached, and so has been warned of.
     has_overflowed: bool,
     latest: Option<Event>,
     gaps: Gaps,
@@ -206,7 +207,7 @@ pub struct Stacks<O: Observer> {
 }
 
 impl<O: Observer> Stacks<O> {
-    /// No call is open.
+    /// Starts with no call open.
     pub fn new(observer: O) -> Self {
         Self {
             observer,

@@ -43,7 +43,8 @@ fn literal_operator(symbol: &str, options: &DemangleOptions) -> Option<String> {
     })
 }
 
-/// Its first parameter would be taken for a result and dropped, so it is given a result.
+/// `cpp_demangle` would take this symbol's first parameter for its return type and
+/// drop it, so a `void` return type is put into the symbol first.
 fn constructor_template(symbol: &str, options: &DemangleOptions) -> Option<String> {
     let from = (["C1I", "C2I", "C3I"].iter()).find_map(|code| symbol.find(code))?;
     let mut ends = symbol[from..]

@@ -66,7 +66,8 @@ impl<'a> Excerpt<'a> {
         if odd.is_some() || !is_plain && str::from_utf8(lines).is_err() {
             return None;
         }
-        // The full reader drops marks and spaces of other kinds, so this may be a wanted name.
+        // The full reader drops byte order marks and unusual spaces, so a name
+        // that has other bytes than plain ASCII may turn out to be a wanted one.
         let may_read_otherwise = |name: &[u8]| !is_plain && !name.iter().all(u8::is_ascii_graphic);
         let (mut start, mut entry) = (0, &self.last_entry[..]);
         for end in memchr_iter(b'\n', lines) {

@@ -192,7 +192,8 @@ fn read_whole(mut file: &File) -> io::Result<(Vec<u8>, Option<u64>)> {
     Ok((bytes, append_at))
 }
 
-/// The last write, of one byte, is what makes the lines count.
+/// Writes the lines with [`UNFINISHED`] as their first byte, and then corrects
+/// that byte. Readers ignore the lines until then.
 fn append(file: &File, at: u64, lines: &[u8]) -> io::Result<()> {
     file.set_len(at)?;
     file.write_all_at(&[&[UNFINISHED], &lines[1..]].concat(), at)

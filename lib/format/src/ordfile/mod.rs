@@ -101,7 +101,7 @@ impl Ordfile {
                 .with_context(|| format!("{}:{number}", trtools_cli::input_name(path)))?;
             start = end + 1;
         }
-        // These read as comments, and appending would damage the file.
+        // A script or a header can parse as nothing but comments, and appending would damage it.
         let is_code = |line: &str| {
             let marks = ["#!", "#include", "#define", "#pragma"];
             marks.iter().any(|mark| line.starts_with(mark))

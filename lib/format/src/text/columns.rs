@@ -1,7 +1,7 @@
 //! Formats numbers at tens of millions a second, which `std::fmt` is far from.
 
-/// A buffer that fields are appended to. Each may scribble past its own end, so
-/// that every copy has a fixed size.
+/// A buffer that fields are appended to. A copy of a fixed size is fastest, so a field
+/// may write spare bytes past its own end, which the next field overwrites.
 pub struct Columns<'a> {
     pub(super) bytes: &'a mut [u8],
     /// How many bytes hold text.
@@ -9,7 +9,7 @@ pub struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    /// The room that a line's numbers and the scribbling need.
+    /// The room that a line's numbers and those spare bytes need.
     pub const SLACK: usize = 256;
 
     /// Continues after the first `length` bytes.
@@ -107,8 +107,9 @@ static FRACTIONS: [[u8; 4]; 1000] = {
     table
 };
 
-/// The decimal digits of a number below 10^8, the first in the lowest byte. It
-/// halves all fields of a word at once, dividing by multiplication.
+/// The decimal digits of a number below 10^8, the first in the lowest byte. It splits the
+/// number into groups of four digits, then two, then one. Each step divides all the
+/// groups in the word at once, by multiplying and shifting.
 #[inline(always)]
 fn eight_digits(value: u64) -> u64 {
     let high = u64::from(value as u32 / 10_000);

@@ -56,7 +56,7 @@ impl Bounds {
         positions_of(0, excess) == 0xffff
     }
 
-    /// Narrowed to this line's own bytes, where `pins` has ones.
+    /// These bounds, narrowed so that where `pins` has ones they admit only this line's own bytes.
     #[inline(always)]
     fn pinned(&self, around: &Around, pins: &Window) -> Self {
         let line = window(&around[BEFORE..]);
@@ -280,7 +280,8 @@ fn word_at(around: &Around, at: usize) -> u64 {
     u64::from_le_bytes(around[at..].first_chunk().copied().unwrap_or_default())
 }
 
-/// The number whose eight digits are a word's bytes. It joins all neighbours at once.
+/// The number whose eight digits are a word's bytes. Each multiplication joins
+/// every pair of neighbouring groups: into two digits, then four, then eight.
 #[inline(always)]
 fn value_of(digits: u64) -> u64 {
     let twos = digits.wrapping_mul(10 << 8 | 1) >> 8;

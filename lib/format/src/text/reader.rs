@@ -27,7 +27,7 @@ struct Collector {
     known: Cataloguer,
     functions: FxHashMap<Box<[u8]>, u32>,
     threads: FxHashMap<u32, u32>,
-    /// Short names with their line ends, padded with zeros, each with its function.
+    /// A cache in front of `functions`. Each key is a short name and its line end, padded with zeros.
     recent: Box<[([u64; SHORT / 8], u32); RECENT]>,
     /// The latest event's `tid` and thread.
     latest: Option<(u32, u32)>,
@@ -99,8 +99,8 @@ impl Collector {
         self.recent[slot].1
     }
 
-    /// Returns the function, and whether annotations followed it. Such a column
-    /// is never remembered, so that only a failed search has to look for them.
+    /// Returns the function, and whether annotations followed its name. A column with
+    /// annotations is never a key of `functions`, so one that is found there has none.
     #[inline(never)]
     fn look_up(&mut self, column: &[u8], fields: Fields) -> (u32, bool) {
         let column = column.trim_ascii();

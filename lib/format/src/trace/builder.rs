@@ -50,7 +50,7 @@ const DELTAS_AT: usize = 2 * MAX_CHUNK_CODES;
 
 impl Default for Entries {
     fn default() -> Self {
-        // Through a vector, so that pages stay untouched until they are used.
+        // A zeroed vector gets fresh pages from the kernel, which take no memory until they are used.
         let bytes = vec![0; 3 * MAX_CHUNK_CODES].try_into();
         Self {
             bytes: bytes.expect("the lengths are equal"),
@@ -65,8 +65,8 @@ fn put_entry(bytes: &mut [u8; 3 * MAX_CHUNK_CODES], index: usize, code: u16, del
     bytes[DELTAS_AT + index] = delta;
 }
 
-/// Adds the commonest entries with its state in registers. Each method returns
-/// false, having done nothing, if the entry needs the [`ChunkBuilder`] itself.
+/// Adds the commonest entries quickly: it is small enough for the compiler to keep in registers.
+/// Each method returns false, having done nothing, if the entry needs the [`ChunkBuilder`] itself.
 /// The caller keeps track of what is open, and ends with [`ChunkBuilder::commit`].
 pub struct Burst<'a> {
     bytes: &'a mut [u8; 3 * MAX_CHUNK_CODES],
@@ -101,7 +101,8 @@ impl Burst<'_> {
     /// Ends that many calls at once, as [`Self::try_end`] would, if they are few.
     #[inline(always)]
     pub fn try_end_all(&mut self, time: u64, how: Ending, calls: usize) -> bool {
-        // Writing a fixed number takes no loop; later entries overwrite the spare ones.
+        // Always writing `MOST` entries avoids a loop of varying length. Those beyond
+        // `calls` are not counted, and later entries overwrite them.
         const MOST: usize = 4;
         let first = self.progress.count;
         if !(1..=MOST).contains(&calls)

@@ -22,7 +22,7 @@ const NOT_PLAIN: u32 = u32::MAX;
 pub(super) struct Decoder {
     /// The annotations that it has passed, for the caller to take.
     pub annotations: Vec<Annotation>,
-    /// Those that belong to the next event.
+    /// The annotations that belong to the next event, which is not yet decoded.
     unattached: Vec<Annotation>,
     sections: Sections,
     /// For each code, the catalog's index of the function that it enters.
@@ -147,7 +147,8 @@ impl Decoder {
         } = *run;
         let (mut time, mut sound) = (self.time, usize::MAX);
 
-        // A fault is noted and undone afterwards, so that the iterator knows its length.
+        // Stopping at a malformed entry would hide the iterator's length from `extend`, and slow
+        // it down. So `sound` notes where the first one is, and the rest are cut off afterwards.
         let start = out.len();
         out.extend(
             codes
@@ -191,7 +192,8 @@ impl Decoder {
         (sound == usize::MAX).then_some(())
     }
 
-    /// Like [`Self::decode_plain`], but only counts its way past the calls that pair up.
+    /// Like [`Self::decode_plain`], but makes no events for the calls that both begin and
+    /// end here. It only advances the time and the call number past them.
     fn skim_plain(&mut self, end: usize, cpu: u16, out: &mut Vec<Event>) -> Option<()> {
         let start = self.entries_read;
         let codes = &self.sections.get(section::CODES).as_chunks().0[start..end];

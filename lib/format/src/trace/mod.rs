@@ -62,7 +62,8 @@ pub struct Thread {
     pub name: Arc<str>,
 }
 
-/// The start of a run: consecutive events of one thread that nest plainly.
+/// The start of a run. A run is a stretch of one thread's events in which
+/// calls are numbered consecutively and end innermost first.
 #[derive(Clone, Debug, Default)]
 pub struct Run {
     /// Whose events follow.

@@ -23,9 +23,10 @@ pub enum Effort {
 /// The compressor and its scratch memory, shared by any number of builders.
 pub struct Packer {
     compressor: Compressor<'static>,
-    /// Times are noise, in which a search for repeats costs much and gains little.
+    /// For the deltas. They are nearly random, so this compressor hardly searches for repeats.
     entropy_coder: Compressor<'static>,
-    /// For packing in steps. It codes no entropy, so that no step is slow whatever the input.
+    /// For packing in short steps, between which the coarse clock is advanced. It skips
+    /// entropy coding, so that no step is slow whatever the input.
     stepper: CCtx<'static>,
     packed: Vec<u8>,
     pub(super) payload: Vec<u8>,

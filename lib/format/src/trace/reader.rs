@@ -44,7 +44,7 @@ impl Start {
     }
 }
 
-/// What the feeds take turns to use.
+/// The state and scratch memory that all the feeds share.
 struct Shared {
     start: Start,
     names: Names,
@@ -111,7 +111,8 @@ impl Reader {
     pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
         let mut names = Names::new(mangled);
         let (skip_to, _) = start.bounds();
-        // A library that is loaded late may bring a namesake, and a label must not change.
+        // A label must never change, yet it depends on whether another function has the same
+        // name, perhaps in a library that is loaded late. So all the names are read first.
         recording.search_tables(skip_to, |sections| {
             sections.each_function(|function| _ = names.note(function));
             ControlFlow::Continue(())
@@ -159,8 +160,8 @@ impl Reader {
         let rival = (self.queue.peek()).map_or((u64::MAX, u64::MAX), |&(Reverse(key), _)| key);
         let ahead = &feed.ahead[feed.taken..];
         if ahead.last().is_some_and(|last| last.time < rival.0) {
-            // Decoding straight into `out` is slower: another core has its memory cached,
-            // and wide stores win more of it back at a time.
+            // Decoding straight into `out` would be slower. The core that used the last batch
+            // still has that memory in its cache, and one bulk copy takes it back fastest.
             out.extend_from_slice(ahead);
             feed.taken = feed.ahead.len();
         } else {

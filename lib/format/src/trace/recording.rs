@@ -13,7 +13,7 @@ use std::time::SystemTime;
 pub struct Recording {
     /// Each file with its CPU, in the order of the CPUs.
     pub(super) files: Vec<(u16, Scanner)>,
-    /// `OUT`, where all of its files were asked for.
+    /// The recording's `OUT`, if the user named that and so asked for all of its files.
     pub(super) whole: Option<PathBuf>,
     pub(super) warnings: Vec<String>,
 }
@@ -123,7 +123,8 @@ impl Recording {
         })
     }
 
-    /// Likewise for the sections of names, in the chunks that end at `since` or later.
+    /// Like [`Self::search_functions`], but shows `visit` each chunk's sections of names,
+    /// and only for the chunks that end at `since` or later.
     pub(super) fn search_tables(
         &self,
         since: u64,

@@ -1,4 +1,5 @@
-//! Finds what a stretch of plain entries leaves open, several times faster than decoding them.
+//! Finds the calls that cross the edges of a stretch of entries without operands.
+//! This is several times faster than decoding the entries.
 
 use super::layout::{code, section};
 use crate::varint::take;
@@ -7,7 +8,8 @@ use crate::varint::take;
 /// and of the beginnings of calls that end after them.
 pub(super) fn unpaired(codes: &[[u8; 2]]) -> Vec<usize> {
     let step = |code: &[u8; 2]| 2 * i32::from(u16::from_le_bytes(*code) >= code::ENTER) - 1;
-    // Each is a new low of the depth: an end going forwards, and a beginning going backwards.
+    // Reading forwards, an end is unpaired if it takes the depth to a new low.
+    // Reading backwards, the same holds for a beginning.
     let ends = new_lows(codes.iter().map(step));
     let later = &codes[ends.last().map_or(0, |last| last + 1)..];
     let beginnings = new_lows(later.iter().rev().map(|code| -step(code)));
