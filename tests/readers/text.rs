@@ -280,3 +280,15 @@ fn an_ordfile_is_checked_and_a_program_named_out_is_passed_over() {
     );
     scratch.sh("trascii absent out").fails(1, "absent");
 }
+
+#[test]
+fn names_survive_latin_1_and_comments_survive_tabs() {
+    let scratch = Scratch::new();
+    let text = b"#\tclock\tcoarse\n#\tthread\t7\tpid\t7\tcr\xe8me\n\
+                 1.000\t0\t7\t1\tenter\tcaf\xe9\n2.000\t0\t7\t1\texit\tcaf\xe9\n";
+    scratch.write("saved", text);
+    let table = scratch.sh("hist --per-thread saved").ok().stdout;
+    for part in ["# thread 7 crème\n", "  café\n", "The clock was coarse"] {
+        assert!(table.contains(part), "{table}");
+    }
+}

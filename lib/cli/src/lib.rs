@@ -13,7 +13,7 @@ pub use input::{ensure_size, input_name, read_checked, read_input, read_text};
 pub use output::Output;
 pub use program::find_program;
 pub use quantity::{parse_size, parse_time};
-pub use text::{TextEncoding, decode_text, ensure_text, undo_reencoding};
+pub use text::{TextEncoding, decode_field, decode_text, ensure_text, undo_reencoding};
 #[allow(deprecated)]
 pub use text::{decode_part, wide_mark};
 

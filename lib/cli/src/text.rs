@@ -28,7 +28,7 @@ impl TextEncoding {
         // A file that was cut short may end in half of a UTF-16 unit.
         let bytes = &bytes[..bytes.len() - bytes.len() % self.unit_bytes()];
         let text = match self.0.decode_without_bom_handling(bytes) {
-            (_, true) if self.0 == UTF_8 => with_strays_as_latin_1(bytes),
+            (_, true) if self.0 == UTF_8 => decode_field(bytes),
             (text, _) => text.into_owned(),
         };
         if !text.contains('\r') && !text.contains(BYTE_ORDER_MARK) {
@@ -82,9 +82,9 @@ impl TextEncoding {
     }
 }
 
-/// Only the bytes that are not UTF-8 are taken for Latin-1, so that one such
-/// comment doesn't spoil the names in the rest of the file.
-fn with_strays_as_latin_1(bytes: &[u8]) -> String {
+/// Decodes part of a line that [`TextEncoding::is_plain`] let through. Only the bytes that are not
+/// UTF-8 are taken for Latin-1, so that one such byte doesn't spoil the names around it.
+pub fn decode_field(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();

@@ -22,7 +22,7 @@ pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
         }
         Scope::Moment => {
             let time = time(&mut words)?;
-            let text = String::from_utf8_lossy(words.rest());
+            let text = trtools_cli::decode_field(words.rest());
             Some(Annotation::on_moment(kind, time, &text))
         }
         Scope::Event => None,

@@ -10,6 +10,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::io::Read;
 use std::ops::Range;
+use trtools_cli::decode_field;
 
 /// How many short names are remembered outside the hash table, and how short they are.
 const RECENT: usize = 4096;
@@ -53,11 +54,12 @@ impl LineVisitor for Collector {
     }
 
     fn other(&mut self, line: &[u8]) {
-        self.known.catalog.is_coarse |= line.trim_ascii_end().ends_with(COARSE.as_bytes());
         if let Some(annotation) = parse_annotation(line) {
             self.known.annotate(annotation);
         }
-        self.comment(line);
+        let line = decode_field(line).replace('\t', " ");
+        self.known.catalog.is_coarse |= line.trim_ascii_end().ends_with(COARSE);
+        self.comment(&line);
     }
 }
 
@@ -116,7 +118,7 @@ impl Collector {
             && let Some(kind) = AnnotationKind::find(|kind| kind.scope == Scope::Event)
         {
             let event = event_of(&fields, function, self.thread(fields.tid));
-            let annotation = Annotation::on_next_event(kind, &String::from_utf8_lossy(text));
+            let annotation = Annotation::on_next_event(kind, &decode_field(text));
             self.known.annotate(annotation.attached_to(&event));
         }
         (function, annotations.is_some())
@@ -124,7 +126,7 @@ impl Collector {
 
     #[cold]
     fn add_function(&mut self, written: &[u8]) -> u32 {
-        let text = String::from_utf8_lossy(written);
+        let text = decode_field(written);
         let label = text.split(LOCATION_MARK).next().unwrap_or_default();
         let (source, name) = split_label(label).unwrap_or(("", label));
         let function = Function {
@@ -157,8 +159,7 @@ impl Collector {
     }
 
     /// Takes note of `# thread TID pid PID NAME`.
-    fn comment(&mut self, line: &[u8]) -> Option<u32> {
-        let line = String::from_utf8_lossy(line);
+    fn comment(&mut self, line: &str) -> Option<u32> {
         let (tid, rest) = line.trim().split_once("# thread ")?.1.split_once(" pid ")?;
         let (pid, name) = rest.split_once(' ').unwrap_or((rest, ""));
         Some(self.name_thread(tid.parse().ok()?, pid.parse().ok()?, name))
