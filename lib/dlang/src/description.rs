@@ -1,9 +1,9 @@
 //! Probes, and the descriptions that choose among them.
 
-use crate::glob::Glob;
 use crate::source::{Position, Result};
 use std::fmt;
 use std::time::Duration;
+use trtools_glob::Glob;
 
 /// The probes of the provider `dtrace`, in the order of their ids.
 pub(crate) const SPECIAL_PROBES: [&str; 3] = ["BEGIN", "END", "ERROR"];
@@ -72,7 +72,13 @@ impl Description {
                 "a probe description has four fields at most: provider:module:function:name",
             );
         }
-        let glob = |field| Glob::new(field).ok_or_else(|| position.mistake("this `[` has no `]`"));
+        let glob = |field: &str| {
+            // An empty field matches everything.
+            Glob::probe(if field.is_empty() { "*" } else { field }).map_err(|error| match error {
+                trtools_glob::Error::UnclosedClass => position.mistake("this `[` has no `]`"),
+                other => position.mistake(other.to_string()),
+            })
+        };
         let description = Self {
             source: position.source,
             position,

@@ -29,7 +29,6 @@
 mod check;
 mod description;
 mod firing;
-mod glob;
 mod integer;
 mod ir;
 mod options;

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use spelling::Function;
 use std::fmt;
+use trtools_glob::Glob;
 
 /// `ALL`, a name, a glob or `/regex/`, perhaps after `file.c:`.
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ enum Name {
     All,
     /// As [`spelling::squeeze`] gives it.
     Exact(String),
-    Glob(Regex),
+    Glob(Glob),
     Regex(Regex),
 }
 
@@ -63,7 +64,7 @@ impl Pattern {
             && match &self.name {
                 Name::All => true,
                 Name::Exact(name) => function.any_key(|key| key == name),
-                Name::Glob(glob) => function.any_key(|key| glob.is_match(key)),
+                Name::Glob(glob) => function.any_key(|key| glob.matches(key)),
                 Name::Regex(regex) => function.any_spelling(|name| regex.is_match(name)),
             }
     }
