@@ -7,6 +7,7 @@ mod limits;
 mod model;
 mod oracle;
 mod recorded;
+mod released;
 mod stalls;
 mod statistics;
 mod text;

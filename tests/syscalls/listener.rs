@@ -93,6 +93,26 @@ fn losses_are_counted_for_each_stream_whatever_the_order() {
     );
 }
 
+/// Version 0.1.0 sent the datagrams in `datagram-1/`. Never regenerate them.
+#[test]
+fn datagrams_of_version_1_still_read_the_same() {
+    let scratch = Scratch::new();
+    let listener = Listener::start(&scratch, "log", "");
+    let folder = repository().join("tests/syscalls/datagram-1");
+    let stored = ["first", "last"].map(|name| std::fs::read(folder.join(name)).unwrap());
+    send("127.0.0.1", &listener, stored);
+    let (log, notes) = listener.stop("log", Signal::INT);
+    let expected = [
+        r#"execve("./m", 0x563949887cc0, 0x563949884d60)"#,
+        r#"mkdir("/no/such/a\n\377", 0x1ff)"#,
+        "close(0x63)",
+        &format!(r#"access("/no/such/{}".., 0x0)"#, "x".repeat(1302)),
+        "exit_group(0x0)",
+    ];
+    assert_eq!(log, expected.map(|call| format!("2601 {call}\n")).concat());
+    assert_matches(&notes, r"\ntracer: 5 calls, 0 datagrams lost\n\z");
+}
+
 #[test]
 fn garbage_is_counted_and_changes_nothing() {
     let scratch = Scratch::new();
