@@ -68,7 +68,8 @@ impl Program {
         self.scratch.sh(script).ok();
     }
 
-    /// Links the objects in `folder` several times, each further along in memory, and gives the programs.
+    /// Links the objects in `folder` several times, with the code at a later address each time.
+    /// Returns the programs' paths.
     pub fn link_shifted(&self, cc: &str, folder: &str, times: usize) -> Vec<String> {
         let wrapper = if folder.ends_with("traced") {
             "trcc"
@@ -76,7 +77,7 @@ impl Program {
             ""
         };
         let link = |number| {
-            // An odd number of 16-byte steps reaches every place in a cache line.
+            // An odd multiple of 16 bytes moves the code through every alignment in a cache line.
             let shift = format!(".text; .skip {}", 16 * 37 * (number + 1));
             let script = format!(
                 "cd {folder}; echo '{shift}' | as --noexecstack -o shift
@@ -104,7 +105,8 @@ impl Program {
         self.scratch.sh(link).ok();
     }
 
-    /// The bytes of machine code in the objects beside a program: its own, and no runtime.
+    /// The size of a program's own machine code. It is taken from the object files
+    /// beside the program, so that it leaves out the runtime.
     pub fn text_bytes(&self, program: &str) -> f64 {
         let script = format!(
             "size -A $(dirname {program})/*.o | awk '$1 ~ /^\\.text/ {{ n += $2 }} END {{ print n }}'"

@@ -117,7 +117,7 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
                 "uftrace report -d {} -f call | awk '{{ n += $1 }} END {{ print n }}'",
                 tracer.files
             )),
-            // XRay sees the functions that are left after clang's inlining, as we do.
+            // XRay records the functions that clang did not inline, so it has the count of our clang build.
             "xray/a.out" => recorded_calls(&times[TRACERS[3].on]),
             "gcc/traced/a.out" => recorded_calls(&times[TRACERS[0].on]),
             _ => recorded_calls(on),
@@ -175,12 +175,12 @@ fn floor_commands() -> [(&'static str, String); 2] {
     })
 }
 
-/// The calls in a run of `tracex`.
+/// How many calls a run of `tracex` recorded.
 pub fn recorded_calls(run: &Timed) -> f64 {
     (recorded_events(&run.streams) / 2) as f64
 }
 
-/// The events in a run of `tracex`, which must have lost nothing.
+/// How many events a run of `tracex` recorded. It must have lost none.
 pub fn recorded_events(run: &Streams) -> u64 {
     let summary = run.stderr.lines().last().unwrap_or_default();
     let events = summary

@@ -7,7 +7,7 @@ use clap::{Command, ValueHint};
 use clap_complete::Shell;
 use std::path::{Path, PathBuf};
 
-/// `package` checks that this has every program of `src/bin`.
+/// The script `dev/dist/package` checks that this lists every program of `src/bin`.
 const TOOLS: &[fn() -> Command] = &[
     trtools_hist::command,
     trtools_tdiff::command,
@@ -50,7 +50,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Tells the shells where a command begins, so that they complete it as one.
+/// Marks the arguments that hold a command to run, so that the shells complete them as a command.
 fn with_hints(tool: Command) -> Command {
     tool.mut_args(|arg| match arg.is_trailing_var_arg_set() {
         true => arg.value_hint(ValueHint::CommandWithArguments),

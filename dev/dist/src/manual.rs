@@ -23,7 +23,7 @@ pub fn pages(tool: Command, all_tools: &[&str]) -> Result<Vec<(String, Vec<u8>)>
 
 fn page(command: &Command, all_tools: &[&str]) -> Result<(String, Vec<u8>)> {
     let name = command.get_display_name().unwrap_or(command.get_name());
-    // The synopsis that would be derived leaves out the options' values.
+    // The synopsis comes from the usage line, since clap_mangen's leaves out the options' values.
     let usage = command
         .clone()
         .render_usage()
@@ -69,7 +69,7 @@ fn page(command: &Command, all_tools: &[&str]) -> Result<(String, Vec<u8>)> {
     Ok((man.get_filename(), text))
 }
 
-/// A section whose lines are not filled.
+/// Adds a section that keeps its line breaks as they were typed.
 fn as_typed(roff: &mut Roff, heading: &str, text: &str) {
     if !text.trim().is_empty() {
         roff.control("SH", [heading]).control("nf", []);

@@ -5,7 +5,7 @@ use crate::Scratch;
 /// An ABI and byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    /// A short name.
+    /// Its short name, as the names of tests show it.
     pub name: &'static str,
     triple: &'static str,
     flags: &'static str,
@@ -26,10 +26,10 @@ impl Target {
     );
     /// n64, big-endian.
     pub const N64: Self = Self::new("n64", MIPS64, "", "qemu-mips64 -cpu MIPS64R2-generic");
-    /// Those that have a C library.
+    /// The targets that have a C library.
     pub const HOSTED: [Self; 4] = [Self::O32, Self::O32EL, Self::N32, Self::N64];
 
-    /// Those that `make test` installs no C library for.
+    /// The targets for which `make test` installs no C library.
     pub const BARE: [Self; 6] = [
         Self::new(
             "o32-soft",
@@ -93,7 +93,7 @@ impl Target {
     }
 
     /// How many guest instructions `program` runs, by the emulator's log of them.
-    /// `before` goes ahead of the emulator's command, as a tracer's does.
+    /// `before` is put in front of the emulator's command, for instance to run it under `tracex`.
     pub fn instructions(self, scratch: &Scratch, before: &str, program: &str) -> u64 {
         let runner = self.runner();
         let command =
@@ -120,11 +120,12 @@ impl Target {
             .ok();
         let [fewer, more] = [CALLS, 2 * CALLS]
             .map(|calls| self.instructions(scratch, before, &format!("./empty 1 {calls}")));
-        // Start-up differs by a few instructions from run to run.
+        // The result is rounded because start-up differs by a few instructions from run to run.
         ((more as f64 - fewer as f64) / CALLS as f64).round()
     }
 
-    /// As [`have`](crate::have), for the emulator and this driver.
+    /// Whether the emulator, the target's gcc and `driver` are all installed.
+    /// If one is missing, the test is skipped as by [`have`](crate::have).
     pub fn have(self, driver: &str) -> bool {
         let commands = [self.compiler("gcc"), self.compiler(driver), self.runner()];
         (commands.iter()).all(|command| crate::have(command.split(' ').next().unwrap()))

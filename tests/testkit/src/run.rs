@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-/// Long enough for the slowest build on a loaded machine.
+/// This only catches a hang, so it is long enough for the slowest build on a loaded machine.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 
 /// Runs a command to its end, with no input, and collects its output.
@@ -16,7 +16,7 @@ pub trait Run {
     /// Kills the command's process group and panics if it takes over `limit`.
     fn run_within(&mut self, limit: Duration) -> Outcome;
 
-    /// The same, with a limit of five minutes.
+    /// Calls [`Self::run_within`] with a limit of five minutes.
     fn run(&mut self) -> Outcome {
         self.run_within(DEFAULT_LIMIT)
     }
@@ -30,7 +30,7 @@ impl Run for Command {
             .join(" ".as_ref())
             .display()
             .to_string();
-        // Files and not pipes, which a daemon that outlives the command would hold open.
+        // Output goes to files, because a daemon that outlives the command would hold a pipe open.
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
         self.stdin(Stdio::null()).process_group(0);
         self.stdout(stdout.try_clone().unwrap());
@@ -41,7 +41,7 @@ impl Run for Command {
         std::thread::spawn(move || sender.send(child.wait().unwrap()));
         let ended = receiver.recv_timeout(limit);
         if ended.is_err() {
-            // It may have ended just now.
+            // The kill fails if the command has ended just now, which does no harm.
             let _ = kill_process_group(group, Signal::KILL);
         }
         let status = ended.or_else(|_| receiver.recv()).unwrap();
@@ -67,7 +67,7 @@ fn contents(mut file: File) -> String {
 
 /// How a command ended.
 #[derive(Debug)]
-#[must_use = "check it with ok() or fails()"]
+#[must_use = "check it with ok(), ok_saying() or fails()"]
 pub struct Outcome {
     command: String,
     /// The exit status; 128+N for signal N.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// Returns once `condition` holds, and panics if a minute is not enough.
 #[track_caller]
-pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
         assert!(began.elapsed() < Duration::from_secs(60), "never: {what}");
@@ -23,14 +23,15 @@ pub struct Running {
     child: Child,
     /// Its standard output.
     pub output: BufReader<ChildStdout>,
-    /// While it lives, a watchdog waits; a test that hangs has its processes killed.
+    /// Dropping this ends a thread that would otherwise kill the processes of a test that hangs.
     _watchdog: Sender<()>,
 }
 
 impl Running {
     /// Starts a shell command, which takes the place of the shell.
     pub fn start(scratch: &Scratch, command: &str) -> Self {
-        // Tests that a script runs in the background would hand these on as ignored.
+        // A shell ignores SIGINT and SIGQUIT in its background jobs. If the tests run as one,
+        // the command would inherit that, so both are reset.
         let mut shell = scratch.command("env");
         shell
             .args([

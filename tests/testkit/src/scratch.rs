@@ -81,7 +81,7 @@ impl Scratch {
         command.env("PATH", std::env::join_paths(path).unwrap());
         command.env("PWD", &self.folder).env("LC_ALL", "C");
         command.env("XDG_CACHE_HOME", tools_folder().join("test-cache"));
-        // What the caller's shell or `make test` may have set.
+        // The caller's shell or `make test` may have set these, and they would change the builds.
         for name in [
             "TRACE_ORDFILE",
             "MAKEFLAGS",
@@ -96,8 +96,8 @@ impl Scratch {
         command
     }
 
-    /// Runs a shell script here, which stops at the first command that fails,
-    /// in a pipeline too.
+    /// Runs a bash script here. It stops at the first command that fails,
+    /// even one in the middle of a pipeline.
     pub fn sh(&self, script: impl AsRef<str>) -> crate::Outcome {
         let mut shell = self.command("bash");
         shell.args(["-e", "-o", "pipefail", "-c", script.as_ref()]);
@@ -129,7 +129,8 @@ impl Drop for Scratch {
     }
 }
 
-/// Cargo puts a test in `deps/` below the tools, and a benchmark beside them.
+/// The folder of the freshly built tools. Cargo puts a test in `deps/` below the tools,
+/// and a benchmark beside them.
 fn tools_folder() -> PathBuf {
     let program = std::env::current_exe().unwrap();
     let mut folders = program.ancestors().skip(1).take(2);

@@ -14,9 +14,9 @@ pub fn repository() -> &'static Path {
 pub struct Workload {
     /// Its C files.
     pub sources: Vec<PathBuf>,
-    /// What they need to compile, quoted for the shell.
+    /// The flags that they need to compile, quoted for the shell.
     pub flags: String,
-    /// Its arguments, quoted; one more, a number, sets how much it does.
+    /// Its arguments, quoted for the shell. The caller adds a number, which sets how much it does.
     pub arguments: String,
 }
 
@@ -33,7 +33,7 @@ impl Workload {
             .collect();
         sources.sort();
         sources.push(example.join("main.c"));
-        // Left to itself, Lua hashes and sorts by addresses and the time of day.
+        // Without these flags, Lua's calls would vary with addresses and the time of day.
         let repeatable =
             "'-Dluai_makeseed(L)=1' '-Dl_randomizePivot()=1' -DSTRCACHE_N=1 -DSTRCACHE_M=2";
         Self {

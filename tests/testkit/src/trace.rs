@@ -24,7 +24,7 @@ pub struct Event {
 /// A whole trace.
 #[derive(Clone, Debug)]
 pub struct Trace {
-    /// In the order printed.
+    /// The events, in the order printed.
     pub events: Vec<Event>,
 }
 
@@ -67,7 +67,7 @@ impl Trace {
 }
 
 fn parse_event(line: &str) -> Option<Event> {
-    /// From the start of the event column to an unindented function.
+    /// The distance from the start of the event column to a function at depth 0.
     const EVENT_COLUMN_WIDTH: usize = 8;
     let mut rest = line;
     let [time, cpu, tid, call, kind] = [(); 5].map(|()| {

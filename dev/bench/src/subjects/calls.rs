@@ -1,4 +1,4 @@
-//! The cost of a recorded call. Each run makes about twenty million.
+//! The cost of a recorded call. Each run makes about twenty million calls.
 
 use crate::Settings;
 use crate::programs::Program;

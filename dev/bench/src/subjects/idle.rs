@@ -5,11 +5,12 @@ use crate::programs::Program;
 use crate::timing::{at_most, folder, race, verdict};
 use trtools_testkit::Workload;
 
-/// Where the code happens to lie moves a program's time by as much as the trace points do.
+/// How many times each program is linked, at different addresses. Where the code
+/// happens to lie changes a program's time by as much as the trace points do.
 const LAYOUTS: usize = 8;
 const START_LIMIT_MS: f64 = 20.0;
 
-/// Built in but off, against the plain build.
+/// Compares a build whose trace points are all disabled with the plain build.
 pub fn off(settings: &Settings) {
     for (name, workload, scale) in [
         ("lua", Workload::lua(), 30_000),
@@ -42,7 +43,7 @@ pub fn off(settings: &Settings) {
     }
 }
 
-/// From the start of `tracex` to its end.
+/// Times `tracex` from its start to its end.
 pub fn start(settings: &Settings) {
     let commands = [
         ("ours", "exec tracex -- true".to_owned()),

@@ -28,7 +28,8 @@ pub fn run(settings: &Settings) {
         .sh("mkdir -p files; gcc -O2 -static -o files/loop loop.c")
         .ok();
     script("static-tracex").arg("files/tracex").run().ok();
-    // An emulated retpoline is very slow, and only ftrace would pay for any.
+    // Mitigations are off because retpolines are very slow under emulation, and would
+    // count against ftrace alone.
     let mut boot = script("boot");
     boot.args([".", "."])
         .env("KERNEL_OPTIONS", "mitigations=off");

@@ -17,7 +17,7 @@ use crate::Settings;
 
 type Subject = (&'static str, fn(&Settings));
 
-/// In the order in which they run.
+/// Every subject, in the order in which they run.
 pub const SUBJECTS: &[Subject] = &[
     ("calls", calls::empty),
     ("lua", calls::lua),

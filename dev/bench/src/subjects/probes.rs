@@ -6,7 +6,7 @@ use crate::timing::{at_least, folder, race, verdict};
 
 const CALLS: u32 = 20_000;
 
-/// What ltrace prints for a call: its arguments and its result.
+/// A script that prints what ltrace does for a call: its arguments and its result.
 const LIKE_LTRACE: &str = r#"
     pid$target::work:entry { printf("work(%d, %#x, %#x, %#x)", arg0, arg1, arg2, arg3); }
     pid$target::work:return { printf(" = %d\n", arg1); }"#;

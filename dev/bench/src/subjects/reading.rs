@@ -13,7 +13,7 @@ const KEEPING_UP: f64 = 1.25;
 /// Time is linear if ten times the events cost at most this much more each.
 const LINEAR: f64 = 1.25;
 
-/// Ours beside uftrace, each reading its own trace of the same Lua run.
+/// Compares our readers with uftrace's. Each reads its own trace of the same Lua run.
 pub fn speed(settings: &Settings) {
     let program = Program::new("lua", Workload::lua());
     let (scratch, arguments) = (&program.scratch, &program.workload.arguments);
@@ -63,7 +63,8 @@ pub fn speed(settings: &Settings) {
     }
 }
 
-/// Time and memory at a hundred million events and at a billion, from two busy threads.
+/// Measures time and memory on traces of a hundred million and a billion events,
+/// which two busy threads make.
 pub fn scale(_: &Settings) {
     let program = Program::empty();
     let scratch = &program.scratch;

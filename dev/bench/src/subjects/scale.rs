@@ -7,12 +7,13 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use trtools_testkit::{Scratch, Workload};
 
-/// About as many as SQLite has, then ten and a hundred times that.
+/// The programs' sizes: about as many functions as SQLite has, then ten and a hundred times that.
 const FUNCTIONS: [usize; 3] = [2_500, 25_000, 250_000];
-/// Time is linear if ten times the input costs at most this much more; caches explain the rest.
+/// Time counts as linear if ten times the input takes at most this many times as long.
+/// The margin above ten allows for cache misses.
 const LINEAR: f64 = 15.0;
 
-/// Each uses what those before it wrote.
+/// The commands, in order. Each reads files that the earlier ones wrote.
 const COMMANDS: [(&str, &str); 8] = [
     ("trord", "trord --fresh ordfile plain.o"),
     ("trinsert", "trinsert -f ordfile plain.s traced.s"),
@@ -66,7 +67,7 @@ fn many_functions(settings: &Settings) -> f64 {
             .ok();
         let costs = COMMANDS.map(|(_, command)| measure(&scratch, settings, command));
         let rows = scratch.sh("hist trace --csv | wc -l").ok().stdout;
-        // The heading and main, less the one that the funcfile leaves out.
+        // The heading and `main` add two rows, and the funcfile leaves out one function.
         assert_eq!(rows.trim(), (functions + 1).to_string());
         costs
     });
@@ -87,7 +88,7 @@ fn report(name: &str, costs: &[Cost]) -> f64 {
 }
 
 fn measure(scratch: &Scratch, settings: &Settings, command: &str) -> Cost {
-    // The shell gives milliseconds, and GNU time the memory.
+    // The shell measures CPU time to the millisecond, and GNU time measures the memory.
     let script = format!(
         "TIMEFORMAT='%U %S'
          {{ time command time -f %M -o peak {command} >/dev/null 2>&3; }} 3>&2 2>&1; cat peak"
@@ -113,7 +114,7 @@ fn renamed(assembly: &str, copy: usize) -> String {
     for piece in assembly.split_inclusive(ends_word) {
         let word = piece.trim_end_matches(ends_word);
         if labels.contains(word) {
-            // Before any `.cold`, which ties a part to its function.
+            // The number goes before a suffix such as `.cold`, so that `f.cold` still belongs to `f`.
             let (stem, rest) = piece.split_at(word[1..].find('.').map_or(word.len(), |at| at + 1));
             write!(text, "{stem}_{copy}{rest}").unwrap();
         } else {
@@ -123,7 +124,7 @@ fn renamed(assembly: &str, copy: usize) -> String {
     text
 }
 
-/// What gcc makes of that many small methods of templates, and a `main` that calls them all.
+/// Assembly like gcc's for that many small methods of templates, with a `main` that calls them all.
 fn generated(functions: usize) -> String {
     let define = |name: &str, body: &str| {
         format!(

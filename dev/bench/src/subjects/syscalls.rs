@@ -6,14 +6,14 @@ use rustix::process::Signal;
 use trtools_testkit::{Running, wait_until};
 
 const BYTES: u32 = 25_000;
-/// Enough for an untraced run to dwarf the tracer's start.
+/// A run whose calls are filtered out is fast, so it copies this much to dwarf the tracer's start-up.
 const BYTES_WHEN_FILTERED: u32 = 2_000_000;
 
 fn dd(bytes: u32) -> String {
     format!("dd if=/dev/zero of=/dev/null bs=1 count={bytes} status=none")
 }
 
-/// A title, and the words that put a tracer and its command there.
+/// The ways to place a tracer and its command on CPUs, each as a title and a prefix for the command.
 pub fn placements() -> [(&'static str, String); 2] {
     let cpu = allowed_cpus().pop().unwrap();
     [
@@ -82,7 +82,7 @@ pub fn truss(settings: &Settings) {
 
 pub fn tracer(settings: &Settings) {
     let scratch = folder("tracer");
-    // dd's calls have no text for `fancy` to read.
+    // dd's calls have no text for `fancy` to read, so this loop passes a path in each call.
     let paths = format!(
         "sh -c 'i=0; while [ $i -lt {} ]; do [ -e /etc/passwd ]; i=$((i+1)); done'",
         2 * BYTES
