@@ -140,18 +140,26 @@ fn coroutines_threads_and_exceptions_all_pair() {
 fn long_work_shows_progress_only_on_a_terminal() {
     require!("script");
     let scratch = Scratch::new();
+    // More than a pipe holds, so writing it waits for the reader.
+    scratch.write(
+        "calls",
+        "1 0 7 1 enter f
+1 0 7 1 exit f
+"
+        .repeat(20_000),
+    );
     scratch.write(
         "slow",
-        "{ echo 1 0 7 1 enter f; sleep 2; echo 2 0 7 1 exit f; } | hist",
+        "until grep -q reading typescript; do cat calls; done | hist",
     );
-    let screen = scratch
-        .sh("TERM=xterm script -qec 'sh slow' /dev/null")
-        .ok()
-        .stdout;
+    // The work on the terminal lasts until its bar shows, and the work off it lasts longer still.
+    let on_terminal = "TERM=xterm script -qefc 'sh slow' typescript >screen";
+    let off_terminal = scratch.sh(format!("{{ cat calls; {on_terminal}; cat calls; }} | hist"));
+    assert_eq!(off_terminal.ok().stderr, "");
+    let screen = scratch.read("screen");
     let (before, after) = screen.rsplit_once("\x1b[2K").expect("the bar is erased");
     assert!(
         before.contains("reading") && after.contains("calls"),
         "{screen:?}"
     );
-    assert_eq!(scratch.sh("sh slow").ok().stderr, "");
 }

@@ -21,6 +21,20 @@ const COMPILERS: [&str; 8] = [
     "gcc -O1 -fno-inline -fipa-ra",
 ];
 
+/// gcc calls this at each basic block. Unlike a limit on time, it gives one verdict on any machine.
+const BLOCK_LIMIT: &str = "#include <unistd.h>
+    void __sanitizer_cov_trace_pc(void) { static long blocks; if (++blocks > 50000000) _exit(1); }";
+
+/// Whether `random.c` ends within [`BLOCK_LIMIT`].
+fn ends_soon(scratch: &Scratch) -> bool {
+    scratch.write("limit.c", BLOCK_LIMIT);
+    let build = format!(
+        "gcc -O -c limit.c; gcc -w -fsanitize-coverage=trace-pc -I{HEADERS} random.c limit.o -o limited"
+    );
+    scratch.sh(build).ok();
+    scratch.sh("./limited").status == 0
+}
+
 /// Returns whether the program was fit to use: some never end, or make too many calls.
 fn check(seed: usize) -> bool {
     const MAX_CALLS: u64 = 1_000_000;
@@ -31,8 +45,12 @@ fn check(seed: usize) -> bool {
         flags: format!("-I{HEADERS}"),
         arguments: String::new(),
     };
+    if !ends_soon(&scratch) {
+        return false;
+    }
     counted::build(&scratch, &workload, COMPILERS[seed % COMPILERS.len()], None);
-    if scratch.sh("ulimit -t 1 -c 0; ./counted").status != 0 {
+    // A compiler's own bug may crash it, with no trace point in it.
+    if scratch.sh("ulimit -c 0; ./counted").status != 0 {
         return false;
     }
     let counts = scratch.read("counts");

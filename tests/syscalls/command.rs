@@ -138,8 +138,16 @@ fn a_failing_output_never_harms_the_command() {
         scratch.sh(piped).fails(7, "");
         assert_eq!(scratch.read("out"), "whole\n");
     }
-    let slow = "truss -t lseek ./actor nonblock mark=3000 2>&1 | (sleep 0.3; wc -l)";
-    assert_eq!(scratch.sh(slow).ok().stdout, "3000\n");
+
+    // The command makes the pipe non-blocking, and nothing reads it until it is full.
+    let mut slow = Running::start(&scratch, "truss -t lseek ./actor nonblock mark=3000 2>&1");
+    let call = format!("/proc/{}/syscall", slow.pid());
+    wait_until("truss is in clock_nanosleep, between two tries", || {
+        scratch.read(&call).starts_with("230 ")
+    });
+    let lines = std::iter::repeat_with(|| slow.line()).take_while(|line| !line.is_empty());
+    assert_eq!(lines.count(), 3000);
+    assert_eq!(slow.finish().0, 0);
 }
 
 #[test]

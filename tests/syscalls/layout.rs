@@ -193,13 +193,22 @@ fn json_has_the_values_themselves() {
 #[test]
 fn the_summary_has_signals_and_cpu_time_but_not_sleep() {
     let scratch = Scratch::new();
-    let script = "trap : USR1; kill -USR1 $$; kill -USR1 $$; sleep 0.5; i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done";
-    let text = scratch
-        .sh(format!("truss -fc sh -c '{script}'"))
-        .ok()
-        .stderr;
+    // The loop goes on until the kernel has charged the shell for some user time.
+    let script = r#"trap : USR1; kill -USR1 $$; kill -USR1 $$; sleep 0.1
+        until read -r stat </proc/$$/stat; set -- $stat; [ "${14}" -gt 0 ]; do
+            i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done
+        done
+        echo $((${16} + ${17}))"#;
+    let printed = scratch.sh(format!("truss -fc sh -c '{script}'")).ok();
+    let text = printed.stderr;
     assert_matches(&text, r"\Asignals -+\nSIGUSR1 +2\nSIGCHLD +1\ntotal: +3\n");
-    assert_matches(&text, r"^clock_nanosleep +0\.[0-2]\d+ +1$");
+    // The call can't have used more CPU time than the whole of `sleep` did. The kernel
+    // gives that as two numbers of hundredths, each rounded down.
+    let most = (printed.stdout.trim().parse::<f64>().unwrap() + 2.0) / 100.0;
+    let asleep = &regex(r"^clock_nanosleep +(\S+) +1$")
+        .captures(&text)
+        .unwrap()[1];
+    assert!(asleep.parse::<f64>().unwrap() <= most, "{most}\n{text}");
     assert_matches(&text, r"^execve +0\.0*[1-9]");
     assert_matches(&text, r"^usr time: +[.0]*[1-9]");
 }

@@ -81,11 +81,10 @@ fn later_libraries_are_found_and_the_recording_ends_with_the_process() {
     target.ask("pid");
     let tracex = attach(&scratch, &target, "");
     target.ask("load");
-    let began = Instant::now();
-    while !scratch.sh("trascii trace").stdout.contains("plugin") {
-        assert!(began.elapsed() < Duration::from_secs(60));
+    wait_until("the library's calls are recorded", || {
         target.ask("plugin=1");
-    }
+        exits_so_far(&scratch, "plugin") > 0
+    });
     assert_eq!(target.finish().0, 0);
     assert_eq!(tracex.finish().0, 0);
     let events = read(&scratch, "trace").events;
@@ -138,10 +137,12 @@ fn an_earlier_pause_holds_and_the_first_thread_may_have_ended() {
     wait_until("its first thread ends", || {
         scratch.read(&state).contains(") Z ")
     });
-    scratch
-        .sh(format!("tracex -p {} --for 0.3", target.pid()))
-        .ok();
-    assert!(calls(&scratch, "trace", "spin") > 0);
+    let tracex = attach(&scratch, &target, "-o late");
+    wait_until("events are written", || {
+        scratch.list().iter().any(|name| name.starts_with("late."))
+    });
+    detach(tracex);
+    assert!(calls(&scratch, "late", "spin") > 0);
     target.signal(Signal::KILL);
     target.finish();
 }

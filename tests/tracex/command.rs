@@ -52,15 +52,18 @@ fn a_signal_reaches_the_command_once_however_it_is_sent() {
     let scratch = obedient();
     let mut running = Running::start(&scratch, "tracex -- ./obey");
     running.ask("catch=2");
+    running.ask("catch=28");
     for count in 1..=6 {
         match count % 2 {
             0 => running.signal(Signal::INT),
             _ => running.signal_group(Signal::INT),
         }
-        // A second delivery would come within this.
-        running.ask("nap=150");
-        while running.ask("caught") == (count - 1).to_string() {}
-        assert_eq!(running.ask("caught"), count.to_string());
+        // tracex passes signals on in order, so a second delivery would come before this marker.
+        running.signal(Signal::WINCH);
+        wait_until("the marker arrives", || {
+            running.ask("caught=28") == count.to_string()
+        });
+        assert_eq!(running.ask("caught=2"), count.to_string());
     }
     running.ask("work=5");
     running.signal_group(Signal::TERM);
@@ -97,31 +100,26 @@ fn a_funcfile_chooses_the_functions() {
 fn times_agree_with_the_programs_own_clock() {
     require!("gcc");
     let scratch = obedient();
-    // The longer nap spans a change in the high half of the cycle counter.
-    for (clock, naps) in [("counter", [20, 2200]), ("monotonic", [20, 30])] {
-        let orders = format!("clock nap={} clock nap={} clock", naps[0], naps[1]);
-        let printed = scratch
-            .sh(format!("tracex --clock {clock} -e nap -- ./obey {orders}"))
-            .ok();
-        let clocks: Vec<f64> = printed
-            .stdout
-            .lines()
-            .step_by(2)
-            .map(|line| line.parse().unwrap())
-            .collect();
+    // Each order comes with the microseconds in one unit of its answer.
+    let nap = ("nap=20", 1000.0);
+    for (clock, waits) in [
+        ("counter", [nap, ("rollover", 1.0)]),
+        ("monotonic", [nap, nap]),
+    ] {
+        let orders = format!("clock {} clock {} clock", waits[0].0, waits[1].0);
+        let command = format!("tracex --clock {clock} -e nap -e await_rollover -- ./obey {orders}");
+        let printed = scratch.sh(command).ok().stdout;
+        let answers = Vec::from_iter(printed.lines().map(|line| line.parse::<f64>().unwrap()));
         let events = read(&scratch, "trace").events;
-        for (nap, (call, around)) in naps
-            .into_iter()
-            .zip(events.chunks(2).zip(clocks.windows(2)))
-        {
-            let took = call[1].time - call[0].time;
-            let (least, most) = (f64::from(nap) * 1000.0, around[1] - around[0] + 1.0);
+        assert_eq!(events.len(), 4);
+        for (at, (_, unit)) in [0, 2].into_iter().zip(waits) {
+            let took = events[at + 1].time - events[at].time;
+            let (least, most) = (answers[at + 1] * unit, answers[at + 2] - answers[at] + 1.0);
             assert!(
                 took > least * 0.9995 && took < most * 1.0005,
                 "{least} {took} {most}"
             );
         }
-        assert_eq!(events.len(), 4);
     }
 }
 
@@ -184,13 +182,13 @@ fn any_signal_is_the_commands_and_so_are_its_pipes() {
     require!("gcc");
     let scratch = obedient();
     let mut running = Running::start(&scratch, "tracex -- ./obey");
-    for (count, signal) in [Signal::WINCH, Signal::ABORT, Signal::POWER]
-        .into_iter()
-        .enumerate()
-    {
-        running.ask(&format!("catch={}", signal.as_raw()));
+    for signal in [Signal::WINCH, Signal::ABORT, Signal::POWER] {
+        let number = signal.as_raw();
+        running.ask(&format!("catch={number}"));
         running.signal(signal);
-        while running.ask("caught") == count.to_string() {}
+        wait_until("it arrives", || {
+            running.ask(&format!("caught={number}")) == "1"
+        });
     }
     assert_eq!(
         running.ask("close=1"),

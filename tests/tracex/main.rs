@@ -14,7 +14,6 @@ mod syscalls;
 
 use rustix::process::Signal;
 use std::io::BufRead;
-use std::time::{Duration, Instant};
 use trtools_testkit::{Running, Scratch, Trace, repository, wait_until};
 
 /// A folder with all the programs' sources, in which `script` has run. `$CC` is gcc under trcc.
@@ -44,6 +43,13 @@ fn wait_until_whole(scratch: &Scratch, trace: &str) {
         let printed = scratch.sh(format!("trascii {trace}"));
         printed.status == 0 && printed.stderr.is_empty()
     });
+}
+
+/// How many calls of `function` have ended in the files that `tracex` has written so far.
+fn exits_so_far(scratch: &Scratch, function: &str) -> u64 {
+    // Until the first file exists, trascii fails and the count is 0.
+    let count = scratch.sh(format!("trascii trace | grep -c ' exit .* {function}$'"));
+    count.stdout.trim().parse().unwrap()
 }
 
 /// How often `function` was entered, for traces too long to parse.

@@ -30,8 +30,9 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
         "one segment, private, and to go with its last user"
     );
     running.ask("work=1000");
-    let written = || scratch.sh("trascii trace").stdout.matches("exit").count() == 1000;
-    wait_until("the events are written", written);
+    wait_until("the events are written", || {
+        exits_so_far(&scratch, "work") == 1000
+    });
 
     // It dies while the program waits for it.
     running.signal(Signal::STOP);
@@ -52,10 +53,20 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
 fn a_full_disk_ends_the_trace_and_not_the_program() {
     require!("gcc");
     let scratch = obedient();
-    let command =
-        "ulimit -f 200; tracex -e work -- ./obey work=1000 nap=600 work=4000000 exit=5 | cat";
-    let printed = scratch.sh(command).fails(5, "cannot write trace.cpu");
-    let (events, lost) = summary(&printed.stderr);
+    let command = "bash -c 'ulimit -f 200; exec tracex -e work -- ./obey'";
+    let mut running = Running::start(&scratch, command);
+    running.ask("work=1000");
+    wait_until("the events are written", || {
+        exits_so_far(&scratch, "work") == 1000
+    });
+    assert_eq!(running.ask("work=4000000"), "4000000");
+    running.say("exit=5");
+    let (status, stderr) = running.finish();
+    assert!(
+        status == 5 && stderr.contains("cannot write trace.cpu"),
+        "{stderr}"
+    );
+    let (events, lost) = summary(&stderr);
     assert!(
         events >= 2000 && lost > 0 && events + lost == 8_002_000,
         "{events} {lost}"
@@ -73,22 +84,26 @@ fn drops_are_counted_exactly_and_marked() {
     let scratch = obedient();
     for (rseq, resumes) in [(1, true), (0, true), (1, false)] {
         let tunable = format!("GLIBC_TUNABLES=glibc.pthread.rseq={rseq}");
-        let command = format!("env {tunable} tracex --drop -e work -e other -- ./obey");
+        let command = format!("env {tunable} tracex --drop -e work -e other -e nap -- ./obey");
         let mut running = Running::start(&scratch, &command);
         running.ask("pid");
         running.signal(Signal::STOP);
         assert_eq!(running.ask("work=1000000"), "1000000");
         running.signal(Signal::CONT);
+        let mut calls_made = 1_000_000;
         if resumes {
-            wait_until("it drains", || {
-                scratch.list().iter().any(|name| name.starts_with("trace."))
+            // Calls are dropped until the collector has made room.
+            wait_until("a later call is recorded", || {
+                running.ask("nap=0");
+                calls_made += 1;
+                exits_so_far(&scratch, "nap") > 0
             });
-            running.ask("nap=300");
             running.ask("other=10");
+            calls_made += 10;
         }
         let (events, lost) = summary(&running.finish().1);
         assert!(
-            lost > 0 && events + lost == 2_000_000 + 20 * u64::from(resumes),
+            lost > 0 && events + lost == 2 * calls_made,
             "{events} {lost}"
         );
         let marks = "trascii trace | awk '$5 == \"lost\" { sum += $6 } END { print sum }'";
@@ -167,8 +182,17 @@ fn the_soft_limit_of_open_files_binds_the_command_and_not_the_trace() {
     require!("gcc", "prlimit");
     let scratch = obedient();
     // As on a machine with more CPUs than that limit, no descriptor is left for the next file.
-    let command = "ulimit -Sn 77; tracex -e work -- sh -c \
-                   'prlimit --pid $PPID --nofile=3:; ./obey work=1000 nap=300; ulimit -Sn'";
-    let printed = scratch.sh(command).ok_saying(" 2000 events, 0 lost");
-    assert_eq!(printed.stdout.lines().last(), Some("77"));
+    scratch.write(
+        "limited",
+        "prlimit --pid $PPID --nofile=3:; ulimit -Sn; exec ./obey",
+    );
+    let command = "sh -c 'ulimit -Sn 77; exec tracex -e work -- sh limited'";
+    let mut running = Running::start(&scratch, command);
+    assert_eq!(running.line(), "77");
+    running.ask("work=1000");
+    wait_until("the events are written", || {
+        exits_so_far(&scratch, "work") == 1000
+    });
+    let (status, stderr) = running.finish();
+    assert_eq!((status, summary(&stderr)), (0, (2000, 0)));
 }

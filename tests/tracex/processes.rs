@@ -110,14 +110,18 @@ fn a_daemon_is_named_and_runs_on_or_is_waited_for() {
     );
     assert_eq!(calls(&scratch, "trace", "work"), 0);
 
-    scratch
-        .sh("tracex --wait-all -- ./obey daemon nap=300 work=7")
-        .ok();
-    assert_eq!(calls(&scratch, "trace", "work"), 7);
-    scratch
-        .sh("tracex --wait-all -- sh -c '(sleep 0.3; ./obey work=8) &'")
-        .ok();
-    assert_eq!(calls(&scratch, "trace", "work"), 8);
+    // In the second, nothing but a shell is left, which has not joined the recording.
+    let shell = "sh -c './obey other=1; (read go; ./obey work=7) <&3 &' 3<&0";
+    for (command, orders) in [("./obey", &["daemon", "other=1"][..]), (shell, &[])] {
+        scratch.sh("rm -f trace.*").ok();
+        let mut running = Running::start(&scratch, &format!("tracex --wait-all -- {command}"));
+        orders.iter().for_each(|order| running.say(order));
+        // A tracex that did not wait would have written this only as it ended.
+        wait_until("a call is written", || exits_so_far(&scratch, "other") == 1);
+        running.say("work=7");
+        assert_eq!(running.finish().0, 0);
+        assert_eq!(calls(&scratch, "trace", "work"), 7, "{command}");
+    }
 }
 
 #[test]

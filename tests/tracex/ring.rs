@@ -67,9 +67,9 @@ fn snapshots_are_saved_on_a_signal_and_on_request() {
 fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     require!("gcc");
     let scratch = obedient();
-    let orders = "work=900000 other=1 nap=110 work=900000 other=2 nap=110 work=900000 nap=110";
+    let orders = "work=900000 other=1 nap=11 work=900000 other=2 nap=11 work=900000 nap=11";
     let command = format!(
-        "tracex --ring 64K --slower nap=100ms --slower main=1000s --max-snapshots 2 -- ./obey {orders}"
+        "tracex --ring 64K --slower nap=10ms --slower main=1000s --max-snapshots 2 -- ./obey {orders}"
     );
     scratch
         .sh(command)
@@ -83,7 +83,7 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
         );
     }
     assert!(!scratch.list().iter().any(|name| name.contains("snap3")));
-    let crowded = "tracex --ring 4K --slower nap=100ms -- ./obey spin=1 nap=300 spin=0";
+    let crowded = "tracex --ring 4K --slower main=1us -- ./obey work=100000";
     scratch
         .sh(crowded)
         .ok_saying("began before the oldest event");

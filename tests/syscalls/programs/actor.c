@@ -48,19 +48,26 @@ static void *replace(void *unused) {
     return unused;
 }
 
+static void await_sleep_or_end(int pid) {
+    char path[64], state = 0;
+    sprintf(path, "/proc/%d/stat", pid);
+    for (FILE *file; state != 'S' && state != 'Z' && (file = fopen(path, "r")); fclose(file))
+        (void)!fscanf(file, "%*d %*s %c", &state);
+}
+
 // Waits for a pipe to close, while a child sends it a signal and ends.
 static int is_wait_interrupted(int signal) {
     int ends[2], poller = epoll_create1(0);
     struct epoll_event event = {EPOLLIN, {0}};
     (void)!pipe(ends);
     epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event);
+    int parent = getpid();
     if (fork() == 0) {
-        char path[64], state = 0;
-        sprintf(path, "/proc/%d/stat", getppid());
-        for (FILE *file; state != 'S' && (file = fopen(path, "r")); fclose(file))
-            (void)!fscanf(file, "%*d %*s %c", &state);
-        kill(getppid(), signal);
-        _exit(usleep(100000));
+        await_sleep_or_end(parent);
+        kill(parent, signal);
+        // If the signal woke the parent, the pipe stays open until it has dealt with that.
+        await_sleep_or_end(parent);
+        _exit(0);
     }
     close(ends[1]);
     return epoll_wait(poller, &event, 1, -1) < 0;

@@ -14,7 +14,7 @@
 
 #define KEEP __attribute__((noipa))
 
-static volatile long signals, spinning;
+static volatile long caught[NSIG], spinning;
 
 KEEP void work(void) {}
 KEEP void other(void) {}
@@ -27,7 +27,7 @@ KEEP void nap(long milliseconds)
     }
 }
 
-static void count_signal(int number) { signals += number != 0; }
+static void count_signal(int number) { caught[number]++; }
 
 static void *keep_busy(void *unused)
 {
@@ -41,6 +41,16 @@ static long now_us(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* Lasts until the high half of the cycle counter changes. Returns a number of
+ * microseconds that it has certainly taken. */
+KEEP long await_rollover(void)
+{
+    long began = now_us();
+    for (unsigned high = __builtin_ia32_rdtsc() >> 32; __builtin_ia32_rdtsc() >> 32 == high;)
+        usleep(1000);
+    return now_us() - began - 1;
 }
 
 /* Overwrites the recording's memory with noise, as a wild pointer might. */
@@ -70,6 +80,8 @@ static long obey(const char *word, long number)
             *word == 'w' ? work() : other();
     else if (!strcmp(word, "nap"))
         nap(number);
+    else if (!strcmp(word, "rollover"))
+        return await_rollover();
     else if (!strcmp(word, "clock"))
         return now_us();
     else if (!strcmp(word, "pid"))
@@ -83,7 +95,7 @@ static long obey(const char *word, long number)
     else if (!strcmp(word, "catch"))
         signal(number, count_signal);
     else if (!strcmp(word, "caught"))
-        return signals;
+        return caught[number];
     else if (!strcmp(word, "snapshot"))
         trtools_snapshot();
     else if (!strcmp(word, "pause"))

@@ -46,6 +46,7 @@ int main(void)
         sem_wait(&done);
         ((long (*)(long (*)(long), long))dlsym(library, "plugin_calls_back"))(helper, round);
         dlclose(library);
+        /* Giving up the CPU makes the kernel read any restartable sequence that was left set. */
         usleep(50);
         if (round == 10)
             settled = mappings();
