@@ -95,6 +95,7 @@ struct Slices<E> {
 }
 
 impl<E: Encoder> Slices<E> {
+    #[inline(always)]
     fn name_track(&mut self, thread: u32, catalog: &Catalog) {
         let track = catalog.track(thread);
         self.named.resize(catalog.threads.len(), None);
@@ -103,9 +104,10 @@ impl<E: Encoder> Slices<E> {
         }
     }
 
-    /// The text of the current event's annotations, if it has any.
-    fn take_annotations(&mut self) -> Option<String> {
-        (!self.on_next_event.is_empty()).then(|| std::mem::take(&mut self.on_next_event).join(" "))
+    /// Takes the text of the current event's annotations.
+    #[cold]
+    fn take_annotations(&mut self) -> String {
+        std::mem::take(&mut self.on_next_event).join(" ")
     }
 
     /// Where a step's event goes. Its track is named first, if the event is that thread's own.
@@ -147,9 +149,11 @@ impl<E: Encoder> Observer for Slices<E> {
 
     fn begin(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
         let function = step.catalog.identity(step.event.function);
-        let text = self.take_annotations();
-        let arguments = text.as_deref().map(|text| ("arguments", text));
-        self.open(step, function, arguments.as_slice());
+        if self.on_next_event.is_empty() {
+            return self.open(step, function, &[]);
+        }
+        let arguments = self.take_annotations();
+        self.open(step, function, &[("arguments", &arguments)]);
     }
 
     fn end(&mut self, step: Step<u32>, frame: &Frame<()>) {
@@ -158,9 +162,12 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Exit, _) => None,
             (kind, _) => Some(kind.word()),
         };
-        let text = self.take_annotations();
-        let results = text.as_deref().map(|text| ("results", text));
-        let details = Vec::from_iter(how.map(|how| ("ended", how)).into_iter().chain(results));
+        let ended = how.map(|how| ("ended", how));
+        if self.on_next_event.is_empty() {
+            return self.close(step, frame.function, ended.as_slice());
+        }
+        let results = self.take_annotations();
+        let details = Vec::from_iter(ended.into_iter().chain([("results", &*results)]));
         self.close(step, frame.function, &details);
     }
 
@@ -179,9 +186,9 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Lost, count) => format!("{count} events lost"),
             (kind, _) => format!("{} {}", kind.word(), step.catalog.label(event.function)),
         };
-        let text = match self.take_annotations() {
-            Some(annotations) => format!("{text} {annotations}"),
-            None => text,
+        let text = match self.on_next_event.is_empty() {
+            true => text,
+            false => format!("{text} {}", self.take_annotations()),
         };
         self.encoder.instant(&mut self.bytes, at, &text);
     }
