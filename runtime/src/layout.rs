@@ -41,6 +41,8 @@ mod private {
 
 impl private::Sealed for AtomicU32 {}
 impl Plain for AtomicU32 {}
+impl private::Sealed for AtomicU64 {}
+impl Plain for AtomicU64 {}
 
 macro_rules! layout {
     (

@@ -1,18 +1,19 @@
 //! Turns tracing on and off in a running process, by writing its memory. The
 //! process is never stopped: its first hook joins the recording.
 
-use crate::collector::cautions;
-use crate::recording::Recording;
-use crate::sys::segment::Segment;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use byteorder::{ByteOrder, NativeEndian};
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
+use trtools_collect::Recording;
+use trtools_collect::Segment;
+use trtools_collect::cautions;
 use trtools_procfs::{self as procfs, status_numbers, why_memory_is_closed};
-use trtools_replay::catalog::Catalog;
+use trtools_replay::catalog::SlotCatalog;
 use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
 
 /// The most that is searched of a module's data, or taken as its table.
@@ -90,7 +91,7 @@ impl Target {
     }
 
     /// Enables functions in the modules that it has loaded since the last call. Returns their traits.
-    pub fn enable(&mut self, recording: Recording, catalog: &mut Catalog) -> Result<u32> {
+    pub fn enable(&mut self, recording: Recording, catalog: &mut SlotCatalog) -> Result<u32> {
         let _hold = Hold::take(self)?;
         let mut answers = Vec::new();
         for (module, path) in self.new_modules()? {
@@ -124,7 +125,7 @@ impl Target {
                 self.write(*module, offset, &word.to_ne_bytes())?;
             }
         }
-        // Last, and close together, since from here on hooks run.
+        // The bit vectors go last, and close together, since setting them starts the hooks.
         for (module, _, answer) in &answers {
             let mask = self.read_address(*module, offset_of!(Module, mask))?;
             self.memory.write_all_at(&answer.mask, mask)?;
@@ -241,19 +242,16 @@ impl Target {
         self.memory.read_exact_at(&mut buffer, at).map(|()| buffer)
     }
 
-    fn read_field<const N: usize>(&self, module: u64, offset: usize) -> io::Result<[u8; N]> {
-        let mut bytes = [0; N];
-        self.memory
-            .read_exact_at(&mut bytes, module + offset as u64)
-            .map(|()| bytes)
-    }
-
     fn read_word(&self, module: u64, offset: usize) -> io::Result<u32> {
-        self.read_field(module, offset).map(u32::from_ne_bytes)
+        Ok(NativeEndian::read_u32(
+            &self.read(module + offset as u64, 4)?,
+        ))
     }
 
     fn read_address(&self, module: u64, offset: usize) -> io::Result<u64> {
-        self.read_field(module, offset).map(u64::from_ne_bytes)
+        Ok(NativeEndian::read_u64(
+            &self.read(module + offset as u64, 8)?,
+        ))
     }
 
     fn write(&self, module: u64, offset: usize, bytes: &[u8]) -> io::Result<()> {

@@ -7,7 +7,7 @@ use trtools_cli::{find_program, warn};
 use trtools_format::names::{self, Table};
 use trtools_format::ordfile::Ordfile;
 use trtools_format::pattern::Selection;
-use trtools_replay::catalog::Catalog;
+use trtools_replay::catalog::SlotCatalog;
 
 /// An ordfile that the user named.
 pub struct Numbering {
@@ -125,7 +125,7 @@ impl Numbering {
 }
 
 /// Warns of the patterns that match nothing in any module so far.
-pub fn warn_of_patterns(catalog: &Catalog) {
+pub fn warn_of_patterns(catalog: &SlotCatalog) {
     let mut names = Vec::from_iter(
         catalog
             .observed
@@ -144,7 +144,7 @@ pub fn warn_of_patterns(catalog: &Catalog) {
 }
 
 /// Says what kept a finished recording from being what the user meant.
-pub fn review(catalog: &Catalog, numbering: Option<&Numbering>, slower: &[(String, u64)]) {
+pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, slower: &[(String, u64)]) {
     let modules: Vec<_> = catalog
         .modules()
         .filter(|(_, table)| !table.functions.is_empty())
@@ -167,7 +167,7 @@ pub fn review(catalog: &Catalog, numbering: Option<&Numbering>, slower: &[(Strin
 }
 
 /// Warns of the patterns of `--slower` that match nothing.
-pub fn warn_of_limits(catalog: &Catalog, slower: &[(String, u64)]) {
+pub fn warn_of_limits(catalog: &SlotCatalog, slower: &[(String, u64)]) {
     for index in catalog.unused_limits() {
         warn(format_args!(
             "--slower: no function matches {}",

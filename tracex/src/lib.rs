@@ -1,34 +1,19 @@
 //! Runs a program, or attaches to one, and records its function calls.
 //!
-//! `drain` reads the shared memory, the `replay` crate pairs the events into calls
-//! and writes them, and `collector` is the loop around both.
+//! The `collect` crate drains the shared memory, and the `replay` crate pairs the events
+//! into calls and writes them. Here are the command line, the command's process,
+//! attaching, the kernel's device and the follower of system calls.
 
 mod attach;
 mod checks;
 mod cli;
-mod clock;
-mod coarse;
-mod collector;
-mod drain;
 mod kernel;
-mod lane;
-mod recording;
 mod session;
 mod supervise;
-mod survivors;
 mod sys;
 mod syscalls;
 
 pub use cli::command;
-
-/// What `tests/fuzz/` needs to drain memory that it wrote itself. It may change in any release.
-#[doc(hidden)]
-pub mod for_fuzzing {
-    pub use crate::clock::{Clock, Origin};
-    pub use crate::drain::{Consumer, Drain, Heading};
-    pub use crate::sys::segment::Segment;
-    pub use crate::syscalls::Syscalls;
-}
 
 use std::process::ExitCode;
 

@@ -3,24 +3,26 @@
 use crate::attach::Target;
 use crate::checks::{self, Numbering};
 use crate::cli::{Choice, ClockChoice, Settings, Subject};
-use crate::clock::Origin;
-use crate::collector::{Collector, Outcome};
-use crate::recording::Recording;
+use crate::kernel;
 use crate::supervise::{self, News, Supervisor};
-use crate::syscalls::Follower;
-use crate::{kernel, survivors};
+use crate::syscalls::{self, Follower};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use trtools_cli::{note, warn};
+use trtools_collect::Recording;
+use trtools_collect::clock::Origin;
+use trtools_collect::survivors;
+use trtools_collect::syscalls::Syscalls;
+use trtools_collect::{Collector, Outcome};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_procfs as procfs;
-use trtools_replay::catalog::Catalog;
+use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::Image;
-use trtools_replay::store::{Destination, Store, Totals};
+use trtools_replay::store::{Destination, Notice, Store, Totals};
 use trtools_runtime::layout::OPTION_DROP;
 
 /// How often `/proc` is searched: for new libraries with `-p`, and for processes with `--wait-all`.
@@ -46,7 +48,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         .slower
         .iter()
         .map(|(name, limit)| Ok((Pattern::parse(name)?, *limit)));
-    let catalog = Catalog::new(
+    let catalog = SlotCatalog::new(
         selection,
         limits.collect::<Result<_>>().context("--slower")?,
     );
@@ -76,20 +78,21 @@ struct Session {
     recording: Recording,
     origin: Origin,
     destination: Destination,
-    catalog: Catalog,
+    catalog: SlotCatalog,
     store: Store,
     follower: Option<Follower>,
 }
 
 impl Session {
-    fn open(settings: &Settings, destination: Destination, catalog: Catalog) -> Result<Self> {
+    fn open(settings: &Settings, destination: Destination, catalog: SlotCatalog) -> Result<Self> {
         let supervisor = Supervisor::new(matches!(settings.subject, Subject::Command { .. }));
         let origin = Origin::now(settings.clock != ClockChoice::Monotonic);
         let is_coarse = settings.clock == ClockChoice::Coarse && can_be_coarse(&origin);
         let options = origin.option() | if settings.drop { OPTION_DROP } else { 0 };
         let (recording, header) = (Recording::open(options)?, origin.header(is_coarse));
         Ok(Self {
-            store: Store::new(
+            store: Store::reporting_to(
+                Notice::print,
                 destination.clone(),
                 header,
                 recording.lanes.len(),
@@ -132,7 +135,13 @@ impl Session {
             .supervisor
             .watch(Some(child), self.store.has_ring(), move || recording.ring())?;
         self.destination.clear();
-        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let mut collector = Collector::new(
+            recording,
+            &self.origin,
+            self.catalog,
+            self.store,
+            Syscalls::new(syscalls::name),
+        );
         let status = loop {
             match news.status.get() {
                 Some(&status) => break status,
@@ -160,7 +169,13 @@ impl Session {
         let news = self
             .supervisor
             .watch(None, self.store.has_ring(), move || recording.ring())?;
-        let mut collector = Collector::new(recording, &self.origin, self.catalog, self.store);
+        let mut collector = Collector::new(
+            recording,
+            &self.origin,
+            self.catalog,
+            self.store,
+            Syscalls::new(syscalls::name),
+        );
         let name = procfs::name_if_running(pid).unwrap_or_default();
         collector.replay().unknown_image = Image {
             name: name.as_str().into(),
@@ -251,7 +266,7 @@ fn step(collector: &mut Collector, news: &News, is_over: impl Fn() -> bool) {
 }
 
 fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recording) {
-    // A process in the middle of `exec` shows neither sign, so it takes two looks.
+    // In the middle of `exec`, a process has neither the mapping nor an environment, so look twice.
     let (mut quiet_looks, mut looked) = (0, Instant::now());
     while quiet_looks < 2 && !news.interrupted.load(SeqCst) {
         step(collector, news, || news.interrupted.load(SeqCst));

@@ -1,6 +1,5 @@
 //! Runs the command, and stands in for it: signals to `tracex` reach it, once.
 
-use crate::recording::Recording;
 use crate::sys::child::{Child, Held};
 use crate::sys::signals;
 use libc::{
@@ -14,6 +13,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use trtools_collect::Recording;
 use trtools_inherited::{Blocked, Witness, set_ignored, shares_group};
 use trtools_runtime::layout::VARIABLE;
 

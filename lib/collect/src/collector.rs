@@ -2,20 +2,18 @@
 
 use crate::clock::{Clock, Origin};
 use crate::coarse::Publisher;
-use crate::drain::{Consumer, Drain, Heading};
+use crate::drain::{Consumer, Drain};
+use crate::greeting::{Newcomer, greet};
+use crate::memory::Heading;
 use crate::recording::Recording;
 use crate::survivors::{self, Survivors};
-use crate::sys::segment::Segment;
+use crate::sys;
 use crate::syscalls::Syscalls;
-use crate::{lane, sys};
-use anyhow::{Context, Result, ensure};
 use std::rc::Rc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
-use trtools_format::names::HIDES_CHILDREN;
 use trtools_procfs as procfs;
-use trtools_replay::catalog::Catalog;
+use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId};
 use trtools_replay::store::{Reason, Store, Totals};
@@ -32,7 +30,7 @@ const CHORES: Duration = Duration::from_millis(250);
 pub struct Collector {
     recording: Recording,
     clock: Clock,
-    drain: Drain,
+    drain: Drain<'static>,
     state: State,
     last_chores: Instant,
 }
@@ -52,14 +50,20 @@ pub struct Outcome {
     /// The events' fate.
     pub totals: Totals,
     /// The modules that took part.
-    pub catalog: Catalog,
+    pub catalog: SlotCatalog,
     /// The traced processes that are still running.
     pub survivors: Survivors,
 }
 
 impl Collector {
     /// Gets ready to drain, and for the coarse clock to publish the time.
-    pub fn new(recording: Recording, origin: &Origin, catalog: Catalog, mut store: Store) -> Self {
+    pub fn new(
+        recording: Recording,
+        origin: &Origin,
+        catalog: SlotCatalog,
+        mut store: Store,
+        syscalls: Syscalls,
+    ) -> Self {
         let clock = origin.calibrate();
         let publisher = store
             .is_coarse()
@@ -80,7 +84,7 @@ impl Collector {
                 replay,
                 ended: Vec::new(),
                 now: 0,
-                syscalls: Syscalls::default(),
+                syscalls,
                 publisher,
             },
             last_chores: Instant::now(),
@@ -128,7 +132,7 @@ impl Collector {
         let backlog = self.drain.pass(&self.clock, &mut self.state);
         let replay = &mut self.state.replay;
         for (id, time) in ended {
-            // Drops that it never reported come before its end.
+            // Events that it dropped and never reported belong before its end.
             let slot = &self.recording.shared.threads[(id.tid % THREAD_SLOTS) as usize];
             report_drops(slot, replay, time);
             replay.end_thread(id, time);
@@ -170,7 +174,7 @@ impl Collector {
         self.state.withdraw_time();
         self.state.publisher = None;
         let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
-        // Asked first: a process lets go as soon as it sees the recording closed.
+        // Asked before closing, since a process unmaps the memory as soon as it sees that.
         let in_use = self.recording.is_in_use();
         let mut candidates = match in_use {
             true => survivors::attached(self.recording),
@@ -179,7 +183,7 @@ impl Collector {
         self.recording.close();
         self.drain.wake_writers();
         self.pass();
-        // With nobody else attached, even threads that we can't look for have ended.
+        // With nobody else attached every thread has ended, even in other PID namespaces.
         if !in_use {
             self.state
                 .replay
@@ -272,17 +276,7 @@ impl Consumer for State {
         match heading.kind {
             RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
             RECORD_PAUSE => self.replay.note_pause(&heading.writer),
-            RECORD_HELLO => {
-                if let Err(error) = self.welcome(id, value) {
-                    // One that was killed while it waited has missed nothing.
-                    if procfs::name_if_running(id.pid).is_some() {
-                        trtools_cli::warn(format_args!(
-                            "a module of process {} is not traced: {error:#}",
-                            id.pid
-                        ));
-                    }
-                }
-            }
+            RECORD_HELLO => self.welcome(id, value),
             _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
         }
     }
@@ -301,91 +295,21 @@ impl State {
         }
     }
 
-    /// Answers a module's introduction.
-    fn welcome(&mut self, id: ThreadId, segment: u32) -> Result<()> {
-        let segment =
-            Segment::open(segment).context("it could not share its names; check `ipcs -l`")?;
-        let hello: &Hello = &segment
-            .slice(0, 1)
-            .context("its introduction is cut short")?[0];
-        ensure!(
-            hello.cookie.load(SeqCst) == self.cookie,
-            "its introduction is damaged"
-        );
-        let result = self.answer(id, &segment, hello);
-        hello.answer.store(
-            if result.is_ok() {
-                ANSWER_TRACE
-            } else {
-                ANSWER_IGNORE
-            },
-            SeqCst,
-        );
-        sys::futex_wake(&hello.answer);
-        result
-    }
-
-    fn answer(&mut self, id: ThreadId, segment: &Segment, hello: &Hello) -> Result<()> {
-        let bytes = |words: &[AtomicU32]| -> Vec<u8> {
-            words
-                .iter()
-                .flat_map(|word| word.load(Relaxed).to_ne_bytes())
-                .collect()
-        };
-        let table_words = hello.table_bytes.load(SeqCst) as usize / 4;
-        let words: &[AtomicU32] = segment
-            .slice(size_of::<Hello>(), table_words + MASK_BYTES / 4)
-            .context("its introduction is cut short")?;
-        let pid = segment.status()?.creator;
-        let path = || {
-            let shift = match hello.narrow_place.load(SeqCst) {
-                0 => None,
-                place => procfs::segment_start(pid, segment.id())
-                    .and_then(|start| start.checked_sub(place.into())),
-            };
-            procfs::file_at(
-                pid,
-                hello.address.load(SeqCst).wrapping_add(shift.unwrap_or(0)),
-            )
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-        };
-        let answer = self
-            .replay
-            .catalog
-            .add(bytes(&words[..table_words]), path)?;
-        let reply = answer
-            .table
-            .as_chunks()
-            .0
-            .iter()
-            .chain(answer.mask.as_chunks().0);
-        for (word, new) in words.iter().zip(reply) {
-            word.store(u32::from_ne_bytes(*new), Relaxed);
+    /// Answers a module's introduction, which waits in `segment`.
+    fn welcome(&mut self, id: ThreadId, segment: u32) {
+        match greet(segment, self.cookie, &mut self.replay.catalog) {
+            Ok(Newcomer { name, pid, traits }) => {
+                let is_foreign = pid != id.pid;
+                let replaced =
+                    (self.replay).welcome(id.image, id.pid, name.as_bytes(), traits, is_foreign);
+                (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
+            }
+            // A process that was killed while it waited has missed nothing.
+            Err(_) if procfs::name_if_running(id.pid).is_none() => {}
+            Err(error) => trtools_cli::warn(format_args!(
+                "a module of process {} is not traced: {error:#}",
+                id.pid
+            )),
         }
-        hello.mask_bytes.store(answer.mask.len() as u32, SeqCst);
-        hello.cautions.store(cautions(answer.traits), SeqCst);
-
-        let name = bytes(&hello.name);
-        let name = lane::name(&name);
-        let replaced = (self.replay).welcome(
-            id.image,
-            id.pid,
-            name.as_bytes(),
-            answer.traits,
-            pid != id.pid,
-        );
-        (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
-        Ok(())
-    }
-}
-
-/// What a module with these traits is told to beware of.
-pub fn cautions(traits: u32) -> u32 {
-    if traits & HIDES_CHILDREN != 0 {
-        CAUTION_HIDDEN_CHILDREN
-    } else {
-        0
     }
 }

@@ -1,99 +1,68 @@
-//! Reads the lanes and the queue, in an order that keeps each thread's events in theirs.
+//! Merges the lanes and the queue, in an order that keeps each thread's events in theirs.
 //!
 //! Threads are otherwise independent, except that one may resume a coroutine that
 //! another left. So a lane stops at such an event until the others have caught up.
-//!
-//! Nothing here is trusted: a program may have scribbled on any of it.
 
 use crate::clock::Clock;
-use crate::lane::{EVENT_BYTES, RECORD_BYTES, record_at, slots_from};
-use crate::sys;
+use crate::memory::{Heading, Lane, LaneReader, Next, QueueReader};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
-use trtools_runtime::layout::*;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use trtools_replay::pairing::{Replay, Stamps};
+use trtools_runtime::layout::{self, Event, RECORD_EVENT, Record, Shared};
 
-const PHASE: u32 = QUEUE_RECORDS - 1;
-
-/// A record, copied out of shared memory.
-#[derive(Clone, Copy)]
-pub struct Heading {
-    /// One of the `RECORD_` constants.
-    pub kind: u32,
-    /// Who wrote it.
-    pub writer: Writer,
-    order: u32,
-    /// How many events its thread dropped just before it.
-    pub lost: u32,
-    epoch: u32,
-    /// The low half of its event's stamp.
-    stamp: u32,
-    monotonic: bool,
-}
-
-impl Heading {
-    fn read(record: &Record) -> Self {
-        let details = record.details.load(Relaxed);
-        Self {
-            kind: record.kind.load(Relaxed),
-            writer: Writer {
-                id: ThreadId {
-                    image: record.image.load(Relaxed),
-                    pid: record.pid.load(Relaxed),
-                    tid: record.tid.load(Relaxed),
-                },
-                cpu: details & DETAIL_CPU,
-                thread_pointer: record.thread_pointer.load(Relaxed),
-                resumes: details >> DETAIL_RESUMES_SHIFT,
-            },
-            order: record.order.load(Relaxed),
-            lost: record.lost.load(Relaxed),
-            epoch: record.epoch.load(Relaxed),
-            stamp: record.event.time.load(Relaxed),
-            monotonic: details & DETAIL_NANOSECONDS != 0,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Position {
-    at: u32,
-    /// The cursor when this pass began.
-    end: u32,
-    /// The latest record.
-    heading: Option<Heading>,
-    populated: bool,
-}
+const RECORD_SLOTS: usize = size_of::<Record>() / size_of::<Event>();
 
 /// What takes the drained records.
 pub trait Consumer {
     /// Where events go.
     fn replay(&mut self) -> &mut Replay;
-    /// Handles a record that is not a function's event.
-    fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps);
+
+    /// Handles a record of the queue that is not a function's event.
+    fn message(&mut self, _heading: &Heading, _event: &Event, _stamps: Stamps) {}
+
+    /// Handles a kernel's record, which is followed by the task's `name`.
+    /// Returns the heading for the events after it, if the task lives on.
+    fn begin_turn(&mut self, heading: Heading, _name: &Event, _time: u64) -> Option<Heading> {
+        Some(heading)
+    }
+
     /// Called before each slice of events is taken. Returns the most that it may have.
-    fn pace(&mut self) -> usize;
+    fn pace(&mut self) -> usize {
+        usize::MAX
+    }
 }
 
 /// The collector's place in the shared memory.
-pub struct Drain {
-    shared: &'static Shared,
-    lanes: &'static [Lane],
-    positions: Vec<Position>,
-    ticket: u32,
+pub struct Drain<'a> {
+    sequence: &'a AtomicU32,
+    lanes: Vec<LaneReader<'a>>,
+    /// By lane: its latest record, which says whose events come next.
+    headings: Vec<Option<Heading>>,
+    /// Programs have one, and a kernel has none.
+    queue: Option<QueueReader<'a>>,
     /// How many events' worth of memory made no sense.
     pub garbage: u64,
 }
 
-impl Drain {
-    /// Starts at the beginning.
-    pub fn new(shared: &'static Shared, lanes: &'static [Lane]) -> Self {
+impl<'a> Drain<'a> {
+    /// Starts at the beginning of the programs' memory.
+    pub fn new(shared: &'a Shared, lanes: &'a [layout::Lane]) -> Self {
         Self {
-            shared,
+            queue: Some(QueueReader::new(shared)),
+            ..Self::of_kernel(&shared.sequence, lanes.iter().map(Lane::from))
+        }
+    }
+
+    /// Starts at the beginning of a kernel's memory.
+    pub fn of_kernel(sequence: &'a AtomicU32, lanes: impl IntoIterator<Item = Lane<'a>>) -> Self {
+        let lanes = Vec::from_iter(lanes.into_iter().map(LaneReader::new));
+        Self {
+            sequence,
+            headings: vec![None; lanes.len()],
             lanes,
-            positions: vec![Position::default(); lanes.len()],
-            ticket: 0,
+            queue: None,
             garbage: 0,
         }
     }
@@ -104,27 +73,15 @@ impl Drain {
         let began = clock.now();
         // A record numbered before the horizon has all its thread's earlier
         // events within the cursors that are read after it.
-        let horizon = self.shared.sequence.load(SeqCst);
-        let tickets = self
-            .shared
-            .queue_head
-            .load(SeqCst)
-            .wrapping_sub(self.ticket);
-        if tickets > QUEUE_RECORDS {
-            self.garbage += 1;
-            self.shared.queue_head.store(self.ticket, SeqCst);
-        }
-        let head = self
-            .ticket
-            .wrapping_add(if tickets > QUEUE_RECORDS { 0 } else { tickets });
-        let mut backlog = head.wrapping_sub(self.ticket) as f32 / QUEUE_RECORDS as f32;
-        for cpu in 0..self.lanes.len() {
-            backlog = backlog.max(self.read_cursor(cpu) as f32 / LANE_BYTES as f32);
-        }
+        let horizon = self.sequence.load(SeqCst);
+        let backlog = self.look();
         consumer.replay().store.set_backlog(backlog);
         let mut pass = Pass {
-            // Other CPUs' counters may be a little ahead.
-            now: clock.now() + 1_000_000,
+            now: match self.is_kernel() {
+                true => i64::MAX as u64,
+                // Other CPUs' counters may be a little ahead.
+                false => clock.now() + 1_000_000,
+            },
             horizon,
             records: BinaryHeap::new(),
             stopped: BinaryHeap::new(),
@@ -132,25 +89,53 @@ impl Drain {
             consumer,
         };
         for cpu in 0..self.lanes.len() {
-            self.take_run(cpu, 0, &mut pass);
+            self.take_events(cpu, 0, &mut pass);
         }
-        while self.take_next(head, began, &mut pass) || self.take_false_orders(head, &mut pass) {}
-        self.shared.queue_tail.store(self.ticket, SeqCst);
+        while self.take_next(began, &mut pass) || self.take_false_orders(&mut pass) {}
         self.wake_writers();
         backlog
     }
 
+    /// Whether a program's message waits in the queue.
+    pub fn has_message(&self) -> bool {
+        self.queue.as_ref().is_some_and(QueueReader::has_message)
+    }
+
+    /// Wakes the threads that wait for room.
+    pub fn wake_writers(&self) {
+        self.queue.iter().for_each(QueueReader::announce_room);
+    }
+
+    fn is_kernel(&self) -> bool {
+        self.queue.is_none()
+    }
+
+    /// Finds how far the writers have got. Returns the largest share that is waiting.
+    fn look(&mut self) -> f32 {
+        let queued = self.queue.as_mut().map_or(Some(0.0), QueueReader::look);
+        self.garbage += u64::from(queued.is_none());
+        let mut backlog = queued.unwrap_or(0.0);
+        for (lane, heading) in self.lanes.iter_mut().zip(&mut self.headings) {
+            match lane.look() {
+                Some(share) => backlog = backlog.max(share),
+                None => (*heading, self.garbage) = (None, self.garbage + 1),
+            }
+        }
+        backlog
+    }
+
     /// Takes whatever must come next. Returns false if the rest is for a later pass.
-    fn take_next<C: Consumer>(&mut self, head: u32, began: u64, pass: &mut Pass<C>) -> bool {
+    fn take_next<C: Consumer>(&mut self, began: u64, pass: &mut Pass<C>) -> bool {
         let in_lane = pass.records.peek().copied().filter(|&(age, ..)| age > 0);
-        // A queued record read the sequence: it comes before the record that took that number.
-        let queued = (self.next_queued(head).map(Heading::read))
-            .filter(|queued| pass.age(queued) >= in_lane.map_or(0, |(age, ..)| age));
+        // A queued record reads the sequence without taking a number, so it
+        // comes before the lane's record that has the same one.
+        let queued = (self.peek_queue())
+            .filter(|(queued, _)| pass.age(queued) >= in_lane.map_or(0, |(age, ..)| age));
         let record_time = queued
-            .map(|queued| pass.time(&queued))
+            .map(|(queued, _)| pass.time(&queued))
             .or(in_lane.map(|(.., time)| time));
-        match pass.stopped.peek().copied() {
-            Some(Reverse((time, cpu))) if record_time.is_none_or(|record| time <= record) => {
+        match (pass.stopped.peek().copied(), queued, in_lane) {
+            (Some(Reverse((time, cpu))), ..) if record_time.is_none_or(|record| time <= record) => {
                 if time > began {
                     return false;
                 }
@@ -160,185 +145,108 @@ impl Drain {
                     .into_iter()
                     .flatten()
                     .fold(began, u64::min);
-                self.take_run(cpu, until, pass);
+                self.take_events(cpu, until, pass);
             }
-            _ if queued.is_some() => self.take_queued(pass),
-            _ => {
-                let Some((_, cpu, _)) = in_lane else {
-                    return false;
-                };
+            (_, Some((heading, event)), _) => self.take_queued(heading, event, pass),
+            (.., Some((_, cpu, _))) => {
                 pass.records.pop();
-                self.start_run(cpu);
-                self.take_run(cpu, 0, pass);
+                self.take_record(cpu, pass);
+                self.take_events(cpu, 0, pass);
             }
+            _ => return false,
         }
         true
     }
 
-    /// A record from the future would hold up its lane for good. Returns whether it found any.
-    fn take_false_orders<C: Consumer>(&mut self, head: u32, pass: &mut Pass<C>) -> bool {
+    /// Takes the records whose numbers have not been given out yet, and counts them as garbage:
+    /// left alone, each would hold up its lane for good. Returns whether it found any.
+    fn take_false_orders<C: Consumer>(&mut self, pass: &mut Pass<C>) -> bool {
         // The sequence is read after the record, whose writer may only just have finished.
-        let sequence = &self.shared.sequence;
-        let is_false = |it: Heading| (sequence.load(SeqCst).wrapping_sub(it.order) as i32) < 0;
+        let sequence = self.sequence;
+        let is_false = |it: &Heading| (sequence.load(SeqCst).wrapping_sub(it.order) as i32) < 0;
         let garbage = self.garbage;
         for waiting @ (_, cpu, _) in std::mem::take(&mut pass.records) {
-            if is_false(self.record_in_lane(cpu)) {
+            if is_false(&self.lanes[cpu].heading()) {
                 self.garbage += 1;
-                self.start_run(cpu);
-                self.take_run(cpu, u64::MAX, pass);
+                self.take_record(cpu, pass);
+                self.take_events(cpu, u64::MAX, pass);
             } else {
                 pass.records.push(waiting);
             }
         }
-        while self
-            .next_queued(head)
-            .map(Heading::read)
-            .is_some_and(is_false)
-        {
+        while let Some((heading, event)) = self.peek_queue().filter(|(it, _)| is_false(it)) {
             self.garbage += 1;
-            self.take_queued(pass);
+            self.take_queued(heading, event, pass);
         }
         self.garbage > garbage
     }
 
-    /// Returns the bytes that are waiting.
-    fn read_cursor(&mut self, cpu: usize) -> u32 {
-        let (lane, position) = (&self.lanes[cpu], &mut self.positions[cpu]);
-        position.end = lane.cursor.load(Acquire);
-        let waiting = position.end.wrapping_sub(position.at);
-        if waiting > LANE_BYTES || !waiting.is_multiple_of(EVENT_BYTES) {
-            self.garbage += 1;
-            *position = Position::default();
-            lane.owner.store(0, SeqCst);
-            lane.cursor.store(0, SeqCst);
-            lane.drained.store(0, SeqCst);
-            return 0;
-        }
-        // A busy lane's pages are better made here than in the program's time.
-        if !position.populated && position.end >= BUFFER_BYTES {
-            position.populated = true;
-            sys::segment::populate(lane);
-        }
-        if lane.drained.load(Relaxed) != position.at {
-            lane.drained.store(position.at, Release);
-        }
-        waiting
-    }
-
-    /// The record at a lane's position.
-    fn record_in_lane(&self, cpu: usize) -> Heading {
-        Heading::read(&record_at(&self.lanes[cpu].events, self.positions[cpu].at))
-    }
-
-    fn start_run(&mut self, cpu: usize) {
-        let mut heading = self.record_in_lane(cpu);
+    fn take_record<C: Consumer>(&mut self, cpu: usize, pass: &mut Pass<C>) {
+        let is_kernel = self.is_kernel();
+        let lane = &mut self.lanes[cpu];
+        let mut heading = lane.heading();
         heading.writer.cpu = cpu as u32;
-        let position = &mut self.positions[cpu];
-        position.heading = Some(heading);
-        position.at = position.at.wrapping_add(RECORD_BYTES - EVENT_BYTES);
+        if is_kernel {
+            let (name, time) = (lane.slot(RECORD_SLOTS), pass.time(&heading));
+            self.headings[cpu] = pass.consumer.begin_turn(heading, name, time);
+            lane.advance(RECORD_SLOTS + 1);
+        } else {
+            self.headings[cpu] = Some(heading);
+            // The record's last slot is an event like those after it.
+            lane.advance(RECORD_SLOTS - 1);
+        }
     }
 
     /// Takes a lane's events up to its next record, or to a move onto another
     /// stack later than `until`, and notes in `pass` what it stopped at.
-    fn take_run<C: Consumer>(&mut self, cpu: usize, until: u64, pass: &mut Pass<C>) {
-        let lane = &self.lanes[cpu];
+    fn take_events<C: Consumer>(&mut self, cpu: usize, until: u64, pass: &mut Pass<C>) {
+        // The kernel's runtime makes a task's stacks look like one, which no other task uses.
+        let until = if self.is_kernel() { u64::MAX } else { until };
         loop {
-            let position = &mut self.positions[cpu];
-            let waiting = position.end.wrapping_sub(position.at);
-            let events = slots_from(&lane.events, position.at, position.end);
-            let Some(event) = events.first() else { return };
-            let is_record = event.word.load(Relaxed) == RECORD_EVENT;
-            if is_record && waiting >= RECORD_BYTES {
-                let heading = self.record_in_lane(cpu);
-                return pass
-                    .records
-                    .push((pass.age(&heading), cpu, pass.time(&heading)));
-            }
-            let taken = match &mut position.heading {
-                Some(heading) if !is_record => match pass.take(heading, events, until) {
-                    0 if pass.stamps(heading, until).must_wait(event) => {
-                        let time = pass.stamps(heading, until).time(event);
-                        return pass.stopped.push(Reverse((time, cpu)));
+            let taken = match (self.lanes[cpu].peek(), &mut self.headings[cpu]) {
+                (Next::End, _) => return,
+                (Next::Record(heading), _) => {
+                    let waiting = (pass.age(&heading), cpu, pass.time(&heading));
+                    return pass.records.push(waiting);
+                }
+                (Next::Events(events), Some(heading)) => {
+                    let stamps = pass.stamps(heading, until);
+                    match pass.take(heading, events, stamps) {
+                        0 if stamps.must_wait(&events[0]) => {
+                            return pass.stopped.push(Reverse((stamps.time(&events[0]), cpu)));
+                        }
+                        taken => taken,
                     }
-                    taken => taken,
-                },
-                _ => 0,
+                }
+                (Next::Events(_) | Next::Garbage, _) => 0,
             };
             self.garbage += u64::from(taken == 0);
-            position.at = position.at.wrapping_add(taken.max(1) as u32 * EVENT_BYTES);
-            lane.drained.store(position.at, Release);
             // Not at the first room: each wake costs both sides a system call.
-            if position.at.is_multiple_of(LANE_BYTES / 4) {
+            if self.lanes[cpu].advance(taken.max(1)) {
                 self.wake_writers();
             }
         }
     }
 
-    /// The queue's next complete record.
-    fn next_queued(&mut self, head: u32) -> Option<&'static Record> {
-        while self.ticket != head {
-            let record = &self.shared.queue[(self.ticket & PHASE) as usize];
-            let lap = self.ticket & !PHASE;
-            let state = record.state.load(Acquire);
-            if state == lap | SLOT_DONE {
-                return Some(record);
-            }
-            // Its writer may be dead or stopped, so nothing waits behind it. If
-            // nothing is behind it, it gets its time.
-            if self.ticket.wrapping_add(1) == head {
-                return None;
-            }
-            let next = match state & PHASE {
-                SLOT_WRITING | SLOT_PASSED => state & !PHASE | SLOT_PASSED,
-                _ => lap.wrapping_add(QUEUE_RECORDS) | SLOT_FREE,
-            };
-            if record
-                .state
-                .compare_exchange(state, next, SeqCst, SeqCst)
-                .is_ok()
-            {
-                self.ticket = self.ticket.wrapping_add(1);
-            }
-        }
-        None
+    fn peek_queue(&mut self) -> Option<(Heading, &'a Event)> {
+        self.queue.as_mut()?.peek()
     }
 
-    fn take_queued<C: Consumer>(&mut self, pass: &mut Pass<C>) {
-        let record = &self.shared.queue[(self.ticket & PHASE) as usize];
-        let mut heading = Heading::read(record);
-        // A CPU that was added after the start.
+    fn take_queued<C: Consumer>(
+        &mut self,
+        mut heading: Heading,
+        event: &Event,
+        pass: &mut Pass<C>,
+    ) {
+        // The writer may be on a CPU that was added after the recording began.
         heading.writer.cpu %= self.lanes.len() as u32;
+        let stamps = pass.stamps(&heading, u64::MAX);
         if heading.kind != RECORD_EVENT {
-            let stamps = pass.stamps(&heading, u64::MAX);
-            pass.consumer.message(&heading, &record.event, stamps);
-        } else {
-            self.garbage += u64::from(
-                pass.take(&mut heading, std::slice::from_ref(&record.event), u64::MAX) == 0,
-            );
+            pass.consumer.message(&heading, event, stamps);
+        } else if pass.take(&mut heading, std::slice::from_ref(event), stamps) == 0 {
+            self.garbage += 1;
         }
-        let next_lap = (self.ticket & !PHASE).wrapping_add(QUEUE_RECORDS);
-        record.state.store(next_lap | SLOT_FREE, Release);
-        self.ticket = self.ticket.wrapping_add(1);
-        if self.ticket.is_multiple_of(QUEUE_RECORDS / 4) {
-            self.shared.queue_tail.store(self.ticket, SeqCst);
-            self.wake_writers();
-        }
-    }
-
-    /// Whether the queue ends with a message from a program. Its writer may have rung before anybody listened.
-    pub fn has_message(&self) -> bool {
-        let newest = self.shared.queue_head.load(SeqCst).wrapping_sub(1);
-        let record = &self.shared.queue[(newest & PHASE) as usize];
-        record.state.load(SeqCst) == newest & !PHASE | SLOT_DONE
-            && matches!(record.kind.load(Relaxed), RECORD_HELLO | RECORD_SNAPSHOT)
-    }
-
-    /// Wakes the threads that wait for room.
-    pub fn wake_writers(&self) {
-        if self.shared.waiting.load(SeqCst) != 0 {
-            self.shared.waiting.store(0, SeqCst);
-            sys::futex_wake(&self.shared.waiting);
-        }
+        self.queue.iter_mut().for_each(QueueReader::advance);
     }
 }
 
@@ -360,19 +268,19 @@ impl<C: Consumer> Pass<'_, C> {
     }
 
     fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {
+        let scale = self.clock.scale(heading.is_monotonic());
         Stamps {
-            epoch: self.clock.scale(heading.monotonic).epoch(heading.epoch),
+            epoch: scale.epoch((heading.stamp >> 32) as u32),
             now: self.now,
             switch_until,
         }
     }
 
     fn time(&self, heading: &Heading) -> u64 {
-        self.stamps(heading, 0).epoch.time(heading.stamp)
+        self.clock.scale(heading.is_monotonic()).time(heading.stamp)
     }
 
-    fn take(&mut self, heading: &mut Heading, events: &[Event], switch_until: u64) -> usize {
-        let stamps = self.stamps(heading, switch_until);
+    fn take(&mut self, heading: &mut Heading, events: &[Event], stamps: Stamps) -> usize {
         let lost = std::mem::take(&mut heading.lost);
         let events = &events[..events.len().min(self.consumer.pace())];
         self.consumer
@@ -386,17 +294,19 @@ mod tests {
     use super::*;
     use crate::clock::Origin;
     use crate::sys::segment::Segment;
+    use std::sync::atomic::Ordering::Relaxed;
     use trtools_format::pattern::Selection;
     use trtools_format::trace::FileHeader;
-    use trtools_replay::catalog::Catalog;
-    use trtools_replay::store::{Destination, Store};
+    use trtools_replay::catalog::SlotCatalog;
+    use trtools_replay::store::{Destination, Notice, Store};
+    use trtools_runtime::layout::Lane;
+
+    const RECORD_BYTES: u32 = size_of::<Record>() as u32;
 
     impl Consumer for Replay {
         fn replay(&mut self) -> &mut Replay {
             self
         }
-
-        fn message(&mut self, _: &Heading, _: &Event, _: Stamps) {}
 
         fn pace(&mut self) -> usize {
             100
@@ -427,8 +337,11 @@ mod tests {
             recording: 1,
             start_unix_ns: 0,
         };
-        let catalog = Catalog::new(Selection::from_args(&[], &[]).unwrap(), Vec::new());
-        let mut replay = Replay::new(catalog, Store::new(out, header, 1, None).unwrap());
+        let catalog = SlotCatalog::new(Selection::from_args(&[], &[]).unwrap(), Vec::new());
+        let mut replay = Replay::new(
+            catalog,
+            Store::reporting_to(Notice::print, out, header, 1, None).unwrap(),
+        );
         let mut drain = Drain::new(shared, lanes);
         drain.pass(&Origin::now(false).calibrate(), &mut replay);
         assert_eq!(lanes[0].drained.load(Relaxed), 10 * RECORD_BYTES);

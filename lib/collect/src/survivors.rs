@@ -13,15 +13,15 @@ pub fn descendants(recording: Recording) -> Vec<u32> {
     procfs::processes_with_variable(&format!("{VARIABLE}={}", recording.address()))
 }
 
-/// The descendants that map the recording. A forked child that has had no event is known only so.
-pub fn attached(recording: Recording) -> Vec<u32> {
+/// The descendants that map the recording. Nothing else shows a forked child that has had no event.
+pub(crate) fn attached(recording: Recording) -> Vec<u32> {
     let mut found = descendants(recording);
     found.retain(|&pid| procfs::segment_start(pid, recording.segment.id()).is_some());
     found
 }
 
 /// Those of `candidates` that are still running.
-pub fn among(mut candidates: Vec<u32>) -> Survivors {
+pub(crate) fn among(mut candidates: Vec<u32>) -> Survivors {
     candidates.sort_unstable();
     candidates.dedup();
     (candidates.into_iter())

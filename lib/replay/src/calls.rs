@@ -2,7 +2,7 @@
 //! ptrace tracer does, and so has nothing to pair.
 
 use crate::monotonic_ns;
-use crate::store::{Destination, Store, Totals, new_header};
+use crate::store::{Destination, Notice, Store, Totals, new_header};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::time::{Instant, SystemTime};
@@ -50,7 +50,13 @@ impl CallWriter {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let header = new_header(Clock::Monotonic, since_1970.as_nanos() as u64);
         Ok(Self {
-            store: Store::new(destination, header, MAX_CPUS as usize, None)?,
+            store: Store::reporting_to(
+                Notice::print,
+                destination,
+                header,
+                MAX_CPUS as usize,
+                None,
+            )?,
             origin: Instant::now(),
             functions: Vec::new(),
             indexes: FxHashMap::default(),

@@ -1,6 +1,7 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
 use anyhow::{Result, ensure};
+use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trtools_format::names::{self, Table};
@@ -51,8 +52,13 @@ pub struct Answer {
     pub traits: u32,
 }
 
+/// The former name of [`SlotCatalog`].
+#[deprecated(note = "use `SlotCatalog`")]
+pub type Catalog = SlotCatalog;
+
+/// What each slot of a table of names, and so each event's word, stands for.
 /// Index 0 of each list stands for whatever is not enabled.
-pub struct Catalog {
+pub struct SlotCatalog {
     /// The enabled functions.
     pub functions: Vec<Function>,
     /// By the same index.
@@ -68,11 +74,11 @@ pub struct Catalog {
     pub enabled_symbols: Vec<bool>,
     /// For each name, a source that has it, and the enabled functions not yet known to share it.
     namesakes: FxHashMap<Symbol, (Option<Box<str>>, Vec<u32>)>,
-    /// A program that is run many times is looked at once.
+    /// By table of names, so that a program that is run many times is parsed once.
     answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
 }
 
-impl Catalog {
+impl SlotCatalog {
     /// An empty catalog, which will enable `selection` and watch for calls over `limits`.
     pub fn new(selection: Selection, limits: Vec<(Pattern, u64)>) -> Self {
         Self {
@@ -125,7 +131,7 @@ impl Catalog {
             self.add_function(function, may_enable(function.slot), &module, &mut answer);
         }
         if table.is_mixed() {
-            // No one ordfile is theirs, so readers must not check them against one.
+            // Their ordinals come from several ordfiles, so readers must not check them against one.
             self.functions[first_function..]
                 .iter_mut()
                 .for_each(|function| function.ordinal = 0);
@@ -217,7 +223,7 @@ impl Catalog {
             0
         };
         let mut fill = |slot: usize, word: u32| {
-            answer.table[slot..slot + 4].copy_from_slice(&word.to_le_bytes());
+            LittleEndian::write_u32(&mut answer.table[slot..], word);
         };
         let is_big = function.frame_bytes >= SMALLEST_STACK;
         let clearance = if is_big { function.frame_bytes } else { 0 };

@@ -49,13 +49,13 @@ static ssize_t device_read(struct file *file, char __user *to, size_t bytes, lof
 
 static int device_mmap(struct file *file, struct vm_area_struct *area)
 {
-	struct board *board = smp_load_acquire(&session->board);
+	struct counters *counters = smp_load_acquire(&session->counters);
 
-	if (!board)
+	if (!counters)
 		return -EINVAL;
 	/* A child's copy would keep the device open after its recorder's death. */
 	area->vm_flags |= VM_DONTCOPY;
-	return remap_vmalloc_range(area, board, area->vm_pgoff);
+	return remap_vmalloc_range(area, counters, area->vm_pgoff);
 }
 
 static int describe(struct description __user *to)
@@ -80,21 +80,21 @@ static int reserve(unsigned long bytes)
 	size_t lanes = nr_cpu_ids * (trtools_head_bytes + bytes);
 	size_t words = (PID_MAX_LIMIT + nr_cpu_ids) * sizeof(u32);
 	size_t held = (size_t)nr_cpu_ids * trtools_held_bytes;
-	struct board *board;
+	struct counters *counters;
 
-	if (session->board || !is_power_of_2(bytes) || bytes < SMALLEST_LANE || bytes > LARGEST_LANE)
+	if (session->counters || !is_power_of_2(bytes) || bytes < SMALLEST_LANE || bytes > LARGEST_LANE)
 		return -EINVAL;
 	/* Refuse here, or the OOM killer would end other processes to make room. */
 	if (lanes > spare_memory())
 		return -ENOMEM;
 	session->held = session->held ?: vmalloc(held);
-	board = session->held ? vmalloc_user(sizeof(*board) + lanes + words) : NULL;
-	if (!board)
+	counters = session->held ? vmalloc_user(sizeof(*counters) + lanes + words) : NULL;
+	if (!counters)
 		return -ENOMEM;
 	session->buffer_bytes = bytes;
-	session->lanes = board + 1;
+	session->lanes = counters + 1;
 	session->words = session->lanes + lanes;
-	smp_store_release(&session->board, board);
+	smp_store_release(&session->counters, counters);
 	return 0;
 }
 
@@ -114,7 +114,7 @@ static int start(const struct plan __user *from)
 
 	if (copy_from_user(&plan, from, sizeof(plan)))
 		return -EFAULT;
-	if (!session->board || session->started || plan.mask_bytes > trtools_mask_bytes)
+	if (!session->counters || session->started || plan.mask_bytes > trtools_mask_bytes)
 		return -EINVAL;
 	if (copy_from_user(__start_trtools_names, u64_to_user_ptr(plan.table), table_bytes()))
 		return -EFAULT;
@@ -133,9 +133,9 @@ static int start(const struct plan __user *from)
 	session->recorder = current->tgid;
 	session->helper = global_id(plan.helper);
 	session->words[global_id(plan.command)] = TASK_OF_COMMAND;
-	session->board->living = 1;
+	session->counters->living = 1;
 	trtools_recording.fast = !(plan.options & trtools_no_counter);
-	trtools_recording.sequence = &session->board->sequence;
+	trtools_recording.sequence = &session->counters->sequence;
 	reinit_completion(&trtools_filling);
 	trtools_start_cpus();
 	return 0;
@@ -189,7 +189,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 static int device_release(struct inode *inode, struct file *file)
 {
 	stop();
-	vfree(session->board);
+	vfree(session->counters);
 	vfree(session->held);
 	*session = (struct trtools_session){};
 	atomic_set_release(&opened, 0);

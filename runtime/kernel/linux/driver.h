@@ -7,8 +7,8 @@
 #include "device.h"
 
 struct trtools_session {
-	/* What the recorder maps: the board, the lanes and the tasks' words. */
-	struct board *board;
+	/* What the recorder maps: the counters, the lanes and the tasks' words. */
+	struct counters *counters;
 	void *lanes;
 	u32 *words;
 	void *held;

@@ -96,7 +96,7 @@ static void begin_turn(struct trtools_cpu *cpu, struct task_struct *task)
 
 static void count_living(int change)
 {
-	__atomic_fetch_add(&trtools_session.board->living, change, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&trtools_session.counters->living, change, __ATOMIC_SEQ_CST);
 }
 
 void trtools_switch(struct task_struct *previous, struct task_struct *next)

@@ -1,6 +1,6 @@
 //! What a kernel shares with `tracex`, besides a [`Lane`](super::Lane) for each CPU.
 //!
-//! The device's memory is a [`Board`], the lanes, and a word for each task id.
+//! The device's memory is the [`Counters`], the lanes, and a word for each task id.
 //! A kernel can't wait, so the recorder chooses how many buffers a lane has.
 //! In a lane, each task's turn begins with a [`Record`](super::Record), whose event has only
 //! a time, and then the task's name.
@@ -78,7 +78,7 @@ layout! {
     }
 
     /// The start of the device's memory.
-    struct Board {
+    struct Counters {
         /// Orders records, so that a task's events keep their order across CPUs.
         sequence: AtomicU32,
         /// How many of the command's tasks have not ended.
@@ -87,6 +87,10 @@ layout! {
         rest_of_page: [AtomicU32; 1022],
     }
 }
+
+/// The former name of [`Counters`].
+#[deprecated(note = "use `Counters`")]
+pub type Board = Counters;
 
 /// What [`Description::layout`] holds in a kernel of this release.
 pub const VERSION: u32 = LAYOUT << 16 | KERNEL_LAYOUT;

@@ -13,11 +13,15 @@ use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::{FileHeader, Recording, cpu_files};
 use trtools_fuzz::Reading;
 use trtools_fuzz::program::{Module, Move, Program};
-use trtools_replay::catalog::Catalog;
+use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId};
-use trtools_replay::store::{Destination, Reason, RingSize, Store};
+use trtools_replay::store::{Notice, Destination, Reason, RingSize, Store};
 use trtools_runtime::layout::*;
-use trtools_tracex::for_fuzzing::{Clock, Consumer, Drain, Heading, Origin, Segment, Syscalls};
+use trtools_collect::Segment;
+use trtools_collect::clock::{Clock, Origin};
+use trtools_collect::drain::{Consumer, Drain};
+use trtools_collect::memory::Heading;
+use trtools_collect::syscalls::Syscalls;
 
 const CPUS: usize = 3;
 const EVENT_BYTES: u32 = size_of::<Event>() as u32;
@@ -274,7 +278,7 @@ fn fill(event: &Event, (place, time, word): (u64, u32, u32)) {
 /// Both sides of a recording, taking turns.
 struct Run {
     writers: Writers,
-    drain: Drain,
+    drain: Drain<'static>,
     collector: Collector,
 }
 
@@ -290,16 +294,16 @@ impl Run {
             events: u64::from(events) + 1,
             snapshots: 2,
         });
-        let store = Store::new(Destination::check(out).unwrap(), header, CPUS, ring).unwrap();
+        let store = Store::reporting_to(Notice::print, Destination::check(out).unwrap(), header, CPUS, ring).unwrap();
         let selection = Selection::from_args(&[], &["off".into()]).unwrap();
-        let catalog = Catalog::new(selection, vec![(Pattern::parse("slow").unwrap(), 100)]);
+        let catalog = SlotCatalog::new(selection, vec![(Pattern::parse("slow").unwrap(), 100)]);
         MEMORY.shared.sequence.store(input.first_order, Relaxed);
         Self {
             writers: Writers::default(),
             drain: Drain::new(MEMORY.shared, MEMORY.lanes),
             collector: Collector {
                 replay: Replay::new(catalog, store),
-                syscalls: Syscalls::default(),
+                syscalls: Syscalls::new(|number| number.to_string()),
             },
         }
     }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_runtime::layout::kernel::{Board, IDLE_TID, LARGEST_LANE, SMALLEST_LANE, TASK_LOST};
+use trtools_collect::memory::Lane;
+use trtools_runtime::layout::kernel::{Counters, IDLE_TID, LARGEST_LANE, SMALLEST_LANE, TASK_LOST};
 use trtools_runtime::layout::{self, Event};
 
 /// Each CPU's buffers, unless memory is short: a million events.
@@ -21,18 +22,7 @@ pub fn parse_buffer(text: &str) -> Result<u32, String> {
         .ok_or("a CPU's buffers take from 256K to 1G; write a size like 64M".into())
 }
 
-/// The parts of a [`layout::Lane`], whose length is known only at run time.
-#[derive(Clone, Copy)]
-pub struct Lane<'a> {
-    /// The bytes written so far.
-    pub cursor: &'a AtomicU32,
-    /// The bytes read so far.
-    pub drained: &'a AtomicU32,
-    /// The buffers.
-    pub events: &'a [Event],
-}
-
-/// The board, the lanes and the tasks' words.
+/// The counters, the lanes and the tasks' words.
 pub struct Memory {
     mapping: Mapping,
     cpus: usize,
@@ -49,7 +39,8 @@ impl Memory {
         let share = description.spare_memory.load(Relaxed) / 4 / cpus as u64;
         let bytes = chosen.unwrap_or(1 << share.clamp(SMALLEST_LANE.into(), USUAL_BYTES).ilog2());
         let lane_bytes = HEAD_BYTES + bytes as usize;
-        let all = size_of::<Board>() + cpus * lane_bytes + (tids + cpus) * size_of::<AtomicU32>();
+        let all =
+            size_of::<Counters>() + cpus * lane_bytes + (tids + cpus) * size_of::<AtomicU32>();
         let mapping = (driver.device.reserve(bytes)).and_then(|()| driver.device.map(all));
         Ok(Self {
             mapping: mapping.with_context(|| {
@@ -65,7 +56,7 @@ impl Memory {
     }
 
     /// Its start.
-    pub fn board(&self) -> &Board {
+    pub fn counters(&self) -> &Counters {
         &self.mapping.slice(0, 1)[0]
     }
 
@@ -73,6 +64,9 @@ impl Memory {
     pub fn lanes(&self) -> Vec<Lane<'_>> {
         let events = (self.lane_bytes - HEAD_BYTES) / size_of::<Event>();
         let lane = |start| Lane {
+            owner: &self
+                .mapping
+                .slice(start + offset_of!(layout::Lane, owner), 1)[0],
             cursor: &self
                 .mapping
                 .slice(start + offset_of!(layout::Lane, cursor), 1)[0],
@@ -94,6 +88,6 @@ impl Memory {
     }
 
     fn start_of(&self, lane: usize) -> usize {
-        size_of::<Board>() + lane * self.lane_bytes
+        size_of::<Counters>() + lane * self.lane_bytes
     }
 }

@@ -1,6 +1,5 @@
 //! Records the running kernel for as long as a command runs.
 
-mod drain;
 mod driver;
 mod image;
 mod memory;
@@ -10,11 +9,9 @@ pub use memory::parse_buffer;
 
 use crate::checks::{self, Numbering};
 use crate::cli::{ClockChoice, Settings};
-use crate::clock::{Clock, Origin};
 use crate::session;
 use crate::supervise::{self, News, Supervisor};
 use anyhow::{Context, Result, ensure};
-use drain::Drain;
 use driver::{Driver, HOW_TO_BUILD};
 use image::Image;
 use memory::Memory;
@@ -24,11 +21,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
+use trtools_collect::clock::{Clock, Origin};
+use trtools_collect::drain::Drain;
+use trtools_collect::kernel::Tasks;
 use trtools_format::names::{ANNOUNCES_SWITCHES, Table};
-use trtools_replay::catalog::{Answer, Catalog};
+use trtools_replay::catalog::{Answer, SlotCatalog};
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::Replay;
-use trtools_replay::store::{Destination, Reason, Store, Totals};
+use trtools_replay::store::{Destination, Notice, Reason, Store, Totals};
 use trtools_runtime::layout::kernel::OPTION_ONLY_COMMAND;
 
 /// How often chunks are written, and the longest sleep. Each wake is itself work for the kernel.
@@ -53,7 +53,7 @@ pub fn run(
     subject: &Subject,
     settings: &Settings,
     numbering: Option<&Numbering>,
-    mut catalog: Catalog,
+    mut catalog: SlotCatalog,
     destination: &Destination,
 ) -> Result<ExitCode> {
     let image = Image::open(&subject.file)?;
@@ -78,11 +78,18 @@ pub fn run(
         options |= OPTION_ONLY_COMMAND;
     }
     let header = origin.header(false);
-    let (board, cpus) = (memory.board(), memory.lanes().len());
-    let store = Store::new(destination.clone(), header, cpus, settings.ring)?;
+    let (counters, cpus) = (memory.counters(), memory.lanes().len());
+    let store = Store::reporting_to(
+        Notice::print,
+        destination.clone(),
+        header,
+        cpus,
+        settings.ring,
+    )?;
     let clock = origin.calibrate();
     let mut collector = Collector {
-        drain: Drain::new(&memory, clock.scale(false), Replay::new(catalog, store)),
+        drain: Drain::of_kernel(&counters.sequence, memory.lanes()),
+        tasks: Tasks::new(Replay::new(catalog, store)),
         driver: &driver,
         memory: &memory,
         clock,
@@ -98,7 +105,7 @@ pub fn run(
         Ok(child) => child,
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
     };
-    // The kernel can't wait for us, so we must not wait for it.
+    // The kernel drops events rather than wait, so the collector should get a CPU at once.
     let _ = rustix::process::setpriority_process(None, -20);
     let device = driver.device.clone();
     let news = supervisor.watch(Some(child), settings.ring.is_some(), move || device.rouse())?;
@@ -109,7 +116,7 @@ pub fn run(
             None => collector.step(&news),
         }
     };
-    while subject.wait_all && board.living.load(SeqCst) > 0 && !news.interrupted.load(SeqCst) {
+    while subject.wait_all && counters.living.load(SeqCst) > 0 && !news.interrupted.load(SeqCst) {
         collector.step(&news);
     }
     let totals = collector.finish()?;
@@ -124,7 +131,7 @@ pub fn run(
     Ok(status.into())
 }
 
-fn enable(driver: &Driver, file: &Path, catalog: &mut Catalog) -> Result<Arc<Answer>> {
+fn enable(driver: &Driver, file: &Path, catalog: &mut SlotCatalog) -> Result<Arc<Answer>> {
     let path = std::path::absolute(file).unwrap_or(file.into());
     let answer = catalog.add(driver.names.clone(), || path.display().to_string())?;
     checks::warn_of_patterns(catalog);
@@ -140,6 +147,7 @@ struct Collector<'a> {
     driver: &'a Driver,
     memory: &'a Memory,
     drain: Drain<'a>,
+    tasks: Tasks,
     clock: Clock,
     last_chores: Instant,
 }
@@ -149,10 +157,10 @@ impl Collector<'_> {
     fn step(&mut self, news: &News) {
         self.driver.device.sleep(CHORES.as_millis() as usize);
         if news.snapshot.swap(false, SeqCst) {
-            self.drain.replay.store.ask_for_snapshot(Reason::Signal);
+            self.tasks.replay.store.ask_for_snapshot(Reason::Signal);
         }
-        self.drain.pass();
-        let replay = &mut self.drain.replay;
+        self.drain.pass(&self.clock, &mut self.tasks);
+        let replay = &mut self.tasks.replay;
         if replay.store.wants_snapshot() {
             replay.settle();
             replay.store.take_snapshots(self.clock.now());
@@ -167,11 +175,11 @@ impl Collector<'_> {
     fn finish(mut self) -> Result<Totals> {
         self.driver.device.stop().context("cannot stop recording")?;
         let now = self.clock.now();
-        self.drain.pass();
+        self.drain.pass(&self.clock, &mut self.tasks);
         for (tid, count) in self.memory.unreported_losses() {
-            self.drain.lose(tid, count, now);
+            self.tasks.lose(tid, count, now);
         }
-        let mut replay = self.drain.replay;
+        let mut replay = self.tasks.replay;
         replay.settle();
         Ok(replay.store.finish(self.clock.now(), monotonic_ns()))
     }

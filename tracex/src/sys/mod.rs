@@ -3,49 +3,10 @@
 
 pub mod child;
 pub mod device;
-pub mod segment;
 pub mod signals;
 
-use rustix::thread::futex;
 use std::fs::File;
 use std::io;
-use std::sync::atomic::AtomicU32;
-use std::time::Duration;
-
-/// Sleeps while `word` holds `value`, for at most `limit`.
-pub fn futex_wait(word: &AtomicU32, value: u32, limit: Duration) {
-    // However it ends, the caller looks again.
-    let _ = futex::wait(
-        word,
-        futex::Flags::empty(),
-        value,
-        limit.try_into().ok().as_ref(),
-    );
-}
-
-/// Wakes all that sleep on `word`, in any process.
-pub fn futex_wake(word: &AtomicU32) {
-    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
-}
-
-/// Whether a thread exists. It may be a zombie.
-pub fn thread_exists(pid: u32, tid: u32) -> bool {
-    // SAFETY: no pointers; signal 0 is only a test.
-    let result = unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, 0) };
-    result == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
-}
-
-/// The cycle counter, once earlier instructions are done; `None` where we know of none.
-pub fn counter() -> Option<u64> {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86_64 processor has both instructions.
-    return Some(unsafe {
-        std::arch::x86_64::_mm_lfence();
-        std::arch::x86_64::_rdtsc()
-    });
-    #[cfg(not(target_arch = "x86_64"))]
-    None
-}
 
 /// Maps a program's file.
 pub fn map_file(file: &File) -> io::Result<memmap2::Mmap> {

@@ -1,12 +1,13 @@
 //! The follower's own loop.
 
-use super::IS_32_BIT;
-use super::queue::{Message, Queue};
-use crate::sys::segment::Segment;
 use anyhow::Result;
+use byteorder::{NativeEndian, ReadBytesExt};
 use rustc_hash::FxHashMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
+use trtools_collect::Segment;
+use trtools_collect::memory::{Message, QueueWriter};
+use trtools_collect::syscalls::IS_32_BIT;
 use trtools_probe::threads::{Stat, ThreadFiles};
 use trtools_probe::{Abi, Call, Event, Kind, Options, Syscalls, Tracer, Wake, syscalls};
 use trtools_runtime::layout::*;
@@ -24,15 +25,14 @@ pub fn name(number: u32) -> String {
 /// Follows the process whose id comes on standard input, and its descendants.
 pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
     trtools_inherited::release_inherited_files(&[0, 1, 2]);
-    // Or messages about a process's tracer would call this one `exe`.
+    // Without a name, messages about a process's tracer would call this one `exe`.
     let _ = rustix::thread::set_name(c"tracex-syscalls");
-    let mut pid = [0; 4];
-    if io::stdin().read_exact(&mut pid).is_err() {
+    let Ok(pid) = io::stdin().read_u32::<NativeEndian>() else {
         return Ok(ExitCode::SUCCESS);
-    }
+    };
     let segment = Segment::open(segment)?;
     let mut scribe = Scribe {
-        queue: Queue::new(&segment)?,
+        queue: QueueWriter::new(&segment)?,
         threads: FxHashMap::default(),
         stat: ThreadFiles::new("stat"),
         has_begun: attaches,
@@ -42,7 +42,7 @@ pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
         syscalls: Syscalls::All,
         ..Options::default()
     };
-    let mut tracer = Tracer::attach(&[u32::from_ne_bytes(pid)], options)?;
+    let mut tracer = Tracer::attach(&[pid], options)?;
     let waker = tracer.waker();
     std::thread::Builder::new().spawn(move || {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -70,7 +70,7 @@ struct Followed {
 }
 
 struct Scribe<'a> {
-    queue: Queue<'a>,
+    queue: QueueWriter<'a>,
     threads: FxHashMap<u32, Followed>,
     stat: ThreadFiles,
     /// Until the command's `exec`, the calls are those of `tracex`.
@@ -116,15 +116,7 @@ impl Scribe<'_> {
         };
         let thread = self.threads.entry(tid).or_insert_with(|| {
             let name = stat.map_or(&[][..], |stat| stat.name);
-            let half = |from| {
-                u64::from_ne_bytes(std::array::from_fn(|at| *name.get(from + at).unwrap_or(&0)))
-            };
-            self.queue.send(Message {
-                kind: RECORD_THREAD_NAME,
-                thread_pointer: half(0),
-                place: half(8),
-                ..about
-            });
+            self.queue.send(about.naming_thread(name));
             Followed {
                 pid,
                 ..Followed::default()

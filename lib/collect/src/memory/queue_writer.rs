@@ -1,8 +1,10 @@
 //! Writes records to the queue on behalf of a thread that is stopped. It is the
 //! runtime's `write_to_queue`, from outside.
 
+use super::queue::PHASE;
 use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result};
+use byteorder::{ByteOrder, NativeEndian};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 use trtools_replay::monotonic_ns;
@@ -11,23 +13,45 @@ use trtools_runtime::layout::*;
 /// What a record says.
 #[derive(Clone, Copy, Default)]
 pub struct Message {
+    /// One of the `RECORD_` constants.
     pub kind: u32,
+    /// The thread's process.
     pub pid: u32,
+    /// The thread.
     pub tid: u32,
+    /// The CPU that it last ran on.
     pub cpu: u32,
+    /// For [`Event::word`].
     pub word: u32,
+    /// For [`Event::place`].
     pub place: u64,
+    /// For [`Record::thread_pointer`].
     pub thread_pointer: u64,
 }
 
+impl Message {
+    /// The message that gives the same thread this name, of which 16 bytes are kept.
+    pub fn naming_thread(self, name: &[u8]) -> Self {
+        let mut name = name.to_vec();
+        name.resize(16, 0);
+        Self {
+            kind: RECORD_THREAD_NAME,
+            thread_pointer: NativeEndian::read_u64(&name),
+            place: NativeEndian::read_u64(&name[8..]),
+            ..self
+        }
+    }
+}
+
 /// A recording, as a writer sees it.
-pub struct Queue<'a> {
+pub struct QueueWriter<'a> {
     shared: &'a Shared,
     lanes: &'a [Lane],
     options: u32,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> QueueWriter<'a> {
+    /// Opens the recording that is in `segment`.
     pub fn new(segment: &'a Segment) -> Result<Self> {
         let open = || {
             let shared: &Shared = segment.slice(0, 1)?.first()?;
@@ -52,7 +76,8 @@ impl<'a> Queue<'a> {
             0
         };
         while shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0 {
-            // The thread's next event, and its CPU's, must each take a later number.
+            // The thread's next event must come after this record, and so must the next on its
+            // CPU. A lane without an owner makes each of them write a record with a later number.
             for cpu in [thread.lane.load(SeqCst).wrapping_sub(1), message.cpu] {
                 if let Some(lane) = self.lanes.get(cpu as usize) {
                     lane.owner.store(0, SeqCst);
@@ -80,6 +105,7 @@ impl<'a> Queue<'a> {
         }
     }
 
+    /// Wakes the collector, if it sleeps.
     pub fn ring(&self) {
         if self.shared.doorbell.swap(0, SeqCst) != 0 {
             sys::futex_wake(&self.shared.doorbell);
@@ -93,8 +119,8 @@ impl<'a> Queue<'a> {
             None => (monotonic_ns(), DETAIL_NANOSECONDS),
         };
         let order = shared.sequence.load(SeqCst);
-        let record = &shared.queue[(ticket % QUEUE_RECORDS) as usize];
-        let lap = ticket & !(QUEUE_RECORDS - 1);
+        let record = &shared.queue[(ticket & PHASE) as usize];
+        let lap = ticket & !PHASE;
         let advance =
             |from, to| (record.state).compare_exchange(lap | from, lap | to, SeqCst, SeqCst);
         let taken =

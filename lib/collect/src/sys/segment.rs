@@ -114,10 +114,10 @@ impl Drop for Segment {
 }
 
 /// Has the kernel make the pages of `memory` now. Before Linux 5.14 it does nothing.
-pub fn populate<T: Plain>(memory: &T) {
-    let start = ptr::from_ref(memory).cast_mut().cast();
+pub fn populate<T: Plain>(memory: &[T]) {
+    let start = memory.as_ptr().cast_mut().cast();
     // SAFETY: the advice changes no content.
-    unsafe { libc::madvise(start, size_of::<T>(), libc::MADV_POPULATE_WRITE) };
+    unsafe { libc::madvise(start, size_of_val(memory), libc::MADV_POPULATE_WRITE) };
 }
 
 /// Copies a record out of the slots that it takes in a lane.

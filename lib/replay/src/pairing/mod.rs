@@ -13,7 +13,7 @@ mod thread;
 
 pub use context::{Image, Stamps, ThreadId, Writer};
 
-use crate::catalog::{Catalog, Shape};
+use crate::catalog::{Shape, SlotCatalog};
 use crate::store::Store;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stack::{Parked, Stack};
@@ -65,7 +65,7 @@ struct Process {
 /// The open calls of every thread.
 pub struct Replay {
     /// The functions.
-    pub catalog: Catalog,
+    pub catalog: SlotCatalog,
     /// Where the calls go.
     pub store: Store,
     /// By [`ThreadId::image`].
@@ -91,7 +91,7 @@ pub struct Replay {
 
 impl Replay {
     /// Starts with no threads.
-    pub fn new(catalog: Catalog, store: Store) -> Self {
+    pub fn new(catalog: SlotCatalog, store: Store) -> Self {
         Self {
             latest: vec![None; store.cpus()],
             catalog,
@@ -237,7 +237,7 @@ impl Replay {
 
     /// Keeps a recording that runs millions of programs in bounded memory.
     pub fn forget_old_images(&mut self) {
-        // Not sooner: a program that has had no event yet has no thread here.
+        // Many are kept, since a running program that has had no event yet looks like one that has ended.
         const KEPT: usize = 50_000;
         if self.images.len() > KEPT {
             let running: FxHashSet<u32> = self.threads().map(|id| id.image).collect();

@@ -1,9 +1,9 @@
-//! The collector's hot loop. It takes the events that need no thought, and
-//! stops at the first that does; `thread` would do the same with any of them.
+//! The collector's hot loop. It takes ordinary entries, exits and tail calls, and stops at
+//! any other event. It is only a shortcut: `thread` would pair the same events in the same way.
 
 use super::stack::{Frame, KEY_SHIFT, MAX_CHAIN, SPECIAL, Stack};
 use super::{KIND, entry_address};
-use crate::catalog::Catalog;
+use crate::catalog::SlotCatalog;
 use crate::prefetch::prefetch;
 use crate::scale::Epoch;
 use rustc_hash::FxHashSet;
@@ -16,7 +16,7 @@ const AHEAD: usize = 64;
 
 /// What the loop needs for tail calls.
 pub struct Jumps<'a> {
-    pub catalog: &'a Catalog,
+    pub catalog: &'a SlotCatalog,
     pub traced_addresses: &'a FxHashSet<u32>,
 }
 
@@ -24,7 +24,7 @@ pub struct Jumps<'a> {
 #[cold]
 fn rare() {}
 
-/// Returns how many events it took. It calls nothing, for the same reason.
+/// Returns how many events it took. It makes no calls, so that its state stays in registers.
 #[inline(never)]
 pub fn take(
     events: &[Event],
@@ -37,7 +37,7 @@ pub fn take(
     let (frames, mut open, reach) = (&mut stack.frames[..], stack.open, stack.reach << KEY_SHIFT);
     // The calls up to here began before the run, and their ends take operands.
     let earlier = open - builder.open_in_run();
-    // A call with a limit may be anywhere in a chain.
+    // A chain of tail calls may hold one with a `--slower` limit, whose end must be checked.
     let may_end_chains = stack.beginnings.is_empty();
     let mut burst = builder.burst();
     let mut call = *next_call;

@@ -246,8 +246,8 @@ impl Program {
 }
 
 /// Function N has symbol N, and every function jumps to every symbol.
-fn catalog() -> Catalog {
-    let mut catalog = Catalog::new(Selection::default(), Vec::new());
+fn catalog() -> SlotCatalog {
+    let mut catalog = SlotCatalog::new(Selection::default(), Vec::new());
     for index in 1..=FUNCTIONS {
         catalog.functions.push(Function {
             name: index.to_string(),
@@ -273,7 +273,8 @@ fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: 
         recording: 1,
         start_unix_ns: 0,
     };
-    let store = Store::new(
+    let store = Store::reporting_to(
+        Notice::print,
         Destination::check(out).unwrap(),
         header,
         CPUS as usize,
@@ -340,7 +341,7 @@ fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: 
     replay.store.finish(time.into(), 0);
 }
 
-fn read(out: &Path) -> (Vec<events::Event>, events::Catalog) {
+fn read(out: &Path) -> (Vec<events::Event>, events::SlotCatalog) {
     let recording = Recording::open(&cpu_files(out).unwrap()).unwrap();
     let mut reader = Reader::new(recording, Start::At(0), true).unwrap();
     let (mut all, mut warnings, mut more) = (Vec::new(), Vec::new(), true);

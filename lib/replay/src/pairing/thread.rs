@@ -3,7 +3,7 @@
 use super::plain;
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::{KIND, Process, STACK, Stamps, ThreadState, entry_address};
-use crate::catalog::{CAREFUL, Catalog};
+use crate::catalog::{CAREFUL, SlotCatalog};
 use crate::store::{Reason, Store};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub struct Replayer<'a> {
     pub index: usize,
     pub thread: &'a mut ThreadState,
     pub process: &'a mut Process,
-    pub catalog: &'a Catalog,
+    pub catalog: &'a SlotCatalog,
     pub store: &'a mut Store,
     pub runs: &'a mut u64,
     pub stalls: &'a VecDeque<Range<u64>>,

@@ -1,6 +1,7 @@
 //! The framing of a raw file.
 
 use anyhow::{Context, Result, bail};
+use byteorder::{ByteOrder, LittleEndian};
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -62,8 +63,7 @@ impl Blocks {
     }
 
     fn take_word(&mut self) -> io::Result<Option<u32>> {
-        let bytes = self.take(4)?.and_then(|bytes| bytes.try_into().ok());
-        Ok(bytes.map(u32::from_le_bytes))
+        Ok(self.take(4)?.as_deref().map(LittleEndian::read_u32))
     }
 
     fn take(&mut self, count: u64) -> io::Result<Option<Vec<u8>>> {

@@ -1,9 +1,10 @@
 //! Replays a raw file's entries. Here `None` means that one is malformed.
 
-use crate::catalog::Catalog;
+use crate::catalog::SlotCatalog;
 use crate::pairing::{Replay, Stamps, ThreadId, Writer};
 use crate::scale::Scale;
 use crate::store::{Store, Totals};
+use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use trtools_format::names::Table;
 use trtools_format::pattern::Selection;
@@ -59,7 +60,7 @@ fn take_change(input: &mut &[u8], from: u64) -> Option<u64> {
 impl Entries {
     pub fn new(start: &Start, store: Store) -> Self {
         Self {
-            replay: Replay::new(Catalog::new(Selection::default(), Vec::new()), store),
+            replay: Replay::new(SlotCatalog::new(Selection::default(), Vec::new()), store),
             scale: Scale::nanoseconds(start.monotonic_ns),
             corrections: FxHashMap::default(),
             modules: Vec::new(),
@@ -137,8 +138,7 @@ impl Entries {
     fn add_module(&mut self, path: &[u8], numbered: &[u8]) -> Option<()> {
         let path = String::from_utf8_lossy(path);
         let answer = self.replay.catalog.add_chosen(numbered, &path).ok()?;
-        let word =
-            |table: &[u8], slot| Some(u32::from_le_bytes(*table.get(slot..)?.first_chunk()?));
+        let word = |table: &[u8], slot| table.get(slot..slot + 4).map(LittleEndian::read_u32);
         for function in Table::parse(numbered).ok()?.functions {
             let jumps = function.tail_calls.iter().map(|&(_, slot)| slot);
             for slot in jumps.chain([function.slot]) {

@@ -5,7 +5,7 @@ mod entries;
 
 pub use blocks::is_raw;
 
-use crate::store::{Destination, Store};
+use crate::store::{Destination, Notice, Store};
 use anyhow::{Context, Result, ensure};
 use blocks::{Block, Blocks};
 use entries::{Entries, Start};
@@ -42,7 +42,10 @@ fn convert(path: &Path, destination: Destination) -> Result<()> {
         recording: start.random,
         start_unix_ns: start.unix_ns,
     };
-    let mut entries = Entries::new(&start, Store::new(destination, header, CPUS, None)?);
+    let mut entries = Entries::new(
+        &start,
+        Store::reporting_to(Notice::print, destination, header, CPUS, None)?,
+    );
     while !entries.has_ended {
         let problem = match blocks.next().with_context(unreadable)? {
             Block::Sound(bytes) if entries.take_all(&bytes).is_some() => continue,

@@ -1,6 +1,6 @@
 //! The `OUT.cpu<n>` files.
 
-use super::Chunk;
+use super::{Chunk, Listener, Notice};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -178,11 +178,13 @@ pub(super) struct Files {
     /// After one failure nothing more is written, so the files end at about one time.
     failed: bool,
     totals: Totals,
+    listener: Listener,
 }
 
 impl Files {
-    pub(super) fn new(destination: Destination, header: FileHeader) -> Self {
+    pub(super) fn new(destination: Destination, header: FileHeader, listener: Listener) -> Self {
         Self {
+            listener,
             destination,
             header,
             open: BTreeMap::new(),
@@ -228,11 +230,7 @@ impl Files {
         };
         self.failed = true;
         let path = self.destination.file(cpu);
-        trtools_cli::note(format_args!(
-            "cannot write {}: {error}; the trace ends here, and later events count as lost. \
-             Make room, or enable fewer functions",
-            path.display()
-        ));
+        (self.listener)(Notice::CannotWrite(&path, &error));
         // A torn chunk, or a file without a header, would only draw warnings.
         match self.open.get(&cpu) {
             Some((_, 0)) if path.is_file() => drop(fs::remove_file(path)),
@@ -245,7 +243,7 @@ impl Files {
         let (file, length) = match self.open.entry(cpu) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                // Not sooner: the command has started by now, and keeps its own limit.
+                // Raised only now, so that the command, which has started, does not inherit the higher limit.
                 trtools_cli::allow_open_files();
                 new.insert((File::create(self.destination.file(cpu))?, 0))
             }

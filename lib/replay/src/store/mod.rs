@@ -1,9 +1,11 @@
 //! Where finished chunks go: to the files, or to a ring that keeps the newest.
 
 mod files;
+mod notice;
 mod ring;
 
 pub use files::{Destination, Totals};
+pub use notice::{Listener, Notice};
 
 use files::Files;
 use ring::Ring;
@@ -85,6 +87,7 @@ pub struct Store {
     header: FileHeader,
     files: Files,
     ring: Option<Ring>,
+    listener: Listener,
     /// Called before a chunk is compressed and written, which takes a while. With
     /// [`Self::while_packing`], it is called only once the writing is next.
     pub before_packing: Option<Box<dyn Fn()>>,
@@ -93,8 +96,20 @@ pub struct Store {
 }
 
 impl Store {
-    /// A store for `cpus` CPUs. No file is touched until there is something to write.
+    /// A store whose notices are printed.
+    #[deprecated(note = "use `Store::reporting_to`, with `Notice::print`")]
     pub fn new(
+        destination: Destination,
+        header: FileHeader,
+        cpus: usize,
+        ring: Option<RingSize>,
+    ) -> std::io::Result<Self> {
+        Self::reporting_to(Notice::print, destination, header, cpus, ring)
+    }
+
+    /// A store for `cpus` CPUs. No file is touched until there is something to write.
+    pub fn reporting_to(
+        listener: Listener,
         destination: Destination,
         header: FileHeader,
         cpus: usize,
@@ -104,7 +119,8 @@ impl Store {
             builders: std::iter::repeat_with(|| None).take(cpus).collect(),
             packer: Packer::new()?,
             effort: Effort::Full,
-            files: Files::new(destination.clone(), header.clone()),
+            files: Files::new(destination.clone(), header.clone(), listener),
+            listener,
             destination,
             header,
             ring: ring.map(Ring::new),
@@ -220,18 +236,15 @@ impl Store {
         let Some(ring) = &mut self.ring else { return };
         for (number, reason) in ring.take_requests() {
             let destination = self.destination.snapshot(number);
-            let name = destination.to_string();
-            let mut files = Files::new(destination, self.header.clone());
+            let mut files = Files::new(destination.clone(), self.header.clone(), self.listener);
             ring.chunks().for_each(|chunk| files.write(chunk));
-            let totals = files.finish(now);
-            trtools_cli::note(format_args!(
-                "{reason}: saved {} events as {name}",
-                totals.events
-            ));
+            (self.listener)(Notice::Saved {
+                reason: &reason,
+                events: files.finish(now).events,
+                destination: &destination,
+            });
             if matches!(reason, Reason::Slow { began, .. } if began <= ring.forgotten_until()) {
-                trtools_cli::warn(
-                    "that call began before the oldest event in the ring; raise --ring",
-                );
+                (self.listener)(Notice::CallTooOld);
             }
         }
         ring.trim();

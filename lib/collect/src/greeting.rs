@@ -1,0 +1,95 @@
+//! Answers a module that introduces itself: it sends its table of names, and waits
+//! for the slots to be filled in and for its bit vector.
+
+use crate::memory::text_of_name;
+use crate::sys::{self, segment::Segment};
+use anyhow::{Context, Result, ensure};
+use byteorder::{ByteOrder, NativeEndian};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use trtools_format::names::HIDES_CHILDREN;
+use trtools_procfs as procfs;
+use trtools_replay::catalog::SlotCatalog;
+use trtools_runtime::layout::*;
+
+const CUT_SHORT: &str = "its introduction is cut short";
+
+/// What a module's introduction told of its process.
+pub struct Newcomer {
+    /// The kernel's name for the process.
+    pub name: String,
+    /// Its id, as this process sees it.
+    pub pid: u32,
+    /// The traits in the module's table of names.
+    pub traits: u32,
+}
+
+/// Answers the module whose introduction is in `segment`, and lets it go on.
+pub fn greet(segment: u32, cookie: u32, catalog: &mut SlotCatalog) -> Result<Newcomer> {
+    let segment =
+        Segment::open(segment).context("it could not share its names; check `ipcs -l`")?;
+    let hello: &Hello = &segment.slice(0, 1).context(CUT_SHORT)?[0];
+    ensure!(
+        hello.cookie.load(SeqCst) == cookie,
+        "its introduction is damaged"
+    );
+    let result = fill_in(&segment, hello, catalog);
+    let answer = match result {
+        Ok(_) => ANSWER_TRACE,
+        Err(_) => ANSWER_IGNORE,
+    };
+    hello.answer.store(answer, SeqCst);
+    sys::futex_wake(&hello.answer);
+    result
+}
+
+/// What a module with these traits is told to beware of.
+pub fn cautions(traits: u32) -> u32 {
+    if traits & HIDES_CHILDREN != 0 {
+        CAUTION_HIDDEN_CHILDREN
+    } else {
+        0
+    }
+}
+
+fn fill_in(segment: &Segment, hello: &Hello, catalog: &mut SlotCatalog) -> Result<Newcomer> {
+    let table_words = hello.table_bytes.load(SeqCst) as usize / 4;
+    let words: &[AtomicU32] = segment
+        .slice(size_of::<Hello>(), table_words + MASK_BYTES / 4)
+        .context(CUT_SHORT)?;
+    let pid = segment.status()?.creator;
+    let (table, mask) = words.split_at(table_words);
+    let answer = catalog.add(copy_out(table), || path_of_module(pid, segment, hello))?;
+    copy_in(table, &answer.table);
+    copy_in(mask, &answer.mask);
+    hello.mask_bytes.store(answer.mask.len() as u32, SeqCst);
+    hello.cautions.store(cautions(answer.traits), SeqCst);
+    Ok(Newcomer {
+        name: text_of_name(&copy_out(&hello.name)).into_owned(),
+        pid,
+        traits: answer.traits,
+    })
+}
+
+fn path_of_module(pid: u32, segment: &Segment, hello: &Hello) -> String {
+    // An emulator shifts all of a 32-bit program's addresses, as it did this segment's.
+    let shift = match hello.narrow_place.load(SeqCst) {
+        0 => None,
+        place => procfs::segment_start(pid, segment.id())
+            .and_then(|start| start.checked_sub(place.into())),
+    };
+    let address = hello.address.load(SeqCst).wrapping_add(shift.unwrap_or(0));
+    let path = procfs::file_at(pid, address).unwrap_or_default();
+    path.to_string_lossy().into_owned()
+}
+
+fn copy_out(words: &[AtomicU32]) -> Vec<u8> {
+    let bytes = |word: &AtomicU32| word.load(Relaxed).to_ne_bytes();
+    words.iter().flat_map(bytes).collect()
+}
+
+fn copy_in(words: &[AtomicU32], bytes: &[u8]) {
+    for (word, new) in words.iter().zip(bytes.chunks_exact(4)) {
+        word.store(NativeEndian::read_u32(new), Relaxed);
+    }
+}

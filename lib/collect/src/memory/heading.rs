@@ -1,0 +1,72 @@
+//! Private copies of what a writer says about itself.
+
+use byteorder::{ByteOrder, NativeEndian};
+use std::borrow::Cow;
+use std::sync::atomic::Ordering::Relaxed;
+use trtools_replay::pairing::{ThreadId, Writer};
+use trtools_runtime::layout::kernel::{DETAIL_ENDED, NAME_BYTES};
+use trtools_runtime::layout::*;
+
+/// A record without its event, copied out of shared memory.
+#[derive(Clone, Copy)]
+pub struct Heading {
+    /// One of the `RECORD_` constants.
+    pub kind: u32,
+    /// Who wrote it.
+    pub writer: Writer,
+    /// How many events its thread dropped just before it.
+    pub lost: u32,
+    /// Its number in the sequence that all records share.
+    pub(crate) order: u32,
+    /// The whole stamp of its event.
+    pub(crate) stamp: u64,
+    details: u32,
+}
+
+impl Heading {
+    pub(super) fn read(record: &Record) -> Self {
+        let details = record.details.load(Relaxed);
+        let (high, low) = (record.epoch.load(Relaxed), record.event.time.load(Relaxed));
+        Self {
+            kind: record.kind.load(Relaxed),
+            writer: Writer {
+                id: ThreadId {
+                    image: record.image.load(Relaxed),
+                    pid: record.pid.load(Relaxed),
+                    tid: record.tid.load(Relaxed),
+                },
+                cpu: details & DETAIL_CPU,
+                thread_pointer: record.thread_pointer.load(Relaxed),
+                resumes: details >> DETAIL_RESUMES_SHIFT,
+            },
+            lost: record.lost.load(Relaxed),
+            order: record.order.load(Relaxed),
+            stamp: u64::from(high) << 32 | u64::from(low),
+            details,
+        }
+    }
+
+    /// Whether its stamps are from `CLOCK_MONOTONIC`, and not from the cycle counter.
+    pub(crate) fn is_monotonic(&self) -> bool {
+        self.details & DETAIL_NANOSECONDS != 0
+    }
+
+    /// Whether a kernel says that the task has ended.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.details & DETAIL_ENDED != 0
+    }
+}
+
+/// The bytes of the slot in which a kernel has written a task's name.
+pub fn name_in_slot(slot: &Event) -> [u8; NAME_BYTES] {
+    let mut name = [0; NAME_BYTES];
+    NativeEndian::write_u64(&mut name, slot.place.load(Relaxed));
+    let rest = [slot.time.load(Relaxed), slot.word.load(Relaxed)];
+    NativeEndian::write_u32_into(&rest, &mut name[size_of::<u64>()..]);
+    name
+}
+
+/// The name of a thread or process, which ends at a NUL if it is short.
+pub fn text_of_name(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+}
