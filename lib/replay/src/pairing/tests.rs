@@ -3,7 +3,7 @@
 use super::*;
 use crate::catalog::TailCall;
 use crate::scale::Scale;
-use crate::store::Destination;
+use crate::store::{Destination, Notice};
 use fastrand::Rng;
 use std::path::Path;
 use trtools_format::events::{self, Kind, Source};
@@ -341,7 +341,7 @@ fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: 
     replay.store.finish(time.into(), 0);
 }
 
-fn read(out: &Path) -> (Vec<events::Event>, events::SlotCatalog) {
+fn read(out: &Path) -> (Vec<events::Event>, events::Catalog) {
     let recording = Recording::open(&cpu_files(out).unwrap()).unwrap();
     let mut reader = Reader::new(recording, Start::At(0), true).unwrap();
     let (mut all, mut warnings, mut more) = (Vec::new(), Vec::new(), true);
