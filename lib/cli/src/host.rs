@@ -6,8 +6,7 @@ use std::process::ExitCode;
 pub fn refuse_host(tool: &'static str) -> ExitCode {
     crate::run(tool, || {
         anyhow::bail!(
-            "this command needs x86_64, and this machine is {}; \
-             record on x86_64 or with trcollect, and read the trace here",
+            "this command needs x86_64, and this machine is {}",
             std::env::consts::ARCH
         )
     })
