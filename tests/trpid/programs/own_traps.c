@@ -27,8 +27,14 @@ static void on_trap(int number) {
 
 static void on_user(int number) { work_with(number == SIGUSR1, on_trap); }
 
+/* While one thread is stopped at a probe, another may see SIGTRAP's default action. So the
+   two take turns, and wait without calling anything. */
+static _Atomic int is_threads_turn;
+
 static void *in_thread(void *unused) {
+  while (!is_threads_turn) continue;
   work_with(1, on_trap);
+  is_threads_turn = 0;
   return unused;
 }
 
@@ -53,6 +59,8 @@ int main(void) {
   pthread_t thread;
   sigprocmask(SIG_BLOCK, &trap, 0);
   pthread_create(&thread, 0, in_thread, 0);
+  is_threads_turn = 1;
+  while (is_threads_turn) continue;
   pthread_join(thread, 0);
   raise(SIGTRAP);
   work_with(1, on_trap);
