@@ -149,3 +149,22 @@ impl<'a> Image<'a> {
         Ok(moved.map(|(name, _)| format!("it has {name} at another address")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symbol_map_is_a_kernel_but_a_script_or_a_program_is_not() {
+        let holds_kernel = |text: &str| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, text).unwrap();
+            is_kernel(file.path())
+        };
+        assert!(holds_kernel("\nffffffff81000000 T _text\n"));
+        assert!(!holds_kernel("#!/bin/sh\n"));
+        // This is also a line of nm's, in POSIX's layout.
+        assert!(!holds_kernel("echo a 1\n"));
+        assert!(!is_kernel(&std::env::current_exe().unwrap()));
+    }
+}
