@@ -50,12 +50,16 @@ static inline u64 swap64_if_needed(u64 value)
 	return is_swapped() ? (u64)swap_bytes(value) << 32 | swap_bytes(value >> 32) : value;
 }
 
-static inline void add_shared(u32 *place, u32 amount)
+/* Adds to a word of shared memory, and returns what it was. */
+static inline u32 add_shared(u32 *place, u32 amount)
 {
+	if (!is_swapped())
+		return ADD(*place, amount);
 	u32 old;
 	do
 		old = LOAD(*place);
 	while (!COMPARE_SWAP(*place, old, swap_if_needed(swap_if_needed(old) + amount), SEQ_CST));
+	return swap_if_needed(old);
 }
 
 enum {

@@ -1,13 +1,14 @@
 
 /* What the assembly hooks and trtools.h call. */
 
-static void send(struct process *process, u32 kind, u32 value)
+static void send(struct process *process, u32 kind, u32 value, u64 waiting_since)
 {
 	struct record record;
 	record.kind = kind;
 	record.event.word = value;
-	record.event.place = 0;
-	write_record(process, &record);
+	/* The runtime of release 0.1.0 leaves 0 here. */
+	record.event.place = REVISION;
+	write_record(process, &record, waiting_since);
 	wake_collector(process->shared, 1);
 }
 
@@ -20,7 +21,7 @@ __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word co
 	record.kind = RECORD_EVENT;
 	record.event.word = what;
 	record.event.place = (stack & ((1ULL << STACK_BITS) - 1)) | (u64)code << STACK_BITS;
-	write_record(process, &record);
+	write_record(process, &record, 0);
 }
 
 /*
@@ -73,7 +74,7 @@ PER_MODULE void _trpause(void)
 	} else if (!EXCHANGE(process->paused, 1)) {
 		update_hot_page(process);
 		if (recorded)
-			send(process, RECORD_PAUSE, 0);
+			send(process, RECORD_PAUSE, 0, 0);
 	}
 }
 
@@ -92,5 +93,5 @@ PER_MODULE void _trsnapshot(void)
 {
 	struct process *process = current_process();
 	if (process)
-		send(process, RECORD_SNAPSHOT, 0);
+		send(process, RECORD_SNAPSHOT, 0, 0);
 }

@@ -1,7 +1,17 @@
 
 /* Joining and leaving a recording. */
 
-/* The state that all modules of a process share. The first to join makes it; it is never freed. */
+/* One of the segments that a recording's extension names. */
+struct mapping {
+	u32 cookie; /* The cookie of the recording whose segment is mapped; 0 for none. */
+	char *start; /* Once the recording is over, this points to pages of zeros. */
+	word bytes, reserved; /* The segment's size, and that of the largest that has been here. */
+};
+
+/*
+ * The state that all modules of a process share. The first to join makes it; it is never freed.
+ * That module may be from release 0.1.0, so fields are only ever added at the end.
+ */
 struct process {
 	u32 image, check; /* Another module recognises the structure by these. */
 	u32 lock;
@@ -13,6 +23,10 @@ struct process {
 	u32 must_ask_ids; /* Set if only a system call can tell which thread is running. */
 	u32 emulated; /* Set if the program runs under an emulator such as qemu-user. */
 	u32 paused, resumes;
+	u32 extended_cookie; /* The cookie of the recording that the rest is about. */
+	u32 has_extension, never_waits, only_pid, spill_records;
+	word lane_bytes;
+	struct mapping pool, flight;
 };
 
 __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
@@ -20,8 +34,11 @@ extern char __start_trtools_names[] __attribute__((visibility("hidden")));
 extern char __stop_trtools_names[] __attribute__((visibility("hidden")));
 
 PER_MODULE u32 _trmask[MASK_BYTES / 4];
-PER_MODULE struct module _trmodule = {.magic = MAGIC, .layout = LAYOUT};
+PER_MODULE struct module _trmodule = {.magic = MAGIC, .layout = REVISION};
 PER_MODULE struct process *_trprocess;
+/* What the hooks read. It is never 0 once they can run, which saves them a test. */
+PER_MODULE const struct hot *_trhot;
+static const u64 no_fast_path = 0;
 PER_MODULE u32 _trimage, _trlock;
 PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
 PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
@@ -186,6 +203,58 @@ static struct shared *open_recording(u32 segment, u32 cookie)
 	return 0;
 }
 
+/* Threads may still be in hooks that use the memory, so it is replaced and not unmapped. */
+static void clear_mapping(struct mapping *mapping)
+{
+	if (EXCHANGE(mapping->cookie, 0))
+		map_zeros(mapping->start, mapping->reserved);
+}
+
+static int map_segment(struct mapping *mapping, u32 cookie, u32 segment, u64 bytes)
+{
+	char *start = bytes != (word)bytes ? 0 : attach_segment(segment, bytes <= mapping->reserved ? mapping->start : 0);
+	if (!start)
+		return 0;
+	system_call(SYS_madvise, (word)start, bytes, MADV_DONTDUMP, 0, 0);
+	mapping->reserved = start == mapping->start ? mapping->reserved : bytes;
+	mapping->start = start;
+	mapping->bytes = bytes;
+	STORE(mapping->cookie, cookie);
+	return 1;
+}
+
+/* Maps the segments that the recording's extension names. Without them, the queue serves. */
+static void map_extension(struct process *process)
+{
+	struct extension *extension = (struct extension *)((char *)process->shared + EXTENSION_AT);
+	clear_mapping(&process->pool);
+	clear_mapping(&process->flight);
+	u32 cookie = process->extended_cookie = process->cookie;
+	process->has_extension = swap_if_needed(extension->revision) == REVISION;
+	process->only_pid = process->has_extension ? swap_if_needed(extension->only_pid) : 0;
+	u32 spill_records = process->has_extension ? swap_if_needed(extension->spill_records) : 0;
+	process->never_waits = spill_records != 0;
+	int is_mapped = 1;
+	if (spill_records) {
+		process->spill_records = spill_records;
+		is_mapped = map_segment(&process->flight, cookie, swap_if_needed(extension->flight_segment),
+					sizeof(struct flight) + (u64)spill_records * sizeof(struct record));
+	}
+	u32 buffers = extension->lane_buffers;
+	if (HAS_LANES && process->has_extension && is_mapped && buffers && process->rseq_offset) {
+		process->lane_bytes = (word)buffers * BUFFER_BYTES;
+		is_mapped = map_segment(&process->pool, cookie, extension->pool_segment, process->cpus * process->lane_bytes);
+	}
+	if (!is_mapped)
+		STORE(extension->unmapped, swap_if_needed(ask_kernel(SYS_getpid)));
+}
+
+/* Whether --no-children leaves this process out. */
+static int is_left_out(struct process *process, u32 pid)
+{
+	return process->only_pid && pid != process->only_pid;
+}
+
 /*
  * Makes `shared` the process's recording. Threads may still be in hooks that use an earlier
  * recording, so the new one is mapped over it, at the same address.
@@ -201,6 +270,8 @@ static int map_recording(struct process *process, struct shared *shared, u32 seg
 		system_call(SYS_madvise, (word)process->shared, segment_bytes(process->cpus),
 			    MADV_DONTDUMP, 0, 0);
 	}
+	if (process->cookie == cookie && process->extended_cookie != cookie)
+		map_extension(process);
 	unlock(&process->lock, &before);
 	return process->cookie == cookie;
 }
@@ -228,6 +299,7 @@ OUT_OF_LINE static struct process *join(void)
 			process->paused |= EXCHANGE(_trpaused, 0);
 			process->must_ask_ids |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
 			update_hot_page(process);
+			STORE(_trhot, process->hot);
 			STORE(WORD(_trmodule.hot), (word)process->hot);
 		} else {
 			switch_off();
@@ -240,19 +312,21 @@ OUT_OF_LINE static struct process *join(void)
 	return joined;
 }
 
-/* Stops this module's tracing and unmaps the segment, once the collector has finished or died. */
+/* Stops this module's tracing and unmaps the segments, if the recording is over or is not for this process. */
 OUT_OF_LINE static void leave(struct process *process)
 {
 	struct signals before, blocked;
 	lock(&_trlock, &before);
 	lock(&process->lock, &blocked);
-	if (!is_recording(process->shared)) {
+	if (!is_recording(process->shared) || (process->hot->pid && is_left_out(process, process->hot->pid))) {
 		/* If `hot` is 0, tracex -p has already set the module up for a new recording. */
 		if (_trmodule.hot)
 			switch_off();
 		if (process->cookie)
 			map_zeros(process->shared, segment_bytes(process->cpus));
-		process->cookie = 0;
+		clear_mapping(&process->pool);
+		clear_mapping(&process->flight);
+		process->cookie = process->extended_cookie = 0;
 	}
 	unlock(&process->lock, &blocked);
 	unlock(&_trlock, &before);
@@ -271,5 +345,9 @@ static struct process *current_process(void)
 	}
 	if (!LOAD(process->hot->pid))
 		update_hot_page(process);
+	if (is_left_out(process, process->hot->pid)) {
+		leave(process);
+		return 0;
+	}
 	return process;
 }

@@ -39,6 +39,7 @@ static u32 take_number(const char **text)
 /* Sends the collector the table of names, and waits for the filled-in slots and the bit vector. */
 static void introduce(struct process *process)
 {
+	u64 began = exact_time(process->shared);
 	word table_bytes = __stop_trtools_names - __start_trtools_names;
 	word bytes = sizeof(struct hello) + table_bytes + MASK_BYTES;
 	long segment = system_call(SYS_shmget, 0, bytes, SHM_NORESERVE | 0600, 0, 0);
@@ -46,7 +47,7 @@ static void introduce(struct process *process)
 	if (segment >= 0)
 		system_call(SYS_shmctl, segment, IPC_RMID, 0, 0, 0);
 	if (!hello) {
-		send(process, RECORD_HELLO, -1); /* The collector reports the failure. */
+		send(process, RECORD_HELLO, -1, 0); /* The collector reports the failure. */
 		return;
 	}
 	char *table = (char *)(hello + 1);
@@ -60,7 +61,7 @@ static void introduce(struct process *process)
 	 * A collector that can't open the segment never answers, so also stop once it has
 	 * read the message.
 	 */
-	send(process, RECORD_HELLO, segment);
+	send(process, RECORD_HELLO, segment, 0);
 	struct shared *shared = process->shared;
 	u32 sent = swap_if_needed(LOAD(shared->queue_head));
 	while (!LOAD(hello->answer) && is_recording(shared) &&
@@ -77,6 +78,8 @@ static void introduce(struct process *process)
 		copy_words(_trmask, table + table_bytes, _trmodule.mask_bytes);
 	}
 	detach_segment(hello);
+	if (process->has_extension)
+		send(process, RECORD_WAIT, 0, began);
 }
 
 /*
@@ -119,6 +122,7 @@ static void start(void)
 	u32 image = 0;
 	for (int i = 0; random && i < 16; i++)
 		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
+	_trhot = _trhot ? _trhot : (const struct hot *)&no_fast_path;
 	_trimage = image;
 	_trfirst_stack = (word)random;
 	find_clock();

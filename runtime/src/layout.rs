@@ -4,6 +4,7 @@
 //! A recording is a System V segment: a [`Shared`], then a [`Lane`] for each CPU.
 //! Threads append to their CPU's lane in restartable sequences. Those that
 //! can't, and messages to the collector, use the one [`Shared::queue`].
+//! That is all that programs from release 0.1.0 use, so it never changes; [`pool`] has what later ones add.
 //! Either side may die or scribble at any time, so every field is atomic.
 
 use std::mem::offset_of;
@@ -106,7 +107,7 @@ pub const VARIABLE: &str = "TRTOOLS_RECORDING";
 layout! {
     /// Begins a [`Shared`] and a [`Module`].
     const MAGIC: u32 = u32::from_le_bytes(*b"trrt");
-    /// Changes whenever anything in this file does, except [`Shared`]'s first four words.
+    /// The version of this file's structures. Any other would begin [`Shared`] with the same four words.
     const LAYOUT: u32 = 1;
     /// The size of a module's bit vector.
     const MASK_BYTES: usize = (trtools_format::ordfile::MAX_ORDINAL as usize + 1) / 8;
@@ -223,7 +224,7 @@ layout! {
         thread_pointer: AtomicU64,
         /// See the `DETAIL_` constants.
         details: AtomicU32,
-        /// Unused.
+        /// See [`pool::DETAIL_CHAINED`].
         spare: AtomicU32,
         /// The event.
         event: Event,
@@ -380,3 +381,4 @@ layout! {
 }
 
 pub mod kernel;
+pub mod pool;

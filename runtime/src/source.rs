@@ -34,10 +34,14 @@ const ARCHS: [Arch; 2] = [
 ];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 6] = [
+const PORTABLE: [&str; 10] = [
     include_str!("../c/base.c"),
     include_str!("../c/clock.c"),
     include_str!("../c/process.c"),
+    include_str!("../c/writer.c"),
+    include_str!("../c/lane.c"),
+    include_str!("../c/queue.c"),
+    include_str!("../c/flight.c"),
     include_str!("../c/write.c"),
     include_str!("../c/hooks.c"),
     include_str!("../c/start.c"),
@@ -54,10 +58,11 @@ pub fn source() -> String {
     let mut c = format!("/* The trtools runtime. MIT OR Apache-2.0. */\n{TYPES}");
     c += &format!("#define VARIABLE \"{}=\"\n", layout::VARIABLE);
     c += &layout::in_c();
+    c += &layout::pool::in_c();
     c += "#if 0\n";
     for arch in ARCHS {
         c += &format!("#elif {}\n{}__asm__(\n", arch.condition, arch.header);
-        for line in (layout::in_assembly() + arch.hooks).lines() {
+        for line in (layout::in_assembly() + &layout::pool::in_assembly() + arch.hooks).lines() {
             let code = line.split('#').next().unwrap_or_default().trim();
             if !code.is_empty() {
                 c += &format!(

@@ -14,7 +14,8 @@ use trtools_collect::Segment;
 use trtools_collect::cautions;
 use trtools_procfs::{self as procfs, status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::SlotCatalog;
-use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, MAGIC, MASK_BYTES, Module, Shared};
+use trtools_runtime::layout::pool::REVISION;
+use trtools_runtime::layout::{COLLECTOR_ALIVE, LAYOUT, Lane, MAGIC, MASK_BYTES, Module, Shared};
 
 /// The most that is searched of a module's data, or taken as its table.
 const MAX_BYTES: u64 = 1 << 30;
@@ -80,6 +81,11 @@ impl Target {
         Ok(target)
     }
 
+    /// Its id in its own PID namespace.
+    pub fn own_pid(&self) -> u32 {
+        status_numbers(self.pid, "NSpid").pop().unwrap_or(self.pid)
+    }
+
     /// The user that it runs as.
     pub fn uid(&self) -> Result<u32> {
         const EFFECTIVE: usize = 1;
@@ -95,7 +101,7 @@ impl Target {
         let _hold = Hold::take(self)?;
         let mut answers = Vec::new();
         for (module, path) in self.new_modules()? {
-            self.check_free(module)?;
+            self.check_free(module, recording)?;
             self.disable_module(module)?;
             let table = self.read_address(module, offset_of!(Module, table))?;
             let end = self.read_address(module, offset_of!(Module, table_end))?;
@@ -161,10 +167,14 @@ impl Target {
             .write_all_at(&vec![0; bytes.min(MASK_BYTES)], mask)
     }
 
-    fn check_free(&self, module: u64) -> Result<()> {
+    fn check_free(&self, module: u64, recording: Recording) -> Result<()> {
         let pid = self.pid;
+        let layout = self.read_word(module, offset_of!(Module, layout))?;
+        if layout == LAYOUT {
+            recording.note_old_runtime(pid);
+        }
         ensure!(
-            self.read_word(module, offset_of!(Module, layout))? == LAYOUT,
+            matches!(layout, LAYOUT | REVISION),
             "another release of trtools built process {pid}; rebuild it"
         );
         let cookie = self.read_word(module, offset_of!(Module, cookie))?;
@@ -173,12 +183,23 @@ impl Target {
             && let Ok(segment) = Segment::open(segment)
             && let Some([shared]) = segment.slice::<Shared>(0, 1)
             && shared.cookie.load(SeqCst) == cookie
-            && let collector @ 1.. = shared.collector.load(SeqCst) & COLLECTOR_ALIVE
         {
-            if collector == std::process::id() {
-                return Ok(());
+            match shared.collector.load(SeqCst) & COLLECTOR_ALIVE {
+                // Its recorder was killed. A thread that still owns a lane there would go on writing to it.
+                0 => {
+                    let cpus = shared.cpus.load(SeqCst) as usize;
+                    for lane in segment
+                        .slice::<Lane>(size_of::<Shared>(), cpus)
+                        .unwrap_or_default()
+                    {
+                        lane.owner.store(0, SeqCst);
+                    }
+                }
+                collector if collector == std::process::id() => {}
+                collector => bail!(
+                    "process {pid} is being recorded by tracex {collector}; stop that one first"
+                ),
             }
-            bail!("process {pid} is being recorded by tracex {collector}; stop that one first");
         }
         Ok(())
     }

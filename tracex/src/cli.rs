@@ -59,6 +59,9 @@ struct Arguments {
     /// Go on until the processes that outlive CMD have ended too
     #[arg(long)]
     wait_all: bool,
+    /// Record only CMD's or PID's own process
+    #[arg(long, conflicts_with = "wait_all")]
+    no_children: bool,
     /// Record the running kernel, whose vmlinux, bzImage or System.map this is
     #[arg(long, value_name = "FILE", conflicts_with = "pid")]
     kernel: Option<PathBuf>,
@@ -170,6 +173,8 @@ pub struct Settings {
     pub slower: Vec<(String, u64)>,
     /// Where times come from.
     pub clock: ClockChoice,
+    /// Whether to leave out every other process.
+    pub no_children: bool,
     /// Whether to record system calls too.
     pub syscalls: bool,
 }
@@ -225,6 +230,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
                 "--syscalls and --clock coarse are for programs; leave them out for a kernel",
             ));
         }
+        (_, Some(_)) if arguments.no_children => {
+            return Err(usage(
+                "--no-children is for programs; for a kernel, see --only-cmd",
+            ));
+        }
         (_, Some(file)) => Subject::Kernel(kernel::Subject {
             file,
             words,
@@ -256,6 +266,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         }),
         slower: arguments.slower,
         clock: arguments.clock,
+        no_children: arguments.no_children,
         syscalls: arguments.syscalls,
     })
 }

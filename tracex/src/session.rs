@@ -16,12 +16,11 @@ use trtools_collect::Recording;
 use trtools_collect::clock::Origin;
 use trtools_collect::survivors;
 use trtools_collect::syscalls::Syscalls;
-use trtools_collect::{Collector, Outcome};
+use trtools_collect::{Collector, Outcome, Output, Plan, Waits};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
-use trtools_replay::pairing::Image;
 use trtools_replay::store::{Destination, Notice, Store, Totals};
 use trtools_runtime::layout::OPTION_DROP;
 
@@ -57,6 +56,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
         checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
+        report_waits(&outcome.waits);
         report(&outcome.totals, &destination);
     };
     match &settings.subject {
@@ -81,6 +81,7 @@ struct Session {
     catalog: SlotCatalog,
     store: Store,
     follower: Option<Follower>,
+    no_children: bool,
 }
 
 impl Session {
@@ -89,7 +90,12 @@ impl Session {
         let origin = Origin::now(settings.clock != ClockChoice::Monotonic);
         let is_coarse = settings.clock == ClockChoice::Coarse && can_be_coarse(&origin);
         let options = origin.option() | if settings.drop { OPTION_DROP } else { 0 };
-        let (recording, header) = (Recording::open(options)?, origin.header(is_coarse));
+        let recording = Recording::open(Plan {
+            options,
+            is_coarse,
+            ring_events: None,
+        })?;
+        let header = origin.header(is_coarse);
         Ok(Self {
             store: Store::reporting_to(
                 Notice::print,
@@ -106,6 +112,7 @@ impl Session {
                     )
                 })
                 .transpose()?,
+            no_children: settings.no_children,
             supervisor,
             recording,
             origin,
@@ -120,10 +127,13 @@ impl Session {
         wait_all: bool,
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
-        let recording = self.recording;
         let tracer = self.follower.as_ref().map(Follower::id);
-        let held = (self.supervisor.hold(words, Some(recording), tracer))
+        let held = (self.supervisor.hold(words, Some(self.recording), tracer))
             .context("cannot start a process")?;
+        if self.no_children {
+            self.recording.keep_only(held.id());
+        }
+        let recording = self.recording;
         if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(held.id())) {
             bail!("cannot follow system calls, so the command was not run; try without --syscalls");
         }
@@ -139,7 +149,7 @@ impl Session {
             recording,
             &self.origin,
             self.catalog,
-            self.store,
+            Output::Lossless(Box::new(self.store)),
             Syscalls::new(syscalls::name),
         );
         let status = loop {
@@ -160,10 +170,12 @@ impl Session {
     }
 
     fn attach(mut self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
-        let recording = self.recording;
         let mut target = Target::open(pid)?;
+        if self.no_children {
+            self.recording.keep_only(target.own_pid());
+        }
+        let recording = self.recording;
         recording
-            .segment
             .give_to(target.uid()?)
             .context("cannot share memory with the process")?;
         let news = self
@@ -173,26 +185,22 @@ impl Session {
             recording,
             &self.origin,
             self.catalog,
-            self.store,
+            Output::Lossless(Box::new(self.store)),
             Syscalls::new(syscalls::name),
         );
         let name = procfs::name_if_running(pid).unwrap_or_default();
-        collector.replay().unknown_image = Image {
-            name: name.as_str().into(),
-            ..Image::default()
-        };
+        collector.attached_image().name = name.as_str().into();
         let enable = |target: &mut Target, collector: &mut Collector| -> Result<()> {
-            let replay = collector.replay();
-            let traits = target.enable(recording, &mut replay.catalog)?;
-            replay.unknown_image.switches_stacks |= traits & SWITCHES_STACKS != 0;
+            let traits = target.enable(recording, collector.catalog())?;
+            collector.attached_image().switches_stacks |= traits & SWITCHES_STACKS != 0;
             Ok(())
         };
         if let Err(error) = enable(&mut target, &mut collector) {
             target.disable(recording);
             return Err(error.context(format!("cannot attach to process {pid}")));
         }
-        if collector.replay().catalog.functions.len() == 1 {
-            checks::warn_of_patterns(&collector.replay().catalog);
+        if collector.catalog().functions.len() == 1 {
+            checks::warn_of_patterns(collector.catalog());
             bail!("the patterns enable no function of process {pid}");
         }
         if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(pid)) {
@@ -274,6 +282,29 @@ fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recordin
             let busy = recording.is_in_use() || !survivors::descendants(recording).is_empty();
             quiet_looks = if busy { 0 } else { quiet_looks + 1 };
             looked = Instant::now();
+        }
+    }
+}
+
+/// Says how much the programs waited for `tracex`, if they did.
+fn report_waits(waits: &Waits) {
+    let cure = "enable fewer functions, or add --budget 10%, --ring SIZE or --drop";
+    for (tally, what, cure) in [
+        (waits.for_room, "for room in the buffers", cure),
+        (
+            waits.for_modules,
+            "while libraries were loaded",
+            "link those at start-up to avoid it",
+        ),
+    ] {
+        let milliseconds = |nanoseconds| nanoseconds as f64 / 1e6;
+        if tally.count > 0 {
+            note(format_args!(
+                "threads waited {} times {what}, {:.3} ms in all and {:.3} ms at most; {cure}",
+                tally.count,
+                milliseconds(tally.nanoseconds),
+                milliseconds(tally.longest),
+            ));
         }
     }
 }

@@ -73,6 +73,7 @@ impl Origin {
 }
 
 /// The recording's clock.
+#[derive(Clone, Copy)]
 pub struct Clock {
     counter: Option<Scale>,
     monotonic: Scale,

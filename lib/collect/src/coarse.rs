@@ -5,12 +5,13 @@
 //! anything else that is slow the time is withdrawn, which sends the hooks to the counter.
 //! So it goes stale only if the collector loses its CPU, and that is a *stall*.
 
+use crate::memory::Buffers;
+use crate::recorder::NAP;
+use crate::recording::Recording;
 use crate::sys;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::Duration;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use trtools_replay::scale::Scale;
 
 /// Nanoseconds between updates. Each costs every busy CPU a cache miss.
@@ -22,10 +23,15 @@ const PREEMPTED: u64 = 250_000;
 /// After a longer one, the counter is used for this many times as long, up to [`LONGEST_REST`].
 const REST: u64 = 20;
 const LONGEST_REST: u64 = 1_000_000_000;
+/// In the last ticks before the counter's high half changes, nothing is published: the hooks
+/// take only the low half, and must not pair an old one with a new record's high half.
+const EPOCH_END: u32 = 1 << 24;
 
-/// Keeps [`Shared::now`](trtools_runtime::layout::Shared::now).
+/// Keeps [`Shared::now`](trtools_runtime::layout::Shared::now), and each lane's copy of its low half.
 pub struct Publisher {
-    word: &'static AtomicU64,
+    recording: Recording,
+    /// By CPU: the epoch that its lane was last seen in. Each look costs the lane's writer a cache miss.
+    epochs: Vec<Cell<u32>>,
     scale: Scale,
     /// In the trace's time: when the published time was read.
     published: Cell<Option<u64>>,
@@ -35,9 +41,10 @@ pub struct Publisher {
 
 impl Publisher {
     /// One that has published nothing yet. `scale` is the counter's.
-    pub fn new(word: &'static AtomicU64, scale: Scale) -> Self {
+    pub fn new(recording: Recording, scale: Scale) -> Self {
         Self {
-            word,
+            recording,
+            epochs: vec![Cell::new(0); recording.pool.len()],
             scale,
             published: Cell::new(None),
             rests_until: Cell::new(0),
@@ -50,7 +57,9 @@ impl Publisher {
         let ticks = sys::counter().unwrap_or(0);
         let now = self.scale.time(ticks);
         let is_due = self.published.get().is_none_or(|then| now >= then + PERIOD);
-        if is_due && now >= self.rests_until.get() {
+        if ticks as u32 > u32::MAX - EPOCH_END {
+            self.withdraw();
+        } else if is_due && now >= self.rests_until.get() {
             // A little ahead, so that it is not before a stamp just taken from the counter.
             const AHEAD: u64 = 2048;
             self.replace(ticks + AHEAD, Some(now));
@@ -63,14 +72,20 @@ impl Publisher {
 
     /// Sends the hooks to the counter until the next [`Self::tick`].
     pub fn withdraw(&self) {
-        if self.published.get().is_some() || self.word.load(Relaxed) != 0 {
+        if self.published.get().is_some() || self.recording.shared.now.load(Relaxed) != 0 {
             self.replace(0, None);
         }
     }
 
-    /// Publishes for `span`. Returns false, at once, if it is resting.
-    pub fn spin(&self, span: Duration) -> bool {
-        let end = self.tick() + span.as_nanos() as u64;
+    /// Withdraws the time for good.
+    pub fn retire(&self) {
+        self.withdraw();
+        self.rests_until.set(u64::MAX);
+    }
+
+    /// Publishes for as long as the collector would have napped. Returns false, at once, if it is resting.
+    pub fn spin(&self) -> bool {
+        let end = self.tick() + NAP.as_nanos() as u64;
         while self.published.get().is_some() && self.tick() < end {
             std::hint::spin_loop();
         }
@@ -83,7 +98,21 @@ impl Publisher {
     }
 
     fn replace(&self, ticks: u64, time: Option<u64>) {
-        self.word.store(ticks, SeqCst);
+        // A lane has a time only while the shared word has one, which records are stamped with.
+        if ticks != 0 {
+            self.recording.shared.now.store(ticks, Release);
+        }
+        let epoch = (ticks >> 32) as u32;
+        for (Buffers { head, .. }, seen) in self.recording.pool.iter().zip(&self.epochs) {
+            if ticks != 0 && seen.get() != epoch {
+                seen.set(head.epoch.load(Relaxed));
+            }
+            let low = if seen.get() == epoch { ticks as u32 } else { 0 };
+            if low != 0 || head.now.load(Relaxed) != 0 {
+                head.now.store(low, Release);
+            }
+        }
+        self.recording.shared.now.store(ticks, SeqCst);
         // Read afterwards: the CPU may have been lost just before the store.
         let now = self.scale.time(sys::counter().unwrap_or(0));
         if let Some(then) = self

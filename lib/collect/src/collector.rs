@@ -1,48 +1,41 @@
-//! The loop that drains a recording, and the chores that it does on the way.
+//! The loop that drains a recording: when it looks, when it sleeps, and how it ends.
 
-use crate::clock::{Clock, Origin};
+use crate::clock::Origin;
 use crate::coarse::Publisher;
-use crate::drain::{Consumer, Drain};
-use crate::greeting::{Newcomer, greet};
-use crate::memory::Heading;
+use crate::drain::Drain;
+use crate::lossless::Lossless;
+use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
 use crate::survivors::{self, Survivors};
 use crate::sys;
 use crate::syscalls::Syscalls;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
-use trtools_procfs as procfs;
+use trtools_cli::warn;
 use trtools_replay::catalog::SlotCatalog;
-use trtools_replay::monotonic_ns;
-use trtools_replay::pairing::{Replay, Stamps, ThreadId};
-use trtools_replay::store::{Reason, Store, Totals};
+use trtools_replay::pairing::{Image, ThreadId};
+use trtools_replay::store::{Store, Totals};
 use trtools_runtime::layout::*;
 
-/// Between passes while events flow: a small part of the time that a lane takes to fill.
-const NAP: Duration = Duration::from_micros(400);
-/// Between passes otherwise; a program wakes the collector when it has filled a few buffers.
+/// Between passes while little happens; a program wakes the collector when it has filled a few buffers.
 const SLEEP: Duration = Duration::from_millis(20);
 /// How often chunks are written, and ended threads are looked for.
 const CHORES: Duration = Duration::from_millis(250);
 
-/// Drains a recording into a store.
-pub struct Collector {
-    recording: Recording,
-    clock: Clock,
-    drain: Drain<'static>,
-    state: State,
-    last_chores: Instant,
+/// Where a recording's events go.
+pub enum Output {
+    /// Every event goes to this store.
+    Lossless(Box<Store>),
 }
 
-struct State {
-    cookie: u32,
-    replay: Replay,
-    /// Threads that were seen to have ended, and by when.
-    ended: Vec<(ThreadId, u64)>,
-    now: u64,
-    syscalls: Syscalls,
+/// Drains a recording.
+pub struct Collector {
+    recording: Recording,
+    drain: Drain<'static>,
+    recorder: Box<dyn Recorder>,
     publisher: Option<Rc<Publisher>>,
+    last_chores: Instant,
 }
 
 /// What is left when a recording is over.
@@ -51,6 +44,8 @@ pub struct Outcome {
     pub totals: Totals,
     /// The modules that took part.
     pub catalog: SlotCatalog,
+    /// How much the programs waited for the collector.
+    pub waits: Waits,
     /// The traced processes that are still running.
     pub survivors: Survivors,
 }
@@ -61,39 +56,39 @@ impl Collector {
         recording: Recording,
         origin: &Origin,
         catalog: SlotCatalog,
-        mut store: Store,
+        output: Output,
         syscalls: Syscalls,
     ) -> Self {
         let clock = origin.calibrate();
-        let publisher = store
-            .is_coarse()
-            .then(|| Rc::new(Publisher::new(&recording.shared.now, clock.scale(false))));
-        if let Some(publisher) = publisher.clone() {
-            let ticker = publisher.clone();
-            store.while_packing = Some(Box::new(move || _ = ticker.tick()));
-            store.before_packing = Some(Box::new(move || publisher.withdraw()));
-        }
-        let mut replay = Replay::new(catalog, store);
-        replay.thread_name = own_name_of_thread;
+        let publisher = (recording.plan.is_coarse)
+            .then(|| Rc::new(Publisher::new(recording, clock.scale(false))));
+        let recorder: Box<dyn Recorder> = match output {
+            Output::Lossless(store) => Box::new(Lossless::new(
+                recording,
+                clock,
+                catalog,
+                *store,
+                syscalls,
+                publisher.clone(),
+            )),
+        };
         Self {
             recording,
-            clock,
-            drain: Drain::new(recording.shared, recording.lanes),
-            state: State {
-                cookie: recording.cookie(),
-                replay,
-                ended: Vec::new(),
-                now: 0,
-                syscalls,
-                publisher,
-            },
+            drain: Drain::new(recording.shared, recording.lanes, recording.pool),
+            recorder,
+            publisher,
             last_chores: Instant::now(),
         }
     }
 
-    /// The replay, for a caller that introduces modules itself.
-    pub fn replay(&mut self) -> &mut Replay {
-        &mut self.state.replay
+    /// The catalog, for a caller that introduces modules itself.
+    pub fn catalog(&mut self) -> &mut SlotCatalog {
+        self.recorder.catalog()
+    }
+
+    /// What is known of the program that such a caller has attached to.
+    pub fn attached_image(&mut self) -> &mut Image {
+        self.recorder.attached_image()
     }
 
     /// Drains once, and then sleeps unless `is_urgent` or there is more to drain.
@@ -101,215 +96,105 @@ impl Collector {
         if self.last_chores.elapsed() >= CHORES {
             self.do_chores();
         }
-        let backlog = self.pass();
-        let doorbell = &self.recording.shared.doorbell;
-        let (state, limit) = match backlog {
-            0.25.. => return,
-            0.002.. => (NAPPING, NAP),
-            _ => (ASLEEP, SLEEP),
+        let (state, limit) = match self.recorder.pass(&mut self.drain) {
+            Rest::None => return,
+            Rest::Nap(limit) => (NAPPING, limit),
+            Rest::Sleep => (ASLEEP, SLEEP),
         };
-        if state == NAPPING && (self.state.publisher.as_ref()).is_some_and(|it| it.spin(limit)) {
+        if state == NAPPING && (self.publisher.as_ref()).is_some_and(|it| it.spin()) {
             return;
         }
-        self.state.withdraw_time();
+        self.withdraw_time();
+        let doorbell = &self.recording.shared.doorbell;
         doorbell.store(state, SeqCst);
-        if !is_urgent() && !self.drain.has_message() {
+        if !is_urgent() && !self.drain.has_message() && !self.recorder.is_urgent() {
             sys::futex_wait(doorbell, state, limit);
         }
         doorbell.store(0, SeqCst);
     }
 
-    /// Saves a snapshot of all that has happened so far.
+    /// Saves a snapshot of all that has happened so far, if this is a flight recording.
     pub fn snapshot(&mut self) {
-        self.state.replay.store.ask_for_snapshot(Reason::Signal);
-        self.pass();
+        self.recorder.ask_for_snapshot();
+        self.recorder.pass(&mut self.drain);
     }
 
-    fn pass(&mut self) -> f32 {
-        self.state.now = self.clock.now();
-        // Only a pass that begins after a thread has ended is sure to take all its events.
-        let ended = std::mem::take(&mut self.state.ended);
-        let backlog = self.drain.pass(&self.clock, &mut self.state);
-        let replay = &mut self.state.replay;
-        for (id, time) in ended {
-            // Events that it dropped and never reported belong before its end.
-            let slot = &self.recording.shared.threads[(id.tid % THREAD_SLOTS) as usize];
-            report_drops(slot, replay, time);
-            replay.end_thread(id, time);
-        }
-        if replay.store.wants_snapshot() {
-            replay.settle();
-            replay.store.take_snapshots(self.clock.now());
-        }
-        backlog
+    fn withdraw_time(&self) {
+        self.publisher.iter().for_each(|it| it.withdraw());
     }
 
     fn do_chores(&mut self) {
         self.last_chores = Instant::now();
-        self.state.withdraw_time();
+        self.withdraw_time();
         self.recording.write_header();
-        self.find_ended(|id| sys::thread_exists(id.pid, id.tid));
-        self.state.replay.refresh_names();
-        self.state.replay.forget_old_images();
-        self.state
-            .replay
-            .store
-            .flush(self.clock.now(), monotonic_ns());
-    }
-
-    fn find_ended(&mut self, is_alive: impl Fn(ThreadId) -> bool) {
-        let replay = &self.state.replay;
-        let ended: Vec<_> = replay
-            .threads()
-            .filter(|&id| !replay.is_foreign(id) && !is_alive(id))
-            .collect();
-        let now = self.clock.now();
-        self.state
-            .ended
-            .extend(ended.into_iter().map(|id| (id, now)));
+        (self.recorder)
+            .find_ended(&|id, is_foreign| is_foreign || sys::thread_exists(id.pid, id.tid));
+        self.recorder.do_chores();
     }
 
     /// Ends the recording. Calls stay open in threads that are still running.
     pub fn finish(mut self) -> Outcome {
-        self.state.withdraw_time();
-        self.state.publisher = None;
-        let was_open = self.recording.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
+        self.publisher.iter().for_each(|it| it.retire());
+        let (recording, shared) = (self.recording, self.recording.shared);
+        let was_open = shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
         // Asked before closing, since a process unmaps the memory as soon as it sees that.
-        let in_use = self.recording.is_in_use();
+        let in_use = recording.is_in_use();
         let mut candidates = match in_use {
-            true => survivors::attached(self.recording),
+            true => survivors::attached(recording),
             false => Vec::new(),
         };
-        self.recording.close();
+        recording.close();
         self.drain.wake_writers();
-        self.pass();
-        // With nobody else attached every thread has ended, even in other PID namespaces.
-        if !in_use {
-            self.state
-                .replay
-                .images
-                .values_mut()
-                .for_each(|image| image.foreign = false);
+        self.recorder.pass(&mut self.drain);
+        if in_use {
+            candidates.extend(self.recorder.threads().iter().map(|id| id.pid));
         }
-        candidates.extend(
-            self.state
-                .replay
-                .threads()
-                .map(|id| id.pid)
-                .filter(|_| in_use),
-        );
+        candidates.retain(|&pid| !recording.leaves_out(pid));
         let survivors = survivors::among(candidates);
-        self.find_ended(|id| survivors.contains_key(&id.pid) && sys::thread_exists(id.pid, id.tid));
-        self.pass();
+        let is_running =
+            |id: ThreadId| survivors.contains_key(&id.pid) && sys::thread_exists(id.pid, id.tid);
+        // With nobody else attached every thread has ended, even in other PID namespaces.
+        (self.recorder).find_ended(&|id, is_foreign| in_use && (is_foreign || is_running(id)));
+        self.recorder.pass(&mut self.drain);
 
-        let (shared, now) = (self.recording.shared, self.clock.now());
-        let mut replay = self.state.replay;
-        if self.recording.may_drop() {
-            shared
-                .threads
-                .iter()
-                .for_each(|slot| report_drops(slot, &mut replay, now));
-        }
-        replay.settle();
-        let mismatched = shared.mismatched.load(SeqCst);
-        let damaged = self.drain.garbage > 0 || !was_open;
-        if damaged {
-            trtools_cli::warn(
-                "a program wrote over the recording's memory, and more events may be missing than are counted",
-            );
-        } else if mismatched != 0 {
-            trtools_cli::warn(format_args!(
-                "process {mismatched} was not traced: another release of trtools built it; rebuild it"
+        warn_of_mishaps(recording, self.drain.garbage > 0 || !was_open);
+        if let Some(pid) = recording.process_with_old_runtime()
+            && self.drain.has_woken_writers()
+        {
+            warn(format_args!(
+                "programs waited for tracex, and the trace can't show when process {pid} did, \
+                 since it has the runtime of release 0.1.0; relink it"
             ));
         }
+        let (mut totals, catalog, waits) = self.recorder.finish();
         if in_use {
-            self.recording.segment.wipe();
+            recording.wipe();
         }
-        let mut totals = replay.store.finish(now, monotonic_ns());
         totals.lost += self.drain.garbage;
         Outcome {
             totals,
-            catalog: replay.catalog,
+            catalog,
+            waits,
             survivors,
         }
     }
 }
 
-/// The name of a thread other than the first, whose name is its process's.
-fn own_name_of_thread(pid: u32, tid: u32) -> Option<String> {
-    // The first thread may already be running another program, under that one's name.
-    let name = procfs::Thread::new(pid, tid)
-        .name()
-        .filter(|_| pid != tid)?;
-    Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
-}
-
-fn report_drops(slot: &Thread, replay: &mut Replay, time: u64) {
-    if slot.lost.load(Relaxed) != 0 {
-        replay.lose(
-            slot.tid.load(Relaxed),
-            slot.lost.swap(0, SeqCst).into(),
-            time,
+fn warn_of_mishaps(recording: Recording, is_damaged: bool) {
+    if is_damaged {
+        return warn(
+            "a program wrote over the recording's memory, and more events may be missing than are counted",
         );
     }
-}
-
-impl Consumer for State {
-    fn replay(&mut self) -> &mut Replay {
-        &mut self.replay
+    if let pid @ 1.. = recording.shared.mismatched.load(SeqCst) {
+        warn(format_args!(
+            "process {pid} was not traced: another release of trtools built it; rebuild it"
+        ));
     }
-
-    fn pace(&mut self) -> usize {
-        // Few enough to take within a few microseconds.
-        const SLICE: usize = 2048;
-        let Some(publisher) = &self.publisher else {
-            return usize::MAX;
-        };
-        publisher.tick();
-        self.note_stalls();
-        SLICE
-    }
-
-    fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {
-        let (id, value) = (heading.writer.id, event.word.load(Relaxed));
-        self.withdraw_time();
-        match heading.kind {
-            RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
-            RECORD_PAUSE => self.replay.note_pause(&heading.writer),
-            RECORD_HELLO => self.welcome(id, value),
-            _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
-        }
-    }
-}
-
-impl State {
-    /// Call before anything that may take longer than a few microseconds.
-    fn withdraw_time(&mut self) {
-        self.publisher.iter().for_each(|it| it.withdraw());
-        self.note_stalls();
-    }
-
-    fn note_stalls(&mut self) {
-        for stall in self.publisher.iter().flat_map(|it| it.take_stalls()) {
-            self.replay.note_stall(stall);
-        }
-    }
-
-    /// Answers a module's introduction, which waits in `segment`.
-    fn welcome(&mut self, id: ThreadId, segment: u32) {
-        match greet(segment, self.cookie, &mut self.replay.catalog) {
-            Ok(Newcomer { name, pid, traits }) => {
-                let is_foreign = pid != id.pid;
-                let replaced =
-                    (self.replay).welcome(id.image, id.pid, name.as_bytes(), traits, is_foreign);
-                (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
-            }
-            // A process that was killed while it waited has missed nothing.
-            Err(_) if procfs::name_if_running(id.pid).is_none() => {}
-            Err(error) => trtools_cli::warn(format_args!(
-                "a module of process {} is not traced: {error:#}",
-                id.pid
-            )),
-        }
+    if let pid @ 1.. = recording.extension.unmapped.load(SeqCst) {
+        warn(format_args!(
+            "process {pid} could not map the buffers, so its events took a slower path; \
+             raise its `ulimit -v`, or lower --ring"
+        ));
     }
 }

@@ -4,20 +4,25 @@
 //! another left. So a lane stops at such an event until the others have caught up.
 
 use crate::clock::Clock;
-use crate::memory::{Heading, Lane, LaneReader, Next, QueueReader};
+use crate::memory::{
+    Buffers, FixedReader, Heading, Lane, LaneReader, Next, PoolReader, QueueReader,
+};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_replay::pairing::{Replay, Stamps};
-use trtools_runtime::layout::{self, Event, RECORD_EVENT, Record, Shared};
-
-const RECORD_SLOTS: usize = size_of::<Record>() / size_of::<Event>();
+use trtools_replay::pairing::Stamps;
+use trtools_runtime::layout::{self, Event, RECORD_EVENT, Shared};
 
 /// What takes the drained records.
 pub trait Consumer {
-    /// Where events go.
-    fn replay(&mut self) -> &mut Replay;
+    /// Takes some of `events`, which the writer of `heading` wrote, and returns how many. It stops
+    /// at a record, and may stop at an event that [must wait](Stamps::must_wait). A loss or a wait
+    /// that the record told of is in `heading` only the first time.
+    fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize;
+
+    /// Is told, before each pass, the largest share of a lane or of the queue that is waiting.
+    fn set_backlog(&mut self, _backlog: f32) {}
 
     /// Handles a record of the queue that is not a function's event.
     fn message(&mut self, _heading: &Heading, _event: &Event, _stamps: Stamps) {}
@@ -27,42 +32,52 @@ pub trait Consumer {
     fn begin_turn(&mut self, heading: Heading, _name: &Event, _time: u64) -> Option<Heading> {
         Some(heading)
     }
-
-    /// Called before each slice of events is taken. Returns the most that it may have.
-    fn pace(&mut self) -> usize {
-        usize::MAX
-    }
 }
 
 /// The collector's place in the shared memory.
 pub struct Drain<'a> {
     sequence: &'a AtomicU32,
-    lanes: Vec<LaneReader<'a>>,
+    cpus: u32,
+    lanes: Vec<Box<dyn LaneReader<'a> + 'a>>,
     /// By lane: its latest record, which says whose events come next.
     headings: Vec<Option<Heading>>,
-    /// Programs have one, and a kernel has none.
     queue: Option<QueueReader<'a>>,
+    is_kernel: bool,
     /// How many events' worth of memory made no sense.
     pub garbage: u64,
 }
 
 impl<'a> Drain<'a> {
-    /// Starts at the beginning of the programs' memory.
-    pub fn new(shared: &'a Shared, lanes: &'a [layout::Lane]) -> Self {
+    /// Starts at the beginning of the programs' memory: the lanes of release 0.1.0, the `pool` and the queue.
+    pub fn new(shared: &'a Shared, lanes: &'a [layout::Lane], pool: &[Buffers<'a>]) -> Self {
+        let fixed = (lanes.iter().zip(0..))
+            .map(|(lane, cpu)| boxed(FixedReader::new(lane.into(), cpu, false)));
+        let pooled = pool.iter().map(|&buffers| boxed(PoolReader::new(buffers)));
         Self {
             queue: Some(QueueReader::new(shared)),
-            ..Self::of_kernel(&shared.sequence, lanes.iter().map(Lane::from))
+            ..Self::of_lanes(&shared.sequence, fixed.chain(pooled).collect())
         }
     }
 
     /// Starts at the beginning of a kernel's memory.
     pub fn of_kernel(sequence: &'a AtomicU32, lanes: impl IntoIterator<Item = Lane<'a>>) -> Self {
-        let lanes = Vec::from_iter(lanes.into_iter().map(LaneReader::new));
+        let readers = (lanes.into_iter().zip(0..))
+            .map(|(lane, cpu)| boxed(FixedReader::new(lane, cpu, true)));
+        Self {
+            is_kernel: true,
+            ..Self::of_lanes(sequence, readers.collect())
+        }
+    }
+
+    /// Starts on any lanes of programs, whose records took their numbers from `sequence`.
+    pub fn of_lanes(sequence: &'a AtomicU32, lanes: Vec<Box<dyn LaneReader<'a> + 'a>>) -> Self {
         Self {
             sequence,
+            cpus: lanes.iter().map(|lane| lane.cpu() + 1).max().unwrap_or(1),
             headings: vec![None; lanes.len()],
             lanes,
             queue: None,
+            is_kernel: false,
             garbage: 0,
         }
     }
@@ -75,9 +90,9 @@ impl<'a> Drain<'a> {
         // events within the cursors that are read after it.
         let horizon = self.sequence.load(SeqCst);
         let backlog = self.look();
-        consumer.replay().store.set_backlog(backlog);
+        consumer.set_backlog(backlog);
         let mut pass = Pass {
-            now: match self.is_kernel() {
+            now: match self.is_kernel {
                 true => i64::MAX as u64,
                 // Other CPUs' counters may be a little ahead.
                 false => clock.now() + 1_000_000,
@@ -88,8 +103,8 @@ impl<'a> Drain<'a> {
             clock,
             consumer,
         };
-        for cpu in 0..self.lanes.len() {
-            self.take_events(cpu, 0, &mut pass);
+        for lane in 0..self.lanes.len() {
+            self.take_events(lane, 0, &mut pass);
         }
         while self.take_next(began, &mut pass) || self.take_false_orders(&mut pass) {}
         self.wake_writers();
@@ -101,13 +116,14 @@ impl<'a> Drain<'a> {
         self.queue.as_ref().is_some_and(QueueReader::has_message)
     }
 
-    /// Wakes the threads that wait for room.
-    pub fn wake_writers(&self) {
-        self.queue.iter().for_each(QueueReader::announce_room);
+    /// Whether any thread has had to wait for room.
+    pub fn has_woken_writers(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.has_woken)
     }
 
-    fn is_kernel(&self) -> bool {
-        self.queue.is_none()
+    /// Wakes the threads that wait for room.
+    pub fn wake_writers(&mut self) {
+        self.queue.iter_mut().for_each(QueueReader::announce_room);
     }
 
     /// Finds how far the writers have got. Returns the largest share that is waiting.
@@ -135,7 +151,9 @@ impl<'a> Drain<'a> {
             .map(|(queued, _)| pass.time(&queued))
             .or(in_lane.map(|(.., time)| time));
         match (pass.stopped.peek().copied(), queued, in_lane) {
-            (Some(Reverse((time, cpu))), ..) if record_time.is_none_or(|record| time <= record) => {
+            (Some(Reverse((time, lane))), ..)
+                if record_time.is_none_or(|record| time <= record) =>
+            {
                 if time > began {
                     return false;
                 }
@@ -145,13 +163,13 @@ impl<'a> Drain<'a> {
                     .into_iter()
                     .flatten()
                     .fold(began, u64::min);
-                self.take_events(cpu, until, pass);
+                self.take_events(lane, until, pass);
             }
             (_, Some((heading, event)), _) => self.take_queued(heading, event, pass),
-            (.., Some((_, cpu, _))) => {
+            (.., Some((_, lane, _))) => {
                 pass.records.pop();
-                self.take_record(cpu, pass);
-                self.take_events(cpu, 0, pass);
+                self.take_record(lane, pass);
+                self.take_events(lane, 0, pass);
             }
             _ => return false,
         }
@@ -165,11 +183,11 @@ impl<'a> Drain<'a> {
         let sequence = self.sequence;
         let is_false = |it: &Heading| (sequence.load(SeqCst).wrapping_sub(it.order) as i32) < 0;
         let garbage = self.garbage;
-        for waiting @ (_, cpu, _) in std::mem::take(&mut pass.records) {
-            if is_false(&self.lanes[cpu].heading()) {
+        for waiting @ (_, lane, _) in std::mem::take(&mut pass.records) {
+            if matches!(self.lanes[lane].peek(), Next::Record(heading) if is_false(&heading)) {
                 self.garbage += 1;
-                self.take_record(cpu, pass);
-                self.take_events(cpu, u64::MAX, pass);
+                self.take_record(lane, pass);
+                self.take_events(lane, u64::MAX, pass);
             } else {
                 pass.records.push(waiting);
             }
@@ -181,39 +199,36 @@ impl<'a> Drain<'a> {
         self.garbage > garbage
     }
 
-    fn take_record<C: Consumer>(&mut self, cpu: usize, pass: &mut Pass<C>) {
-        let is_kernel = self.is_kernel();
-        let lane = &mut self.lanes[cpu];
-        let mut heading = lane.heading();
-        heading.writer.cpu = cpu as u32;
-        if is_kernel {
-            let (name, time) = (lane.slot(RECORD_SLOTS), pass.time(&heading));
-            self.headings[cpu] = pass.consumer.begin_turn(heading, name, time);
-            lane.advance(RECORD_SLOTS + 1);
-        } else {
-            self.headings[cpu] = Some(heading);
-            // The record's last slot is an event like those after it.
-            lane.advance(RECORD_SLOTS - 1);
-        }
+    fn take_record<C: Consumer>(&mut self, lane: usize, pass: &mut Pass<C>) {
+        let reader = &mut self.lanes[lane];
+        // It was a record a moment ago, but a program may have scribbled on it since.
+        let Next::Record(mut heading) = reader.peek() else {
+            return;
+        };
+        heading.writer.cpu = reader.cpu();
+        self.headings[lane] = match reader.skip_record() {
+            Some(name) => (pass.consumer).begin_turn(heading, name, pass.time(&heading)),
+            None => Some(heading),
+        };
     }
 
     /// Takes a lane's events up to its next record, or to a move onto another
     /// stack later than `until`, and notes in `pass` what it stopped at.
-    fn take_events<C: Consumer>(&mut self, cpu: usize, until: u64, pass: &mut Pass<C>) {
+    fn take_events<C: Consumer>(&mut self, lane: usize, until: u64, pass: &mut Pass<C>) {
         // The kernel's runtime makes a task's stacks look like one, which no other task uses.
-        let until = if self.is_kernel() { u64::MAX } else { until };
+        let until = if self.is_kernel { u64::MAX } else { until };
         loop {
-            let taken = match (self.lanes[cpu].peek(), &mut self.headings[cpu]) {
+            let taken = match (self.lanes[lane].peek(), &mut self.headings[lane]) {
                 (Next::End, _) => return,
                 (Next::Record(heading), _) => {
-                    let waiting = (pass.age(&heading), cpu, pass.time(&heading));
+                    let waiting = (pass.age(&heading), lane, pass.time(&heading));
                     return pass.records.push(waiting);
                 }
                 (Next::Events(events), Some(heading)) => {
                     let stamps = pass.stamps(heading, until);
                     match pass.take(heading, events, stamps) {
                         0 if stamps.must_wait(&events[0]) => {
-                            return pass.stopped.push(Reverse((stamps.time(&events[0]), cpu)));
+                            return pass.stopped.push(Reverse((stamps.time(&events[0]), lane)));
                         }
                         taken => taken,
                     }
@@ -222,7 +237,7 @@ impl<'a> Drain<'a> {
             };
             self.garbage += u64::from(taken == 0);
             // Not at the first room: each wake costs both sides a system call.
-            if self.lanes[cpu].advance(taken.max(1)) {
+            if self.lanes[lane].advance(taken.max(1)) {
                 self.wake_writers();
             }
         }
@@ -239,7 +254,7 @@ impl<'a> Drain<'a> {
         pass: &mut Pass<C>,
     ) {
         // The writer may be on a CPU that was added after the recording began.
-        heading.writer.cpu %= self.lanes.len() as u32;
+        heading.writer.cpu %= self.cpus;
         let stamps = pass.stamps(&heading, u64::MAX);
         if heading.kind != RECORD_EVENT {
             pass.consumer.message(&heading, event, stamps);
@@ -250,12 +265,16 @@ impl<'a> Drain<'a> {
     }
 }
 
+fn boxed<'a>(reader: impl LaneReader<'a> + 'a) -> Box<dyn LaneReader<'a> + 'a> {
+    Box::new(reader)
+}
+
 struct Pass<'a, C> {
     now: u64,
     horizon: u32,
-    /// The lanes that are at a record: its age, the CPU and its time.
+    /// The lanes that are at a record: its age, the lane and its time.
     records: BinaryHeap<(i32, usize, u64)>,
-    /// The lanes that are at a move onto another stack: its time, and the CPU.
+    /// The lanes that are at a move onto another stack: its time, and the lane.
     stopped: BinaryHeap<Reverse<(u64, usize)>>,
     clock: &'a Clock,
     consumer: &'a mut C,
@@ -277,15 +296,13 @@ impl<C: Consumer> Pass<'_, C> {
     }
 
     fn time(&self, heading: &Heading) -> u64 {
-        self.clock.scale(heading.is_monotonic()).time(heading.stamp)
+        heading.time(self.clock)
     }
 
     fn take(&mut self, heading: &mut Heading, events: &[Event], stamps: Stamps) -> usize {
-        let lost = std::mem::take(&mut heading.lost);
-        let events = &events[..events.len().min(self.consumer.pace())];
-        self.consumer
-            .replay()
-            .take(&heading.writer, lost, events, stamps)
+        let taken = self.consumer.take(heading, events, stamps);
+        (heading.lost, heading.waited) = (0, 0);
+        taken
     }
 }
 
@@ -298,18 +315,15 @@ mod tests {
     use trtools_format::pattern::Selection;
     use trtools_format::trace::FileHeader;
     use trtools_replay::catalog::SlotCatalog;
+    use trtools_replay::pairing::Replay;
     use trtools_replay::store::{Destination, Notice, Store};
-    use trtools_runtime::layout::Lane;
+    use trtools_runtime::layout::{Lane, Record};
 
     const RECORD_BYTES: u32 = size_of::<Record>() as u32;
 
     impl Consumer for Replay {
-        fn replay(&mut self) -> &mut Replay {
-            self
-        }
-
-        fn pace(&mut self) -> usize {
-            100
+        fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize {
+            self.take(&heading.writer, heading.lost, events, stamps)
         }
     }
 
@@ -342,7 +356,7 @@ mod tests {
             catalog,
             Store::reporting_to(Notice::print, out, header, 1, None).unwrap(),
         );
-        let mut drain = Drain::new(shared, lanes);
+        let mut drain = Drain::new(shared, lanes, &[]);
         drain.pass(&Origin::now(false).calibrate(), &mut replay);
         assert_eq!(lanes[0].drained.load(Relaxed), 10 * RECORD_BYTES);
         assert_eq!(drain.garbage, 5);

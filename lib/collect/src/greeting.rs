@@ -2,14 +2,18 @@
 //! for the slots to be filled in and for its bit vector.
 
 use crate::memory::text_of_name;
+use crate::recording::Recording;
 use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result, ensure};
 use byteorder::{ByteOrder, NativeEndian};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use trtools_cli::warn;
 use trtools_format::names::HIDES_CHILDREN;
 use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
+use trtools_replay::pairing::ThreadId;
+use trtools_runtime::layout::pool::REVISION;
 use trtools_runtime::layout::*;
 
 const CUT_SHORT: &str = "its introduction is cut short";
@@ -18,28 +22,60 @@ const CUT_SHORT: &str = "its introduction is cut short";
 pub struct Newcomer {
     /// The kernel's name for the process.
     pub name: String,
-    /// Its id, as this process sees it.
-    pub pid: u32,
+    /// Whether its ids are those of another PID namespace.
+    pub is_foreign: bool,
     /// The traits in the module's table of names.
     pub traits: u32,
 }
 
-/// Answers the module whose introduction is in `segment`, and lets it go on.
-pub fn greet(segment: u32, cookie: u32, catalog: &mut SlotCatalog) -> Result<Newcomer> {
-    let segment =
-        Segment::open(segment).context("it could not share its names; check `ipcs -l`")?;
-    let hello: &Hello = &segment.slice(0, 1).context(CUT_SHORT)?[0];
+/// Answers the module that `id` has introduced with `message`, and lets it go on.
+/// Returns `None` if the module is not to be traced, having said why unless that was asked for.
+pub fn greet(
+    recording: Recording,
+    id: ThreadId,
+    message: &Event,
+    catalog: &mut SlotCatalog,
+) -> Option<Newcomer> {
+    let error = match answer(recording, id, message, catalog) {
+        Ok(newcomer) => return newcomer,
+        Err(error) => error,
+    };
+    // A process that was killed while it waited has missed nothing.
+    if procfs::name_if_running(id.pid).is_some() {
+        warn(format_args!(
+            "a module of process {} is not traced: {error:#}",
+            id.pid
+        ));
+    }
+    None
+}
+
+fn answer(
+    recording: Recording,
+    id: ThreadId,
+    message: &Event,
+    catalog: &mut SlotCatalog,
+) -> Result<Option<Newcomer>> {
+    let segment = Segment::open(message.word.load(Relaxed))
+        .context("it could not share its names; check `ipcs -l`")?;
+    let hello: &Hello = segment.at(0).context(CUT_SHORT)?;
     ensure!(
-        hello.cookie.load(SeqCst) == cookie,
+        hello.cookie.load(SeqCst) == recording.cookie(),
         "its introduction is damaged"
     );
-    let result = fill_in(&segment, hello, catalog);
+    let is_wanted = !recording.leaves_out(id.pid);
+    let result = is_wanted
+        .then(|| fill_in(id, &segment, hello, catalog))
+        .transpose();
     let answer = match result {
-        Ok(_) => ANSWER_TRACE,
-        Err(_) => ANSWER_IGNORE,
+        Ok(Some(_)) => ANSWER_TRACE,
+        _ => ANSWER_IGNORE,
     };
     hello.answer.store(answer, SeqCst);
     sys::futex_wake(&hello.answer);
+    if matches!(result, Ok(Some(_))) && message.place.load(Relaxed) != REVISION.into() {
+        recording.note_old_runtime(id.pid);
+    }
     result
 }
 
@@ -52,7 +88,12 @@ pub fn cautions(traits: u32) -> u32 {
     }
 }
 
-fn fill_in(segment: &Segment, hello: &Hello, catalog: &mut SlotCatalog) -> Result<Newcomer> {
+fn fill_in(
+    id: ThreadId,
+    segment: &Segment,
+    hello: &Hello,
+    catalog: &mut SlotCatalog,
+) -> Result<Newcomer> {
     let table_words = hello.table_bytes.load(SeqCst) as usize / 4;
     let words: &[AtomicU32] = segment
         .slice(size_of::<Hello>(), table_words + MASK_BYTES / 4)
@@ -66,7 +107,7 @@ fn fill_in(segment: &Segment, hello: &Hello, catalog: &mut SlotCatalog) -> Resul
     hello.cautions.store(cautions(answer.traits), SeqCst);
     Ok(Newcomer {
         name: text_of_name(&copy_out(&hello.name)).into_owned(),
-        pid,
+        is_foreign: pid != id.pid,
         traits: answer.traits,
     })
 }

@@ -7,7 +7,7 @@ use crate::drain::Consumer;
 use crate::memory::{Heading, name_in_slot, text_of_name};
 use rustc_hash::FxHashMap;
 use trtools_format::trace::Thread;
-use trtools_replay::pairing::{Replay, ThreadId, Writer};
+use trtools_replay::pairing::{Replay, Stamps, ThreadId, Writer};
 use trtools_runtime::layout::Event;
 
 /// A kernel's living tasks.
@@ -73,8 +73,12 @@ impl Tasks {
 }
 
 impl Consumer for Tasks {
-    fn replay(&mut self) -> &mut Replay {
-        &mut self.replay
+    fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize {
+        (self.replay).take(&heading.writer, heading.lost, events, stamps)
+    }
+
+    fn set_backlog(&mut self, backlog: f32) {
+        self.replay.store.set_backlog(backlog);
     }
 
     fn begin_turn(&mut self, mut heading: Heading, name: &Event, time: u64) -> Option<Heading> {

@@ -11,13 +11,16 @@ mod collector;
 pub mod drain;
 mod greeting;
 pub mod kernel;
+mod lossless;
 pub mod memory;
+mod recorder;
 mod recording;
 pub mod survivors;
 mod sys;
 pub mod syscalls;
 
-pub use collector::{Collector, Outcome};
+pub use collector::{Collector, Outcome, Output};
 pub use greeting::cautions;
-pub use recording::Recording;
+pub use recorder::{Tally, Waits};
+pub use recording::{Plan, Recording};
 pub use sys::segment::Segment;

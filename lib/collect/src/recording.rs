@@ -1,62 +1,210 @@
 //! The memory that is shared with the traced programs.
 
+use crate::memory::Buffers;
 use crate::sys;
 use crate::sys::segment::{self, Segment};
 use anyhow::{Context, Result};
 use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_runtime::layout::{LAYOUT, Lane, MAGIC, OPTION_DROP, Shared};
+use trtools_runtime::layout::pool::{EXTENSION_AT, Extension, Flight, REVISION};
+use trtools_runtime::layout::*;
 
-/// A recording's segment, which lasts as long as this process.
+const FAILURE: &str =
+    "cannot make shared memory; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC";
+
+/// What kind of recording to make.
+#[derive(Clone, Copy, Default)]
+pub struct Plan {
+    /// The `OPTION_` constants.
+    pub options: u32,
+    /// Whether the collector publishes the time.
+    pub is_coarse: bool,
+    /// For the flight recorder: how many of the newest events it keeps.
+    pub ring_events: Option<u64>,
+}
+
+impl Plan {
+    fn lane_buffers(&self) -> usize {
+        // The spare room is for records, and for what is written while a snapshot is being copied.
+        let bytes = self
+            .ring_events
+            .unwrap_or(0)
+            .saturating_mul(size_of::<Event>() as u64);
+        let buffers = bytes.saturating_add(bytes / 32) / u64::from(BUFFER_BYTES) + 2;
+        buffers.clamp((LANE_BYTES / BUFFER_BYTES).into(), u32::MAX.into()) as usize
+    }
+
+    fn spill_records(&self) -> Option<usize> {
+        const MOST: u64 = 1 << 28;
+        let events = self.ring_events?;
+        Some(
+            events
+                .saturating_add(events / 32)
+                .clamp(QUEUE_RECORDS.into(), MOST) as usize,
+        )
+    }
+}
+
+/// The memory that only the flight recorder has.
+#[derive(Clone, Copy)]
+pub(crate) struct FlightMemory {
+    segment: &'static Segment,
+    pub head: &'static Flight,
+    pub spill: &'static [Record],
+}
+
+/// A recording's segments, which last as long as this process.
 #[derive(Clone, Copy)]
 pub struct Recording {
-    /// The segment.
+    /// The segment that programs find first.
     pub segment: &'static Segment,
     /// Its start.
     pub shared: &'static Shared,
-    /// Its lanes.
+    pub(crate) extension: &'static Extension,
+    /// Its lanes, whose buffers only the runtime of release 0.1.0 uses.
     pub lanes: &'static [Lane],
+    pool_segment: &'static Segment,
+    /// Each CPU's buffers.
+    pub pool: &'static [Buffers<'static>],
+    pub(crate) flight: Option<FlightMemory>,
     /// Random, and never 0; it tells this recording from any other.
     cookie: u32,
-    options: u32,
+    pub(crate) plan: Plan,
+    only_pid: u32,
+    old_runtime: &'static OnceLock<u32>,
+}
+
+fn lasting_segment(bytes: usize) -> Result<&'static Segment> {
+    Ok(Box::leak(Box::new(
+        Segment::create(bytes).context(FAILURE)?,
+    )))
 }
 
 impl Recording {
     /// Opens a recording that ends, at the latest, when the calling thread does.
-    pub fn open(options: u32) -> Result<Self> {
-        const FAILURE: &str =
-            "cannot make shared memory; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC";
+    pub fn open(plan: Plan) -> Result<Self> {
+        const TOO_LARGE: &str = "cannot make room for the ring; lower --ring";
         let cpus = trtools_procfs::possible_cpus();
-        let segment =
-            Segment::create(size_of::<Shared>() + cpus * size_of::<Lane>()).context(FAILURE)?;
-        let segment = Box::leak(Box::new(segment));
+        let segment = lasting_segment(size_of::<Shared>() + cpus * size_of::<Lane>())?;
+        let lane_bytes = plan.lane_buffers() * BUFFER_BYTES as usize;
+        let pool_segment = match lasting_segment(cpus * lane_bytes) {
+            Err(error) if plan.ring_events.is_some() => return Err(error.context(TOO_LARGE)),
+            result => result?,
+        };
+        let buffers = |cpu: usize| {
+            Some(Buffers {
+                cpu: cpu as u32,
+                head: segment.at(size_of::<Shared>() + cpu * size_of::<Lane>())?,
+                slots: pool_segment.slice(cpu * lane_bytes, lane_bytes / size_of::<Event>())?,
+            })
+        };
+        let flight = plan.spill_records().map(|records| {
+            let segment = lasting_segment(size_of::<Flight>() + records * size_of::<Record>())
+                .context(TOO_LARGE)?;
+            anyhow::Ok(FlightMemory {
+                segment,
+                head: segment.at(0).context(FAILURE)?,
+                spill: segment
+                    .slice(size_of::<Flight>(), records)
+                    .context(FAILURE)?,
+            })
+        });
         let recording = Self {
             segment,
-            shared: &segment.slice(0, 1).context(FAILURE)?[0],
+            shared: segment.at(0).context(FAILURE)?,
+            extension: segment.at(EXTENSION_AT).context(FAILURE)?,
             lanes: segment.slice(size_of::<Shared>(), cpus).context(FAILURE)?,
+            pool_segment,
+            pool: (0..cpus)
+                .map(buffers)
+                .collect::<Option<Vec<_>>>()
+                .context(FAILURE)?
+                .leak(),
+            flight: flight.transpose()?,
             cookie: RandomState::new().hash_one(std::process::id()) as u32 | 1,
-            options,
+            plan,
+            only_pid: 0,
+            old_runtime: Box::leak(Box::default()),
         };
+        recording.pool.iter().for_each(Buffers::reset);
+        // A thread that has written no record has 0 for the order of its latest.
+        recording.shared.sequence.store(1, SeqCst);
         recording.write_header();
         segment::hold_while_alive(&recording.shared.collector).context(FAILURE)?;
         Ok(recording)
     }
 
+    /// Leaves out every process but the one that knows itself as `pid`. No program may have joined yet.
+    pub fn keep_only(&mut self, pid: u32) {
+        self.only_pid = pid;
+        self.write_header();
+    }
+
+    /// Whether a process is left out. The runtime of release 0.1.0 does not leave itself out.
+    pub(crate) fn leaves_out(&self, pid: u32) -> bool {
+        self.only_pid != 0 && pid != self.only_pid
+    }
+
+    /// Notes that a process has a module with the runtime of release 0.1.0.
+    pub fn note_old_runtime(&self, pid: u32) {
+        self.old_runtime.get_or_init(|| pid);
+    }
+
+    /// The first such process.
+    pub fn process_with_old_runtime(&self) -> Option<u32> {
+        self.old_runtime.get().copied()
+    }
+
     /// Writes the words that never change, or mends them after a program's stray write.
-    pub fn write_header(&self) {
-        let shared = self.shared;
+    pub(crate) fn write_header(&self) {
+        let (shared, extension) = (self.shared, self.extension);
         for (word, value) in [
             (&shared.magic, MAGIC),
             (&shared.cookie, self.cookie()),
             (&shared.layout, LAYOUT),
-            (&shared.options, self.options),
+            (&shared.options, self.plan.options),
             (&shared.cpus, self.lanes.len() as u32),
+            (&extension.revision, REVISION),
+            (&extension.pool_segment, self.pool_segment.id()),
+            (&extension.lane_buffers, self.plan.lane_buffers() as u32),
+            (
+                &extension.flight_segment,
+                self.flight.map_or(0, |it| it.segment.id()),
+            ),
+            (
+                &extension.spill_records,
+                self.flight.map_or(0, |it| it.spill.len() as u32),
+            ),
+            (&extension.only_pid, self.only_pid),
         ] {
             if word.load(SeqCst) != value {
                 word.store(value, SeqCst);
             }
         }
+        for buffers in self.pool {
+            if buffers.head.now.load(SeqCst) != 0 {
+                buffers.head.now.store(0, SeqCst);
+            }
+        }
         shared.now.store(0, SeqCst);
+    }
+
+    /// Makes it private to another user.
+    pub fn give_to(&self, uid: u32) -> io::Result<()> {
+        self.segments().try_for_each(|segment| segment.give_to(uid))
+    }
+
+    /// Frees its pages, so that processes that still map it hold only zeros.
+    pub(crate) fn wipe(&self) {
+        self.segments().for_each(Segment::wipe);
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &'static Segment> {
+        [self.segment, self.pool_segment]
+            .into_iter()
+            .chain(self.flight.map(|it| it.segment))
     }
 
     /// What a program must show to join.
@@ -78,7 +226,7 @@ impl Recording {
 
     /// Whether programs drop events when the buffers are full.
     pub fn may_drop(&self) -> bool {
-        self.options & OPTION_DROP != 0
+        self.plan.options & OPTION_DROP != 0 || self.flight.is_some()
     }
 
     /// Wakes the collector.

@@ -7,15 +7,29 @@ use std::sync::Arc;
 use trtools_format::names::{self, Table};
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::Function;
+use trtools_runtime::layout::pool::{LIMIT_SHIFT, LIMITS, WATCHED};
 use trtools_runtime::layout::{ENTER, EXIT, KIND_BITS, TAIL};
 
-/// In an event's word: the function has a clearance or a limit. It puts the
+/// In an event's word: the function has a limit. Like any such flag, it puts the
 /// index out of every table's range, which keeps the event from the hot loop.
-pub const CAREFUL: u32 = 1 << 31;
+pub const CAREFUL: u32 = WATCHED;
+/// In an event's word: the function has a clearance.
+const LARGE_FRAME: u32 = 1 << 30;
 /// The most functions that one recording can enable; a frame has 23 bits for the index.
 const MAX_FUNCTIONS: usize = 8_000_000;
 /// No other stack fits inside a frame smaller than this.
 const SMALLEST_STACK: u32 = 2048;
+
+/// The index of the function, or for a `TAIL` of the jump, in an event's word.
+pub fn index_in(word: u32) -> u32 {
+    // Without `WATCHED`, the bits of the limit's index are zero unless the word is garbage.
+    let flags = if word & WATCHED != 0 {
+        !0 << LIMIT_SHIFT
+    } else {
+        LARGE_FRAME
+    };
+    (word & !flags) >> KIND_BITS
+}
 
 /// A symbol's text, interned.
 pub type Symbol = u32;
@@ -58,6 +72,7 @@ pub type Catalog = SlotCatalog;
 
 /// What each slot of a table of names, and so each event's word, stands for.
 /// Index 0 of each list stands for whatever is not enabled.
+#[derive(Clone)]
 pub struct SlotCatalog {
     /// The enabled functions.
     pub functions: Vec<Function>,
@@ -160,7 +175,22 @@ impl SlotCatalog {
             shares_name: true,
             ..Function::default()
         });
-        (self.functions.len() as u32 - 1) << KIND_BITS | limit.map_or(0, |_| CAREFUL)
+        (self.functions.len() as u32 - 1) << KIND_BITS | self.flags_for(limit)
+    }
+
+    /// The limits that events' words can name, by their index. Any others share the last index.
+    pub fn indexed_limits(&self) -> impl Iterator<Item = u64> {
+        self.limits
+            .iter()
+            .map(|&(_, limit)| limit)
+            .take(LIMITS as usize - 1)
+    }
+
+    fn flags_for(&self, limit: Option<u64>) -> u32 {
+        limit.map_or(0, |limit| {
+            let index = self.indexed_limits().position(|each| each == limit);
+            WATCHED | index.map_or(LIMITS - 1, |index| index as u32) << LIMIT_SHIFT
+        })
     }
 
     fn limit_for<'a>(
@@ -222,16 +252,15 @@ impl SlotCatalog {
         } else {
             0
         };
+        let watched = self.flags_for(limit);
         let mut fill = |slot: usize, word: u32| {
             LittleEndian::write_u32(&mut answer.table[slot..], word);
         };
         let is_big = function.frame_bytes >= SMALLEST_STACK;
         let clearance = if is_big { function.frame_bytes } else { 0 };
-        let careful = enabled && (is_big || limit.is_some());
-        fill(
-            function.slot,
-            index << KIND_BITS | ENTER | if careful { CAREFUL } else { 0 },
-        );
+        let large = if is_big { LARGE_FRAME } else { 0 };
+        let flags = if enabled { watched | large } else { 0 };
+        fill(function.slot, index << KIND_BITS | ENTER | flags);
         for &(target, slot) in &function.tail_calls {
             if !enabled {
                 fill(slot, 0);
@@ -239,7 +268,7 @@ impl SlotCatalog {
             }
             fill(
                 slot,
-                (self.tail_calls.len() as u32) << KIND_BITS | (TAIL - EXIT),
+                (self.tail_calls.len() as u32) << KIND_BITS | (TAIL - EXIT) | watched,
             );
             let target = self.intern(target);
             self.tail_calls.push(TailCall {

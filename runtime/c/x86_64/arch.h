@@ -110,10 +110,22 @@ struct rseq {
 	u64 section;
 };
 
+/* What a writer has read of a lane, and of its thread, before it appends. */
+struct append {
+	struct rseq *rseq;
+	struct poollane *lane;
+	struct buffer *buffer; /* The one that the latest event is in. */
+	struct thread *thread;
+	u64 cursor, number;
+	u32 cpu, order;
+};
+
+#define FIELD(type, name) [type##_##name] "i"(__builtin_offsetof(struct type, name))
+
 /*
- * A restartable sequence. It takes effect only if the thread is still on `cpu`,
- * nothing was appended to the lane since it read `cursor`, and no signal
- * handler has given the thread a later `order`.
+ * A restartable sequence. It takes effect only if the thread is still on the CPU, nothing has
+ * been appended to the lane (not even a whole lap), and no signal handler has given the thread
+ * a later order. The body finds the cursor in %rax and the lane at %rdx, and may jump to 4f to give up.
  */
 #define RESTARTABLE(body, ...) \
 	__asm__ volatile(".pushsection .data.rel.ro,\"aw\"\n" \
@@ -121,12 +133,21 @@ struct rseq {
 			 "3: .quad 0, 1f, 2f - 1f, 4f\n" \
 			 ".popsection\n" \
 			 "leaq 3b(%%rip), %%rax\n" \
-			 "movq %%rax, %[section]\n" \
-			 "1: cmpl %[cpu], %[cpu_now]\n" \
+			 "movq %%rax, %c[rseq_section](%[rseq])\n" \
+			 "1: movl %c[append_cpu](%[append]), %%eax\n" \
+			 "cmpl %%eax, %c[rseq_cpu_id](%[rseq])\n" \
 			 "jne 4f\n" \
-			 "cmpl %[cursor], %[cursor_now]\n" \
+			 "movq %c[append_buffer](%[append]), %%rdx\n" \
+			 "movq %c[append_number](%[append]), %%rax\n" \
+			 "cmpq %%rax, %c[buffer_number](%%rdx)\n" \
 			 "jne 4f\n" \
-			 "cmpl %[order], %[order_now]\n" \
+			 "movq %c[append_thread](%[append]), %%rdx\n" \
+			 "movl %c[append_order](%[append]), %%eax\n" \
+			 "cmpl %%eax, %c[thread_order](%%rdx)\n" \
+			 "jne 4f\n" \
+			 "movq %c[append_lane](%[append]), %%rdx\n" \
+			 "movq %c[append_cursor](%[append]), %%rax\n" \
+			 "cmpq %%rax, %c[poollane_cursor](%%rdx)\n" \
 			 "jne 4f\n" \
 			 body \
 			 "2: movl $1, %%eax\n" \
@@ -134,41 +155,65 @@ struct rseq {
 			 ".byte 0x0f, 0xb9, 0x3d\n" \
 			 ".long 0x53053053\n" \
 			 "4: xorl %%eax, %%eax\n" \
-			 "5: movq $0, %[section]\n" \
-			 : "=&a"(done), [section] "=m"(rseq->section) \
-			 : [cpu] "r"(cpu), [cpu_now] "m"(rseq->cpu_id), [cursor] "r"(cursor), \
-			   [cursor_now] "m"(lane->cursor), [order] "r"(order), \
-			   [order_now] "m"(thread->order), [owner] "m"(lane->owner), __VA_ARGS__ \
+			 "5: movq $0, %c[rseq_section](%[rseq])\n" \
+			 : "=&a"(done) \
+			 : [append] "r"(append), [rseq] "r"(append->rseq), FIELD(rseq, section), \
+			   FIELD(rseq, cpu_id), FIELD(append, cpu), FIELD(append, buffer), \
+			   FIELD(append, number), FIELD(append, thread), FIELD(append, order), \
+			   FIELD(append, lane), FIELD(append, cursor), FIELD(buffer, number), \
+			   FIELD(thread, order), FIELD(poollane, cursor), FIELD(poollane, owner), __VA_ARGS__ \
 			 : "rcx", "rdx", "cc", "memory")
 
-/* Appends a record, and leaves the lane without an owner. */
-static inline int append_record(struct rseq *rseq, u32 cpu, struct lane *lane, u32 cursor,
-				struct thread *thread, u32 order, const struct record *record)
+/* Copies the 16 bytes at an offset from an operand's address to %rcx, and moves %rcx past them. */
+#define COPY_SLOT(from, offset) \
+	"movq " #offset "(%[" #from "]), %%rax\n" \
+	"movq %%rax, (%%rcx)\n" \
+	"movq 8+" #offset "(%[" #from "]), %%rax\n" \
+	"movq %%rax, 8(%%rcx)\n" \
+	"addq $16, %%rcx\n"
+
+/*
+ * Writes a record at offset `at` of the pool, after `buffer` if it begins one, and leaves the lane
+ * without an owner. Slots that are left over in the buffer before are marked as a record would be.
+ */
+static inline int append_record(const struct append *append, char *pool, word at,
+				const struct buffer *buffer, const struct record *record)
 {
 	int done;
-	RESTARTABLE("movq $0, %[owner]\n"
-		    "movl (%[record]), %%eax\n"
-		    "movl %%eax, %[epoch]\n"
-		    "xorl %%ecx, %%ecx\n"
-		    "6: leal (%q[cursor],%%rcx), %%edx\n"
-		    "andl %[wrap], %%edx\n"
-		    "movq (%[record],%%rcx), %%rax\n"
-		    "movq %%rax, (%[events],%%rdx)\n"
-		    "addl $8, %%ecx\n"
-		    "cmpl %[size], %%ecx\n"
-		    "jb 6b\n"
-		    "addl %[cursor], %%ecx\n"
-		    "movl %%ecx, %[cursor_now]\n",
-		    [record] "r"(record), [events] "r"(lane->events), [epoch] "m"(lane->epoch),
-		    [wrap] "i"(LANE_BYTES - 1), [size] "i"(sizeof *record));
+	RESTARTABLE("movq $0, %c[poollane_owner](%%rdx)\n"
+		    "leaq (%[pool],%[at]), %%rcx\n"
+		    "testq %[buffer], %[buffer]\n"
+		    "jz 7f\n"
+		    "testw %%ax, %%ax\n"
+		    "jz 6f\n"
+		    "movl %[mark], %c[event_word](%[pool],%%rax)\n"
+		    "6:\n" COPY_SLOT(buffer, 0)
+		    "7:\n" COPY_SLOT(record, 0) COPY_SLOT(record, 16) COPY_SLOT(record, 32) COPY_SLOT(record, 48)
+		    "movl %c[record_epoch](%[record]), %%eax\n"
+		    "movl %%eax, %c[poollane_epoch](%%rdx)\n"
+		    "subq %[pool], %%rcx\n"
+		    "movq %%rcx, %c[poollane_cursor](%%rdx)\n",
+		    [pool] "r"(pool), [at] "r"(at), [buffer] "r"(buffer), [record] "r"(record),
+		    [mark] "i"(RECORD_EVENT), FIELD(event, word), FIELD(record, epoch), FIELD(poollane, epoch));
 	return done;
 }
 
-/* Makes the thread the lane's owner. */
-static inline int claim_lane(struct rseq *rseq, u32 cpu, struct lane *lane, u32 cursor,
-			     struct thread *thread, u32 order, u64 token)
+/* Writes an event at the cursor, if `token` still owns the lane. */
+static inline int append_event(const struct append *append, char *pool, u64 token, const struct event *event)
 {
 	int done;
-	RESTARTABLE("movq %[token], %[owner]\n", [token] "r"(token));
+	RESTARTABLE("cmpq %[token], %c[poollane_owner](%%rdx)\n"
+		    "jne 4f\n"
+		    "leaq (%[pool],%%rax), %%rcx\n" COPY_SLOT(event, 0)
+		    "addq $16, %c[poollane_cursor](%%rdx)\n",
+		    [token] "r"(token), [pool] "r"(pool), [event] "r"(event));
+	return done;
+}
+
+/* Makes `token` the lane's owner. */
+static inline int claim_lane(const struct append *append, u64 token)
+{
+	int done;
+	RESTARTABLE("movq %[token], %c[poollane_owner](%%rdx)\n", [token] "r"(token));
 	return done;
 }

@@ -50,7 +50,6 @@ _trcall:
 	movq	%rcx, -16(%rsp)
 	movq	%rdx, -24(%rsp)
 	movq	%rsi, -32(%rsp)
-	movq	%rdi, -40(%rsp)
 .endm
 
 .macro TR_RESTORE
@@ -58,9 +57,9 @@ _trcall:
 	movq	-16(%rsp), %rcx
 	movq	-24(%rsp), %rdx
 	movq	-32(%rsp), %rsi
-	movq	-40(%rsp), %rdi
 .endm
 
+# The fast path leaves %rdi alone, so the caller saves it only now, at -40(%rsp).
 .macro TR_CALL function
 	leaq	\function(%rip), %rax
 	subq	$40, %rsp
@@ -68,6 +67,7 @@ _trcall:
 	call	_trcall
 	addq	$40, %rsp
 	.cfi_def_cfa_offset 8
+	movq	-40(%rsp), %rdi
 .endm
 
 # On entry the stack holds the hook's return address, the slot, the jump's target (for _trjump
@@ -77,9 +77,7 @@ _trcall:
 .macro TR_HOOK name, kind, pushed, code
 	TR_BEGIN \name
 	TR_SAVE
-	movq	_trmodule+.Lmodule_hot(%rip), %rdx
-	testq	%rdx, %rdx
-	jz	.L\name\()_slow
+	movq	_trhot(%rip), %rdx
 	movq	.Lhot_rseq(%rdx), %rsi
 	testq	%rsi, %rsi
 	jz	.L\name\()_slow
@@ -93,41 +91,42 @@ _trcall:
 	addq	.Lhot_lanes(%rdx), %rcx
 	movq	.Lhot_tid(%rdx), %rax
 	movl	%fs:(%rax), %eax
-	addq	.Lhot_token(%rdx), %rax
-	cmpq	%rax, .Llane_owner(%rcx)
-	jne	.L\name\()_abort
-	movl	.Llane_cursor(%rcx), %edi
-	testl	$.LBUFFER_BYTES-1, %edi
+	subq	.Lhot_token(%rdx), %rax
+	subq	.Lpoollane_owner(%rcx), %rax
+	jnz	.L\name\()_abort
+	movq	.Lpoollane_cursor(%rcx), %rsi
+	# A buffer has 64K, so at its end the low 16 bits are zero.
+	testw	%si, %si
 	jz	.L\name\()_abort
-	movq	.Lhot_lanes(%rdx), %rax
-	movq	.Lshared_now-.Lshared_size(%rax), %rax
-	movq	%rax, %rdx
-	shrq	$32, %rdx
-	testq	%rax, %rax
-	jnz	.L\name\()_stamped
-	rdtsc
-.L\name\()_stamped:
-	cmpl	%edx, .Llane_epoch(%rcx)
-	jne	.L\name\()_abort
-	movl	%edi, %edx
-	andl	$.LLANE_BYTES-1, %edx
-	# The collector's core last read these cache lines. Without a prefetch, the stores stall.
-	prefetchw .Llane_events+1024(%rcx,%rdx)
-	leaq	8+\pushed(%rsp), %rsi
-	movq	%rsi, .Llane_events+.Levent_place(%rcx,%rdx)
-.if \code >= 0
-	# Only three bytes fit. The fourth lands in the time, which is overwritten next.
-	movl	\code(%rsp), %esi
-	movl	%esi, .Llane_events+.Levent_place+.LSTACK_BITS/8(%rcx,%rdx)
-.endif
-	movl	%eax, .Llane_events+.Levent_time(%rcx,%rdx)
-	movl	8(%rsp), %eax
+	# Another process may have scribbled on the cursor, and must not crash this one.
+	cmpq	.Lhot_size+.Lhotpool_bytes(%rdx), %rsi
+	jae	.L\name\()_abort
+	addq	.Lhot_size+.Lhotpool_pool(%rdx), %rsi
+	# %eax is zero, so this loads the slot. Its sign says that the function is watched.
+	addl	8(%rsp), %eax
+	js	.L\name\()_abort
 .if \kind
 	addl	$\kind, %eax
 .endif
-	movl	%eax, .Llane_events+.Levent_word(%rcx,%rdx)
-	addl	$16, %edi
-	movl	%edi, .Llane_cursor(%rcx)
+	movl	%eax, .Levent_word(%rsi)
+	# The collector's core last read these cache lines. Without a prefetch, the stores stall.
+	prefetchw 1024(%rsi)
+	leaq	8+\pushed(%rsp), %rax
+	movq	%rax, .Levent_place(%rsi)
+.if \code >= 0
+	# Only three bytes fit. The fourth lands in the time, which is overwritten next.
+	movl	\code(%rsp), %eax
+	movl	%eax, .Levent_place+.LSTACK_BITS/8(%rsi)
+.endif
+	movl	.Lpoollane_now(%rcx), %eax
+	testl	%eax, %eax
+	jnz	.L\name\()_stamped
+	rdtsc
+	cmpl	%edx, .Lpoollane_epoch(%rcx)
+	jne	.L\name\()_abort
+.L\name\()_stamped:
+	movl	%eax, .Levent_time(%rsi)
+	addq	$.Levent_size, .Lpoollane_cursor(%rcx)
 .L\name\()_committed:
 .ifndef .Lnever_unloaded
 	# Clear the pointer to the rseq descriptor, or the kernel could follow it after dlclose.
@@ -144,6 +143,7 @@ _trcall:
 	movq	_trrseq(%rip), %rsi
 	movq	$0, %fs:8(%rsi)
 .L\name\()_slow:
+	movq	%rdi, -40(%rsp)
 	movl	8(%rsp), %edi
 	addl	$\kind, %edi
 	leaq	8+\pushed(%rsp), %rsi
@@ -169,6 +169,7 @@ TR_HOOK _trjump, .LJUMP, 16, 16
 .macro TR_NOTICE name, function
 	TR_BEGIN \name
 	TR_SAVE
+	movq	%rdi, -40(%rsp)
 	TR_CALL	\function
 	TR_RESTORE
 	ret

@@ -98,8 +98,9 @@ struct Collector {
 }
 
 impl Consumer for Collector {
-    fn replay(&mut self) -> &mut Replay {
-        &mut self.replay
+    fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize {
+        let some = &events[..events.len().min(100)];
+        (self.replay).take(&heading.writer, heading.lost, some, stamps)
     }
 
     fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {
@@ -108,10 +109,6 @@ impl Consumer for Collector {
             RECORD_PAUSE => self.replay.note_pause(&heading.writer),
             _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
         }
-    }
-
-    fn pace(&mut self) -> usize {
-        100
     }
 }
 
@@ -300,7 +297,7 @@ impl Run {
         MEMORY.shared.sequence.store(input.first_order, Relaxed);
         Self {
             writers: Writers::default(),
-            drain: Drain::new(MEMORY.shared, MEMORY.lanes),
+            drain: Drain::new(MEMORY.shared, MEMORY.lanes, &[]),
             collector: Collector {
                 replay: Replay::new(catalog, store),
                 syscalls: Syscalls::new(|number| number.to_string()),

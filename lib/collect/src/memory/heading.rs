@@ -1,10 +1,13 @@
 //! Private copies of what a writer says about itself.
 
+use crate::clock::Clock;
 use byteorder::{ByteOrder, NativeEndian};
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_replay::pairing::{ThreadId, Writer};
 use trtools_runtime::layout::kernel::{DETAIL_ENDED, NAME_BYTES};
+use trtools_runtime::layout::pool::{DETAIL_WAITED, wait_from_word};
 use trtools_runtime::layout::*;
 
 /// A record without its event, copied out of shared memory.
@@ -16,6 +19,8 @@ pub struct Heading {
     pub writer: Writer,
     /// How many events its thread dropped just before it.
     pub lost: u32,
+    /// How long its thread had just waited for the collector, in the units of its stamps.
+    pub(crate) waited: u64,
     /// Its number in the sequence that all records share.
     pub(crate) order: u32,
     /// The whole stamp of its event.
@@ -27,6 +32,10 @@ impl Heading {
     pub(super) fn read(record: &Record) -> Self {
         let details = record.details.load(Relaxed);
         let (high, low) = (record.epoch.load(Relaxed), record.event.time.load(Relaxed));
+        let (lost, waited) = match (record.lost.load(Relaxed), details & DETAIL_WAITED) {
+            (lost, 0) => (lost, 0),
+            (length, _) => (0, wait_from_word(length)),
+        };
         Self {
             kind: record.kind.load(Relaxed),
             writer: Writer {
@@ -39,7 +48,8 @@ impl Heading {
                 thread_pointer: record.thread_pointer.load(Relaxed),
                 resumes: details >> DETAIL_RESUMES_SHIFT,
             },
-            lost: record.lost.load(Relaxed),
+            lost,
+            waited,
             order: record.order.load(Relaxed),
             stamp: u64::from(high) << 32 | u64::from(low),
             details,
@@ -49,6 +59,21 @@ impl Heading {
     /// Whether its stamps are from `CLOCK_MONOTONIC`, and not from the cycle counter.
     pub(crate) fn is_monotonic(&self) -> bool {
         self.details & DETAIL_NANOSECONDS != 0
+    }
+
+    /// The time of its event in the trace.
+    pub(crate) fn time(&self, clock: &Clock) -> u64 {
+        clock.scale(self.is_monotonic()).time(self.stamp)
+    }
+
+    /// The interval in which its thread waited for the collector, if it did.
+    pub(crate) fn wait(&self, clock: &Clock) -> Option<Range<u64>> {
+        let began = |waited| {
+            clock
+                .scale(self.is_monotonic())
+                .time(self.stamp.saturating_sub(waited))
+        };
+        (self.waited > 0).then(|| began(self.waited)..self.time(clock))
     }
 
     /// Whether a kernel says that the task has ended.

@@ -15,6 +15,8 @@ pub struct QueueReader<'a> {
     ticket: u32,
     /// The first ticket that was not yet taken, as of the latest [`Self::look`].
     head: u32,
+    /// Whether any writer has had to wait for room.
+    pub has_woken: bool,
 }
 
 impl<'a> QueueReader<'a> {
@@ -24,6 +26,7 @@ impl<'a> QueueReader<'a> {
             shared,
             ticket: 0,
             head: 0,
+            has_woken: false,
         }
     }
 
@@ -77,9 +80,10 @@ impl<'a> QueueReader<'a> {
     }
 
     /// Tells the writers how far it has read, and wakes those that wait for room, here or in a lane.
-    pub fn announce_room(&self) {
+    pub fn announce_room(&mut self) {
         self.shared.queue_tail.store(self.ticket, SeqCst);
         if self.shared.waiting.load(SeqCst) != 0 {
+            self.has_woken = true;
             self.shared.waiting.store(0, SeqCst);
             sys::futex_wake(&self.shared.waiting);
         }

@@ -8,6 +8,7 @@ use byteorder::{ByteOrder, NativeEndian};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 use trtools_replay::monotonic_ns;
+use trtools_runtime::layout::pool::{DETAIL_WAITED, wait_to_word};
 use trtools_runtime::layout::*;
 
 /// What a record says.
@@ -75,6 +76,7 @@ impl<'a> QueueWriter<'a> {
         } else {
             0
         };
+        let mut waiting_since = None;
         while shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0 {
             // The thread's next event must come after this record, and so must the next on its
             // CPU. A lane without an owner makes each of them write a record with a later number.
@@ -88,7 +90,7 @@ impl<'a> QueueWriter<'a> {
                 shared.queue_head.load(SeqCst),
             );
             if ticket.wrapping_sub(tail) < QUEUE_RECORDS {
-                if self.try_write(ticket, &message, lost) {
+                if self.try_write(ticket, &message, lost, waiting_since) {
                     return;
                 }
                 continue;
@@ -100,6 +102,7 @@ impl<'a> QueueWriter<'a> {
                 thread.lost.fetch_add(lost, SeqCst);
                 return;
             }
+            waiting_since.get_or_insert_with(|| self.stamp().0);
             shared.waiting.store(1, SeqCst);
             sys::futex_wait(&shared.waiting, 1, Duration::from_millis(10));
         }
@@ -112,11 +115,26 @@ impl<'a> QueueWriter<'a> {
         }
     }
 
-    fn try_write(&self, ticket: u32, message: &Message, lost: u32) -> bool {
-        let shared = self.shared;
-        let (time, clock) = match sys::counter().filter(|_| self.options & OPTION_NO_COUNTER == 0) {
+    /// The time, and the detail that names its clock.
+    fn stamp(&self) -> (u64, u32) {
+        match sys::counter().filter(|_| self.options & OPTION_NO_COUNTER == 0) {
             Some(ticks) => (ticks, 0),
             None => (monotonic_ns(), DETAIL_NANOSECONDS),
+        }
+    }
+
+    fn try_write(
+        &self,
+        ticket: u32,
+        message: &Message,
+        lost: u32,
+        waiting_since: Option<u64>,
+    ) -> bool {
+        let shared = self.shared;
+        let (time, clock) = self.stamp();
+        let (lost, waited) = match waiting_since {
+            Some(began) => (wait_to_word(time.saturating_sub(began)), DETAIL_WAITED),
+            None => (lost, 0),
         };
         let order = shared.sequence.load(SeqCst);
         let record = &shared.queue[(ticket & PHASE) as usize];
@@ -136,7 +154,7 @@ impl<'a> QueueWriter<'a> {
             (&record.pid, message.pid),
             (&record.image, 0),
             (&record.lost, lost),
-            (&record.details, message.cpu & DETAIL_CPU | clock),
+            (&record.details, message.cpu & DETAIL_CPU | clock | waited),
             (&record.event.time, time as u32),
             (&record.event.word, message.word),
         ] {

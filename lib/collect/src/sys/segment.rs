@@ -69,6 +69,11 @@ impl Segment {
         })
     }
 
+    /// The structure at `offset`, if there is room for it.
+    pub fn at<T: Plain>(&self, offset: usize) -> Option<&T> {
+        self.slice(offset, 1)?.first()
+    }
+
     /// Asks the kernel about it.
     pub fn status(&self) -> io::Result<Status> {
         self.describe().map(|found| Status {

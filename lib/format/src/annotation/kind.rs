@@ -9,9 +9,26 @@ pub static STALL: AnnotationKind = AnnotationKind {
     ..AnnotationKind::new(code::STALL, "stall", Scope::AllThreads)
 };
 
+/// A thread waited for the recorder.
+pub static WAIT: AnnotationKind = AnnotationKind {
+    is_overhead: true,
+    title: Some("[waiting for tracex]"),
+    total_key: Some("waited_us"),
+    ..AnnotationKind::new(code::WAIT, "wait", Scope::OneThread)
+};
+
+/// The flight recorder overwrote a stretch of a thread's events.
+pub static GAP: AnnotationKind = AnnotationKind {
+    is_overhead: true,
+    title: Some("[overwritten]"),
+    ..AnnotationKind::new(code::GAP, "gap", Scope::OneThread)
+};
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
+    &WAIT,
+    &GAP,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]

@@ -11,7 +11,7 @@ mod placer;
 #[cfg(test)]
 mod tests;
 
-pub use kind::{AnnotationKind, KINDS, STALL, Scope};
+pub use kind::{AnnotationKind, GAP, KINDS, STALL, Scope, WAIT};
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};

@@ -67,6 +67,11 @@ pub mod code {
     /// A kind of remark: the coarse clock stood still between two times, given as varints.
     /// An event stamped from the first up to the second happened at some time between them.
     pub const STALL: u64 = 1;
+    /// A kind of remark: a thread waited for the recorder. Its varints are the thread's id and two times.
+    pub const WAIT: u64 = 2;
+    /// A kind of remark, with the same varints: the flight recorder overwrote the thread's events
+    /// between the two times. A run follows, whose depth tells how many open calls go on across it.
+    pub const GAP: u64 = 3;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }

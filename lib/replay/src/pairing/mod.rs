@@ -4,6 +4,7 @@
 //! on, means that each CPU's file is exact alone, and that no reader guesses.
 
 mod context;
+mod interruptions;
 mod observed;
 mod plain;
 mod stack;

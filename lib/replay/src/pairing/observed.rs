@@ -11,9 +11,10 @@ pub const NO_IMAGE: u32 = 0;
 impl Replay {
     /// Takes an event that nests in the thread's own calls. The writer's image is ignored.
     pub fn take_observed(&mut self, writer: &Writer, lost: u32, event: Event, stamps: Stamps) {
-        let ThreadId { pid, tid, .. } = writer.id;
-        let image = *self.images_by_thread.get(&(pid, tid)).unwrap_or(&NO_IMAGE);
-        let id = ThreadId { image, pid, tid };
+        let id @ ThreadId { image, pid, .. } = self.own_id(ThreadId {
+            image: NO_IMAGE,
+            ..writer.id
+        });
         if image != NO_IMAGE {
             self.given_names.remove(&ThreadId {
                 image: NO_IMAGE,
@@ -39,6 +40,14 @@ impl Replay {
             &[event],
             stamps,
         );
+    }
+
+    /// The id under which a thread writes its own events, if `id` is as a tracer knows it.
+    pub(super) fn own_id(&self, id: ThreadId) -> ThreadId {
+        match self.images_by_thread.get(&(id.pid, id.tid)) {
+            Some(&image) if id.image == NO_IMAGE => ThreadId { image, ..id },
+            _ => id,
+        }
     }
 
     /// A thread ended at `time`.

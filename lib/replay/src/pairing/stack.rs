@@ -160,6 +160,23 @@ impl Stack {
         self.beginnings.clear();
     }
 
+    /// Forgets the calls inside the innermost one whose address `is_kept`, or all if there is none.
+    pub fn keep_outer(&mut self, is_kept: impl Fn(u64) -> bool, is_watched: impl Fn(u32) -> bool) {
+        let open = &self.frames[1..=self.open];
+        let kept = &open[..open
+            .iter()
+            .rposition(|frame| is_kept(frame.sp()))
+            .map_or(0, |last| last + 1)];
+        self.jumps
+            .truncate(kept.iter().filter(|frame| frame.jumped).count());
+        self.beginnings.truncate(
+            kept.iter()
+                .filter(|frame| is_watched(frame.function()))
+                .count(),
+        );
+        self.open = kept.len();
+    }
+
     /// Whether an event at `sp` is on this stack.
     pub fn holds(&self, sp: u64) -> bool {
         let base = self.base();

@@ -3,13 +3,13 @@
 use super::plain;
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::{KIND, Process, STACK, Stamps, ThreadState, entry_address};
-use crate::catalog::{CAREFUL, SlotCatalog};
+use crate::catalog::{SlotCatalog, index_in};
 use crate::store::{Reason, Store};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
-use trtools_runtime::layout::{ENTER, Event, JUMP, KIND_BITS, RECORD_EVENT, STACK_BITS, TAIL};
+use trtools_runtime::layout::{ENTER, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
 
 /// A record counts resumes modulo this.
 pub const RESUMES: u32 = 1 << (32 - trtools_runtime::layout::DETAIL_RESUMES_SHIFT);
@@ -71,11 +71,7 @@ impl Replayer<'_> {
 
     fn take_event(&mut self, event: &Event, stamps: Stamps) {
         let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
-        let (index, sp, code) = (
-            (word & !CAREFUL) >> KIND_BITS,
-            place & STACK,
-            (place >> STACK_BITS) as u32,
-        );
+        let (index, sp, code) = (index_in(word), place & STACK, (place >> STACK_BITS) as u32);
         let (function, target) = match word & KIND {
             TAIL => match self.catalog.tail_calls.get(index as usize) {
                 Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
@@ -329,7 +325,7 @@ impl Replayer<'_> {
     }
 
     /// Makes room for an entry in a run of this thread, and returns its time.
-    fn prepare(&mut self, time: u64) -> u64 {
+    pub fn prepare(&mut self, time: u64) -> u64 {
         let thread = &mut *self.thread;
         if self.store.builder(thread.cpu).is_full() {
             self.store.finish_chunk(thread.cpu);
@@ -358,7 +354,7 @@ impl Replayer<'_> {
         time
     }
 
-    fn builder(&mut self) -> &mut ChunkBuilder {
+    pub fn builder(&mut self) -> &mut ChunkBuilder {
         self.store.builder(self.thread.cpu)
     }
 }

@@ -1,0 +1,196 @@
+//! The usual way of recording: every event is paired and written as it is drained.
+
+use crate::clock::Clock;
+use crate::coarse::Publisher;
+use crate::drain::{Consumer, Drain};
+use crate::greeting::greet;
+use crate::memory::{Heading, events_before_record};
+use crate::recorder::{Recorder, Rest, Waits, own_name_of_thread};
+use crate::recording::Recording;
+use crate::syscalls::Syscalls;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use trtools_replay::catalog::SlotCatalog;
+use trtools_replay::monotonic_ns;
+use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
+use trtools_replay::store::{Reason, Store, Totals};
+use trtools_runtime::layout::pool::RECORD_WAIT;
+use trtools_runtime::layout::*;
+
+/// Drains a recording into a store.
+pub struct Lossless {
+    recording: Recording,
+    clock: Clock,
+    replay: Replay,
+    /// Threads that were seen to have ended, and by when.
+    ended: Vec<(ThreadId, u64)>,
+    /// When this pass began.
+    now: u64,
+    syscalls: Syscalls,
+    publisher: Option<Rc<Publisher>>,
+    waits: Waits,
+}
+
+impl Lossless {
+    pub fn new(
+        recording: Recording,
+        clock: Clock,
+        catalog: SlotCatalog,
+        mut store: Store,
+        syscalls: Syscalls,
+        publisher: Option<Rc<Publisher>>,
+    ) -> Self {
+        if let Some(publisher) = publisher.clone() {
+            let ticker = publisher.clone();
+            store.while_packing = Some(Box::new(move || _ = ticker.tick()));
+            store.before_packing = Some(Box::new(move || publisher.withdraw()));
+        }
+        let mut replay = Replay::new(catalog, store);
+        replay.thread_name = own_name_of_thread;
+        Self {
+            recording,
+            clock,
+            replay,
+            ended: Vec::new(),
+            now: 0,
+            syscalls,
+            publisher,
+            waits: Waits::default(),
+        }
+    }
+
+    fn note_stalls(&mut self) {
+        for stall in self.publisher.iter().flat_map(|it| it.take_stalls()) {
+            self.replay.note_stall(stall);
+        }
+    }
+
+    fn note_wait(&mut self, heading: &Heading, event: Option<&Event>) {
+        let Some(times) = heading.wait(&self.clock) else {
+            return;
+        };
+        let tally = match heading.kind {
+            RECORD_WAIT => &mut self.waits.for_modules,
+            _ => &mut self.waits.for_room,
+        };
+        if let Some(length) = self.replay.note_wait(&heading.writer, event, times) {
+            tally.add(length);
+        }
+    }
+
+    fn welcome(&mut self, id: ThreadId, event: &Event) {
+        let Some(new) = greet(self.recording, id, event, &mut self.replay.catalog) else {
+            return;
+        };
+        let replaced = (self.replay).welcome(
+            id.image,
+            id.pid,
+            new.name.as_bytes(),
+            new.traits,
+            new.is_foreign,
+        );
+        (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
+    }
+}
+
+impl Recorder for Lossless {
+    fn catalog(&mut self) -> &mut SlotCatalog {
+        &mut self.replay.catalog
+    }
+
+    fn attached_image(&mut self) -> &mut Image {
+        &mut self.replay.unknown_image
+    }
+
+    fn pass(&mut self, drain: &mut Drain) -> Rest {
+        self.now = self.clock.now();
+        // Only a pass that begins after a thread has ended is sure to take all its events.
+        let ended = std::mem::take(&mut self.ended);
+        let backlog = drain.pass(&self.clock.clone(), self);
+        for (id, time) in ended {
+            // Events that it dropped and never reported belong before its end.
+            let slot = &self.recording.shared.threads[(id.tid % THREAD_SLOTS) as usize];
+            report_drops(slot, &mut self.replay, time);
+            self.replay.end_thread(id, time);
+        }
+        if self.replay.store.wants_snapshot() {
+            self.replay.settle();
+            self.replay.store.take_snapshots(self.clock.now());
+        }
+        Rest::after(backlog)
+    }
+
+    fn ask_for_snapshot(&mut self) {
+        self.replay.store.ask_for_snapshot(Reason::Signal);
+    }
+
+    fn threads(&self) -> Vec<ThreadId> {
+        self.replay.threads().collect()
+    }
+
+    fn find_ended(&mut self, is_alive: &dyn Fn(ThreadId, bool) -> bool) {
+        let mut ended = self.threads();
+        ended.retain(|&id| !is_alive(id, self.replay.is_foreign(id)));
+        let now = self.clock.now();
+        self.ended.extend(ended.into_iter().map(|id| (id, now)));
+    }
+
+    fn do_chores(&mut self) {
+        self.replay.refresh_names();
+        self.replay.forget_old_images();
+        self.replay.store.flush(self.clock.now(), monotonic_ns());
+    }
+
+    fn finish(self: Box<Self>) -> (Totals, SlotCatalog, Waits) {
+        let (mut replay, now) = (self.replay, self.clock.now());
+        if self.recording.may_drop() {
+            for slot in &self.recording.shared.threads {
+                report_drops(slot, &mut replay, now);
+            }
+        }
+        replay.settle();
+        let totals = replay.store.finish(now, monotonic_ns());
+        (totals, replay.catalog, self.waits)
+    }
+}
+
+impl Consumer for Lossless {
+    fn take(&mut self, heading: &Heading, mut events: &[Event], stamps: Stamps) -> usize {
+        // Few enough to take within a few microseconds, after which the time is published again.
+        const SLICE: usize = 2048;
+        if self.recording.leaves_out(heading.writer.id.pid) {
+            return events_before_record(events);
+        }
+        if let Some(publisher) = &self.publisher {
+            publisher.tick();
+            self.note_stalls();
+            events = &events[..events.len().min(SLICE)];
+        }
+        self.note_wait(heading, events.first());
+        (self.replay).take(&heading.writer, heading.lost, events, stamps)
+    }
+
+    fn set_backlog(&mut self, backlog: f32) {
+        self.replay.store.set_backlog(backlog);
+    }
+
+    fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {
+        self.publisher.iter().for_each(|it| it.withdraw());
+        self.note_stalls();
+        self.note_wait(heading, None);
+        match heading.kind {
+            RECORD_HELLO => self.welcome(heading.writer.id, event),
+            _ if self.recording.leaves_out(heading.writer.id.pid) => {}
+            RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
+            RECORD_PAUSE => self.replay.note_pause(&heading.writer),
+            _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
+        }
+    }
+}
+
+fn report_drops(slot: &Thread, replay: &mut Replay, time: u64) {
+    if slot.lost.load(Relaxed) != 0 {
+        let count = slot.lost.swap(0, SeqCst);
+        replay.lose(slot.tid.load(Relaxed), count.into(), time);
+    }
+}

@@ -1,0 +1,80 @@
+//! Stretches of a thread's time that the recorder caused: its waits, and the gaps in a ring.
+
+use super::thread::Replayer;
+use super::{Replay, STACK, Writer};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use trtools_format::annotation::{Annotation, AnnotationKind, GAP, WAIT};
+use trtools_runtime::layout::Event;
+
+impl Replay {
+    /// Notes that a thread waited for the recorder, just before `event` if it has one. Returns
+    /// the length of the wait, unless it came before anything that the trace has of the thread.
+    pub fn note_wait(
+        &mut self,
+        writer: &Writer,
+        event: Option<&Event>,
+        times: Range<u64>,
+    ) -> Option<u64> {
+        let index = match event {
+            Some(event) => self.thread_for(writer, event.place.load(Relaxed)),
+            None => *self.indexes.get(&self.own_id(writer.id))?,
+        };
+        let (mut replayer, since) = self.resume(index, writer.cpu)?;
+        Some(replayer.annotate(&WAIT, times.start.max(since)..times.end))
+    }
+
+    /// Notes that a thread's events were overwritten, from its latest one, or else from
+    /// `times.start`, up to `event`. Any open call may have ended meanwhile, and is not paired,
+    /// except those whose entries had one of `open_places`, and their callers.
+    pub fn note_gap(
+        &mut self,
+        writer: &Writer,
+        event: &Event,
+        times: Range<u64>,
+        open_places: &[u64],
+    ) {
+        let index = self.thread_for(writer, event.place.load(Relaxed));
+        if let Some((mut replayer, since)) = self.resume(index, writer.cpu) {
+            replayer.decide_jump(None);
+            replayer.annotate(&GAP, times.start.max(since)..times.end);
+            replayer.forget_calls(|sp| open_places.iter().any(|place| place & STACK == sp));
+        }
+    }
+
+    /// Puts a thread on `cpu`. Also returns the time of its latest event.
+    fn resume(&mut self, index: usize, cpu: u32) -> Option<(Replayer<'_>, u64)> {
+        let thread = self.threads[index].as_ref()?;
+        let since = match self.latest[thread.cpu as usize] == Some(index) {
+            true => self.store.builder(thread.cpu).time(),
+            false => thread.not_before,
+        };
+        self.put_on_cpu(index, cpu);
+        Some((self.replayer(index)?, since))
+    }
+}
+
+impl Replayer<'_> {
+    /// Writes an annotation on an interval of the thread, and returns its length.
+    fn annotate(&mut self, kind: &'static AnnotationKind, times: Range<u64>) -> u64 {
+        let end = self.prepare(times.end);
+        let annotation =
+            Annotation::on_thread(kind, self.thread.identity.tid, times.start.min(end)..end);
+        self.builder().annotate(&annotation);
+        annotation.length()
+    }
+
+    /// Forgets, on each of the thread's stacks, the calls inside the innermost that `is_kept`, by its address.
+    fn forget_calls(&mut self, is_kept: impl Fn(u64) -> bool) {
+        let is_watched = |function: u32| self.catalog.shapes[function as usize].limit.is_some();
+        let thread = &mut *self.thread;
+        thread.in_run = false;
+        for stack in [&mut thread.stack].into_iter().chain(&mut thread.own_stack) {
+            stack.keep_outer(&is_kept, is_watched);
+        }
+        for mut stack in self.process.parked.take_all(|last| last == self.index) {
+            stack.keep_outer(&is_kept, is_watched);
+            self.process.parked.park(stack, self.index);
+        }
+    }
+}
