@@ -10,6 +10,7 @@ mod processes;
 mod refusals;
 mod released;
 mod ring;
+mod same_out;
 mod syscalls;
 
 use rustix::process::Signal;

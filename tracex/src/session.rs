@@ -51,7 +51,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         selection,
         limits.collect::<Result<_>>().context("--slower")?,
     );
-    let destination = Destination::check(&settings.out)?;
+    let destination = Destination::claim(&settings.out)?;
 
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {

@@ -40,7 +40,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     // Nothing is started unless the outputs can be written, and nothing is
     // replaced unless the command starts.
     let output = Prepared::new(settings.output.as_deref())?;
-    let destination = settings.trace.as_deref().map(Destination::check);
+    let destination = settings.trace.as_deref().map(Destination::claim);
     let destination = destination.transpose()?;
     let mut source = start(settings)?;
     let tracer = source.tracer();

@@ -9,6 +9,7 @@ pub mod catalog;
 mod clock;
 pub mod pairing;
 mod prefetch;
+mod range_lock;
 pub mod raw;
 pub mod scale;
 pub mod store;

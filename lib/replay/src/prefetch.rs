@@ -1,4 +1,4 @@
-//! The crate's only `unsafe`.
+//! Fetching memory ahead of its use.
 #![allow(unsafe_code)]
 
 /// Asks for the cache line at `address`, where we know how to.

@@ -149,6 +149,11 @@ static void open_raw(const char *path)
 		fail("cannot write %s: %s; give -o a file in a folder that exists and is writable", path,
 		     strerror(errno));
 	close(descriptor);
+	/* This comes last, since closing any descriptor of a file ends the lock on it. */
+	struct flock lock = {.l_type = F_WRLCK};
+	if (fstat(raw.descriptor, &found) == 0 && S_ISREG(found.st_mode) && fcntl(raw.descriptor, F_SETLK, &lock) != 0 &&
+	    (errno == EACCES || errno == EAGAIN) && fcntl(raw.descriptor, F_GETLK, &lock) == 0)
+		fail("%s is being written by process %d; wait for it to end, or choose another -o", path, (int)lock.l_pid);
 }
 
 /* Removes the empty file that open_raw made, when the command could not be run. */

@@ -42,7 +42,7 @@ struct Listener {
 }
 
 pub fn run(settings: &Settings) -> Result<ExitCode> {
-    let destination = settings.trace.as_deref().map(Destination::check);
+    let destination = settings.trace.as_deref().map(Destination::claim);
     let destination = destination.transpose()?;
     let place = &settings.place;
     let socket = UdpSocket::bind(place.resolve()?).with_context(|| {

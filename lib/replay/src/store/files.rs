@@ -1,5 +1,6 @@
 //! The `OUT.cpu<n>` files.
 
+use super::claim::claim;
 use super::{Chunk, Listener, Notice};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
@@ -10,17 +11,36 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{FileHeader, cpu_file, is_trace};
 
 /// The OUT of the command line.
 #[derive(Clone, Debug)]
-pub struct Destination(PathBuf);
+pub struct Destination {
+ out: PathBuf,
+ /// Keeps other recorders away while any copy of this lasts.
+ claim: Option<Arc<File>>,
+}
 
 impl Destination {
+    /// Like [`Self::check`], and keeps other recorders from `out`. It fails if one is already there.
+    pub fn claim(out: &Path) -> Result<Self> {
+        let mut destination = Self::check(out)?;
+        if !destination.is_device() {
+            match claim(destination.folder(), destination.split().1) {
+                Ok(claim) => destination.claim = claim.map(Arc::new),
+                Err(pid) => bail!(
+                    "{destination} is being written by process {pid}; wait for it to end, or choose another OUT"
+                ),
+            }
+        }
+        Ok(destination)
+    }
+
     /// Makes sure that the files can be written, and would replace only traces.
     pub fn check(out: &Path) -> Result<Self> {
-        let destination = Self(out.into());
+        let destination = Self { out: out.into(), claim: None };
         if destination.is_device() {
             return Ok(destination);
         }
@@ -84,28 +104,28 @@ impl Destination {
 
     /// `OUT.snap<k>`.
     pub fn snapshot(&self, number: u32) -> Self {
-        let mut name = self.0.clone().into_os_string();
+        let mut name = self.out.clone().into_os_string();
         if !self.is_device() {
             name.push(format!(".snap{number}"));
         }
-        Self(name.into())
+        Self { out: name.into(), claim: self.claim.clone() }
     }
 
     /// As for `/dev/null`, which then takes every CPU's file.
     fn is_device(&self) -> bool {
-        fs::metadata(&self.0).is_ok_and(|found| found.file_type().is_char_device())
+        fs::metadata(&self.out).is_ok_and(|found| found.file_type().is_char_device())
     }
 
     fn file(&self, cpu: u32) -> PathBuf {
         if self.is_device() {
-            self.0.clone()
+            self.out.clone()
         } else {
-            cpu_file(&self.0, cpu)
+            cpu_file(&self.out, cpu)
         }
     }
 
     fn split(&self) -> (&[u8], &[u8]) {
-        let bytes = self.0.as_os_str().as_bytes();
+        let bytes = self.out.as_os_str().as_bytes();
         bytes.split_at(
             bytes
                 .iter()
@@ -145,7 +165,7 @@ impl fmt::Display for Destination {
         write!(
             out,
             "{}{}",
-            self.0.display(),
+            self.out.display(),
             if self.is_device() { "" } else { ".cpu*" }
         )
     }

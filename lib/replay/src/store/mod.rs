@@ -1,5 +1,6 @@
 //! Where finished chunks go: to the files, or to a ring that keeps the newest.
 
+mod claim;
 mod files;
 mod notice;
 mod ring;
