@@ -22,6 +22,8 @@ struct Change {
     name: String,
     /// Before and after; a row is empty where the function was not called.
     rows: [Row; 2],
+    /// Whether either run turned it off, so that its counts can't be compared.
+    is_cut_short: bool,
 }
 
 impl Change {
@@ -30,6 +32,9 @@ impl Change {
     }
 
     fn verdict(&self) -> String {
+        if self.is_cut_short {
+            return "cut short".to_owned();
+        }
         let (calls, total) = (self.both(Column::Calls), self.both(Column::Total));
         let [before, after] =
             [0, 1].map(|run| total[run] as f64 / self.rows[run].durations.count() as f64);
@@ -57,6 +62,7 @@ impl Change {
 impl Comparison {
     pub fn new(before: Table, after: Table, sort: Column, top: Option<usize>) -> Self {
         let gaps = [before.gaps, after.gaps];
+        let off = [&before, &after].map(|table| table.totals.turned_off().clone());
         let mut by_name: BTreeMap<String, [Row; 2]> = BTreeMap::new();
         for (run, table) in [before, after].into_iter().enumerate() {
             for row in table.rows {
@@ -65,7 +71,11 @@ impl Comparison {
             }
         }
         let mut changes: Vec<_> = (by_name.into_iter())
-            .map(|(name, rows)| Change { name, rows })
+            .map(|(name, rows)| Change {
+                is_cut_short: off.iter().any(|run| run.contains_key(&name)),
+                name,
+                rows,
+            })
             .collect();
         changes.sort_by_cached_key(|change| {
             let [before, after] = change.both(sort);

@@ -87,17 +87,29 @@ fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
 fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
     let matcher = Matcher::new(std::slice::from_ref(name))?;
     let calls = Calls::new(matcher, args.worst.map_or(0, usize::from));
-    let (calls, catalog, gaps, totals) = open(&args.paths, args)?.observe_and_total(calls)?;
+    let (mut calls, catalog, gaps, totals) = open(&args.paths, args)?.observe_and_total(calls)?;
     if let Some(complaint) = calls.matcher.unmatched(&catalog).pop() {
         bail!("{complaint}");
     }
-    let counts = json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled});
+    let mut counts =
+        json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled});
+    let mut off = Vec::new();
+    for (index, known) in (0..).zip(&catalog.functions) {
+        if let Some(&time) = totals.turned_off().get(&known.label)
+            && known.identity == index
+            && calls.matcher.matches(index, &catalog)
+        {
+            counts["cut_short"] = true.into();
+            off.push(remarks::on_one_turned_off(&known.label, time));
+        }
+    }
     Ok(Box::new(histogram::Histogram {
         title: name.clone(),
         noun: "calls",
         remarks: [
             remarks::on_cuts(calls.tails, calls.unwinds),
             remarks::on_clock(&catalog, calls.stalled, "calls"),
+            off,
         ]
         .concat(),
         counts: with_totals(counts, &totals),
@@ -137,7 +149,11 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
     Ok(Box::new(histogram::Histogram {
         title: format!("{from} to {to}"),
         noun: "pairs",
-        remarks: remarks::on_clock(&catalog, between.stalled, "pairs"),
+        remarks: [
+            remarks::on_clock(&catalog, between.stalled, "pairs"),
+            remarks::on_turned_off(totals.turned_off().len()),
+        ]
+        .concat(),
         counts: with_totals(counts, &totals),
         worst: None,
         durations: between.durations,

@@ -1,5 +1,6 @@
 //! The notes under a table or a histogram.
 
+use trtools_analysis::Readable;
 use trtools_format::events::Catalog;
 
 /// What to say of calls whose time was cut.
@@ -17,6 +18,23 @@ pub fn on_cuts(tails: u64, unwinds: u64) -> Vec<String> {
         .into_iter()
         .chain((unwinds > 0).then_some(unwind))
         .collect()
+}
+
+/// What to say of functions that `--budget` turned off, given how many.
+pub fn on_turned_off(count: usize) -> Vec<String> {
+    let remark = format!(
+        "[cut short] tracex --budget turned off {count} functions. \
+         Their later calls are missing, and that time counts as their callers' own."
+    );
+    Vec::from_iter((count > 0).then_some(remark))
+}
+
+/// What to say of one of them, which went off at `time`.
+pub fn on_one_turned_off(label: &str, time: u64) -> String {
+    let time = Readable(time);
+    format!(
+        "[cut short] tracex --budget turned off {label} after {time}, so its later calls are missing."
+    )
 }
 
 /// What to say of the coarse clock, given how many calls or pairs it could not time.

@@ -1,6 +1,6 @@
 //! The three forms of output: text, JSON and CSV.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::io::{self, Write};
 use trtools_analysis::Totals;
 use trtools_format::annotation::KINDS;
@@ -25,12 +25,17 @@ pub fn micros(nanoseconds: u64) -> Value {
     (nanoseconds as f64 / 1000.0).into()
 }
 
-/// Adds a member to a JSON object for each kind of annotation whose time is totalled.
+/// Adds a member to a JSON object for each kind of annotation whose time is totalled,
+/// and one that lists any functions that were turned off.
 pub fn with_totals(mut object: Value, totals: &Totals) -> Value {
     for kind in KINDS {
         if let Some(key) = kind.total_key {
             object[key] = micros(totals.time(kind));
         }
+    }
+    if !totals.turned_off().is_empty() {
+        let off = |(name, &time)| json!({"name": name, "time_us": micros(time)});
+        object["off"] = totals.turned_off().iter().map(off).collect();
     }
     object
 }

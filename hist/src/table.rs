@@ -62,7 +62,7 @@ pub struct Table {
     pub rows: Vec<Row>,
     pub catalog: Catalog,
     pub gaps: Gaps,
-    totals: Totals,
+    pub totals: Totals,
     /// In a table for each thread, each track's thread under its latest name.
     threads: Option<FxHashMap<usize, Thread>>,
     advice: Option<Funcfile>,
@@ -110,6 +110,10 @@ impl Table {
         self.catalog.label(row.function)
     }
 
+    fn is_cut_short(&self, row: &Row) -> bool {
+        self.totals.turned_off().contains_key(self.name(row))
+    }
+
     fn thread(&self, row: &Row) -> Option<&Thread> {
         self.threads
             .as_ref()?
@@ -146,12 +150,18 @@ impl Report for Table {
             let tail = if row.tails > 0 { "  [tail]" } else { "" };
             let unwind = if row.unwinds > 0 { "  [unwind]" } else { "" };
             let stalled = if row.stalled > 0 { "  [stalled]" } else { "" };
-            writeln!(out, "  {}{tail}{unwind}{stalled}", self.name(row))?;
+            let cut = if self.is_cut_short(row) {
+                "  [cut short]"
+            } else {
+                ""
+            };
+            writeln!(out, "  {}{tail}{unwind}{stalled}{cut}", self.name(row))?;
         }
         let sum = |count: fn(&Row) -> u64| self.rows.iter().map(count).sum();
         let cuts = remarks::on_cuts(sum(|row| row.tails), sum(|row| row.unwinds));
         let clock = remarks::on_clock(&self.catalog, sum(|row| row.stalled), "calls");
-        for remark in cuts.into_iter().chain(clock) {
+        let off = remarks::on_turned_off(self.totals.turned_off().len());
+        for remark in cuts.into_iter().chain(clock).chain(off) {
             writeln!(out, "# {remark}")?;
         }
         self.advice
@@ -165,6 +175,7 @@ impl Report for Table {
             "unwind", "stalled",
         ];
         columns.extend(self.threads.iter().flat_map(|_| ["tid", "thread"]));
+        columns.extend((!self.totals.turned_off().is_empty()).then_some("cut_short"));
         ("functions", columns)
     }
 
@@ -177,6 +188,9 @@ impl Report for Table {
             values.extend([json!(row.tails), json!(row.unwinds), json!(row.stalled)]);
             if let Some(thread) = self.thread(row) {
                 values.extend([json!(thread.tid), json!(one_line(&thread.name).trim_end())]);
+            }
+            if !self.totals.turned_off().is_empty() {
+                values.push(json!(self.is_cut_short(row)));
             }
             values
         }))

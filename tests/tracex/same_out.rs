@@ -22,7 +22,7 @@ fn the_second_is_refused_and_the_first_keeps_its_files() {
             "tracex --kernel obey -- touch ran",
             &format!("tracex -p {pid} --for 0.01"),
             "truss --trace trace touch ran",
-            "tracer --listen 127.0.0.1:0 --trace trace",
+            "tracer listen 127.0.0.1:0 --trace trace",
         ] {
             let message = format!("{REFUSAL} {}", running.pid());
             scratch.sh(second).fails(1, &message);

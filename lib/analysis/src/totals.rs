@@ -8,6 +8,7 @@ use trtools_format::annotation::{AnnotationKind, Placed};
 pub struct Totals {
     /// The count and the nanoseconds, by the kind's number.
     by_kind: BTreeMap<u64, (u64, u64)>,
+    turned_off: BTreeMap<String, u64>,
 }
 
 impl Totals {
@@ -16,7 +17,18 @@ impl Totals {
         for Placed { annotation, .. } in annotations {
             let (count, time) = self.by_kind.entry(annotation.kind.number).or_default();
             (*count, *time) = (*count + 1, time.saturating_add(annotation.length()));
+            if annotation.kind.ends_function {
+                let label = annotation.text.clone();
+                self.turned_off
+                    .entry(label)
+                    .or_insert(annotation.times.start);
+            }
         }
+    }
+
+    /// The labels of the functions that the recorder turned off, each with the time.
+    pub fn turned_off(&self) -> &BTreeMap<String, u64> {
+        &self.turned_off
     }
 
     /// How many there were of one kind.

@@ -3,7 +3,7 @@
 use crate::annotation::Annotation;
 use crate::stalls::Stalls;
 use crate::trace::{Function, Thread};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -168,6 +168,8 @@ pub(crate) struct Cataloguer {
     /// What [`Source::annotations`] returns.
     pub annotations: Vec<Annotation>,
     stalls: Stalls,
+    /// The time and label of each function that was turned off. Each CPU's file tells of it.
+    turned_off: FxHashSet<(u64, String)>,
     identities: FxHashMap<String, u32>,
     threads: FxHashMap<Thread, u32>,
     tracks: FxHashMap<u32, u32>,
@@ -177,10 +179,7 @@ impl Cataloguer {
     /// Adds a function that the caller has not added before.
     pub fn add_function(&mut self, function: Function, label: &str) -> u32 {
         let index = self.catalog.functions.len() as u32;
-        let label = match one_line(label.trim_matches(' ')) {
-            label if label.is_empty() => "?".to_owned(),
-            label => label.into_owned(),
-        };
+        let label = tidy_label(label);
         let identity = *self.identities.entry(label.clone()).or_insert(index);
         self.catalog.functions.push(KnownFunction {
             function,
@@ -190,7 +189,14 @@ impl Cataloguer {
         index
     }
 
-    pub fn annotate(&mut self, annotation: Annotation) {
+    pub fn annotate(&mut self, mut annotation: Annotation) {
+        if annotation.kind.ends_function {
+            annotation.text = tidy_label(&annotation.text);
+            let key = (annotation.times.start, annotation.text.clone());
+            if !self.turned_off.insert(key) {
+                return;
+            }
+        }
         self.stalls.note_annotation(&annotation);
         self.annotations.push(annotation);
     }
@@ -221,6 +227,13 @@ impl Cataloguer {
             });
             self.catalog.threads.len() as u32 - 1
         })
+    }
+}
+
+fn tidy_label(label: &str) -> String {
+    match one_line(label.trim_matches(' ')) {
+        label if label.is_empty() => "?".to_owned(),
+        label => label.into_owned(),
     }
 }
 

@@ -1,5 +1,9 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
+mod turned_off;
+
+pub use turned_off::Bit;
+
 use anyhow::{Result, ensure};
 use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
@@ -57,6 +61,7 @@ pub struct TailCall {
 }
 
 /// What a module is told.
+#[derive(Clone)]
 pub struct Answer {
     /// Its table of names, with the slots filled in.
     pub table: Vec<u8>,
@@ -91,6 +96,7 @@ pub struct SlotCatalog {
     namesakes: FxHashMap<Symbol, (Option<Box<str>>, Vec<u32>)>,
     /// By table of names, so that a program that is run many times is parsed once.
     answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
+    off: turned_off::TurnedOff,
 }
 
 impl SlotCatalog {
@@ -107,6 +113,7 @@ impl SlotCatalog {
             enabled_symbols: Vec::new(),
             namesakes: FxHashMap::default(),
             answers: FxHashMap::default(),
+            off: Default::default(),
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Filter {
     depth: Option<u32>,
     under: Option<Stacks<Under>>,
     slower: Option<Stacks<Slower>>,
+    /// The marks of functions that go off later than `now`, in order.
+    marks: Vec<Annotation>,
     now: u64,
 }
 
@@ -41,6 +43,7 @@ impl Filter {
             depth: calls.depth.filter(|_| calls.func.is_empty()),
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
+            marks: Vec::new(),
             now: 0,
         })
     }
@@ -59,6 +62,13 @@ impl Filter {
         }
     }
 
+    /// Takes note of the annotations that came with the next events.
+    pub(crate) fn expect(&mut self, annotations: &[Annotation]) {
+        let marks = annotations.iter().filter(|each| each.kind.ends_function);
+        self.marks.extend(marks.cloned());
+        self.marks.sort_by_key(|mark| mark.times.start);
+    }
+
     /// Replaces `events` with the next that pass, and returns whether they are the last.
     pub(crate) fn apply(
         &mut self,
@@ -67,6 +77,8 @@ impl Filter {
         is_last: bool,
     ) -> bool {
         self.now = events.last().map_or(self.now, |event| event.time);
+        let due = (self.marks).partition_point(|mark| mark.times.start <= self.now);
+        let marks = Vec::from_iter(self.marks.drain(..due));
         let lookahead = self
             .slower
             .as_ref()
@@ -79,12 +91,12 @@ impl Filter {
             events.retain(|event| event.depth < depth || event.kind == Kind::Lost);
         }
         if let Some(under) = &mut self.under {
-            under.feed(events, catalog);
+            under.feed_with_marks(events, &marks, catalog);
             events.clear();
             std::mem::swap(events, &mut under.observer.kept);
         }
         if let Some(slower) = &mut self.slower {
-            slower.feed(events, catalog);
+            slower.feed_with_marks(events, &marks, catalog);
             events.clear();
             slower.observer.release(self.now, is_last, events);
         }

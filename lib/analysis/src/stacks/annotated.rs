@@ -11,6 +11,9 @@ impl<O: Observer> Stacks<O> {
         for Placed { index, annotation } in annotations {
             self.feed(&events[fed..*index], catalog);
             fed = *index;
+            if annotation.kind.ends_function {
+                self.turn_off(annotation, catalog);
+            }
             let thread = match annotation.kind.scope {
                 Scope::Event => events.get(fed).map(|event| event.thread),
                 _ => (annotation.tid).and_then(|tid| self.thread_with_id(tid, catalog)),

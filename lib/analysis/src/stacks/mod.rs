@@ -6,6 +6,7 @@
 
 mod annotated;
 mod switch;
+mod turned_off;
 
 use rustc_hash::FxHashMap;
 use trtools_format::annotation::Annotation;

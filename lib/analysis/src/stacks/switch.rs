@@ -120,21 +120,26 @@ impl<O: Observer> Stacks<O> {
         }
     }
 
-    fn abandon(&mut self, time: u64, frame: Frame<O::Data>) {
+    pub(super) fn abandon(&mut self, time: u64, frame: Frame<O::Data>) {
         self.open -= 1;
         self.gaps.unended += 1;
         self.observer.abandon(time, &frame);
     }
 
     /// Takes the innermost frame off a stack, as suspended.
-    fn lift(&mut self, track: usize, event: &Event, catalog: &Catalog) -> Option<Frame<O::Data>> {
+    pub(super) fn lift(
+        &mut self,
+        track: usize,
+        event: &Event,
+        catalog: &Catalog,
+    ) -> Option<Frame<O::Data>> {
         let mut frame = self.pop(track)?;
         let (observer, step, _) = self.step(track, event, catalog);
         observer.suspend(step, &mut frame);
         Some(frame)
     }
 
-    fn put_back(
+    pub(super) fn put_back(
         &mut self,
         track: usize,
         mut frame: Frame<O::Data>,

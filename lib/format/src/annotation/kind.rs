@@ -24,11 +24,19 @@ pub static GAP: AnnotationKind = AnnotationKind {
     ..AnnotationKind::new(code::GAP, "gap", Scope::OneThread)
 };
 
+/// `--budget` turned a function off.
+pub static OFF: AnnotationKind = AnnotationKind {
+    ends_function: true,
+    title: Some("[turned off]"),
+    ..AnnotationKind::new(code::OFF, "off", Scope::Moment)
+};
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
     &WAIT,
     &GAP,
+    &OFF,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]
@@ -66,6 +74,8 @@ pub struct AnnotationKind {
     pub hides_times: bool,
     /// Whether its interval is taken out of the self time of its thread's innermost call.
     pub is_overhead: bool,
+    /// Whether its text names a function that has no more events, so that its open calls get no end.
+    pub ends_function: bool,
     /// What timelines, trees of calls and the report call it. Without a title, they leave it out.
     pub title: Option<&'static str>,
     /// The key in `hist --json` for the sum of its intervals, if it has one.
@@ -81,6 +91,7 @@ impl AnnotationKind {
             scope,
             hides_times: false,
             is_overhead: false,
+            ends_function: false,
             title: None,
             total_key: None,
         }

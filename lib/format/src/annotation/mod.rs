@@ -11,10 +11,12 @@ mod placer;
 #[cfg(test)]
 mod tests;
 
-pub use kind::{AnnotationKind, GAP, KINDS, STALL, Scope, WAIT};
+pub use kind::{AnnotationKind, GAP, KINDS, OFF, STALL, Scope, WAIT};
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};
+use crate::trace::Function;
+use crate::trace::layout::section::SHARES_NAME;
 use crate::varint::{put, put_text, take, take_text};
 use std::ops::Range;
 
@@ -31,6 +33,8 @@ pub struct Annotation {
     pub text: String,
     /// The event that a source found it with, for [`Scope::Event`].
     event: Option<EventKey>,
+    /// The function whose symbol is the text, until a source replaces that with its label.
+    pub(crate) function: Option<Box<Function>>,
 }
 
 /// Identifies an event wherever the filters move it.
@@ -62,6 +66,7 @@ impl Annotation {
             tid: None,
             text: String::new(),
             event: None,
+            function: None,
         }
     }
 
@@ -78,6 +83,14 @@ impl Annotation {
         Self {
             text: text.to_owned(),
             ..Self::on_all_threads(kind, time..time)
+        }
+    }
+
+    /// An annotation on a moment, whose text the readers make the function's label.
+    pub fn on_function(kind: &'static AnnotationKind, time: u64, function: &Function) -> Self {
+        Self {
+            function: Some(Box::new(function.clone())),
+            ..Self::on_moment(kind, time, &function.name)
         }
     }
 
@@ -115,6 +128,10 @@ impl Annotation {
             Scope::Moment => {
                 put(&mut bytes, self.times.start);
                 put_text(&mut bytes, &self.text);
+                if let Some(function) = &self.function {
+                    put_text(&mut bytes, &function.source);
+                    put(&mut bytes, u64::from(function.shares_name) * SHARES_NAME);
+                }
             }
             Scope::Event => put_text(&mut bytes, &self.text),
         }
@@ -130,6 +147,16 @@ impl Annotation {
             Scope::OneThread => {
                 let tid = take(bytes)?.try_into().ok()?;
                 Self::on_thread(kind, tid, take(bytes)?..take(bytes)?)
+            }
+            Scope::Moment if kind.ends_function => {
+                let time = take(bytes)?;
+                let function = Function {
+                    name: take_text(bytes)?.into(),
+                    source: take_text(bytes)?.into(),
+                    shares_name: take(bytes)? & SHARES_NAME != 0,
+                    ..Function::default()
+                };
+                Self::on_function(kind, time, &function)
             }
             Scope::Moment => Self::on_moment(kind, take(bytes)?, take_text(bytes)?),
             Scope::Event => Self::on_next_event(kind, take_text(bytes)?),

@@ -34,6 +34,7 @@ pub struct ChunkBuilder {
     non_events: usize,
     /// For each kind of annotation on all threads, the start of the latest in this chunk.
     latest_starts: FxHashMap<u64, u64>,
+    turned_off: usize,
     lost: u64,
     first_time: u64,
     time: u64,
@@ -261,6 +262,21 @@ impl ChunkBuilder {
         self.operands.extend(bytes);
         self.push(self.time, code::REMARK);
         self.non_events += 1;
+    }
+
+    /// Adds the `mark` of a function that has no more events. A [`Burst`] then declines it.
+    pub fn turn_off(&mut self, function: u32, mark: &Annotation) {
+        self.annotate(mark);
+        self.turned_off += 1;
+        if let Some(code) = self.enter_codes.get_mut(function as usize) {
+            *code = 0;
+        }
+    }
+
+    /// How many functions were turned off, in this chunk and those before.
+    #[inline]
+    pub fn turned_off(&self) -> usize {
+        self.turned_off
     }
 
     /// Annotates an interval in which the coarse clock stood still.

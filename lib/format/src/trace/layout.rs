@@ -72,6 +72,8 @@ pub mod code {
     /// A kind of remark, with the same varints: the flight recorder overwrote the thread's events
     /// between the two times. A run follows, whose depth tells how many open calls go on across it.
     pub const GAP: u64 = 3;
+    /// A kind of remark: a function was turned off. It has a time, and the function's symbol, source and flags.
+    pub const OFF: u64 = 4;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }

@@ -82,7 +82,7 @@ impl Feed {
                 self.decoder.decode(self.cpu, skim, &mut self.ahead)
             };
             for annotation in self.decoder.annotations.drain(..) {
-                shared.names.known.annotate(annotation);
+                shared.names.annotate(annotation);
             }
             if outcome.is_none() {
                 self.decoder.abandon();

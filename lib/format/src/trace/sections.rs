@@ -4,6 +4,7 @@
 
 use super::layout::{MAX_CHUNK_BYTES, section};
 use super::{Function, Thread};
+use crate::annotation::Annotation;
 use crate::demangle::demangle;
 use crate::events::Cataloguer;
 use crate::varint::{take, take_text};
@@ -122,16 +123,32 @@ impl Names {
         if let Some(&index) = self.indexes.get(function) {
             return index;
         }
-        let Function { name, source, .. } = function;
-        let mut label = match self.mangled {
-            true => name.clone(),
-            false => demangle(name).into_owned(),
-        };
-        if self.note(function) && !source.is_empty() {
-            label = format!("{source}:{label}");
-        }
+        let is_shared = self.note(function);
+        let label = self.label(function, is_shared);
         let index = self.known.add_function(function.clone(), &label);
         self.indexes.insert(function.clone(), index);
         index
+    }
+
+    /// Passes an annotation on. One that names a function gets its label.
+    pub fn annotate(&mut self, mut annotation: Annotation) {
+        if let Some(function) = annotation.function.take() {
+            let is_other = |only: &Option<String>| only.as_ref() != Some(&function.source);
+            let is_shared =
+                (self.sources.get(&function.name)).map_or(function.shares_name, is_other);
+            annotation.text = self.label(&function, is_shared);
+        }
+        self.known.annotate(annotation);
+    }
+
+    fn label(&self, Function { name, source, .. }: &Function, is_shared: bool) -> String {
+        let label = match self.mangled {
+            true => name.clone(),
+            false => demangle(name).into_owned(),
+        };
+        match is_shared && !source.is_empty() {
+            true => format!("{source}:{label}"),
+            false => label,
+        }
     }
 }

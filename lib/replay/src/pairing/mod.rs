@@ -11,6 +11,7 @@ mod stack;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod turned_off;
 
 pub use context::{Image, Stamps, ThreadId, Writer};
 
@@ -59,8 +60,8 @@ struct Process {
     parked: Parked,
     /// Its count of resumes when it last paused.
     paused_after: Option<u32>,
-    /// Targets of computed jumps that turned out to be enabled functions.
-    traced_addresses: FxHashSet<u32>,
+    /// Targets of computed jumps that turned out to be enabled functions, and those functions.
+    traced_addresses: FxHashMap<u32, u32>,
 }
 
 /// The open calls of every thread.

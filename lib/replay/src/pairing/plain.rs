@@ -6,7 +6,7 @@ use super::{KIND, entry_address};
 use crate::catalog::SlotCatalog;
 use crate::prefetch::prefetch;
 use crate::scale::Epoch;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{ChunkBuilder, Ending};
 use trtools_runtime::layout::{ENTER, EXIT, Event, KIND_BITS, STACK_BITS, TAIL};
@@ -17,7 +17,7 @@ const AHEAD: usize = 64;
 /// What the loop needs for tail calls.
 pub struct Jumps<'a> {
     pub catalog: &'a SlotCatalog,
-    pub traced_addresses: &'a FxHashSet<u32>,
+    pub traced_addresses: &'a FxHashMap<u32, u32>,
 }
 
 /// Marks the rarer paths, so that the others get the registers.
@@ -158,7 +158,7 @@ impl Jumps<'_> {
         match jump {
             Some(jump) if shape.symbols.first() == Some(&jump.target) => {}
             None if entry_address(next_place, shape) == target
-                && self.traced_addresses.contains(&target) => {}
+                && self.traced_addresses.contains_key(&target) => {}
             _ => return Step::Unclear,
         }
         Step::Calls(callee, next.time.load(Relaxed))

@@ -30,7 +30,10 @@ impl Replayer<'_> {
     pub fn take_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
         let mut taken = 0;
         loop {
-            if self.thread.in_run && self.thread.undecided.is_none() {
+            if self.thread.in_run
+                && self.thread.undecided.is_none()
+                && self.is_clear_of_turned_off()
+            {
                 taken += self.take_plain_events(&events[taken..], stamps);
             }
             match events.get(taken) {
@@ -88,6 +91,9 @@ impl Replayer<'_> {
         if function as usize >= self.catalog.functions.len() {
             return self.lose(time, 1);
         }
+        if self.leaves_out(function, time) {
+            return;
+        }
         if word & KIND == ENTER {
             self.enter(time, function, place);
         } else {
@@ -115,7 +121,7 @@ impl Replayer<'_> {
         }
         let mut chain = 0;
         if is_callee(&self.thread.stack) {
-            chain = self.follow_jump(jumped_at.unwrap_or(time));
+            chain = self.follow_jump(function, jumped_at.unwrap_or(time));
         } else {
             self.unwind(time, sp + 1);
         }
@@ -136,10 +142,10 @@ impl Replayer<'_> {
     }
 
     /// The innermost frame's callee has come. Returns the callee's [`Frame::chain`].
-    fn follow_jump(&mut self, jumped_at: u64) -> u32 {
+    fn follow_jump(&mut self, callee: u32, jumped_at: u64) -> u32 {
         let stack = &mut self.thread.stack;
         if let Some(Target::Address(address)) = stack.jumps.pop() {
-            self.process.traced_addresses.insert(address);
+            self.process.traced_addresses.insert(address, callee);
         }
         let Some(caller) = stack.top_mut() else {
             return 0;
@@ -196,15 +202,17 @@ impl Replayer<'_> {
         let callee_will_come = !has_returned
             && stack.jumps.last().is_some_and(|&target| match target {
                 Target::Symbol(symbol) => self.catalog.is_enabled(symbol),
-                Target::Address(address) => self.process.traced_addresses.contains(&address),
+                Target::Address(address) => self.process.traced_addresses.contains_key(&address),
             });
-        if !callee_will_come {
+        let target = stack.jumps.last().copied();
+        if !callee_will_come || target.is_some_and(|target| self.is_target_off(target, time)) {
             self.pop_chain(time, Ending::Tail);
         }
     }
 
     /// Makes the stack that holds `sp` the current one.
     fn move_to(&mut self, time: u64, sp: u64) {
+        self.drop_turned_off(time);
         let thread = &mut *self.thread;
         if !thread.stack.holds(sp) {
             let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
@@ -227,6 +235,7 @@ impl Replayer<'_> {
 
     /// Ends the frames below `limit`.
     fn unwind(&mut self, time: u64, limit: u64) {
+        self.drop_turned_off(time);
         while let Some(top) = self.thread.stack.top().filter(|top| top.sp() < limit) {
             self.pop_chain(
                 time,
@@ -236,6 +245,7 @@ impl Replayer<'_> {
                     Ending::Unwind
                 },
             );
+            self.drop_turned_off(time);
         }
     }
 
@@ -283,7 +293,7 @@ impl Replayer<'_> {
     }
 
     /// Ends the innermost call, and those that reached it by tail calls.
-    fn pop_chain(&mut self, time: u64, how: Ending) {
+    pub fn pop_chain(&mut self, time: u64, how: Ending) {
         let chain = self.thread.stack.top().map_or(0, |top| top.chain);
         for _ in 0..=chain {
             self.pop(time, how);
@@ -299,7 +309,12 @@ impl Replayer<'_> {
             depth: self.thread.stack.depth() - 1,
         };
         let function = frame.function();
-        let time = self.write_end(time, how, function, call);
+        let time = if self.leaves_out(function, time) {
+            self.thread.in_run = false;
+            time
+        } else {
+            self.write_end(time, how, function, call)
+        };
         self.thread.stack.open -= 1;
         if frame.jumped {
             self.thread.stack.jumps.pop();
@@ -326,6 +341,12 @@ impl Replayer<'_> {
 
     /// Makes room for an entry in a run of this thread, and returns its time.
     pub fn prepare(&mut self, time: u64) -> u64 {
+        self.mark_turned_off(time);
+        self.make_room(time)
+    }
+
+    /// The same, without looking for functions that have been turned off.
+    pub fn make_room(&mut self, time: u64) -> u64 {
         let thread = &mut *self.thread;
         if self.store.builder(thread.cpu).is_full() {
             self.store.finish_chunk(thread.cpu);

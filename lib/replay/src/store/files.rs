@@ -18,9 +18,9 @@ use trtools_format::trace::{FileHeader, cpu_file, is_trace};
 /// The OUT of the command line.
 #[derive(Clone, Debug)]
 pub struct Destination {
- out: PathBuf,
- /// Keeps other recorders away while any copy of this lasts.
- claim: Option<Arc<File>>,
+    out: PathBuf,
+    /// Keeps other recorders away while any copy of this lasts.
+    claim: Option<Arc<File>>,
 }
 
 impl Destination {
@@ -40,7 +40,10 @@ impl Destination {
 
     /// Makes sure that the files can be written, and would replace only traces.
     pub fn check(out: &Path) -> Result<Self> {
-        let destination = Self { out: out.into(), claim: None };
+        let destination = Self {
+            out: out.into(),
+            claim: None,
+        };
         if destination.is_device() {
             return Ok(destination);
         }
@@ -108,7 +111,10 @@ impl Destination {
         if !self.is_device() {
             name.push(format!(".snap{number}"));
         }
-        Self { out: name.into(), claim: self.claim.clone() }
+        Self {
+            out: name.into(),
+            claim: self.claim.clone(),
+        }
     }
 
     /// As for `/dev/null`, which then takes every CPU's file.
