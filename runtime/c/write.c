@@ -21,8 +21,11 @@ static void note_wait(struct process *process, struct record *record, u64 began)
 	if (!process->has_extension || !began)
 		return;
 	u64 length = exact_time(process->shared) - began;
+	u32 shift = 0;
+	for (; length >> WAIT_DIGITS; length >>= 1)
+		shift++;
 	record->details |= DETAIL_WAITED;
-	record->lost = length < LONG_WAIT ? length : LONG_WAIT | length >> LONG_WAIT_SHIFT;
+	record->lost = shift << WAIT_DIGITS | length;
 }
 
 /*

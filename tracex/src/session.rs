@@ -294,14 +294,17 @@ fn report_waits(waits: &Waits) {
         (
             waits.for_modules,
             "while libraries were loaded",
-            "link those at start-up to avoid it",
+            "load those before the calls that you time",
         ),
     ] {
         let milliseconds = |nanoseconds| nanoseconds as f64 / 1e6;
+        let times = match tally.count {
+            1 => "once".to_owned(),
+            count => format!("{count} times"),
+        };
         if tally.count > 0 {
             note(format_args!(
-                "threads waited {} times {what}, {:.3} ms in all and {:.3} ms at most; {cure}",
-                tally.count,
+                "threads waited {times} {what}, {:.3} ms in all and {:.3} ms at most; {cure}",
                 milliseconds(tally.nanoseconds),
                 milliseconds(tally.longest),
             ));

@@ -45,10 +45,8 @@ layout! {
     /// [`Record::details`]: [`Record::lost`] is instead how long the thread had just waited for
     /// the collector, in the units of its stamps. A thread that waits loses nothing.
     const DETAIL_WAITED: u32 = 1 << 19;
-    /// In such a length: the other bits are to be shifted left by [`LONG_WAIT_SHIFT`].
-    const LONG_WAIT: u32 = 1 << 31;
-    /// See [`LONG_WAIT`].
-    const LONG_WAIT_SHIFT: u32 = 20;
+    /// Such a length has this many significant bits. The bits above them say how far to shift those left.
+    const WAIT_DIGITS: u32 = 26;
 
     ---
 
@@ -142,16 +140,11 @@ const _: () = {
 
 /// The length of a wait, from the form that [`DETAIL_WAITED`] gives it.
 pub fn wait_from_word(word: u32) -> u64 {
-    match word & LONG_WAIT {
-        0 => word.into(),
-        _ => u64::from(word & !LONG_WAIT) << LONG_WAIT_SHIFT,
-    }
+    u64::from(word & ((1 << WAIT_DIGITS) - 1)) << (word >> WAIT_DIGITS)
 }
 
 /// The reverse of [`wait_from_word`].
 pub fn wait_to_word(length: u64) -> u32 {
-    match length < LONG_WAIT.into() {
-        true => length as u32,
-        false => LONG_WAIT | (length >> LONG_WAIT_SHIFT) as u32,
-    }
+    let shift = (u64::BITS - length.leading_zeros()).saturating_sub(WAIT_DIGITS);
+    shift << WAIT_DIGITS | (length >> shift) as u32
 }

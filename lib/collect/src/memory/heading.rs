@@ -73,7 +73,8 @@ impl Heading {
                 .scale(self.is_monotonic())
                 .time(self.stamp.saturating_sub(waited))
         };
-        (self.waited > 0).then(|| began(self.waited)..self.time(clock))
+        // A module's introduction is followed by a record of its whole wait, which includes this one.
+        (self.waited > 0 && self.kind != RECORD_HELLO).then(|| began(self.waited)..self.time(clock))
     }
 
     /// Whether a kernel says that the task has ended.
