@@ -6,11 +6,22 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
 use trtools_analysis::Durations;
+use trtools_format::annotation::{Annotation, Placed};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
 
 /// With more `--from` events waiting than this, the older half is given up.
 const MAX_WAITING: usize = 1 << 21;
+
+/// In place of the time of an event in a stall of the clock.
+const UNTIMED: u64 = u64::MAX;
+
+/// A `--from` event that has no partner yet.
+#[derive(Clone, Copy)]
+struct Start {
+    time: u64,
+    call: u64,
+}
 
 /// `enter:NAME`, `exit:NAME`, `tail:NAME` or `unwind:NAME`.
 #[derive(Clone, Debug)]
@@ -65,8 +76,11 @@ pub struct Between {
     from: Trigger,
     to: Trigger,
     any_thread: bool,
-    /// The times of unpaired `--from` events by track; with `any_thread`, all in track 0.
-    waiting: FxHashMap<usize, VecDeque<Option<u64>>>,
+    /// The unpaired `--from` events by track; with `any_thread`, all in track 0.
+    waiting: FxHashMap<usize, VecDeque<Start>>,
+    /// By call: those that came before a gap. Any other partner may have been in the gap,
+    /// so they pair only with the end of their own call.
+    before_gap: FxHashMap<u64, Start>,
     waiting_count: usize,
     given_up: u64,
 }
@@ -82,12 +96,43 @@ impl Between {
             to: Trigger::new(to)?,
             any_thread,
             waiting: FxHashMap::default(),
+            before_gap: FxHashMap::default(),
             waiting_count: 0,
             given_up: 0,
         })
     }
 
-    pub fn feed(&mut self, events: &[Event], catalog: &Catalog) {
+    pub fn feed_annotated(&mut self, events: &[Event], annotations: &[Placed], catalog: &Catalog) {
+        let mut fed = 0;
+        for Placed { index, annotation } in annotations {
+            if annotation.kind.hides_events {
+                self.feed(&events[fed..*index], catalog);
+                fed = *index;
+                self.cross_gap(annotation, catalog);
+            }
+        }
+        self.feed(&events[fed..], catalog);
+    }
+
+    fn cross_gap(&mut self, gap: &Annotation, catalog: &Catalog) {
+        let mut threads = catalog.threads.iter();
+        let track = match self.any_thread {
+            true => Some(0),
+            false => (threads.find(|it| Some(it.thread.tid) == gap.tid)).map(|it| it.track()),
+        };
+        let starts = track
+            .and_then(|track| self.waiting.remove(&track))
+            .unwrap_or_default();
+        self.give_up(starts.len());
+        if self.before_gap.len() + starts.len() > MAX_WAITING {
+            self.before_gap.clear();
+        }
+        let numbered = starts.into_iter().filter(|start| start.call != 0);
+        self.before_gap
+            .extend(numbered.map(|start| (start.call, start)));
+    }
+
+    fn feed(&mut self, events: &[Event], catalog: &Catalog) {
         let any_thread = self.any_thread;
         let track = |event: &Event| {
             if any_thread {
@@ -104,36 +149,48 @@ impl Between {
                 self.give_up(dropped.map_or(0, |times| times.len()));
                 continue;
             }
-            let time = (!event.is_stalled).then_some(event.time);
+            let (time, call) = (
+                if event.is_stalled {
+                    UNTIMED
+                } else {
+                    event.time
+                },
+                event.call,
+            );
             // An event that is both ends one interval and begins the next.
             if self.to.fires(event, catalog) {
-                self.pair(track(event), time);
+                self.pair(track(event), time, call);
             }
             if self.from.fires(event, catalog) {
-                self.wait(track(event), time);
+                self.wait(track(event), Start { time, call });
             }
         }
     }
 
-    fn pair(&mut self, track: usize, time: Option<u64>) {
+    fn pair(&mut self, track: usize, time: u64, call: u64) {
         let take = if self.any_thread {
             VecDeque::pop_front
         } else {
             VecDeque::pop_back
         };
-        match self.waiting.get_mut(&track).and_then(take) {
-            Some(start) => {
-                self.waiting_count -= 1;
-                match start.zip(time) {
-                    Some((start, end)) => self.durations.record(end.saturating_sub(start)),
-                    None => self.stalled += 1,
-                }
-            }
-            None => self.unpaired_to += 1,
+        let start = if let Some(start) = self.before_gap.remove(&call) {
+            self.given_up -= 1;
+            start
+        } else if let Some(start) = self.waiting.get_mut(&track).and_then(take) {
+            self.waiting_count -= 1;
+            start
+        } else {
+            self.unpaired_to += 1;
+            return;
+        };
+        if start.time == UNTIMED || time == UNTIMED {
+            self.stalled += 1;
+        } else {
+            self.durations.record(time.saturating_sub(start.time));
         }
     }
 
-    fn wait(&mut self, track: usize, time: Option<u64>) {
+    fn wait(&mut self, track: usize, start: Start) {
         if self.waiting_count == MAX_WAITING {
             let halve = |times: &mut VecDeque<_>| {
                 let dropped = times.drain(..times.len().div_ceil(2)).count();
@@ -143,7 +200,7 @@ impl Between {
             let dropped = self.waiting.values_mut().map(halve).sum();
             self.give_up(dropped);
         }
-        self.waiting.entry(track).or_default().push_back(time);
+        self.waiting.entry(track).or_default().push_back(start);
         self.waiting_count += 1;
     }
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use trtools_analysis::{Gaps, Readable, Row};
+use trtools_analysis::{Gaps, Readable, Row, Totals};
+use trtools_format::annotation::WAIT;
 
 /// A call's mean time must change by this factor to count as slower or faster.
 const NOTABLE: f64 = 1.1;
@@ -16,6 +17,7 @@ pub struct Comparison {
     changes: Vec<Change>,
     unpaired: [u64; 2],
     lost: [u64; 2],
+    totals: [Totals; 2],
 }
 
 struct Change {
@@ -63,6 +65,7 @@ impl Comparison {
     pub fn new(before: Table, after: Table, sort: Column, top: Option<usize>) -> Self {
         let gaps = [before.gaps, after.gaps];
         let off = [&before, &after].map(|table| table.totals.turned_off().clone());
+        let totals = [before.totals.clone(), after.totals.clone()];
         let mut by_name: BTreeMap<String, [Row; 2]> = BTreeMap::new();
         for (run, table) in [before, after].into_iter().enumerate() {
             for row in table.rows {
@@ -86,6 +89,7 @@ impl Comparison {
             changes,
             unpaired: gaps.map(Gaps::unpaired),
             lost: gaps.map(|gaps| gaps.lost),
+            totals,
         }
     }
 }
@@ -125,6 +129,11 @@ impl Report for Comparison {
                 change.name
             )?;
         }
+        for (run, totals) in ["Before", "After"].iter().zip(&self.totals) {
+            for remark in totals.remarks() {
+                writeln!(out, "# {run}: {remark}")?;
+            }
+        }
         Ok(())
     }
 
@@ -152,6 +161,8 @@ impl Report for Comparison {
             "unpaired_after": self.unpaired[1],
             "lost_before": self.lost[0],
             "lost_after": self.lost[1],
+            "waited_before_us": micros(self.totals[0].time(&WAIT)),
+            "waited_after_us": micros(self.totals[1].time(&WAIT)),
         })
     }
 }

@@ -110,6 +110,7 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
             remarks::on_cuts(calls.tails, calls.unwinds),
             remarks::on_clock(&catalog, calls.stalled, "calls"),
             off,
+            totals.remarks().collect(),
         ]
         .concat(),
         counts: with_totals(counts, &totals),
@@ -123,7 +124,7 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
     let mut totals = Totals::default();
     let catalog = open(&args.paths, args)?.read_annotated(|events, annotations, catalog| {
         totals.add(annotations);
-        between.feed(events, catalog);
+        between.feed_annotated(events, annotations, catalog);
         Ok(())
     })?;
     between.unmatched(&catalog).for_each(trtools_cli::warn);
@@ -152,6 +153,7 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
         remarks: [
             remarks::on_clock(&catalog, between.stalled, "pairs"),
             remarks::on_turned_off(totals.turned_off().len()),
+            totals.remarks().collect(),
         ]
         .concat(),
         counts: with_totals(counts, &totals),

@@ -161,7 +161,12 @@ impl Report for Table {
         let cuts = remarks::on_cuts(sum(|row| row.tails), sum(|row| row.unwinds));
         let clock = remarks::on_clock(&self.catalog, sum(|row| row.stalled), "calls");
         let off = remarks::on_turned_off(self.totals.turned_off().len());
-        for remark in cuts.into_iter().chain(clock).chain(off) {
+        for remark in cuts
+            .into_iter()
+            .chain(clock)
+            .chain(off)
+            .chain(self.totals.remarks())
+        {
             writeln!(out, "# {remark}")?;
         }
         self.advice

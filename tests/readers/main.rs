@@ -6,6 +6,7 @@ mod filters;
 mod limits;
 mod model;
 mod oracle;
+mod overhead;
 mod recorded;
 mod released;
 mod stalls;

@@ -1,13 +1,15 @@
 //! Made-up traces: as a list of lines, as the text that they should give, and as files.
 
 use std::collections::BTreeMap;
+use trtools_format::annotation::{Annotation, GAP, WAIT};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{
     Call, ChunkBuilder, Effort, Ending, FileHeader, Function, Packer, Run, Thread,
 };
 use trtools_testkit::Scratch;
 
-/// One event. For `lost`, `call` is the count; for `stall`, which is no event, it is when that ends.
+/// One event. For `lost`, `call` is the count; for `stall`, `wait` and `gap`, which are no
+/// events, it is when they end. A gap's `name` lists the calls that it leaves without an end.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub time: u64,
@@ -108,6 +110,19 @@ impl Script {
 
     pub fn exit(&mut self) -> &mut Self {
         self.end("exit")
+    }
+
+    /// The thread waits for the recorder.
+    pub fn wait_for_tracex(&mut self, nanoseconds: u64) -> &mut Self {
+        self.add("wait", self.time + nanoseconds, "")
+            .wait(nanoseconds)
+    }
+
+    /// The thread's events are overwritten, and only its `kept` outermost calls stay open.
+    pub fn gap(&mut self, nanoseconds: u64, kept: usize) -> &mut Self {
+        let unended = Vec::from_iter(self.stack.drain(kept..).map(|it| it.call.to_string()));
+        self.add("gap", self.time + nanoseconds, &unended.join(" "))
+            .wait(nanoseconds)
     }
 
     /// A whole call that calls nothing.
@@ -250,6 +265,15 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
             }
             "stall" => {
                 file.builder.stall(&(line.time..line.call));
+                continue;
+            }
+            "wait" | "gap" => {
+                let kind = if line.kind == "gap" { &GAP } else { &WAIT };
+                let mut annotation = Annotation::on_thread(kind, line.tid, line.time..line.call);
+                let calls = line.name.split_whitespace();
+                annotation.unended = calls.map(|call| call.parse().unwrap()).collect();
+                file.builder.annotate(&annotation);
+                place = None;
                 continue;
             }
             "exit" => Ending::Exit,

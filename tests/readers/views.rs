@@ -53,7 +53,7 @@ fn chrome_edges(scratch: &Scratch) -> Vec<Edge> {
 }
 
 /// Decodes with `protoc` and Perfetto's own definitions.
-fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
+pub fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
     // `cargo info` fetches the crate that holds them, and none of its heavy dependencies.
     let command = format!(
         "trview out -o out.pftrace
@@ -82,8 +82,12 @@ fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
             Some(&kind) => edges.push((
                 fields["timestamp"].parse().unwrap(),
                 tids[fields["track_uuid"]].parse().unwrap(),
-                (kind == "TYPE_SLICE_BEGIN")
-                    .then(|| serde_json::from_str(names[fields["name_iid"]]).unwrap()),
+                (kind == "TYPE_SLICE_BEGIN").then(|| {
+                    let name = fields
+                        .get("name")
+                        .unwrap_or_else(|| &names[fields["name_iid"]]);
+                    serde_json::from_str(name).unwrap()
+                }),
             )),
         }
     }
@@ -152,7 +156,7 @@ fn folded_stacks_hold_each_paths_self_time() {
 }
 
 /// The tooltip and width of each bar of a flame graph.
-fn bars(svg: &str) -> BTreeMap<String, String> {
+pub fn bars(svg: &str) -> BTreeMap<String, String> {
     let options = roxmltree::ParsingOptions {
         allow_dtd: true,
         ..Default::default()
@@ -220,7 +224,7 @@ fn filters_apply_and_a_failure_leaves_no_file() {
 }
 
 /// The page as Chromium has it once its scripts have run.
-fn browse(scratch: &Scratch, page: &str) -> String {
+pub fn browse(scratch: &Scratch, page: &str) -> String {
     let command = format!(
         "test $(id -u) != 0 || root=--no-sandbox
         chromium $root --headless --disable-gpu --disable-quic --no-first-run --disable-sync \

@@ -12,6 +12,7 @@ mod released;
 mod ring;
 mod same_out;
 mod syscalls;
+mod waits;
 
 use rustix::process::Signal;
 use std::io::BufRead;

@@ -205,6 +205,29 @@ fn the_events_that_it_drops_are_counted() {
     }
 }
 
+#[test]
+fn tracex_says_when_it_waited_although_the_trace_cannot() {
+    require!("gcc");
+    let scratch = released();
+    for environment in ["", NO_RSEQ] {
+        let command =
+            format!("env {environment} tracex -e work -- sh -c 'echo $$; exec ./program'");
+        let quiet = scratch.sh(format!("{environment} tracex -- ./program work=9"));
+        assert_eq!(quiet.ok().stderr.lines().count(), 1);
+
+        let mut running = Running::start(&scratch, &command);
+        let pid = running.line();
+        assert_eq!(running.ask("work=0"), "done");
+        crate::waits::hold_up(&scratch, &mut running, &pid, "work=1000000");
+        assert_eq!(running.line(), "done");
+        let (_, stderr) = running.finish();
+        let cure =
+            format!("process {pid} did, since it has the runtime of release 0.1.0; relink it");
+        assert!(stderr.contains(&cure), "{stderr}");
+        assert_eq!(summary(&stderr), (2_000_000, 0));
+    }
+}
+
 /// The released runtime swaps the bytes of all that it shares with a little-endian `tracex`.
 #[test]
 fn a_big_endian_mips_program_is_exact_under_an_emulator() {

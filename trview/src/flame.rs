@@ -1,7 +1,8 @@
 //! The time on each call path, over all threads.
 
 use std::io::{self, Write};
-use trtools_analysis::{CallTree, Frame, Observer, Step};
+use trtools_analysis::{CallTree, Frame, Observer, Step, overhead};
+use trtools_format::annotation::Annotation;
 use trtools_format::events::Catalog;
 
 /// Past either limit, a call's time goes to its caller.
@@ -62,7 +63,7 @@ impl Flame {
         );
         let order = self.tree.walk(
             |at| rank(at) <= last,
-            |at| catalog.label(nodes[at].function),
+            |at| overhead::label(nodes[at].function, catalog),
         );
         let mut next_starts = vec![0u64];
         let bar = |(index, depth): (u32, u32)| {
@@ -88,12 +89,12 @@ impl Flame {
         let (mut path, mut lengths) = (String::new(), vec![0]);
         for (index, depth) in self
             .tree
-            .walk(|_| true, |at| catalog.label(nodes[at].function))
+            .walk(|_| true, |at| overhead::label(nodes[at].function, catalog))
         {
             let node = &nodes[index as usize];
             path.truncate(lengths[depth as usize]);
             // The format has no way to escape its separator.
-            path += &catalog.label(node.function).replace(';', ":");
+            path += &overhead::label(node.function, catalog).replace(';', ":");
             if node.own > 0 {
                 writeln!(out, "{path} {}", node.own)?;
             }
@@ -129,6 +130,18 @@ impl Observer for Flame {
     #[inline]
     fn end(&mut self, _: Step<()>, frame: &Frame<Place>) {
         self.account(frame);
+    }
+
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        _: Option<u32>,
+        innermost: Option<&Frame<Place>>,
+        _: &Catalog,
+    ) {
+        if let Some(frame) = innermost {
+            self.tree.add_overhead(frame.data.0, annotation);
+        }
     }
 
     fn abandon(&mut self, _: u64, frame: &Frame<Place>) {

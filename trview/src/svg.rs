@@ -2,7 +2,7 @@
 
 use crate::flame::Flame;
 use std::io::{self, Write};
-use trtools_analysis::Readable;
+use trtools_analysis::{Readable, overhead};
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::pattern::brief;
 
@@ -14,6 +14,8 @@ const ROW: f64 = 18.0;
 const LETTER: f64 = 6.7;
 const MIN_BAR_WIDTH: f64 = 0.3;
 const MAX_BARS: usize = 20_000;
+/// Grey, since the recorder's waits and gaps are no function's time.
+const OVERHEAD_COLOUR: &str = "#c3c9d4";
 
 /// Draws callers at the bottom. Each bar's tooltip has its whole name and times.
 pub fn write(
@@ -39,12 +41,16 @@ pub fn write(
         Readable(all),
     )?;
     for bar in bars {
-        let name = catalog.label(bar.function);
+        let name = overhead::label(bar.function, catalog);
+        let (fill, noun) = match overhead::kind_of(bar.function) {
+            Some(_) => (OVERHEAD_COLOUR.to_owned(), "times"),
+            None => (colour(name), "calls"),
+        };
         let (x, width) = (MARGIN + bar.start as f64 * scale, bar.total as f64 * scale);
         let y = height - MARGIN - f64::from(bar.depth + 1) * ROW;
         write!(
             out,
-            r#"<g><title>{}&#10;{} ({:.1}%), self {}, {} calls</title><rect x="{x:.2}" y="{y}" width="{:.2}" height="{}" rx="2" fill="{}"/>"#,
+            r#"<g><title>{}&#10;{} ({:.1}%), self {}, {} {noun}</title><rect x="{x:.2}" y="{y}" width="{:.2}" height="{}" rx="2" fill="{fill}"/>"#,
             escape(name),
             Readable(bar.total),
             100.0 * bar.total as f64 / all as f64,
@@ -52,7 +58,6 @@ pub fn write(
             bar.calls,
             (width - 0.5).max(MIN_BAR_WIDTH),
             ROW - 1.0,
-            colour(name),
         )?;
         if let letters @ 3.. = ((width - 6.0) / LETTER) as usize {
             let label = escape(&shorten(&brief(name), letters));

@@ -1,12 +1,12 @@
 //! Sets one slow call's tree beside the typical call's.
 
-use super::{Class, SlowCall, overhead_name};
+use super::{Class, SlowCall};
 use crate::compare::difference;
 use crate::report::micros;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use trtools_analysis::Readable;
+use trtools_analysis::{Readable, overhead};
 use trtools_format::events::Catalog;
 use trtools_format::text::Micros;
 
@@ -90,7 +90,7 @@ impl Explanation {
         // Overhead is shown however short it is, so the calls that lead to it are too.
         let mut has_overhead = vec![false; nodes.len()];
         for (at, node) in nodes.iter().enumerate().skip(1).rev() {
-            has_overhead[at] |= overhead_name(node.function).is_some();
+            has_overhead[at] |= overhead::kind_of(node.function).is_some();
             has_overhead[node.parent as usize] |= has_overhead[at];
         }
         let matters = |at: usize| {
@@ -107,8 +107,7 @@ impl Explanation {
                 .map(|at| typical.tree.nodes[at].clone())
                 .unwrap_or_default();
             let mut path = Path {
-                name: overhead_name(node.function)
-                    .unwrap_or_else(|| catalog.label(node.function).to_owned()),
+                name: overhead::label(node.function, catalog).to_owned(),
                 depth: depth as usize,
                 calls: node.calls,
                 total: totals[index as usize],

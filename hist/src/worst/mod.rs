@@ -9,7 +9,7 @@ mod explain;
 pub use explain::Explanation;
 
 use trtools_analysis::{CallTree, Durations, Frame, Observer, Step};
-use trtools_format::annotation::{Annotation, AnnotationKind, KINDS};
+use trtools_format::annotation::Annotation;
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
 
@@ -17,18 +17,6 @@ use trtools_format::pattern::Matcher;
 const MAX_PATHS: usize = 1 << 14;
 /// Of chosen calls that lie inside each other, this many get trees of their own.
 const MAX_NESTING: u8 = 64;
-
-/// Overhead is a leaf of a call's tree, with an identity that counts down
-/// from the top so that no function has it.
-fn identity_of(kind: &AnnotationKind) -> u32 {
-    u32::MAX - kind.number as u32
-}
-
-/// The name of a leaf, if it stands for overhead and not for a function.
-fn overhead_name(identity: u32) -> Option<String> {
-    let kind = KINDS.iter().find(|kind| identity_of(kind) == identity)?;
-    Some(format!("[{}]", kind.title.unwrap_or(kind.word)))
-}
 
 /// Collects the calls of the chosen functions.
 pub struct Calls {
@@ -128,6 +116,19 @@ impl Calls {
         (place.root != 0 && growing.root == place.root).then_some(&mut growing.tree)
     }
 
+    /// Adds a call that is over to its tree, and returns whether it is in one.
+    #[inline]
+    fn account(&mut self, frame: &Frame<Place>) -> bool {
+        let place = frame.data;
+        let tree = self.tree_of(place);
+        let Some(node) = tree.and_then(|tree| tree.nodes.get_mut(place.node as usize)) else {
+            return false;
+        };
+        node.calls += u64::from(!place.is_cut);
+        node.own = node.own.saturating_add(frame.own);
+        true
+    }
+
     /// Starts a tree for a call, and returns its slot.
     fn plant(&mut self, root: u64, caller: Place) -> u32 {
         let slot = self.free.pop().unwrap_or_else(|| {
@@ -147,15 +148,18 @@ impl Calls {
         self.free.push(slot);
     }
 
-    /// Adds a finished tree to its caller's, to its class, and perhaps to the slowest.
-    fn file_away(&mut self, slot: usize, duration: Option<u64>, end: Event) {
+    /// Adds a finished tree to its caller's. Given its duration and its last event, it also
+    /// adds it to its class, and perhaps to the slowest.
+    fn file_away(&mut self, slot: usize, ending: Option<(u64, Event)>) {
         let caller = self.growing[slot].caller;
         if self.tree_of(caller).is_some()
             && let Ok([inner, outer]) = self.growing.get_disjoint_mut([slot, caller.slot as usize])
         {
             outer.tree.absorb(caller.node, &inner.tree);
         }
-        let Some(duration) = duration else { return };
+        let Some((duration, end)) = ending else {
+            return;
+        };
         let tree = &self.growing[slot].tree;
         let class = (u128::from(duration).pow(2) | 1).ilog2() as usize;
         while self.classes.len() <= class {
@@ -223,15 +227,12 @@ impl Observer for Calls {
             self.tails += u64::from(end.kind == Kind::Tail);
             self.unwinds += u64::from(end.kind == Kind::Unwind);
         }
-        if let Some(tree) = self.tree_of(place)
-            && let Some(node) = tree.nodes.get_mut(place.node as usize)
-        {
-            node.calls += u64::from(!place.is_cut);
-            node.own = node.own.saturating_add(frame.own);
-            if place.root == frame.call {
-                self.file_away(place.slot as usize, duration, end);
-                self.uproot(place.slot);
-            }
+        if self.account(frame) && place.root == frame.call {
+            self.file_away(
+                place.slot as usize,
+                duration.map(|duration| (duration, end)),
+            );
+            self.uproot(place.slot);
         }
     }
 
@@ -242,21 +243,17 @@ impl Observer for Calls {
         innermost: Option<&Frame<Place>>,
         _: &Catalog,
     ) {
-        if annotation.kind.is_overhead
-            && let Some(&Frame { data: place, .. }) = innermost
+        if let Some(&Frame { data: place, .. }) = innermost
             && let Some(tree) = self.tree_of(place)
-            && (place.node as usize) < tree.nodes.len()
         {
-            // In a full tree the time goes to the caller, so that the call's total stays right.
-            let leaf = tree.child(place.node, identity_of(annotation.kind));
-            let node = &mut tree.nodes[leaf.unwrap_or(place.node) as usize];
-            node.calls += u64::from(leaf.is_some());
-            node.own = node.own.saturating_add(annotation.length());
+            tree.add_overhead(place.node, annotation);
         }
     }
 
     fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
-        if frame.data.root == frame.call && self.tree_of(frame.data).is_some() {
+        // A call whose end was in a gap is still part of the time of the call around it.
+        if self.account(frame) && frame.data.root == frame.call {
+            self.file_away(frame.data.slot as usize, None);
             self.uproot(frame.data.slot);
         }
     }

@@ -126,8 +126,12 @@ impl Input {
             catalog.stalls.append(&mut batch.additions.stalls);
             catalog.is_coarse = batch.additions.is_coarse;
             progress.update(batch.bytes_read, &mut batch.warnings);
-            filter.expect(&batch.annotations);
-            let is_last = filter.apply(&mut batch.events, &catalog, batch.is_last);
+            let is_last = filter.apply(
+                &mut batch.events,
+                &batch.annotations,
+                &catalog,
+                batch.is_last,
+            );
             (batch.annotations.drain(..))
                 .filter(|annotation| filter.admits(annotation))
                 .for_each(|annotation| placer.add(annotation));

@@ -9,6 +9,7 @@ mod durations;
 mod filter;
 mod input;
 mod open;
+pub mod overhead;
 mod paged;
 mod pipe;
 mod profile;

@@ -1,7 +1,8 @@
 //! Sums of the annotations that a reader was given.
 
+use crate::Readable;
 use std::collections::BTreeMap;
-use trtools_format::annotation::{AnnotationKind, Placed};
+use trtools_format::annotation::{AnnotationKind, KINDS, Placed};
 
 /// How many annotations of each kind there were, and how long their intervals are together.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,23 @@ impl Totals {
     /// The labels of the functions that the recorder turned off, each with the time.
     pub fn turned_off(&self) -> &BTreeMap<String, u64> {
         &self.turned_off
+    }
+
+    /// A note for the user on each kind of overhead that was seen.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        KINDS
+            .iter()
+            .filter(|kind| kind.is_overhead)
+            .filter_map(|kind| {
+                let times = match self.count(kind) {
+                    0 => return None,
+                    1 => "Once".to_owned(),
+                    count => format!("{count} times"),
+                };
+                let (title, meaning, time) =
+                    (kind.title?, kind.meaning?, Readable(self.time(kind)));
+                Some(format!("{title} {times}, for {time} in all. {meaning}"))
+            })
     }
 
     /// How many there were of one kind.

@@ -1,6 +1,8 @@
 //! Calls, folded by the path that led to them.
 
+use crate::overhead;
 use rustc_hash::FxHashMap;
+use trtools_format::annotation::Annotation;
 
 const KEPT_NODES: usize = 256;
 
@@ -9,7 +11,7 @@ const KEPT_NODES: usize = 256;
 pub struct Node {
     /// The index of the path that is one call shorter; it is less than this one's.
     pub parent: u32,
-    /// The function's identity in the catalog.
+    /// The function's identity in the catalog, or the [`overhead::identity`] of a wait or a gap.
     pub function: u32,
     /// How many calls.
     pub calls: u64,
@@ -59,11 +61,12 @@ impl CallTree {
         self.indexes.get(&(parent, function)).copied()
     }
 
-    /// Finds or adds that node, unless the tree is full.
+    /// Finds or adds that node, unless the tree is full. There is always room for overhead,
+    /// whose time must not go to a function.
     #[inline]
     pub fn child(&mut self, parent: u32, function: u32) -> Option<u32> {
         self.find(parent, function).or_else(|| {
-            if self.nodes.len() >= self.limit {
+            if self.nodes.len() >= self.limit && overhead::kind_of(function).is_none() {
                 self.is_cut = true;
                 return None;
             }
@@ -87,6 +90,18 @@ impl CallTree {
         }
     }
 
+    /// Adds an annotation's interval as a leaf under `parent`, if it is overhead.
+    pub fn add_overhead(&mut self, parent: u32, annotation: &Annotation) {
+        if annotation.kind.is_overhead
+            && (parent as usize) < self.nodes.len()
+            && let Some(leaf) = self.child(parent, overhead::identity(annotation.kind))
+        {
+            let node = &mut self.nodes[leaf as usize];
+            node.calls += 1;
+            node.own = node.own.saturating_add(annotation.length());
+        }
+    }
+
     /// Adds another tree's calls and times under node `at`, folded.
     pub fn absorb(&mut self, at: u32, other: &Self) {
         // For each node of `other`: the node here that took its time, and whether that is
@@ -96,7 +111,7 @@ impl CallTree {
         places.push((at, true));
         for node in &other.nodes[1..] {
             let (parent, has_place) = places[node.parent as usize];
-            let place = has_place
+            let place = (has_place || overhead::kind_of(node.function).is_some())
                 .then(|| self.folded_child(parent, node.function))
                 .flatten();
             if let Some(sum) = self.nodes.get_mut(place.unwrap_or(parent) as usize) {

@@ -6,8 +6,7 @@ use crate::svg::shorten;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use trtools_analysis::{Gaps, Row, Totals};
-use trtools_format::annotation::KINDS;
+use trtools_analysis::{Gaps, Row, Totals, overhead};
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::pattern::brief;
 
@@ -61,9 +60,14 @@ impl Summary<'_> {
             .chain(spans.iter().map(|span| span.function))
             .chain(rows.iter().map(|row| row.function))
             .collect();
-        let name = |function: u32| json!(shorten(self.catalog.label(function), MAX_NAME_LETTERS));
+        let name = |function: u32| {
+            json!(shorten(
+                overhead::label(function, self.catalog),
+                MAX_NAME_LETTERS
+            ))
+        };
         let briefs = functions.iter().filter_map(|&function| {
-            let label = self.catalog.label(function);
+            let label = overhead::label(function, self.catalog);
             let brief = Some(brief(label)).filter(|brief| brief != label)?;
             Some((function.to_string(), shorten(&brief, MAX_NAME_LETTERS)))
         });
@@ -76,9 +80,8 @@ impl Summary<'_> {
             json!(format!("{name} {}", threads[&track].tid))
         };
 
-        let annotations = KINDS.iter().filter_map(|kind| {
-            let (title, count) = (kind.title?, self.totals.count(kind));
-            (count > 0).then(|| json!([title, count, self.totals.time(kind)]))
+        let meanings = functions.iter().filter_map(|&identity| {
+            Some((identity.to_string(), overhead::kind_of(identity)?.meaning))
         });
 
         let head = json!({
@@ -91,7 +94,9 @@ impl Summary<'_> {
             "threadCount": threads.len(),
             "unpaired": self.gaps.unpaired(),
             "lost": self.gaps.lost,
-            "annotations": Value::from_iter(annotations),
+            "remarks": Value::from_iter(self.totals.remarks()),
+            "turnedOff": self.totals.turned_off().len(),
+        "overhead": Value::from_iter(meanings),
             "flameTotal": self.flame.total(),
             "names": Value::from_iter(functions.iter().map(|&at| (at.to_string(), name(at)))),
             "briefs": Value::from_iter(briefs),

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use trtools_analysis::{Frame, Observer, Step};
+use trtools_analysis::{Frame, Observer, Step, overhead};
+use trtools_format::annotation::Annotation;
+use trtools_format::events::Catalog;
 
 const KEPT: usize = 4000;
 
-/// A call on the timeline. The order is by length.
+/// A call, a wait or a gap on the timeline. The order is by length.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub length: u64,
@@ -17,7 +19,7 @@ pub struct Span {
     pub function: u32,
 }
 
-/// Keeps the longest calls that ended.
+/// Keeps the longest of the calls that ended, and of the waits and gaps.
 #[derive(Default)]
 pub struct Longest {
     spans: BinaryHeap<Reverse<Span>>,
@@ -32,6 +34,17 @@ impl Longest {
             .map(|span| span.0)
             .collect()
     }
+
+    #[inline]
+    fn offer(&mut self, span: Span) {
+        if self.spans.len() < KEPT {
+            self.spans.push(Reverse(span));
+        } else if let Some(mut shortest) = self.spans.peek_mut()
+            && shortest.0 < span
+        {
+            shortest.0 = span;
+        }
+    }
 }
 
 impl Observer for Longest {
@@ -45,19 +58,30 @@ impl Observer for Longest {
         let Some(length) = frame.duration(step.event) else {
             return;
         };
-        let span = Span {
+        self.offer(Span {
             length,
             call: Reverse(frame.call),
             start: frame.start,
             track: step.track(),
             function: frame.function,
-        };
-        if self.spans.len() < KEPT {
-            self.spans.push(Reverse(span));
-        } else if let Some(mut shortest) = self.spans.peek_mut()
-            && shortest.0 < span
-        {
-            shortest.0 = span;
+        });
+    }
+
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        thread: Option<u32>,
+        _: Option<&Frame<()>>,
+        catalog: &Catalog,
+    ) {
+        if let Some(thread) = thread.filter(|_| annotation.kind.is_overhead) {
+            self.offer(Span {
+                length: annotation.length(),
+                call: Reverse(u64::MAX),
+                start: annotation.times.start,
+                track: catalog.track(thread),
+                function: overhead::identity(annotation.kind),
+            });
         }
     }
 }

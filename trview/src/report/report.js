@@ -8,7 +8,7 @@
  * @typedef {object} Data
  * @prop {{title: string, times: [number, number], calls: number, functionCount: number,
  *   threadCount: number, unpaired: number, lost: number, flameTotal: number, stalled: number, isCoarse: boolean,
- *   annotations: [title: string, count: number, total: number][],
+ *   remarks: string[], turnedOff: number, overhead: Record<number, string>,
  *   names: Record<number, string>, briefs: Record<number, string>, threads: Record<number, string>}} head
  * @prop {Row[]} rows
  * @prop {[id: number, depth: number, start: number, total: number, self: number, calls: number][]} flame
@@ -243,6 +243,7 @@ class Chart {
     const box = element("div", width > 28 ? brief(bar.id) : "", width < 1 ? "bar sliver" : "bar");
     const hash = Array.from(name).reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
     box.style.cssText = `left:${x}px;width:${Math.max(width - 1, 0)}px;top:${ROW_HEIGHT * row}px;--hue:${10 + (hash % 38)}`;
+    box.classList.toggle("overhead", bar.id in data.head.overhead);
     box.dataset.tip = `${name}\n${bar.tip}`;
     box.onclick = () => {
       choose(bar.id);
@@ -273,7 +274,8 @@ function timeTicks(from, to, limit) {
 function flameLanes() {
   const bars = data.flame.map(([id, level, start, length, self, callCount]) => {
     const share = ((100 * length) / (data.head.flameTotal || 1)).toFixed(1);
-    return { id, level, start, length, tip: `${time(length)} (${share}%), self ${time(self)}, ${calls(callCount)}` };
+    const details = id in data.head.overhead ? `count ${count(callCount)}` : `self ${time(self)}, ${calls(callCount)}`;
+    return { id, level, start, length, tip: `${time(length)} (${share}%), ${details}` };
   });
   return [{ name: "", bars }];
 }
@@ -316,8 +318,9 @@ function choose(id) {
   const landmarks = MEASURES.filter((measure) => measure !== "total" && measure !== "self");
   showFigures(find("#landmarks"), row ? landmarks.map((measure) => [measure, cell(row, measure)]) : []);
   drawHistogram(row?.edges ?? [], row?.counts ?? []);
+  const whyNoRow = data.head.overhead[id] ?? "It has no whole call, or too little time for the table.";
   const remarks = [
-    row ? "Calls by duration. Both scales are logarithmic." : "It has no whole call, or too little time for the table.",
+    row ? "Calls by duration. Both scales are logarithmic." : whyNoRow,
     row?.tail && `${calls(row.tail)} ended in a jump to an untraced function.`,
     row?.unwind && `${calls(row.unwind)} never returned.`,
   ];
@@ -343,7 +346,7 @@ function drawHistogram(edges, counts) {
 }
 
 function showOverview() {
-  const { title, times, unpaired, lost, stalled, isCoarse } = data.head;
+  const { title, times, unpaired, lost, stalled, isCoarse, turnedOff } = data.head;
   document.title = `${title} – trtools report`;
   find("#title").textContent = title;
   showFigures(find("#overview"), [
@@ -357,9 +360,8 @@ function showOverview() {
     unpaired && `Calls left out of the table, for want of a beginning or an end: ${count(unpaired)}.`,
     isCoarse && "The clock was coarse: each time is within a few microseconds.",
     stalled && `Calls with no duration, because they began or ended while the clock stood still: ${count(stalled)}.`,
-    ...data.head.annotations.map(
-      ([what, cases, total]) => `Marked "${what}": ${count(cases)}${total ? `, for ${time(total)} in all` : ""}.`,
-    ),
+    turnedOff && `Functions that --budget turned off, whose later calls are missing: ${count(turnedOff)}.`,
+    ...data.head.remarks,
   ].filter(Boolean);
   Object.assign(find("#gaps"), { textContent: gaps.join(" "), hidden: gaps.length === 0 });
 }

@@ -10,7 +10,7 @@ use crate::Stacks;
 use anyhow::{Result, ensure};
 use slower::Slower;
 use std::ops::RangeInclusive;
-use trtools_format::annotation::Annotation;
+use trtools_format::annotation::{Annotation, Placer};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
 use trtools_format::trace::Start;
@@ -23,8 +23,8 @@ pub struct Filter {
     depth: Option<u32>,
     under: Option<Stacks<Under>>,
     slower: Option<Stacks<Slower>>,
-    /// The marks of functions that go off later than `now`, in order.
-    marks: Vec<Annotation>,
+    /// The annotations that leave calls without an end, on their way to `under` and to `slower`.
+    cuts: [Placer; 2],
     now: u64,
 }
 
@@ -43,7 +43,7 @@ impl Filter {
             depth: calls.depth.filter(|_| calls.func.is_empty()),
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
-            marks: Vec::new(),
+            cuts: Default::default(),
             now: 0,
         })
     }
@@ -62,23 +62,15 @@ impl Filter {
         }
     }
 
-    /// Takes note of the annotations that came with the next events.
-    pub(crate) fn expect(&mut self, annotations: &[Annotation]) {
-        let marks = annotations.iter().filter(|each| each.kind.ends_function);
-        self.marks.extend(marks.cloned());
-        self.marks.sort_by_key(|mark| mark.times.start);
-    }
-
     /// Replaces `events` with the next that pass, and returns whether they are the last.
     pub(crate) fn apply(
         &mut self,
         events: &mut Vec<Event>,
+        annotations: &[Annotation],
         catalog: &Catalog,
         is_last: bool,
     ) -> bool {
         self.now = events.last().map_or(self.now, |event| event.time);
-        let due = (self.marks).partition_point(|mark| mark.times.start <= self.now);
-        let marks = Vec::from_iter(self.marks.drain(..due));
         let lookahead = self
             .slower
             .as_ref()
@@ -90,13 +82,20 @@ impl Filter {
         if let Some(depth) = self.depth {
             events.retain(|event| event.depth < depth || event.kind == Kind::Lost);
         }
+        let complete_until = if is_last { u64::MAX } else { self.now };
+        let place = |placer: &mut Placer, events: &[Event]| {
+            let cuts =
+                (annotations.iter()).filter(|it| it.kind.ends_function || !it.unended.is_empty());
+            cuts.for_each(|cut| placer.add(cut.clone()));
+            placer.place(events, complete_until)
+        };
         if let Some(under) = &mut self.under {
-            under.feed_with_marks(events, &marks, catalog);
+            under.feed_annotated(events, &place(&mut self.cuts[0], events), catalog);
             events.clear();
             std::mem::swap(events, &mut under.observer.kept);
         }
         if let Some(slower) = &mut self.slower {
-            slower.feed_with_marks(events, &marks, catalog);
+            slower.feed_annotated(events, &place(&mut self.cuts[1], events), catalog);
             events.clear();
             slower.observer.release(self.now, is_last, events);
         }

@@ -2,7 +2,7 @@
 
 use super::{Observer, Stacks};
 use trtools_format::annotation::{Annotation, Placed, Scope};
-use trtools_format::events::{Catalog, Event};
+use trtools_format::events::{Catalog, Event, Kind};
 
 impl<O: Observer> Stacks<O> {
     /// Takes the next events, with the annotations that belong among them.
@@ -24,17 +24,21 @@ impl<O: Observer> Stacks<O> {
     }
 
     fn annotate(&mut self, annotation: &Annotation, thread: Option<u32>, catalog: &Catalog) {
-        let innermost = thread.and_then(|thread| {
+        if let Some(thread) = thread {
             let stack = &mut self.stacks[catalog.track(thread)];
-            let frame = stack.frames.last_mut()?;
-            if annotation.kind.is_overhead {
+            let began = stack.time.max(annotation.times.start);
+            if annotation.kind.is_overhead
+                && let Some(frame) = stack.frames.last_mut()
+            {
                 // The call earns the time up to the interval, and its clock then skips to the end.
-                let before = annotation.times.start.saturating_sub(stack.time);
-                frame.own = frame.own.wrapping_add(before);
+                frame.own = frame.own.wrapping_add(began - stack.time);
                 stack.time = stack.time.max(annotation.times.end);
             }
-            Some(&*frame)
-        });
+            if !annotation.unended.is_empty() {
+                self.abandon_listed(&annotation.unended, &loss(thread, began), catalog);
+            }
+        }
+        let innermost = thread.and_then(|thread| self.stacks[catalog.track(thread)].frames.last());
         (self.observer).annotate(annotation, thread, innermost, catalog);
     }
 
@@ -45,6 +49,20 @@ impl<O: Observer> Stacks<O> {
         }
         self.threads_seen = catalog.threads.len();
         self.threads_by_id.get(&tid).copied()
+    }
+}
+
+/// What an observer is told is the cause, when calls leave their stack at a gap.
+fn loss(thread: u32, time: u64) -> Event {
+    Event {
+        time,
+        call: 0,
+        function: 0,
+        thread,
+        depth: 0,
+        cpu: 0,
+        kind: Kind::Lost,
+        is_stalled: false,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The events that don't nest plainly: coroutine switches, losses and cut traces.
 
 use super::{Frame, Observer, Stacks, Step};
+use rustc_hash::FxHashSet;
 use trtools_format::events::{Catalog, Event, Kind};
 
 impl<O: Observer> Stacks<O> {
@@ -120,6 +121,44 @@ impl<O: Observer> Stacks<O> {
         }
     }
 
+    /// Gives up the calls with these numbers, whether they are on the event's thread or suspended.
+    pub(super) fn abandon_listed(&mut self, calls: &[u64], event: &Event, catalog: &Catalog) {
+        let listed: FxHashSet<u64> = calls.iter().copied().collect();
+        let is_listed = |frame: &Frame<O::Data>| listed.contains(&frame.call);
+        self.abandon_chosen(catalog.track(event.thread), is_listed, event, catalog);
+        for call in calls {
+            if let Some((frame, _)) = self.suspended.remove(call) {
+                self.abandon(event.time, frame);
+            }
+        }
+    }
+
+    /// Gives up some of the calls on one stack. The others stay open, even those inside them.
+    pub(super) fn abandon_chosen(
+        &mut self,
+        track: usize,
+        is_chosen: impl Fn(&Frame<O::Data>) -> bool,
+        event: &Event,
+        catalog: &Catalog,
+    ) {
+        let Some(outermost) = self.stacks[track].frames.iter().position(&is_chosen) else {
+            return;
+        };
+        let mut kept = Vec::new();
+        while self.stacks[track].frames.len() > outermost
+            && let Some(frame) = self.lift(track, event, catalog)
+        {
+            if is_chosen(&frame) {
+                self.abandon(event.time, frame);
+            } else {
+                kept.push(frame);
+            }
+        }
+        for frame in kept.into_iter().rev() {
+            self.put_back(track, frame, event, catalog);
+        }
+    }
+
     pub(super) fn abandon(&mut self, time: u64, frame: Frame<O::Data>) {
         self.open -= 1;
         self.gaps.unended += 1;
@@ -127,19 +166,14 @@ impl<O: Observer> Stacks<O> {
     }
 
     /// Takes the innermost frame off a stack, as suspended.
-    pub(super) fn lift(
-        &mut self,
-        track: usize,
-        event: &Event,
-        catalog: &Catalog,
-    ) -> Option<Frame<O::Data>> {
+    fn lift(&mut self, track: usize, event: &Event, catalog: &Catalog) -> Option<Frame<O::Data>> {
         let mut frame = self.pop(track)?;
         let (observer, step, _) = self.step(track, event, catalog);
         observer.suspend(step, &mut frame);
         Some(frame)
     }
 
-    pub(super) fn put_back(
+    fn put_back(
         &mut self,
         track: usize,
         mut frame: Frame<O::Data>,

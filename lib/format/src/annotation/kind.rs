@@ -13,6 +13,9 @@ pub static STALL: AnnotationKind = AnnotationKind {
 pub static WAIT: AnnotationKind = AnnotationKind {
     is_overhead: true,
     title: Some("[waiting for tracex]"),
+    meaning: Some(
+        "Threads waited for the recorder. That is part of the calls around it, but of no function's self time.",
+    ),
     total_key: Some("waited_us"),
     ..AnnotationKind::new(code::WAIT, "wait", Scope::OneThread)
 };
@@ -20,7 +23,11 @@ pub static WAIT: AnnotationKind = AnnotationKind {
 /// The flight recorder overwrote a stretch of a thread's events.
 pub static GAP: AnnotationKind = AnnotationKind {
     is_overhead: true,
+    hides_events: true,
     title: Some("[overwritten]"),
+    meaning: Some(
+        "The flight recorder overwrote these events. Their time is part of the calls around it, but of no function's self time.",
+    ),
     ..AnnotationKind::new(code::GAP, "gap", Scope::OneThread)
 };
 
@@ -72,12 +79,16 @@ pub struct AnnotationKind {
     pub scope: Scope,
     /// Whether the events in its interval happened at unknown times within it.
     pub hides_times: bool,
+    /// Whether the trace lacks the thread's events in its interval.
+    pub hides_events: bool,
     /// Whether its interval is taken out of the self time of its thread's innermost call.
     pub is_overhead: bool,
     /// Whether its text names a function that has no more events, so that its open calls get no end.
     pub ends_function: bool,
     /// What timelines, trees of calls and the report call it. Without a title, they leave it out.
     pub title: Option<&'static str>,
+    /// What `hist` and the report say of a kind of overhead, after its title and its sum.
+    pub meaning: Option<&'static str>,
     /// The key in `hist --json` for the sum of its intervals, if it has one.
     pub total_key: Option<&'static str>,
 }
@@ -90,9 +101,11 @@ impl AnnotationKind {
             word,
             scope,
             hides_times: false,
+            hides_events: false,
             is_overhead: false,
             ends_function: false,
             title: None,
+            meaning: None,
             total_key: None,
         }
     }

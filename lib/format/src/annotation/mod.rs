@@ -20,6 +20,9 @@ use crate::trace::layout::section::SHARES_NAME;
 use crate::varint::{put, put_text, take, take_text};
 use std::ops::Range;
 
+/// The most calls that one annotation lists as [`Annotation::unended`], so that it fits in a chunk.
+pub(crate) const MAX_UNENDED: usize = 1 << 20;
+
 /// One fact. Its kind's [`Scope`] says which of the fields mean something.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Annotation {
@@ -31,6 +34,9 @@ pub struct Annotation {
     pub tid: Option<u32>,
     /// What it says, for [`Scope::Moment`] and [`Scope::Event`].
     pub text: String,
+    /// For [`Scope::OneThread`]: the numbers of the open calls that may have ended
+    /// unseen in the interval, and so have no end in the trace.
+    pub unended: Vec<u64>,
     /// The event that a source found it with, for [`Scope::Event`].
     event: Option<EventKey>,
     /// The function whose symbol is the text, until a source replaces that with its label.
@@ -65,6 +71,7 @@ impl Annotation {
             times,
             tid: None,
             text: String::new(),
+            unended: Vec::new(),
             event: None,
             function: None,
         }
@@ -124,6 +131,11 @@ impl Annotation {
                 put(&mut bytes, self.tid.unwrap_or(0).into());
                 put(&mut bytes, self.times.start);
                 put(&mut bytes, self.times.end);
+                if self.kind.hides_events {
+                    let calls = &self.unended[..self.unended.len().min(MAX_UNENDED)];
+                    put(&mut bytes, calls.len() as u64);
+                    calls.iter().for_each(|&call| put(&mut bytes, call));
+                }
             }
             Scope::Moment => {
                 put(&mut bytes, self.times.start);
@@ -146,7 +158,12 @@ impl Annotation {
             Scope::AllThreads => Self::on_all_threads(kind, take(bytes)?..take(bytes)?),
             Scope::OneThread => {
                 let tid = take(bytes)?.try_into().ok()?;
-                Self::on_thread(kind, tid, take(bytes)?..take(bytes)?)
+                let mut annotation = Self::on_thread(kind, tid, take(bytes)?..take(bytes)?);
+                if kind.hides_events {
+                    let calls = (0..take(bytes)?).map(|_| take(bytes));
+                    annotation.unended = calls.collect::<Option<_>>()?;
+                }
+                annotation
             }
             Scope::Moment if kind.ends_function => {
                 let time = take(bytes)?;

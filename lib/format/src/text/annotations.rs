@@ -7,6 +7,10 @@ use crate::events::one_line;
 use memchr::memmem;
 use std::ops::Range;
 
+/// The word of the comments that come before a gap's own, and list its [`Annotation::unended`].
+const UNENDED: &str = "unended";
+const UNENDED_ON_A_LINE: usize = 16;
+
 /// The annotation that a comment gives, if it is of a known kind and has that kind's fields.
 pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
     let mut words = Words::after_prefix_of_grep(line);
@@ -29,6 +33,15 @@ pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
     }
 }
 
+/// The calls of a `# unended TID CALL...` comment.
+pub(super) fn parse_unended(line: &[u8]) -> Option<impl Iterator<Item = u64>> {
+    let mut words = Words::after_prefix_of_grep(line);
+    (words.next() == b"#" && words.next() == UNENDED.as_bytes()).then_some(())?;
+    number(words.next())?;
+    let calls = std::iter::from_fn(move || Some(words.next()).filter(|word| !word.is_empty()));
+    Some(calls.map_while(number))
+}
+
 fn time(words: &mut Words) -> Option<u64> {
     micros(words.next())
 }
@@ -39,13 +52,20 @@ pub fn parse_stall(line: &[u8]) -> Option<Range<u64>> {
     Some(stall.times)
 }
 
-/// An annotation's comment, or for one on an event just its text.
+/// An annotation's comments, or for one on an event just its text.
 pub(super) fn spell(annotation: &Annotation) -> String {
     let (word, text) = (annotation.kind.word, one_line(&annotation.text));
     let (from, to) = (Micros(annotation.times.start), Micros(annotation.times.end));
     match annotation.kind.scope {
         Scope::AllThreads => format!("# {word} {from} {to}"),
-        Scope::OneThread => format!("# {word} {} {from} {to}", annotation.tid.unwrap_or(0)),
+        Scope::OneThread => {
+            let (tid, mut lines) = (annotation.tid.unwrap_or(0), String::new());
+            for calls in annotation.unended.chunks(UNENDED_ON_A_LINE) {
+                let calls = Vec::from_iter(calls.iter().map(u64::to_string));
+                lines += &format!("# {UNENDED} {tid} {}\n", calls.join(" "));
+            }
+            lines + &format!("# {word} {tid} {from} {to}")
+        }
         Scope::Moment => format!("# {word} {from} {text}"),
         Scope::Event => text.into_owned(),
     }

@@ -1,8 +1,8 @@
 //! Reads text as events.
 
-use super::annotations::split_last_column;
+use super::annotations::{parse_unended, split_last_column};
 use super::{COARSE, Fields, LOCATION_MARK, LineReader, LineVisitor, parse_annotation, quick};
-use crate::annotation::{Annotation, AnnotationKind, Scope};
+use crate::annotation::{Annotation, AnnotationKind, MAX_UNENDED, Scope};
 use crate::events::{Catalog, Cataloguer, Event, Kind, Source};
 use crate::pattern::split_label;
 use crate::trace::{Function, Thread};
@@ -33,6 +33,8 @@ struct Collector {
     /// The latest event's `tid` and thread.
     latest: Option<(u32, u32)>,
     events: Vec<Event>,
+    /// The calls that comments have listed for the gap that comes next.
+    unended: Vec<u64>,
 }
 
 impl LineVisitor for Collector {
@@ -54,8 +56,14 @@ impl LineVisitor for Collector {
     }
 
     fn other(&mut self, line: &[u8]) {
-        if let Some(annotation) = parse_annotation(line) {
+        if let Some(mut annotation) = parse_annotation(line) {
+            if annotation.kind.hides_events {
+                annotation.unended = std::mem::take(&mut self.unended);
+            }
             self.known.annotate(annotation);
+        } else if let Some(calls) = parse_unended(line) {
+            let room = MAX_UNENDED - self.unended.len();
+            self.unended.extend(calls.take(room));
         }
         let line = decode_field(line).replace('\t', " ");
         self.known.catalog.is_coarse |= line.trim_ascii_end().ends_with(COARSE);
@@ -178,6 +186,7 @@ impl<R: Read> Reader<R> {
                 recent: Box::new([Default::default(); RECENT]),
                 latest: None,
                 events: Vec::new(),
+                unended: Vec::new(),
             },
         }
     }

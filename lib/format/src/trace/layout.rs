@@ -70,7 +70,7 @@ pub mod code {
     /// A kind of remark: a thread waited for the recorder. Its varints are the thread's id and two times.
     pub const WAIT: u64 = 2;
     /// A kind of remark, with the same varints: the flight recorder overwrote the thread's events
-    /// between the two times. A run follows, whose depth tells how many open calls go on across it.
+    /// between the two times. Then come a count, and the numbers of that many open calls that get no end.
     pub const GAP: u64 = 3;
     /// A kind of remark: a function was turned off. It has a time, and the function's symbol, source and flags.
     pub const OFF: u64 = 4;

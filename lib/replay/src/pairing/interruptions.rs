@@ -21,7 +21,7 @@ impl Replay {
             None => *self.indexes.get(&self.own_id(writer.id))?,
         };
         let (mut replayer, since) = self.resume(index, writer.cpu)?;
-        Some(replayer.annotate(&WAIT, times.start.max(since)..times.end))
+        Some(replayer.annotate(&WAIT, times.start.max(since)..times.end, Vec::new()))
     }
 
     /// Notes that a thread's events were overwritten, from its latest one, or else from
@@ -37,8 +37,9 @@ impl Replay {
         let index = self.thread_for(writer, event.place.load(Relaxed));
         if let Some((mut replayer, since)) = self.resume(index, writer.cpu) {
             replayer.decide_jump(None);
-            replayer.annotate(&GAP, times.start.max(since)..times.end);
-            replayer.forget_calls(|sp| open_places.iter().any(|place| place & STACK == sp));
+            let unended =
+                replayer.forget_calls(|sp| open_places.iter().any(|place| place & STACK == sp));
+            replayer.annotate(&GAP, times.start.max(since)..times.end, unended);
         }
     }
 
@@ -56,25 +57,34 @@ impl Replay {
 
 impl Replayer<'_> {
     /// Writes an annotation on an interval of the thread, and returns its length.
-    fn annotate(&mut self, kind: &'static AnnotationKind, times: Range<u64>) -> u64 {
+    fn annotate(
+        &mut self,
+        kind: &'static AnnotationKind,
+        times: Range<u64>,
+        unended: Vec<u64>,
+    ) -> u64 {
         let end = self.prepare(times.end);
-        let annotation =
+        let mut annotation =
             Annotation::on_thread(kind, self.thread.identity.tid, times.start.min(end)..end);
+        annotation.unended = unended;
         self.builder().annotate(&annotation);
         annotation.length()
     }
 
     /// Forgets, on each of the thread's stacks, the calls inside the innermost that `is_kept`, by its address.
-    fn forget_calls(&mut self, is_kept: impl Fn(u64) -> bool) {
+    /// Returns their numbers.
+    fn forget_calls(&mut self, is_kept: impl Fn(u64) -> bool) -> Vec<u64> {
         let is_watched = |function: u32| self.catalog.shapes[function as usize].limit.is_some();
         let thread = &mut *self.thread;
         thread.in_run = false;
+        let mut forgotten = Vec::new();
         for stack in [&mut thread.stack].into_iter().chain(&mut thread.own_stack) {
-            stack.keep_outer(&is_kept, is_watched);
+            forgotten.extend(stack.keep_outer(&is_kept, is_watched));
         }
         for mut stack in self.process.parked.take_all(|last| last == self.index) {
-            stack.keep_outer(&is_kept, is_watched);
+            forgotten.extend(stack.keep_outer(&is_kept, is_watched));
             self.process.parked.park(stack, self.index);
         }
+        forgotten
     }
 }

@@ -161,7 +161,12 @@ impl Stack {
     }
 
     /// Forgets the calls inside the innermost one whose address `is_kept`, or all if there is none.
-    pub fn keep_outer(&mut self, is_kept: impl Fn(u64) -> bool, is_watched: impl Fn(u32) -> bool) {
+    /// Returns their numbers.
+    pub fn keep_outer(
+        &mut self,
+        is_kept: impl Fn(u64) -> bool,
+        is_watched: impl Fn(u32) -> bool,
+    ) -> Vec<u64> {
         let open = &self.frames[1..=self.open];
         let kept = &open[..open
             .iter()
@@ -175,6 +180,7 @@ impl Stack {
                 .count(),
         );
         self.open = kept.len();
+        Vec::from_iter(open[kept.len()..].iter().map(|frame| frame.call))
     }
 
     /// Whether an event at `sp` is on this stack.
