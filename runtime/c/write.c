@@ -1,6 +1,12 @@
 
 /* Writing a record: choosing where it goes, and waiting for room or counting it as lost. */
 
+/* Whether the record asks the collector to do something. Those always go to the queue. */
+static int is_request(const struct record *record)
+{
+	return record->kind == RECORD_HELLO || record->kind == RECORD_SNAPSHOT;
+}
+
 static enum outcome write_once(struct writer *writer, struct record *record, int may_use_lane)
 {
 #if HAS_LANES
@@ -9,8 +15,7 @@ static enum outcome write_once(struct writer *writer, struct record *record, int
 #endif
 	(void)may_use_lane;
 	struct flight *flight = flight_of(writer->process);
-	int needs_answer = record->kind == RECORD_HELLO || record->kind == RECORD_SNAPSHOT;
-	if (flight && !needs_answer)
+	if (flight && !is_request(record))
 		return write_to_spill(writer, flight, record);
 	return write_to_queue(writer->process, record);
 }
@@ -71,6 +76,10 @@ static void write_record(struct process *process, struct record *record, u64 wai
 		wait_on(&shared->waiting, swap_if_needed(1), 10000000);
 	}
 	struct flight *flight = flight_of(process);
-	if (flight && is_event && outcome == WRITTEN)
+	if (!flight || outcome != WRITTEN)
+		return;
+	if (is_event)
 		report_event(process, flight, record);
+	else if (!is_request(record))
+		tell_collector(process, flight, record);
 }

@@ -56,6 +56,9 @@ struct Arguments {
     /// Save no more snapshots than this
     #[arg(long, value_name = "COUNT", default_value_t = 100)]
     max_snapshots: u32,
+    /// Past that many, let a slower call replace the mildest snapshot
+    #[arg(long, requires = "slower")]
+    keep_worst: bool,
     /// Go on until the processes that outlive CMD have ended too
     #[arg(long)]
     wait_all: bool,
@@ -171,6 +174,8 @@ pub struct Settings {
     pub ring: Option<trtools_replay::store::RingSize>,
     /// Patterns, and the nanoseconds that their calls may take.
     pub slower: Vec<(String, u64)>,
+    /// Whether a slower call replaces the mildest snapshot, once there are enough.
+    pub keep_worst: bool,
     /// Where times come from.
     pub clock: ClockChoice,
     /// Whether to leave out every other process.
@@ -235,6 +240,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
                 "--no-children is for programs; for a kernel, see --only-cmd",
             ));
         }
+        (_, Some(_)) if arguments.keep_worst => {
+            return Err(usage(
+                "--keep-worst is for programs; for a kernel, raise --max-snapshots",
+            ));
+        }
         (_, Some(file)) => Subject::Kernel(kernel::Subject {
             file,
             words,
@@ -265,6 +275,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             snapshots: arguments.max_snapshots,
         }),
         slower: arguments.slower,
+        keep_worst: arguments.keep_worst,
         clock: arguments.clock,
         no_children: arguments.no_children,
         syscalls: arguments.syscalls,

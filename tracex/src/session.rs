@@ -16,7 +16,7 @@ use trtools_collect::Recording;
 use trtools_collect::clock::Origin;
 use trtools_collect::survivors;
 use trtools_collect::syscalls::Syscalls;
-use trtools_collect::{Collector, Outcome, Output, Plan, Waits};
+use trtools_collect::{Collector, FlightPlan, Outcome, Output, Plan, Waits};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_procfs as procfs;
@@ -57,7 +57,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let conclude = |outcome: &Outcome| {
         checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
         report_waits(&outcome.waits);
-        report(&outcome.totals, &destination);
+        report(&outcome.totals, &destination, settings);
     };
     match &settings.subject {
         Subject::Command { words, wait_all } => {
@@ -79,7 +79,7 @@ struct Session {
     origin: Origin,
     destination: Destination,
     catalog: SlotCatalog,
-    store: Store,
+    output: Output,
     follower: Option<Follower>,
     no_children: bool,
 }
@@ -93,17 +93,27 @@ impl Session {
         let recording = Recording::open(Plan {
             options,
             is_coarse,
-            ring_events: None,
+            ring_events: settings.ring.map(|size| size.events),
         })?;
         let header = origin.header(is_coarse);
-        Ok(Self {
-            store: Store::reporting_to(
-                Notice::print,
-                destination.clone(),
+        let (out, cpus) = (destination.clone(), recording.lanes.len());
+        let output = match settings.ring {
+            Some(size) => Output::Flight(FlightPlan {
+                size,
+                keeps_worst: settings.keep_worst,
+                out,
                 header,
-                recording.lanes.len(),
-                settings.ring,
-            )?,
+            }),
+            None => Output::Lossless(Box::new(Store::reporting_to(
+                Notice::print,
+                out,
+                header,
+                cpus,
+                None,
+            )?)),
+        };
+        Ok(Self {
+            output,
             follower: (settings.syscalls)
                 .then(|| {
                     Follower::start(
@@ -141,15 +151,17 @@ impl Session {
             Ok(child) => child,
             Err(error) => return Ok(supervise::cannot_run(&words[0], &error)),
         };
-        let news = self
-            .supervisor
-            .watch(Some(child), self.store.has_ring(), move || recording.ring())?;
+        let news = self.supervisor.watch(
+            Some(child),
+            matches!(self.output, Output::Flight(_)),
+            move || recording.ring(),
+        )?;
         self.destination.clear();
         let mut collector = Collector::new(
             recording,
             &self.origin,
             self.catalog,
-            Output::Lossless(Box::new(self.store)),
+            self.output,
             Syscalls::new(syscalls::name),
         );
         let status = loop {
@@ -178,14 +190,16 @@ impl Session {
         recording
             .give_to(target.uid()?)
             .context("cannot share memory with the process")?;
-        let news = self
-            .supervisor
-            .watch(None, self.store.has_ring(), move || recording.ring())?;
+        let news =
+            self.supervisor
+                .watch(None, matches!(self.output, Output::Flight(_)), move || {
+                    recording.ring()
+                })?;
         let mut collector = Collector::new(
             recording,
             &self.origin,
             self.catalog,
-            Output::Lossless(Box::new(self.store)),
+            self.output,
             Syscalls::new(syscalls::name),
         );
         let name = procfs::name_if_running(pid).unwrap_or_default();
@@ -313,7 +327,7 @@ fn report_waits(waits: &Waits) {
 }
 
 /// Prints the last line.
-pub fn report(totals: &Totals, destination: &Destination) {
+pub fn report(totals: &Totals, destination: &Destination, settings: &Settings) {
     let Totals {
         events,
         lost,
@@ -323,9 +337,14 @@ pub fn report(totals: &Totals, destination: &Destination) {
         ..
     } = *totals;
     if refused_snapshots > 0 {
-        warn(format_args!(
-            "{refused_snapshots} more snapshots were not saved; raise --max-snapshots"
-        ));
+        match settings.keep_worst {
+            true => note(format_args!(
+                "kept the worst snapshots, and left out {refused_snapshots} others"
+            )),
+            false => warn(format_args!(
+                "{refused_snapshots} more snapshots were not saved; raise --max-snapshots"
+            )),
+        }
     }
     let mut line = format!("{events} events, {lost} lost");
     if bytes > 0 {

@@ -3,6 +3,7 @@
 use crate::clock::Origin;
 use crate::coarse::Publisher;
 use crate::drain::Drain;
+use crate::flight::{FlightPlan, FlightRecorder};
 use crate::lossless::Lossless;
 use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
@@ -27,6 +28,8 @@ const CHORES: Duration = Duration::from_millis(250);
 pub enum Output {
     /// Every event goes to this store.
     Lossless(Box<Store>),
+    /// Only the newest are kept. The recording must have been opened with [`Plan::ring_events`](crate::Plan::ring_events).
+    Flight(FlightPlan),
 }
 
 /// Drains a recording.
@@ -71,10 +74,24 @@ impl Collector {
                 syscalls,
                 publisher.clone(),
             )),
+            Output::Flight(plan) => Box::new(FlightRecorder::new(
+                recording,
+                plan,
+                clock,
+                catalog,
+                syscalls,
+                publisher.clone(),
+            )),
+        };
+        // The flight recorder copies from the pool by itself.
+        let pool = if recording.flight.is_some() {
+            &[]
+        } else {
+            recording.pool
         };
         Self {
             recording,
-            drain: Drain::new(recording.shared, recording.lanes, recording.pool),
+            drain: Drain::new(recording.shared, recording.lanes, pool),
             recorder,
             publisher,
             last_chores: Instant::now(),

@@ -9,6 +9,7 @@ pub mod clock;
 mod coarse;
 mod collector;
 pub mod drain;
+mod flight;
 mod greeting;
 pub mod kernel;
 mod lossless;
@@ -20,6 +21,7 @@ mod sys;
 pub mod syscalls;
 
 pub use collector::{Collector, Outcome, Output};
+pub use flight::FlightPlan;
 pub use greeting::cautions;
 pub use recorder::{Tally, Waits};
 pub use recording::{Plan, Recording};

@@ -1,6 +1,6 @@
 //! The memory that is shared with the traced programs.
 
-use crate::memory::Buffers;
+use crate::memory::{Buffers, Ring};
 use crate::sys;
 use crate::sys::segment::{self, Segment};
 use anyhow::{Context, Result};
@@ -52,7 +52,34 @@ impl Plan {
 pub(crate) struct FlightMemory {
     segment: &'static Segment,
     pub head: &'static Flight,
-    pub spill: &'static [Record],
+    spill: &'static [Record],
+}
+
+impl FlightMemory {
+    /// Finds its parts in a segment, whose spill ring has so many `records`.
+    pub fn new(segment: &'static Segment, records: usize) -> Option<Self> {
+        Some(Self {
+            segment,
+            head: segment.at(0)?,
+            spill: segment.slice(size_of::<Flight>(), records)?,
+        })
+    }
+
+    /// The ring with the records that would otherwise go to the queue.
+    pub fn spill(&self) -> Ring<'static> {
+        Ring {
+            head: &self.head.spill_head,
+            records: self.spill,
+        }
+    }
+
+    /// The ring that the collector reads as it is written.
+    pub fn watched(&self) -> Ring<'static> {
+        Ring {
+            head: &self.head.watched_head,
+            records: &self.head.watched,
+        }
+    }
 }
 
 /// A recording's segments, which last as long as this process.
@@ -103,13 +130,7 @@ impl Recording {
         let flight = plan.spill_records().map(|records| {
             let segment = lasting_segment(size_of::<Flight>() + records * size_of::<Record>())
                 .context(TOO_LARGE)?;
-            anyhow::Ok(FlightMemory {
-                segment,
-                head: segment.at(0).context(FAILURE)?,
-                spill: segment
-                    .slice(size_of::<Flight>(), records)
-                    .context(FAILURE)?,
-            })
+            FlightMemory::new(segment, records).context(FAILURE)
         });
         let recording = Self {
             segment,

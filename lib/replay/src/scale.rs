@@ -35,6 +35,12 @@ impl Scale {
         }
     }
 
+    /// How many stamps' units pass in this many nanoseconds.
+    pub fn ticks_in(self, nanoseconds: u64) -> u64 {
+        let ticks = (u128::from(nanoseconds) << PLACES) / u128::from(self.rate.max(1));
+        ticks.try_into().unwrap_or(u64::MAX)
+    }
+
     /// The trace's time for a whole stamp.
     pub fn time(self, stamp: u64) -> u64 {
         (self.epoch((stamp >> 32) as u32).time(stamp as u32) as i64).max(0) as u64

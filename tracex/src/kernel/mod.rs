@@ -126,7 +126,7 @@ pub fn run(
              raise --buffer, or add --only-cmd",
         );
     }
-    session::report(&totals, destination);
+    session::report(&totals, destination, settings);
     news.repeat_interrupt();
     Ok(status.into())
 }

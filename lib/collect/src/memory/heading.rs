@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_replay::pairing::{ThreadId, Writer};
 use trtools_runtime::layout::kernel::{DETAIL_ENDED, NAME_BYTES};
-use trtools_runtime::layout::pool::{DETAIL_WAITED, wait_from_word};
+use trtools_runtime::layout::pool::{DETAIL_CHAINED, DETAIL_SLOW, DETAIL_WAITED, wait_from_word};
 use trtools_runtime::layout::*;
 
 /// A record without its event, copied out of shared memory.
@@ -23,6 +23,8 @@ pub struct Heading {
     pub(crate) waited: u64,
     /// Its number in the sequence that all records share.
     pub(crate) order: u32,
+    /// The number of its thread's previous record, if it says.
+    pub(crate) previous: Option<u32>,
     /// The whole stamp of its event.
     pub(crate) stamp: u64,
     details: u32,
@@ -51,6 +53,7 @@ impl Heading {
             lost,
             waited,
             order: record.order.load(Relaxed),
+            previous: (details & DETAIL_CHAINED != 0).then(|| record.spare.load(Relaxed)),
             stamp: u64::from(high) << 32 | u64::from(low),
             details,
         }
@@ -75,6 +78,11 @@ impl Heading {
         };
         // A module's introduction is followed by a record of its whole wait, which includes this one.
         (self.waited > 0 && self.kind != RECORD_HELLO).then(|| began(self.waited)..self.time(clock))
+    }
+
+    /// Whether its thread has found that the event begins or ends a slow call.
+    pub(crate) fn is_slow(&self) -> bool {
+        self.details & DETAIL_SLOW != 0
     }
 
     /// Whether a kernel says that the task has ended.

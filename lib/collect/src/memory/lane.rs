@@ -14,6 +14,15 @@ pub fn events_before_record(slots: &[Event]) -> usize {
     slots.iter().position(is_record).unwrap_or(slots.len())
 }
 
+/// A private copy of an event.
+pub fn copy_event(event: &Event) -> Event {
+    Event {
+        place: event.place.load(Relaxed).into(),
+        time: event.time.load(Relaxed).into(),
+        word: event.word.load(Relaxed).into(),
+    }
+}
+
 /// What a [`LaneReader`] has come to.
 pub enum Next<'a> {
     /// The end of what was written when it last looked.

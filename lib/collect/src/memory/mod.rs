@@ -5,17 +5,21 @@
 mod fixed_lane;
 mod heading;
 mod lane;
+mod laps;
 mod pool_lane;
 mod queue;
 mod queue_writer;
+mod ring;
 
 pub(crate) use fixed_lane::FixedReader;
 pub use fixed_lane::Lane;
 pub use heading::Heading;
 pub(crate) use heading::{name_in_slot, text_of_name};
-pub(crate) use lane::events_before_record;
 pub use lane::{LaneReader, Next};
+pub(crate) use lane::{copy_event, events_before_record};
+pub(crate) use laps::{CopiedRun, Laps};
 pub use pool_lane::Buffers;
 pub(crate) use pool_lane::PoolReader;
 pub(crate) use queue::QueueReader;
 pub use queue_writer::{Message, QueueWriter};
+pub(crate) use ring::{Ring, RingReader};

@@ -2,13 +2,16 @@
 //! runtime's `write_to_queue`, from outside.
 
 use super::queue::PHASE;
+use crate::recording::FlightMemory;
 use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result};
 use byteorder::{ByteOrder, NativeEndian};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 use trtools_replay::monotonic_ns;
-use trtools_runtime::layout::pool::{DETAIL_WAITED, wait_to_word};
+use trtools_runtime::layout::pool::{
+    DETAIL_CHAINED, DETAIL_WAITED, EXTENSION_AT, Extension, wait_to_word,
+};
 use trtools_runtime::layout::*;
 
 /// What a record says.
@@ -31,6 +34,25 @@ pub struct Message {
 }
 
 impl Message {
+    fn fill(&self, record: &Record, time: u64, order: u32, details: u32, lost: u32) {
+        for (field, value) in [
+            (&record.epoch, (time >> 32) as u32),
+            (&record.order, order),
+            (&record.kind, self.kind),
+            (&record.tid, self.tid),
+            (&record.pid, self.pid),
+            (&record.image, 0),
+            (&record.lost, lost),
+            (&record.details, self.cpu & DETAIL_CPU | details),
+            (&record.event.time, time as u32),
+            (&record.event.word, self.word),
+        ] {
+            field.store(value, Relaxed);
+        }
+        record.thread_pointer.store(self.thread_pointer, Relaxed);
+        record.event.place.store(self.place, Relaxed);
+    }
+
     /// The message that gives the same thread this name, of which 16 bytes are kept.
     pub fn naming_thread(self, name: &[u8]) -> Self {
         let mut name = name.to_vec();
@@ -49,6 +71,7 @@ pub struct QueueWriter<'a> {
     shared: &'a Shared,
     lanes: &'a [Lane],
     options: u32,
+    flight: Option<FlightMemory>,
 }
 
 impl<'a> QueueWriter<'a> {
@@ -57,7 +80,16 @@ impl<'a> QueueWriter<'a> {
         let open = || {
             let shared: &Shared = segment.slice(0, 1)?.first()?;
             let cpus = shared.cpus.load(SeqCst) as usize;
+            let extension: &Extension = segment.at(EXTENSION_AT)?;
+            let flight = match extension.spill_records.load(SeqCst) as usize {
+                0 => None,
+                records => {
+                    let segment = Segment::open(extension.flight_segment.load(SeqCst)).ok()?;
+                    Some(FlightMemory::new(Box::leak(Box::new(segment)), records)?)
+                }
+            };
             Some(Self {
+                flight,
                 shared,
                 lanes: segment.slice(size_of::<Shared>(), cpus)?,
                 options: shared.options.load(SeqCst),
@@ -84,6 +116,9 @@ impl<'a> QueueWriter<'a> {
                 if let Some(lane) = self.lanes.get(cpu as usize) {
                     lane.owner.store(0, SeqCst);
                 }
+            }
+            if let Some(flight) = self.flight {
+                return self.write_to_rings(flight, thread, &message);
             }
             let (tail, ticket) = (
                 shared.queue_tail.load(SeqCst),
@@ -123,6 +158,19 @@ impl<'a> QueueWriter<'a> {
         }
     }
 
+    /// Writes to the flight recorder's spill ring, and tells the collector, which may be watching for the call.
+    fn write_to_rings(&self, flight: FlightMemory, thread: &Thread, message: &Message) {
+        let (time, clock) = self.stamp();
+        let order = self.shared.sequence.fetch_add(1, SeqCst);
+        let previous = thread.order.swap(order, SeqCst);
+        for ring in [flight.spill(), flight.watched()] {
+            ring.write(|record| {
+                message.fill(record, time, order, clock | DETAIL_CHAINED, 0);
+                record.spare.store(previous, Relaxed);
+            });
+        }
+    }
+
     fn try_write(
         &self,
         ticket: u32,
@@ -146,22 +194,7 @@ impl<'a> QueueWriter<'a> {
         if taken.is_err() || advance(SLOT_FREE, SLOT_WRITING).is_err() {
             return false;
         }
-        for (field, value) in [
-            (&record.epoch, (time >> 32) as u32),
-            (&record.order, order),
-            (&record.kind, message.kind),
-            (&record.tid, message.tid),
-            (&record.pid, message.pid),
-            (&record.image, 0),
-            (&record.lost, lost),
-            (&record.details, message.cpu & DETAIL_CPU | clock | waited),
-            (&record.event.time, time as u32),
-            (&record.event.word, message.word),
-        ] {
-            field.store(value, Relaxed);
-        }
-        record.thread_pointer.store(message.thread_pointer, Relaxed);
-        record.event.place.store(message.place, Relaxed);
+        message.fill(record, time, order, clock | waited, lost);
         let is_done = advance(SLOT_WRITING, SLOT_DONE).is_ok();
         if !is_done {
             record.state.store(lap | SLOT_FREE, SeqCst);

@@ -127,11 +127,7 @@ pub fn populate<T: Plain>(memory: &[T]) {
 
 /// Copies a record out of the slots that it takes in a lane.
 pub fn join_record(slots: [&Event; 4]) -> Record {
-    let copies = slots.map(|slot| Event {
-        place: slot.place.load(Ordering::Relaxed).into(),
-        time: slot.time.load(Ordering::Relaxed).into(),
-        word: slot.word.load(Ordering::Relaxed).into(),
-    });
+    let copies = slots.map(crate::memory::copy_event);
     // SAFETY: both are plain integers with no padding, and the compiler checks the sizes.
     unsafe { std::mem::transmute::<[Event; 4], Record>(copies) }
 }

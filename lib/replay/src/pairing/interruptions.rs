@@ -1,7 +1,7 @@
 //! Stretches of a thread's time that the recorder caused: its waits, and the gaps in a ring.
 
 use super::thread::Replayer;
-use super::{Replay, STACK, Writer};
+use super::{Replay, STACK, ThreadId, Writer};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::annotation::{Annotation, AnnotationKind, GAP, WAIT};
@@ -34,13 +34,20 @@ impl Replay {
         times: Range<u64>,
         open_places: &[u64],
     ) {
-        let index = self.thread_for(writer, event.place.load(Relaxed));
+        let id = self.own_id(writer.id);
+        let index = self.thread_for(&Writer { id, ..*writer }, event.place.load(Relaxed));
         if let Some((mut replayer, since)) = self.resume(index, writer.cpu) {
             replayer.decide_jump(None);
             let unended =
                 replayer.forget_calls(|sp| open_places.iter().any(|place| place & STACK == sp));
             replayer.annotate(&GAP, times.start.max(since)..times.end, unended);
         }
+    }
+
+    /// The number of a thread's innermost open call.
+    pub fn innermost_call(&self, id: ThreadId) -> Option<u64> {
+        let thread = self.threads[*self.indexes.get(&self.own_id(id))?].as_ref()?;
+        Some(thread.stack.top()?.call)
     }
 
     /// Puts a thread on `cpu`. Also returns the time of its latest event.

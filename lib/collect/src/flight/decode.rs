@@ -1,0 +1,203 @@
+//! Pairs the events of an excerpt and writes them, as a lossless recording would have.
+
+use super::excerpt::Piece;
+use super::threads::Life;
+use crate::clock::Clock;
+use crate::drain::{Consumer, Drain};
+use crate::memory::{Heading, LaneReader, Next};
+use crate::syscalls::Syscalls;
+use rustc_hash::FxHashMap;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use trtools_format::trace::FileHeader;
+use trtools_replay::catalog::SlotCatalog;
+use trtools_replay::monotonic_ns;
+use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
+use trtools_replay::store::{Destination, Notice, Store, Totals};
+use trtools_runtime::layout::{Event, RECORD_EVENT, RECORD_PAUSE};
+
+/// All that it takes to write a snapshot, on any thread.
+pub struct Contents {
+    pub pieces: Vec<Piece>,
+    /// The threads that have pieces.
+    pub threads: Vec<(ThreadId, Life, Image)>,
+    /// The place of the slow call's entry, if there is one. That call pairs across gaps.
+    pub slow_place: Option<u64>,
+    /// The coarse clock's stalls, in order.
+    pub stalls: Vec<Range<u64>>,
+    /// Threads' ids, and how many events they dropped and never reported.
+    pub drops: Vec<(u32, u64)>,
+    /// The time that it ends at.
+    pub until: u64,
+    pub catalog: Arc<SlotCatalog>,
+    pub syscalls: Syscalls,
+    pub clock: Clock,
+    pub header: FileHeader,
+    pub cpus: usize,
+}
+
+impl Contents {
+    /// Writes the files. Also returns the number of the slow call, or 0.
+    pub fn write(mut self, destination: Destination) -> io::Result<(Totals, u64)> {
+        let store = Store::reporting_to(Notice::print, destination, self.header, self.cpus, None)?;
+        let mut replay = Replay::new(Arc::unwrap_or_clone(self.catalog), store);
+        let mut ends = Vec::new();
+        for (id, life, image) in self.threads {
+            replay.images.insert(id.image, image);
+            life.name.inspect(|name| replay.name_thread(id, name));
+            ends.extend(
+                life.ended
+                    .filter(|&time| time <= self.until)
+                    .map(|time| (time, id)),
+            );
+        }
+        ends.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
+        self.stalls.reverse();
+
+        // The merge goes by the records' numbers, which now also say which piece it has come to.
+        let mut gaps = FxHashMap::default();
+        for (piece, order) in self.pieces.iter_mut().zip(0..) {
+            gaps.extend(piece.gap.take().map(|gap| (order, gap)));
+            piece.run.heading.order = order;
+        }
+        let mut lanes: Vec<_> = (0..self.cpus as u32).map(PieceLane::new).collect();
+        for piece in self.pieces.iter().rev() {
+            lanes[piece.run.heading.writer.cpu as usize % self.cpus]
+                .pieces
+                .push(piece);
+        }
+        let lanes = lanes
+            .into_iter()
+            .map(|lane| Box::new(lane) as Box<dyn LaneReader>);
+        let mut decoder = Decoder {
+            replay,
+            pieces: &self.pieces,
+            gaps,
+            slow_place: self.slow_place,
+            slow_call: 0,
+            ends,
+            stalls: self.stalls,
+            syscalls: self.syscalls,
+            clock: self.clock,
+        };
+        let sequence = AtomicU32::new(self.pieces.len() as u32);
+        Drain::of_lanes(&sequence, lanes.collect()).pass(&self.clock, &mut decoder);
+
+        for (tid, count) in self.drops {
+            decoder.replay.lose(tid, count, self.until);
+        }
+        decoder.catch_up(u64::MAX, u64::MAX);
+        decoder.replay.settle();
+        let now = self.clock.now();
+        let monotonic = monotonic_ns().saturating_sub(now.saturating_sub(self.until));
+        Ok((
+            decoder.replay.store.finish(self.until.min(now), monotonic),
+            decoder.slow_call,
+        ))
+    }
+}
+
+struct Decoder<'a> {
+    replay: Replay,
+    pieces: &'a [Piece],
+    /// The gaps that are still to come, by the number of the piece after each.
+    gaps: FxHashMap<u32, Range<u64>>,
+    slow_place: Option<u64>,
+    slow_call: u64,
+    /// The ends of threads that are still to come, latest first.
+    ends: Vec<(u64, ThreadId)>,
+    /// The stalls, likewise.
+    stalls: Vec<Range<u64>>,
+    syscalls: Syscalls,
+    clock: Clock,
+}
+
+impl Decoder<'_> {
+    /// Tells the pairing what it must know before it takes events from `first` to `last`.
+    fn catch_up(&mut self, first: u64, last: u64) {
+        while let Some(stall) = self.stalls.pop_if(|stall| stall.start <= last) {
+            self.replay.note_stall(stall);
+        }
+        while let Some((time, id)) = self.ends.pop_if(|&mut (time, _)| time < first) {
+            self.replay.end_thread(id, time);
+        }
+    }
+}
+
+impl Consumer for Decoder<'_> {
+    fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize {
+        let (piece, writer) = (&self.pieces[heading.order as usize], &heading.writer);
+        let first = &events[0];
+        self.catch_up(stamps.time(first), piece.run.ended());
+        if let Some(gap) = self.gaps.remove(&heading.order) {
+            self.replay
+                .note_gap(writer, first, gap, self.slow_place.as_slice());
+        }
+        if let Some(times) = heading.wait(&self.clock) {
+            self.replay.note_wait(
+                writer,
+                (heading.kind == RECORD_EVENT).then_some(first),
+                times,
+            );
+        }
+        let mut taken = 1;
+        match heading.kind {
+            RECORD_EVENT => taken = self.replay.take(writer, heading.lost, events, stamps),
+            RECORD_PAUSE => self.replay.note_pause(writer),
+            _ => self.syscalls.take(heading, first, stamps, &mut self.replay),
+        }
+        if piece.enters_slow_call && taken == events.len() {
+            self.slow_call = self.replay.innermost_call(writer.id).unwrap_or(0);
+        }
+        taken
+    }
+}
+
+/// One CPU's pieces, as a lane for the merge.
+struct PieceLane<'a> {
+    cpu: u32,
+    /// Those still to come, latest first.
+    pieces: Vec<&'a Piece>,
+    /// What is left of the current one.
+    events: &'a [Event],
+}
+
+impl PieceLane<'_> {
+    fn new(cpu: u32) -> Self {
+        Self {
+            cpu,
+            pieces: Vec::new(),
+            events: &[],
+        }
+    }
+}
+
+impl<'a> LaneReader<'a> for PieceLane<'a> {
+    fn cpu(&self) -> u32 {
+        self.cpu
+    }
+
+    fn look(&mut self) -> Option<f32> {
+        Some(0.0)
+    }
+
+    fn peek(&mut self) -> Next<'a> {
+        match (self.events, self.pieces.last()) {
+            ([], None) => Next::End,
+            ([], Some(piece)) => Next::Record(piece.run.heading),
+            (events, _) => Next::Events(events),
+        }
+    }
+
+    fn skip_record(&mut self) -> Option<&'a Event> {
+        self.events = self.pieces.pop()?.run.events();
+        None
+    }
+
+    fn advance(&mut self, slots: usize) -> bool {
+        self.events = &self.events[slots..];
+        false
+    }
+}

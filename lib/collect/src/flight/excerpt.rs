@@ -1,0 +1,190 @@
+//! Chooses the events of a snapshot.
+//!
+//! All threads are cut at the same two times, so that none has a hole where it ran on a
+//! busier CPU. Only a slow call's own thread reaches further back, to the call's entry.
+
+use super::history::Copied;
+use super::run::{Run, ThreadKey, merge};
+use super::watch::SlowCall;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// A run, and what is to be said with it.
+pub struct Piece {
+    pub run: Run,
+    /// The stretch before it in which its thread's events are missing, if there is one.
+    pub gap: Option<Range<u64>>,
+    /// Whether its last event is the slow call's entry.
+    pub enters_slow_call: bool,
+}
+
+/// The events of a snapshot, in order.
+pub struct Excerpt {
+    pub pieces: Vec<Piece>,
+    /// From `times.start` on, it has every thread's events.
+    pub times: Range<u64>,
+    /// How much of the slow call's time is in gaps.
+    pub missing: Option<u64>,
+}
+
+impl Excerpt {
+    /// Keeps about the newest `count` events before `end`, and those after it up to `until`.
+    /// `inside` has what is left of the events of the `slow` call's threads since it began.
+    pub fn new(
+        around: Copied,
+        end: u64,
+        until: u64,
+        count: u64,
+        slow: Option<(&SlowCall, Copied)>,
+    ) -> Self {
+        let from = start_of_newest(&around.runs, end, count).max(around.horizon);
+        // If even the end has been overwritten, what came later explains nothing.
+        let times = from..if from > end { end } else { until }.saturating_add(1);
+        let Some((call, inside)) = slow else {
+            let runs = merge(around.runs).into_iter();
+            return Self {
+                pieces: runs
+                    .filter_map(|run| cut(&run, &times))
+                    .map(Piece::from)
+                    .collect(),
+                times,
+                missing: None,
+            };
+        };
+        let runs = merge(inside.runs.into_iter().chain(around.runs).collect());
+        let mut excerpt = Self {
+            pieces: with_call(&runs, call, &times),
+            times,
+            missing: None,
+        };
+        excerpt.mark_gaps_in(call, inside.horizon);
+        excerpt
+    }
+
+    /// Marks what is missing before each thread's first event. `began` gives the time of the
+    /// thread's very first event, if that is known.
+    pub fn mark_starts(&mut self, began: impl Fn(&Run) -> Option<u64>) {
+        let mut seen = rustc_hash::FxHashSet::default();
+        for Piece { run, gap, .. } in &mut self.pieces {
+            if seen.insert(run.thread()) {
+                let missing = began(run).unwrap_or(0)..run.began().min(self.times.start);
+                *gap = Some(missing).filter(|it| !it.is_empty());
+            }
+        }
+    }
+
+    fn mark_gaps_in(&mut self, call: &SlowCall, horizon: u64) {
+        let mut latest: FxHashMap<ThreadKey, Run> = FxHashMap::default();
+        let whole_from = horizon.max(self.times.start);
+        for Piece { run, gap, .. } in &mut self.pieces {
+            if call.threads().any(|thread| thread == run.thread())
+                && let Some(before) = latest.insert(run.thread(), run.clone())
+                && before.is_cut_off_from(run, horizon)
+            {
+                let times = before.ended()..run.began().min(whole_from);
+                if times.start < call.ended {
+                    *self.missing.get_or_insert(0) += times.end.saturating_sub(times.start);
+                }
+                *gap = Some(times);
+            }
+        }
+    }
+}
+
+impl From<Run> for Piece {
+    fn from(run: Run) -> Self {
+        Self {
+            run,
+            gap: None,
+            enters_slow_call: false,
+        }
+    }
+}
+
+/// The latest time after which `runs` have `count` events up to `end`, or else 0.
+fn start_of_newest(runs: &[Run], end: u64, count: u64) -> u64 {
+    let mut starts: Vec<_> = (runs
+        .iter()
+        .filter_map(|run| cut(run, &(0..end.saturating_add(1)))))
+    .map(|run| (run.began(), run.len() as u64))
+    .collect();
+    starts.sort_unstable();
+    let mut sum = 0;
+    let enough = starts.iter().rposition(|&(_, events)| {
+        sum += events;
+        sum >= count
+    });
+    enough
+        .filter(|&index| index > 0)
+        .map_or(0, |index| starts[index].0)
+}
+
+/// The events of a run that are within `times`.
+fn cut(run: &Run, times: &Range<u64>) -> Option<Run> {
+    let events = run.events();
+    let first = events
+        .iter()
+        .position(|event| run.time(event) >= times.start)?;
+    let last = events
+        .iter()
+        .rposition(|event| run.time(event) < times.end)?;
+    (first <= last).then(|| run.slice(first..last + 1))?
+}
+
+/// Cuts `runs` to `times`, but keeps what they have of a slow call. Its entry and its exit are put back if they are gone.
+fn with_call(runs: &[Run], call: &SlowCall, times: &Range<u64>) -> Vec<Piece> {
+    let find = |wanted: &Run| {
+        (runs.iter().enumerate().rev()).find_map(|(at, run)| Some((at, run.find(wanted)?)))
+    };
+    let (began, entry) = (call.entry.began(), find(&call.entry));
+    let since_entry = began.min(times.start)..times.end;
+    let mut pieces = Vec::new();
+    for (at, run) in runs.iter().enumerate() {
+        match entry {
+            Some((entry_at, index)) if at == entry_at => {
+                let first =
+                    run.events()[..index].partition_point(|event| run.time(event) < times.start);
+                pieces.extend(run.slice(first..index + 1).map(|mut run| {
+                    run.may_grow &= index + 1 == runs[at].len();
+                    Piece {
+                        enters_slow_call: true,
+                        ..run.into()
+                    }
+                }));
+                let rest = run
+                    .slice(index + 1..run.len())
+                    .and_then(|rest| cut(&rest, &(0..times.end)));
+                pieces.extend(rest.map(|mut rest| {
+                    rest.previous = Some(rest.id);
+                    rest.into()
+                }));
+            }
+            _ if entry.is_none_or(|(entry_at, _)| at > entry_at)
+                && call.threads().any(|it| it == run.thread()) =>
+            {
+                pieces.extend(cut(run, &since_entry).map(Piece::from));
+            }
+            _ => pieces.extend(cut(run, times).map(Piece::from)),
+        }
+    }
+    if entry.is_none() {
+        // What followed it in its run is gone with it.
+        let mut run = call.entry.clone();
+        run.may_grow = true;
+        pieces.insert(
+            0,
+            Piece {
+                enters_slow_call: true,
+                ..run.into()
+            },
+        );
+    }
+    if let Some(mut exit) = call.exit.clone().filter(|exit| find(exit).is_none()) {
+        exit.previous = None;
+        let later = pieces
+            .iter()
+            .position(|piece| piece.run.began() > call.ended);
+        pieces.insert(later.unwrap_or(pieces.len()), exit.into());
+    }
+    pieces
+}
