@@ -11,6 +11,7 @@ mod refusals;
 mod released;
 mod ring;
 mod same_out;
+mod slower;
 mod syscalls;
 mod waits;
 

@@ -118,14 +118,15 @@ fn a_program_that_scribbles_on_the_buffers_costs_only_events() {
     require!("gcc");
     let scratch = obedient();
     let mut noticed = 0;
-    for seed in 1..=8 {
+    let modes = ["", "--ring 1M --slower main=1ms"];
+    for (seed, mode) in (1..=8).flat_map(|seed| modes.map(|mode| (seed, mode))) {
         let orders = format!(
             "work=100000 scribble={seed} work=400000 scribble={} work=9 exit=4",
             seed + 10
         );
         let printed = scratch
-            .sh(format!("tracex -- ./obey {orders}"))
-            .fails(4, "");
+            .sh(format!("tracex {mode} -- ./obey {orders}"))
+            .ends_with(4);
         noticed += u32::from(printed.stderr.contains("wrote over"));
         let (events, _) = summary(&printed.stderr);
         let lines = scratch

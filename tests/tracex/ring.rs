@@ -83,7 +83,7 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
         );
     }
     assert!(!scratch.list().iter().any(|name| name.contains("snap3")));
-    let crowded = "tracex --ring 4K --slower main=1us -- ./obey work=100000";
+    let crowded = "tracex --ring 4K --slower main=1us -- ./obey work=1000000";
     scratch
         .sh(crowded)
         .ok_saying("began before the oldest event");
