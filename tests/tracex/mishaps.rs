@@ -126,11 +126,11 @@ fn a_program_that_scribbles_on_the_buffers_costs_only_events() {
         );
         let printed = scratch
             .sh(format!("tracex {mode} -- ./obey {orders}"))
-            .ends_with(4);
+            .ends_with(4, "events");
         noticed += u32::from(printed.stderr.contains("wrote over"));
         let (events, _) = summary(&printed.stderr);
         let lines = scratch
-            .sh("trascii trace | grep -v '^#' | grep -vc ' lost '")
+            .sh("trascii trace | sed '/^#/d; / lost /d' | wc -l")
             .ok()
             .stdout;
         assert_eq!(lines.trim(), events.to_string());

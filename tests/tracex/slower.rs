@@ -41,24 +41,45 @@ struct Slow {
 /// Checks that a snapshot has the call that was announced for it, with the length that was announced.
 #[track_caller]
 fn slow_call(scratch: &Scratch, said: &str, number: u32, function: &str) -> Slow {
-    let pattern = format!(r"{function} took ([0-9.]+) ms \(call (\d+)\): saved \d+ events as trace.snap{number}\.");
-    let found = regex::Regex::new(&pattern).unwrap().captures_iter(said).last().expect(said);
+    let pattern = format!(
+        r"{function} took ([0-9.]+) ms \(call (\d+)\): saved \d+ events as trace.snap{number}\."
+    );
+    let found = regex::Regex::new(&pattern)
+        .unwrap()
+        .captures_iter(said)
+        .last()
+        .expect(said);
     let (took, call): (f64, u64) = (found[1].parse().unwrap(), found[2].parse().unwrap());
-    let text = scratch.sh(format!("trascii trace.snap{number}")).ok().stdout;
+    let text = scratch
+        .sh(format!("trascii trace.snap{number}"))
+        .ok()
+        .stdout;
     let mut events = Trace::parse(&text).events;
     let entry = events.iter().position(|it| it.call == Some(call)).unwrap();
     let end = events.iter().rposition(|it| it.call == Some(call)).unwrap();
     let (tid, began, ended) = (events[entry].tid, events[entry].time, events[end].time);
     assert_eq!(events[entry].function, function);
-    assert!((ended - began - took * 1000.0).abs() < 2.0, "{began} {ended} {took}");
-    let events = events.drain(entry..=end).filter(|it| it.tid == tid).collect();
+    assert!(
+        (ended - began - took * 1000.0).abs() < 2.0,
+        "{began} {ended} {took}"
+    );
+    let events = events
+        .drain(entry..=end)
+        .filter(|it| it.tid == tid)
+        .collect();
     let gap = |line: &str| {
-        let (from, to) = line.strip_prefix(&format!("# gap {tid} "))?.split_once(' ')?;
+        let (from, to) = line
+            .strip_prefix(&format!("# gap {tid} "))?
+            .split_once(' ')?;
         Some((from.parse().unwrap(), to.parse().unwrap()))
     };
     Slow {
         inside: Trace { events },
-        gaps: text.lines().filter_map(gap).filter(|&(from, _)| from >= began).collect(),
+        gaps: text
+            .lines()
+            .filter_map(gap)
+            .filter(|&(from, _)| from >= began)
+            .collect(),
     }
 }
 
@@ -79,10 +100,17 @@ fn a_program_never_sleeps_for_a_stopped_tracex_and_every_event_is_accounted_for(
         let (events, lost) = summary(&said);
         let left = 200_001 * 10 - events;
         assert!(events >= 65_536 && lost == 0, "{said}");
-        assert!(said.contains(&format!("; {left} older events left")), "{said}");
+        assert!(
+            said.contains(&format!("; {left} older events left")),
+            "{said}"
+        );
         let text = scratch.sh("trascii trace").ok().stdout;
         assert_eq!(text.matches("# gap ").count(), 1);
-        assert!(Trace::parse(&text).outline().ends_with(&WHOLE_CALL.repeat(6000)));
+        assert!(
+            Trace::parse(&text)
+                .outline()
+                .ends_with(&WHOLE_CALL.repeat(6000))
+        );
     }
 }
 
@@ -92,7 +120,10 @@ fn a_call_that_outgrows_the_ring_has_its_length_a_gap_and_the_size_that_would_se
     let scratch = watched();
     for path in PATHS {
         let record = |size: &str| {
-            let command = format!("{path} {} {TRACEX} --ring {size} {WATCH} -- ./watched", one_cpu());
+            let command = format!(
+                "{path} {} {TRACEX} --ring {size} {WATCH} -- ./watched",
+                one_cpu()
+            );
             let mut running = Running::start(&scratch, &command);
             running.ask("quick=1");
             running.signal(Signal::STOP);
@@ -106,7 +137,13 @@ fn a_call_that_outgrows_the_ring_has_its_length_a_gap_and_the_size_that_would_se
         assert!(slow.inside.calls()["leaf"] < 200_000);
         assert_eq!(summary(&said).1, 0);
 
-        let size = said.split_once("; --ring ").expect(&said).1.split(' ').next().unwrap();
+        let size = said
+            .split_once("; --ring ")
+            .expect(&said)
+            .1
+            .split(' ')
+            .next()
+            .unwrap();
         assert!(["7M", "8M"].contains(&size), "{said}");
         let said = record(size);
         let slow = slow_call(&scratch, &said, 1, "handle");
@@ -120,10 +157,16 @@ fn a_busy_child_does_not_push_out_the_inside_of_a_slow_call() {
     require!("gcc");
     let scratch = watched();
     for path in PATHS {
-        let command = format!("{path} {} {TRACEX} --ring 4M {WATCH} -- ./watched quick=5 crowded", one_cpu());
+        let command = format!(
+            "{path} {} {TRACEX} --ring 4M {WATCH} -- ./watched quick=5 crowded",
+            one_cpu()
+        );
         let said = scratch.sh(command).ok().stderr;
         let slow = slow_call(&scratch, &said, 1, "handle");
-        assert_eq!((slow.inside.outline().as_str(), slow.gaps), (WHOLE_CALL, vec![]));
+        assert_eq!(
+            (slow.inside.outline().as_str(), slow.gaps),
+            (WHOLE_CALL, vec![])
+        );
         let noise = calls(&scratch, "trace.snap1", "noise");
         assert!((130_000..250_000).contains(&noise), "{noise}");
     }
@@ -134,7 +177,11 @@ fn no_children_leaves_the_child_out() {
     require!("gcc");
     let scratch = watched();
     for options in ["", WATCH] {
-        scratch.sh(format!("{TRACEX} -e handle --no-children {options} -- ./watched crowded")).ok();
+        scratch
+            .sh(format!(
+                "{TRACEX} -e handle --no-children {options} -- ./watched crowded"
+            ))
+            .ok();
         assert_eq!(read(&scratch, "trace").outline(), WHOLE_CALL);
     }
 }
@@ -144,7 +191,10 @@ fn a_slow_call_is_saved_though_tracex_was_stopped_until_it_had_left_the_ring() {
     require!("gcc");
     let scratch = watched();
     for path in PATHS {
-        let command = format!("{path} {} {TRACEX} --ring 1M {WATCH} -- ./watched", one_cpu());
+        let command = format!(
+            "{path} {} {TRACEX} --ring 1M {WATCH} -- ./watched",
+            one_cpu()
+        );
         let mut running = Running::start(&scratch, &command);
         running.ask("quick=1");
         running.signal(Signal::STOP);
@@ -154,7 +204,10 @@ fn a_slow_call_is_saved_though_tracex_was_stopped_until_it_had_left_the_ring() {
         running.signal(Signal::CONT);
         let slow = slow_call(&scratch, &running.finish().1, 1, "handle");
         assert_eq!(slow.inside.outline(), "enter handle\nexit handle\n");
-        assert_eq!(slow.gaps, [(slow.inside.events[0].time, slow.inside.events[1].time)]);
+        assert_eq!(
+            slow.gaps,
+            [(slow.inside.events[0].time, slow.inside.events[1].time)]
+        );
     }
 }
 
@@ -171,7 +224,10 @@ fn slow_calls_that_a_stopped_tracex_missed_are_counted() {
     running.signal(Signal::CONT);
     let (_, said) = running.finish();
     assert!(said.contains("counted 2 slow calls"), "{said}");
-    assert_eq!(slow_call(&scratch, &said, 1, "handle").inside.outline(), WHOLE_CALL);
+    assert_eq!(
+        slow_call(&scratch, &said, 1, "handle").inside.outline(),
+        WHOLE_CALL
+    );
 }
 
 #[test]
@@ -182,9 +238,11 @@ fn a_call_that_never_returns_is_timed_to_its_unwinding_or_its_end() {
         // Neither a quick unwinding nor an exit in a pause may pass for a slow call.
         let orders = "thrown nap=300 thrown=300 pause resume nap=300 noise=1 crash=300";
         let command = format!("{path} {TRACEX} {WATCH} -- ./watched {orders}");
-        let said = scratch.sh(command).ends_with(137).stderr;
+        let said = scratch.sh(command).ends_with(137, "0 lost").stderr;
         for number in [1, 2] {
-            let outline = slow_call(&scratch, &said, number, "handle").inside.outline();
+            let outline = slow_call(&scratch, &said, number, "handle")
+                .inside
+                .outline();
             assert!(outline.ends_with("exit leaf\nunwind handle\n"), "{outline}");
         }
         assert!(!said.contains("snap3"), "{said}");
@@ -196,13 +254,21 @@ fn a_tail_call_is_timed_through_traced_code_and_draws_a_warning_otherwise() {
     require!("gcc");
     let scratch = watched();
     let command = format!("{TRACEX} --slower 'jump_*=250ms' -- ./watched jumps=300 noise=1");
-    let said = scratch.sh(command).ok_saying("-fno-optimize-sibling-calls").stderr;
+    let said = scratch
+        .sh(command)
+        .ok_saying("-fno-optimize-sibling-calls")
+        .stderr;
     for (number, function) in [(1, "jump_to_traced"), (2, "jump_to_traced_pointer")] {
-        assert_eq!(slow_call(&scratch, &said, number, function).inside.calls()["rest"], 1);
+        assert_eq!(
+            slow_call(&scratch, &said, number, function).inside.calls()["rest"],
+            1
+        );
     }
-    let warned: Vec<_> = (said.lines().filter_map(|line| line.split_once(" ended in a tail call")))
-        .map(|(start, _)| start.rsplit(' ').next().unwrap())
-        .collect();
+    let warned: Vec<_> = (said
+        .lines()
+        .filter_map(|line| line.split_once(" ended in a tail call")))
+    .map(|(start, _)| start.rsplit(' ').next().unwrap())
+    .collect();
     assert_eq!(warned, ["jump_to_libc", "jump_to_libc_pointer"]);
 }
 
@@ -211,7 +277,9 @@ fn keep_worst_replaces_the_mildest_snapshot() {
     require!("gcc");
     let scratch = watched();
     let orders = "sleep=600 sleep=20 sleep=900 sleep=20";
-    let command = format!("{TRACEX} --slower handle=10ms --max-snapshots 2 --keep-worst -- ./watched {orders}");
+    let command = format!(
+        "{TRACEX} --slower handle=10ms --max-snapshots 2 --keep-worst -- ./watched {orders}"
+    );
     let said = scratch.sh(command).ok().stderr;
     assert!(said.contains("left out 2 others"), "{said}");
     for (number, at_least) in [(1, 600e3), (2, 900e3)] {
@@ -225,11 +293,17 @@ fn threads_that_move_between_a_busy_cpu_and_a_quiet_one_have_no_holes() {
     require!("gcc");
     let scratch = watched();
     for path in PATHS {
-        let outcome = scratch.sh(format!("{path} {TRACEX} --ring 1M -- ./watched wander=40")).ok();
+        let outcome = scratch
+            .sh(format!("{path} {TRACEX} --ring 1M -- ./watched wander=40"))
+            .ok();
         let made: u64 = outcome.stdout.trim().parse().unwrap();
         let trace = read(&scratch, "trace");
         let left = 2 * made - trace.events.len() as u64;
-        assert!(outcome.stderr.contains(&format!("; {left} older")), "{}", outcome.stderr);
+        assert!(
+            outcome.stderr.contains(&format!("; {left} older")),
+            "{}",
+            outcome.stderr
+        );
         // A hole would leave the quiet CPU with more than its share.
         let busy = trace.events.iter().filter(|it| it.cpu == 0).count();
         let cpus = std::thread::available_parallelism().unwrap().get();

@@ -4,7 +4,7 @@ use super::FlightRecorder;
 use super::decode::Contents;
 use super::excerpt::Excerpt;
 use super::history::Copied;
-use super::run::count_events;
+use super::run::{count_events, has_event};
 use super::snapshots::Snapshot;
 use super::watch::{SlowCall, earliest};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -51,10 +51,10 @@ impl FlightRecorder {
     pub(super) fn write_newest(&mut self) -> io::Result<Totals> {
         let excerpt = self.excerpt(self.history.whole_until, None);
         let runs = || excerpt.pieces.iter().map(|piece| &piece.run);
-        let held = count_events(runs());
+        let held = count_events(runs().filter(|run| has_event(&run.heading)));
         let overwritten = match excerpt.times.start {
             0 => 0,
-            _ => self.history.events().saturating_sub(held),
+            _ => self.history.events().saturating_sub(held + self.messages),
         };
         let lost_earlier = (self.history.drained.lost)
             .saturating_sub(runs().map(|run| u64::from(run.heading.lost)).sum());

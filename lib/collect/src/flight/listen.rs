@@ -1,7 +1,7 @@
 //! Takes what the programs tell the flight recorder as they go.
 
 use super::FlightRecorder;
-use super::run::Run;
+use super::run::{Run, has_event};
 use crate::drain::Consumer;
 use crate::greeting::greet;
 use crate::memory::{CopiedRun, Heading, copy_event, events_before_record};
@@ -20,6 +20,7 @@ impl FlightRecorder {
             return self.watch.forget(|_| true);
         };
         let (id, time) = (heading.writer.id, heading.time(&self.clock));
+        self.messages += u64::from(!has_event(&heading) && heading.kind != RECORD_THREAD_START);
         match heading.kind {
             _ if self.recording.leaves_out(id.pid) => {}
             RECORD_THREAD_START => self.threads.begin(id, Some(time), None),

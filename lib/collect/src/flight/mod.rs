@@ -79,6 +79,8 @@ pub struct FlightRecorder {
     requests: Vec<(Reason, u64)>,
     snapshots: Snapshots,
     waits: Waits,
+    /// How many of the records in the history have had no event.
+    messages: u64,
     /// [`Flight::slow_calls`] when the latest pass began.
     slow_calls: u32,
     /// When the programs were last seen to have written.
@@ -114,6 +116,7 @@ impl FlightRecorder {
             ended: Vec::new(),
             requests: Vec::new(),
             waits: Waits::default(),
+            messages: 0,
             slow_calls: 0,
             last_moved: 0,
         };

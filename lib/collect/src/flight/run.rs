@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_replay::scale::Epoch;
-use trtools_runtime::layout::{Event, KIND_BITS, STACK_BITS};
+use trtools_runtime::layout::{
+    Event, KIND_BITS, RECORD_EVENT, RECORD_SYSCALL_ENTRY, RECORD_SYSCALL_EXIT, STACK_BITS,
+};
 
 /// A process's id and a thread's. It has no image, since the follower of system calls knows none.
 pub type ThreadKey = (u32, u32);
@@ -18,6 +20,14 @@ pub fn thread_of(heading: &Heading) -> ThreadKey {
 /// The address of the return address of an event's function.
 pub fn stack_pointer(event: &Event) -> u64 {
     event.place.load(Relaxed) & ((1 << STACK_BITS) - 1)
+}
+
+/// Whether a record has a call's entry or exit, and not just a message.
+pub fn has_event(heading: &Heading) -> bool {
+    matches!(
+        heading.kind,
+        RECORD_EVENT | RECORD_SYSCALL_ENTRY | RECORD_SYSCALL_EXIT
+    )
 }
 
 /// `ENTER`, `EXIT`, `TAIL` or `JUMP`.
