@@ -8,6 +8,14 @@ struct mapping {
 	word bytes, reserved; /* The segment's size, and that of the largest that has been here. */
 };
 
+/* A thread that is asleep in a wait for room, and when that wait began. */
+struct waiter {
+	u32 tid;
+	u64 since;
+};
+
+enum { WAITERS = 128 };
+
 /*
  * The state that all modules of a process share. The first to join makes it; it is never freed.
  * That module may be from release 0.1.0, so fields are only ever added at the end.
@@ -23,11 +31,14 @@ struct process {
 	u32 must_ask_ids; /* Set if only a system call can tell which thread is running. */
 	u32 emulated; /* Set if the program runs under an emulator such as qemu-user. */
 	u32 paused, resumes;
+	struct waiter waiters[WAITERS]; /* By thread id. Where two threads collide, the later one wins. */
 	u32 extended_cookie; /* The cookie of the recording that the rest is about. */
 	u32 has_extension, never_waits, only_pid, spill_records;
 	word lane_bytes;
 	struct mapping pool, flight;
 };
+
+_Static_assert(sizeof(struct process) <= 4096, "release 0.1.0 maps one page for it");
 
 __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));

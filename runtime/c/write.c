@@ -33,6 +33,23 @@ static void note_wait(struct process *process, struct record *record, u64 began)
 	record->lost = shift << WAIT_DIGITS | length;
 }
 
+/* Sleeps until there may be room. Returns when the thread began to wait, which is `since` unless that is 0. */
+OUT_OF_LINE static u64 wait_for_room(struct process *process, u32 tid, u64 since)
+{
+	struct shared *shared = process->shared;
+	struct waiter *waiter = &process->waiters[tid % WAITERS];
+	/* A signal handler's event comes first in the trace, so it reports the wait that it interrupted. */
+	if (!since)
+		since = LOAD(waiter->tid) == tid ? waiter->since : exact_time(shared);
+	waiter->since = since;
+	STORE(waiter->tid, tid);
+	/* The wait is limited to 10 ms, in case room was made just now or the collector dies. */
+	STORE(shared->waiting, swap_if_needed(1));
+	wait_on(&shared->waiting, swap_if_needed(1), 10000000);
+	STORE(waiter->tid, 0);
+	return since;
+}
+
 /*
  * Completes `record`, whose kind and event are set, and writes it or counts it as lost.
  * `waiting_since` is when the thread began to wait for the collector, or 0.
@@ -70,10 +87,7 @@ static void write_record(struct process *process, struct record *record, u64 wai
 			add_shared(&thread->lost, is_event ? record->lost + 1 : 0);
 			return;
 		}
-		waiting_since = waiting_since ? waiting_since : exact_time(shared);
-		/* The wait is limited to 10 ms, in case room was made just now or the collector dies. */
-		STORE(shared->waiting, swap_if_needed(1));
-		wait_on(&shared->waiting, swap_if_needed(1), 10000000);
+		waiting_since = wait_for_room(process, record->tid, waiting_since);
 	}
 	struct flight *flight = flight_of(process);
 	if (!flight || outcome != WRITTEN)

@@ -218,7 +218,7 @@ fn tracex_says_when_it_waited_although_the_trace_cannot() {
         let mut running = Running::start(&scratch, &command);
         let pid = running.line();
         assert_eq!(running.ask("work=0"), "done");
-        crate::waits::hold_up(&scratch, &mut running, &pid, "work=1000000");
+        crate::waits::hold_up(&mut running, &pid, "work=1000000");
         assert_eq!(running.line(), "done");
         let (_, stderr) = running.finish();
         let cure =

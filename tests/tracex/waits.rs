@@ -5,29 +5,38 @@ use serde_json::Value;
 use std::time::{Duration, Instant};
 use trtools_testkit::require;
 
+fn status(pid: &str, field: &str) -> String {
+    let all = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let value = all.lines().find_map(|line| line.strip_prefix(field));
+    value.unwrap().trim().to_owned()
+}
+
+fn is_on_futex(pid: &str) -> bool {
+    let call = std::fs::read_to_string(format!("/proc/{pid}/syscall"));
+    call.unwrap().starts_with("202 ")
+}
+
 /// Stops `tracex`, gives the program an order that makes it wait, and lets `tracex` go on.
 /// Returns a time for which the program has certainly waited.
-pub fn hold_up(scratch: &Scratch, running: &mut Running, pid: &str, order: &str) -> Duration {
-    let status = |pid: &str, field: &str| {
-        let all = scratch.read(format!("/proc/{pid}/status"));
-        let value = all.lines().find_map(|line| line.strip_prefix(field));
-        value.unwrap().trim().to_owned()
-    };
+pub fn hold_up(running: &mut Running, pid: &str, order: &str) -> Duration {
+    let least = make_wait(running, pid, order);
+    running.signal(Signal::CONT);
+    least
+}
+
+/// The same, but leaves `tracex` stopped.
+fn make_wait(running: &mut Running, pid: &str, order: &str) -> Duration {
     running.signal(Signal::STOP);
     wait_until("tracex stops", || {
         status(&running.pid().to_string(), "State:").starts_with('T')
     });
     running.say(order);
-    wait_until("the program waits on a futex", || {
-        (scratch.read(format!("/proc/{pid}/syscall"))).starts_with("202 ")
-    });
+    wait_until("the program waits on a futex", || is_on_futex(pid));
     // It looks up every 10 ms, and all those naps are one wait.
     let naps = || -> u64 { status(pid, "voluntary_ctxt_switches:").parse().unwrap() };
     let (began, naps_before) = (Instant::now(), naps());
     wait_until("it has looked up a few times", || naps() > naps_before + 3);
-    let least = began.elapsed();
-    running.signal(Signal::CONT);
-    least
+    began.elapsed()
 }
 
 fn json(scratch: &Scratch, command: &str) -> Value {
@@ -91,7 +100,7 @@ fn waits_for_room_are_in_the_trace_from_the_lanes_and_from_the_queue() {
         let mut running = Running::start(&scratch, &command);
         let pid = running.ask("pid");
         let mut held = [(); 2].map(|()| {
-            let least = hold_up(&scratch, &mut running, &pid, &format!("work={order}"));
+            let least = hold_up(&mut running, &pid, &format!("work={order}"));
             assert_eq!(running.line(), order.to_string());
             least
         });
@@ -118,12 +127,38 @@ fn waits_for_room_are_in_the_trace_from_the_lanes_and_from_the_queue() {
 }
 
 #[test]
+fn a_wait_that_a_traced_signal_handler_interrupts_is_whole() {
+    require!("gcc");
+    let scratch = obedient();
+    let command = "tracex -e main -e work -e count_signal -- ./obey";
+    let mut running = Running::start(&scratch, command);
+    let pid = running.ask("pid");
+    running.ask(&format!("catch={}", Signal::USR1.as_raw()));
+    let before_signal = make_wait(&mut running, &pid, "work=1000000");
+    let began = Instant::now();
+    scratch.sh(format!("kill -USR1 {pid}")).ok();
+    wait_until("the handler waits too", || {
+        status(&pid, "SigBlk:").contains(|digit| digit != '0') && is_on_futex(&pid)
+    });
+    let least = before_signal + began.elapsed();
+    running.signal(Signal::CONT);
+    assert_eq!(running.line(), "1000000");
+    assert_eq!(summary(&running.finish().1), (2_000_004, 0));
+    let waits = waits_in_text(&scratch, &pid);
+    assert!(
+        Duration::from_nanos(waits.iter().sum()) >= least,
+        "{waits:?} {least:?}"
+    );
+    assert_nobodys_time(&json(&scratch, "hist trace --json"), &waits);
+}
+
+#[test]
 fn the_wait_of_a_library_for_its_names_is_in_the_trace() {
     require!("gcc");
     let scratch = built("$CC obey.c -o obey; $CC -shared -fPIC plugin.c -o libplugin.so");
     let mut running = Running::start(&scratch, "tracex -- ./obey");
     let pid = running.ask("pid");
-    let least = hold_up(&scratch, &mut running, &pid, "load");
+    let least = hold_up(&mut running, &pid, "load");
     assert_eq!(running.line(), "1");
     let (_, stderr) = running.finish();
     let waits = waits_in_text(&scratch, &pid);
