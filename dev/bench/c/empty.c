@@ -13,8 +13,15 @@ __attribute__((noinline)) void nothing(void)
 #endif
 }
 
+/* A function for the flight recorder to watch. */
+__attribute__((noinline)) void begin(void)
+{
+    __asm__ volatile("");
+}
+
 static void *work(void *calls)
 {
+    begin();
     for (long left = *(long *)calls; left > 0; left--)
         nothing();
     return NULL;

@@ -11,6 +11,8 @@ const XRAY: &str = "-fxray-instrument -fxray-instruction-threshold=1";
 pub struct Program {
     pub scratch: Scratch,
     pub workload: Workload,
+    /// A function that it calls rarely, and that soon returns.
+    rare_function: &'static str,
 }
 
 impl Program {
@@ -21,14 +23,40 @@ impl Program {
             flags: String::new(),
             arguments: "1".to_owned(),
         };
-        Self::new("empty", workload)
+        Self {
+            rare_function: "begin",
+            ..Self::new("empty", workload)
+        }
+    }
+
+    pub fn lua() -> Self {
+        Self {
+            rare_function: "luaL_loadfilex",
+            ..Self::new("lua", Workload::lua())
+        }
+    }
+
+    pub fn sqlite() -> Self {
+        Self {
+            rare_function: "print_row",
+            ..Self::new("sqlite", Workload::sqlite())
+        }
     }
 
     pub fn new(name: &str, workload: Workload) -> Self {
         Self {
             scratch: folder(name),
             workload,
+            rare_function: "",
         }
+    }
+
+    /// A command with its arguments, and with the rare function in place of `RARE`.
+    pub fn command(&self, command: &str, arguments: &str) -> String {
+        format!(
+            "{} {arguments}",
+            command.replace("RARE", self.rare_function)
+        )
     }
 
     /// The workload's flags and files, for a shell command.
@@ -89,12 +117,26 @@ impl Program {
         (0..times).map(link).collect()
     }
 
-    /// Links `uftrace/a.out` and `xray/a.out`.
-    pub fn build_peers(&self) {
+    /// Makes our builds with both compilers, and the peers' builds, side by side.
+    pub fn build_all(&self) {
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.build_ours("gcc"));
+            scope.spawn(|| self.build_ours("clang"));
+            scope.spawn(|| self.build_for_uftrace());
+            self.build_for_xray();
+        });
+    }
+
+    /// Links `uftrace/a.out`.
+    pub fn build_for_uftrace(&self) {
         self.compile("uftrace", "gcc -pg -c");
         self.scratch
             .sh(format!("cd uftrace; gcc *.o {LIBRARIES}"))
             .ok();
+    }
+
+    /// Links `xray/a.out`.
+    fn build_for_xray(&self) {
         self.compile("xray", &format!("clang {XRAY} -c"));
         let starter = repository().join("dev/bench/c/xray_main.cc");
         let link = format!(

@@ -9,6 +9,11 @@ use trtools_testkit::Streams;
 const FLOOR_CALLS: f64 = 20e6;
 const MEMORY_LIMIT_MB: f64 = 64.0;
 
+/// Records every event.
+pub const LOSSLESS: &str = "tracex -o gcc/out -- gcc/traced/a.out";
+/// The flight recorder as it is left running on a server, with a trigger that never fires.
+pub const RING: &str = "tracex --ring 16M --slower RARE=100s -o gcc/ring -- gcc/traced/a.out";
+
 /// One row of the table: the names of its commands, and where it records to.
 struct Tracer {
     label: &'static str,
@@ -23,14 +28,14 @@ const TRACERS: [Tracer; 6] = [
         label: "trtools, gcc",
         plain: "gcc/plain/a.out",
         off: "gcc/traced/a.out",
-        on: "tracex -o gcc/out -- gcc/traced/a.out",
+        on: LOSSLESS,
         files: "gcc/out.cpu*",
     },
     Tracer {
         label: "  --ring 16M",
         plain: "gcc/plain/a.out",
         off: "gcc/traced/a.out",
-        on: "tracex --ring 16M -o gcc/ring -- gcc/traced/a.out",
+        on: RING,
         files: "gcc/ring.cpu*",
     },
     Tracer {
@@ -67,12 +72,13 @@ const TRACERS: [Tracer; 6] = [
 pub fn measure(program: &Program, scale: u64, settings: &Settings) {
     let scratch = &program.scratch;
     let tracers = &TRACERS[..if settings.no_peers { 3 } else { TRACERS.len() }];
-    program.build_ours("gcc");
-    if !settings.no_peers {
-        program.build_ours("clang");
-        program.build_peers();
+    if settings.no_peers {
+        program.build_ours("gcc");
+    } else {
+        program.build_all();
     }
-    let with_arguments = |name: &str| format!("exec {name} {} {scale}", program.workload.arguments);
+    let arguments = format!("{} {scale}", program.workload.arguments);
+    let with_arguments = |name: &str| format!("exec {}", program.command(name, &arguments));
     let names = tracers
         .iter()
         .flat_map(|tracer| [tracer.plain, tracer.off, tracer.on]);
@@ -85,14 +91,14 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
             .filter(|tracer| tracer.on == name)
             .for_each(remove);
     });
-    let floor = (times["floor"].seconds - times["no floor"].seconds) / FLOOR_CALLS * 1e9;
+    let floor = floor_of(&times);
 
     println!(
-        "{:<16}{:>11}{:>9}{:>11}{:>9}{:>8}{:>8}{:>7}{:>9}",
-        "", "calls", "plain s", "added ns", "x floor", "all on", "off", "text", "B/event"
+        "{:<16}{:>11}{:>9}{:>9}{:>9}{:>8}{:>8}{:>8}{:>7}{:>9}",
+        "", "calls", "plain s", "wall ns", "x floor", "CPU ns", "all on", "off", "text", "B/event"
     );
     println!(
-        "{:<16}{:>20}{floor:>11.1}{:>9.2}",
+        "{:<16}{:>20}{floor:>9.1}{:>9.2}",
         "two rdtsc reads", "", 1.0
     );
     let mut costs = Vec::new();
@@ -124,9 +130,10 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
         };
         let bytes = number(format!("du -cb {} | tail -n 1 | cut -f 1", tracer.files));
         let added = (on.seconds - plain.seconds) / calls * 1e9;
+        let added_cpu = (on.cpu.all - plain.cpu.all) / calls * 1e9;
         let percent = |after: f64, before: f64| format!("{:+.0}%", 100.0 * (after / before - 1.0));
         println!(
-            "{:<16}{calls:>11}{:>9.3}{added:>11.1}{:>9.2}{:>7.1}x{:>8}{:>7}{:>9.2}",
+            "{:<16}{calls:>11}{:>9.3}{added:>9.1}{:>9.2}{added_cpu:>8.1}{:>7.1}x{:>8}{:>7}{:>9.2}",
             tracer.label,
             plain.seconds,
             added / floor,
@@ -162,7 +169,13 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
     );
 }
 
-fn floor_commands() -> [(&'static str, String); 2] {
+/// The nanoseconds that two reads of the counter take, from a race that had the [`floor_commands`].
+pub fn floor_of(times: &BTreeMap<&str, Timed>) -> f64 {
+    (times["floor"].seconds - times["no floor"].seconds) / FLOOR_CALLS * 1e9
+}
+
+/// A loop of empty calls, with and without two reads of the counter in each.
+pub fn floor_commands() -> [(&'static str, String); 2] {
     let empty = Program::empty();
     [("floor", "-DFLOOR"), ("no floor", "-UFLOOR")].map(|(name, flag)| {
         let into = name.replace(' ', "-");

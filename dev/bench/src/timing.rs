@@ -1,14 +1,18 @@
 //! Times commands against each other.
 
 use crate::Settings;
+use crate::cpu_time::{self, CpuTime};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::process::Stdio;
 use std::time::Instant;
-use trtools_testkit::{Run, Scratch, Streams};
+use trtools_testkit::{Scratch, Streams};
 
-/// The fastest run of one command.
+/// The least times of one command, each from whichever run had it, and what its fastest run printed.
 pub struct Timed {
     pub seconds: f64,
+    pub cpu: CpuTime,
     pub streams: Streams,
 }
 
@@ -30,23 +34,58 @@ pub fn race<'a>(
     for _ in 0..settings.repeat {
         for (name, command) in commands {
             before(name);
-            let mut shell = scratch.command("sh");
-            shell.args(["-ec", command]);
-            let start = Instant::now();
-            let outcome = shell.run();
-            let (seconds, streams) = (start.elapsed().as_secs_f64(), outcome.ok());
-            if fastest.get(name).is_none_or(|best| seconds < best.seconds) {
-                fastest.insert(name, Timed { seconds, streams });
+            let mut run = run_once(scratch, command);
+            if let Some(best) = fastest.remove(name) {
+                let cpu = CpuTime {
+                    all: run.cpu.all.min(best.cpu.all),
+                    own: run.cpu.own.min(best.cpu.own),
+                };
+                run = Timed {
+                    cpu,
+                    ..if run.seconds < best.seconds {
+                        run
+                    } else {
+                        best
+                    }
+                };
             }
+            fastest.insert(name, run);
         }
     }
     fastest
 }
 
+/// Runs a shell command, which must succeed. If it begins with `exec`, its own CPU time is that program's.
+fn run_once(scratch: &Scratch, command: &str) -> Timed {
+    let names = ["race.stdout", "race.stderr"];
+    let [stdout, stderr] = names.map(|name| File::create(scratch.path(name)).unwrap());
+    let mut shell = scratch.command("sh");
+    shell
+        .args(["-ec", command])
+        .stdin(Stdio::null())
+        .stdout(stdout)
+        .stderr(stderr);
+    let start = Instant::now();
+    let (status, cpu) = cpu_time::wait(shell.spawn().unwrap());
+    let seconds = start.elapsed().as_secs_f64();
+    let [stdout, stderr] = names.map(|name| {
+        let text = scratch.read(name);
+        std::fs::remove_file(scratch.path(name)).unwrap();
+        text
+    });
+    assert!(status.success(), "{command}: {status}\n{stderr}");
+    Timed {
+        seconds,
+        cpu,
+        streams: Streams { stdout, stderr },
+    }
+}
+
 /// Prints a figure that has a stated upper limit.
 pub fn at_most(what: &str, ratio: f64, limit: f64) {
+    let decimals = if limit < 0.1 { 3 } else { 2 };
     println!(
-        "{what}: {ratio:.2}x ({} {limit}x or less)",
+        "{what}: {ratio:.decimals$}x ({} {limit}x or less)",
         verdict(ratio <= limit)
     );
 }

@@ -6,7 +6,9 @@ use crate::timing::{at_most, race};
 use trtools_testkit::Workload;
 
 pub fn run(settings: &Settings) {
-    let Program { scratch, workload } = Program::new("build", Workload::lua());
+    let Program {
+        scratch, workload, ..
+    } = Program::new("build", Workload::lua());
     for flags in ["-O2", "-O0 -g"] {
         let build = |cc: &str| {
             let compile = |source: &std::path::PathBuf| {

@@ -3,20 +3,18 @@
 use crate::Settings;
 use crate::programs::Program;
 use crate::recording::measure;
-use trtools_testkit::Workload;
+
+pub const LUA_SCALE: u64 = 64_000;
+pub const SQLITE_SCALE: u64 = 40_000;
 
 pub fn empty(settings: &Settings) {
     measure(&Program::empty(), 20_000_000, settings);
 }
 
 pub fn lua(settings: &Settings) {
-    measure(&Program::new("lua", Workload::lua()), 64_000, settings);
+    measure(&Program::lua(), LUA_SCALE, settings);
 }
 
 pub fn sqlite(settings: &Settings) {
-    measure(
-        &Program::new("sqlite", Workload::sqlite()),
-        40_000,
-        settings,
-    );
+    measure(&Program::sqlite(), SQLITE_SCALE, settings);
 }

@@ -2,6 +2,7 @@
 
 mod build;
 mod calls;
+mod collector;
 mod idle;
 mod kernel;
 mod mips;
@@ -22,6 +23,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("calls", calls::empty),
     ("lua", calls::lua),
     ("sqlite", calls::sqlite),
+    ("collector", collector::run),
     ("off", idle::off),
     ("start", idle::start),
     ("threads", threads::run),

@@ -33,7 +33,7 @@ pub fn speed(settings: &Settings) {
         "trview read -o - --format pftrace",
     ];
     if !settings.no_peers {
-        program.build_peers();
+        program.build_for_uftrace();
         let record = format!("uftrace record --no-event -d peer uftrace/a.out {arguments} 50000");
         scratch.sh(record).ok();
         commands.extend(["uftrace replay -d peer", "uftrace report -d peer"]);

@@ -2,7 +2,7 @@
 
 use crate::Settings;
 use crate::programs::Program;
-use crate::recording::recorded_calls;
+use crate::recording::{LOSSLESS, RING, recorded_calls};
 use crate::timing::{allowed_cpus, at_most, race};
 
 const CALLS_EACH: f64 = 20e6;
@@ -16,30 +16,42 @@ pub fn run(settings: &Settings) {
     program.compile("floor", "gcc -pthread -DFLOOR");
     let variants = [
         "gcc/plain/a.out",
+        // Two hardware threads of one core slow each other even with no tracer.
         "floor/a.out",
-        "tracex -o gcc/out -- gcc/traced/a.out",
+        LOSSLESS,
+        RING,
     ];
-    let names = [
-        ["plain 1", "floor 1", "traced 1"],
-        ["plain 2", "floor 2", "traced 2"],
-    ];
-    let mut commands = Vec::new();
-    for (threads, names) in (1..).zip(names) {
-        let command =
-            |variant| format!("exec taskset -c {first},{second} {variant} {threads} {CALLS_EACH}");
-        commands.extend(names.into_iter().zip(variants.map(command)));
-    }
-    let clear = |_: &str| drop(program.scratch.sh("rm -f gcc/out.cpu*").ok());
-    let times = race(&program.scratch, settings, &commands, clear);
-    let [(floor_one, one), (floor_two, two)] = names.map(|[plain, floor, traced]| {
-        assert!(recorded_calls(&times[traced]) >= CALLS_EACH);
-        let added = |name| (times[name].seconds - times[plain].seconds) / CALLS_EACH * 1e9;
-        (added(floor), added(traced))
-    });
-    println!("added to a thread's call: {one:.1} ns with one thread, {two:.1} ns with two");
-    // Two hardware threads of one core slow each other even with no tracer.
-    println!(
-        "two rdtsc reads alone:    {floor_one:.1} ns with one thread, {floor_two:.1} ns with two"
+    let command = |variant: &str, threads: u32| {
+        let run = program.command(variant, &format!("{threads} {CALLS_EACH}"));
+        format!("exec taskset -c {first},{second} {run}")
+    };
+    let commands = variants.map(|variant| [1, 2].map(|threads| command(variant, threads)));
+    let named = Vec::from_iter(
+        commands
+            .iter()
+            .flatten()
+            .map(|it| (it.as_str(), it.clone())),
     );
-    at_most("two threads against one", two / one, 1.5);
+    let clear = |_: &str| drop(program.scratch.sh("rm -f gcc/*.cpu*").ok());
+    let times = race(&program.scratch, settings, &named, clear);
+    let [plain, floor, lossless, ring] =
+        (commands.each_ref()).map(|pair| pair.each_ref().map(|it| &times[it.as_str()]));
+    assert!(recorded_calls(lossless[1]) >= 2.0 * CALLS_EACH);
+
+    println!(
+        "ns added to a thread's call{:>12}{:>13}{:>7}",
+        "one thread", "two threads", "ratio"
+    );
+    let [_, lossless, ring] = [
+        ("two rdtsc reads", floor),
+        ("lossless", lossless),
+        ("--ring", ring),
+    ]
+    .map(|(label, runs)| {
+        let [one, two] = [0, 1].map(|at| (runs[at].seconds - plain[at].seconds) / CALLS_EACH * 1e9);
+        println!("  {label:<25}{one:>12.1}{two:>13.1}{:>7.2}", two / one);
+        two / one
+    });
+    at_most("two threads against one, lossless", lossless, 1.5);
+    at_most("two threads against one, --ring", ring, 1.1);
 }
