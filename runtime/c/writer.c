@@ -92,13 +92,14 @@ static void stamp(struct shared *shared, struct record *record)
 /* Gives the record the next number of the sequence, and links it to the thread's previous record. */
 static void take_order(struct writer *writer, struct record *record)
 {
-	u32 latest = swap_if_needed(LOAD(writer->thread->order));
+	u32 order = add_shared(&writer->process->shared->sequence, 1);
+	/* In one step, or the link could skip a record that a signal handler writes just now. */
+	u32 latest = swap_if_needed(EXCHANGE(writer->thread->order, swap_if_needed(order)));
 	/* After an attempt that failed, the latest number may be that attempt's own. */
 	if (!(record->details & DETAIL_CHAINED) || latest != record->order)
 		record->spare = latest;
 	record->details |= DETAIL_CHAINED;
-	record->order = add_shared(&writer->process->shared->sequence, 1);
-	STORE(writer->thread->order, swap_if_needed(record->order));
+	record->order = order;
 }
 
 static void set_cpu(struct record *record, u32 cpu)

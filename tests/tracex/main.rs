@@ -14,6 +14,7 @@ mod same_out;
 mod slower;
 mod syscalls;
 mod waits;
+mod workers;
 
 use rustix::process::Signal;
 use std::io::BufRead;

@@ -4,6 +4,7 @@ use crate::kernel;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 use trtools_cli::{parse_size, parse_time};
@@ -77,6 +78,9 @@ struct Arguments {
     /// Record system calls too, nested under their callers, as sys:NAME
     #[arg(long)]
     syscalls: bool,
+    /// Drain the buffers with this many threads [default: as many as the load needs]
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["ring", "slower"])]
+    workers: Option<NonZeroUsize>,
     /// Where times come from
     #[arg(long, value_enum, default_value_t = ClockChoice::Counter)]
     clock: ClockChoice,
@@ -182,6 +186,8 @@ pub struct Settings {
     pub no_children: bool,
     /// Whether to record system calls too.
     pub syscalls: bool,
+    /// How many threads drain the buffers, if not as many as the load needs.
+    pub workers: Option<NonZeroUsize>,
 }
 
 /// The command line, for manual pages and completions.
@@ -240,6 +246,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
                 "--no-children is for programs; for a kernel, see --only-cmd",
             ));
         }
+        (_, Some(_)) if arguments.workers.is_some() => {
+            return Err(usage(
+                "--workers is for programs; leave it out for a kernel",
+            ));
+        }
         (_, Some(_)) if arguments.keep_worst => {
             return Err(usage(
                 "--keep-worst is for programs; for a kernel, raise --max-snapshots",
@@ -279,6 +290,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         clock: arguments.clock,
         no_children: arguments.no_children,
         syscalls: arguments.syscalls,
+        workers: arguments.workers,
     })
 }
 

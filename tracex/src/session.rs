@@ -94,6 +94,7 @@ impl Session {
             options,
             is_coarse,
             ring_events: settings.ring.map(|size| size.events),
+            workers: settings.workers,
         })?;
         let header = origin.header(is_coarse);
         let (out, cpus) = (destination.clone(), recording.lanes.len());

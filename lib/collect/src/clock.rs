@@ -80,6 +80,14 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// One whose times are those of `CLOCK_MONOTONIC` itself.
+    pub(crate) fn since_boot() -> Self {
+        Self {
+            counter: None,
+            monotonic: Scale::nanoseconds(0),
+        }
+    }
+
     /// The scale for a stamp from `CLOCK_MONOTONIC`, or else from the counter.
     pub fn scale(&self, monotonic: bool) -> Scale {
         self.counter

@@ -14,6 +14,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use trtools_replay::scale::Scale;
 
+/// Few enough events to take within a few microseconds, after which the time is published again.
+pub const SLICE: usize = 2048;
 /// Nanoseconds between updates. Each costs every busy CPU a cache miss.
 const PERIOD: u64 = 4_000;
 /// A time that stood for longer than this has stalled; a call of 1 ms is still within 5%.
@@ -68,6 +70,13 @@ impl Publisher {
             }
         }
         now
+    }
+
+    /// Ticks if a time stands, so that a stall which is going on comes to an end.
+    pub fn end_stall(&self) {
+        if self.published.get().is_some() {
+            self.tick();
+        }
     }
 
     /// Sends the hooks to the counter until the next [`Self::tick`].

@@ -2,16 +2,25 @@
 //!
 //! Threads are otherwise independent, except that one may resume a coroutine that
 //! another left. So a lane stops at such an event until the others have caught up.
+//!
+//! Under load, workers do most of a pass in a [`shift`], and the merge takes what they leave.
+
+mod job;
+mod links;
+mod sharing;
+mod shift;
 
 use crate::clock::Clock;
+use crate::crew::Crew;
 use crate::memory::{
     Buffers, FixedReader, Heading, Lane, LaneReader, Next, PoolReader, QueueReader,
 };
+use links::Links;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_replay::pairing::Stamps;
+use trtools_replay::pairing::{Replay, Stamps};
 use trtools_runtime::layout::{self, Event, RECORD_EVENT, Shared};
 
 /// What takes the drained records.
@@ -23,6 +32,11 @@ pub trait Consumer {
 
     /// Is told, before each pass, the largest share of a lane or of the queue that is waiting.
     fn set_backlog(&mut self, _backlog: f32) {}
+
+    /// The workers that may take lanes' events in its place, and what they are to pair them in.
+    fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {
+        None
+    }
 
     /// Handles a record of the queue that is not a function's event.
     fn message(&mut self, _heading: &Heading, _event: &Event, _stamps: Stamps) {}
@@ -41,6 +55,9 @@ pub struct Drain<'a> {
     lanes: Vec<Box<dyn LaneReader<'a> + 'a>>,
     /// By lane: its latest record, which says whose events come next.
     headings: Vec<Option<Heading>>,
+    links: Links,
+    /// For each lane that workers may drain: the share of it that was waiting when the pass began.
+    shares: Vec<f32>,
     queue: Option<QueueReader<'a>>,
     is_kernel: bool,
     /// How many events' worth of memory made no sense.
@@ -76,6 +93,8 @@ impl<'a> Drain<'a> {
             cpus: lanes.iter().map(|lane| lane.cpu() + 1).max().unwrap_or(1),
             headings: vec![None; lanes.len()],
             lanes,
+            links: Links::default(),
+            shares: Vec::new(),
             queue: None,
             is_kernel: false,
             garbage: 0,
@@ -88,25 +107,32 @@ impl<'a> Drain<'a> {
         let began = clock.now();
         // A record numbered before the horizon has all its thread's earlier
         // events within the cursors that are read after it.
-        let horizon = self.sequence.load(SeqCst);
+        let order = self.sequence.load(SeqCst);
         let backlog = self.look();
         consumer.set_backlog(backlog);
+        let now = match self.is_kernel {
+            true => i64::MAX as u64,
+            // Other CPUs' counters may be a little ahead.
+            false => clock.now() + 1_000_000,
+        };
+        let workers = (consumer.workers()).map_or(1, |(crew, _)| crew.muster(&self.shares));
         let mut pass = Pass {
-            now: match self.is_kernel {
-                true => i64::MAX as u64,
-                // Other CPUs' counters may be a little ahead.
-                false => clock.now() + 1_000_000,
-            },
-            horizon,
+            began,
+            horizon: Horizon { order, now },
             records: BinaryHeap::new(),
             stopped: BinaryHeap::new(),
             clock,
             consumer,
         };
         for lane in 0..self.lanes.len() {
-            self.take_events(lane, 0, &mut pass);
+            if workers == 1 || !self.lanes[lane].is_for_workers() {
+                self.take_events(lane, 0, &mut pass);
+            }
         }
-        while self.take_next(began, &mut pass) || self.take_false_orders(&mut pass) {}
+        match workers {
+            1 => while self.step(&mut pass) {},
+            _ => self.share(workers, &mut pass),
+        }
         self.wake_writers();
         backlog
     }
@@ -118,12 +144,14 @@ impl<'a> Drain<'a> {
 
     /// Whether any thread has had to wait for room.
     pub fn has_woken_writers(&self) -> bool {
-        self.queue.as_ref().is_some_and(|queue| queue.has_woken)
+        self.queue
+            .as_ref()
+            .is_some_and(|queue| queue.has_woken.load(SeqCst))
     }
 
     /// Wakes the threads that wait for room.
     pub fn wake_writers(&mut self) {
-        self.queue.iter_mut().for_each(QueueReader::announce_room);
+        self.queue.iter().for_each(QueueReader::announce_room);
     }
 
     /// Finds how far the writers have got. Returns the largest share that is waiting.
@@ -131,17 +159,26 @@ impl<'a> Drain<'a> {
         let queued = self.queue.as_mut().map_or(Some(0.0), QueueReader::look);
         self.garbage += u64::from(queued.is_none());
         let mut backlog = queued.unwrap_or(0.0);
+        self.shares.clear();
         for (lane, heading) in self.lanes.iter_mut().zip(&mut self.headings) {
-            match lane.look() {
-                Some(share) => backlog = backlog.max(share),
-                None => (*heading, self.garbage) = (None, self.garbage + 1),
-            }
+            let share = lane.look().unwrap_or_else(|| {
+                (*heading, self.garbage) = (None, self.garbage + 1);
+                0.0
+            });
+            backlog = backlog.max(share);
+            self.shares.extend(lane.is_for_workers().then_some(share));
         }
         backlog
     }
 
+    /// Takes the merge one step on. Returns false if the rest is for a later pass.
+    fn step<C: Consumer>(&mut self, pass: &mut Pass<C>) -> bool {
+        self.take_next(pass) || self.take_false_orders(pass)
+    }
+
     /// Takes whatever must come next. Returns false if the rest is for a later pass.
-    fn take_next<C: Consumer>(&mut self, began: u64, pass: &mut Pass<C>) -> bool {
+    fn take_next<C: Consumer>(&mut self, pass: &mut Pass<C>) -> bool {
+        let began = pass.began;
         let in_lane = pass.records.peek().copied().filter(|&(age, ..)| age > 0);
         // A queued record reads the sequence without taking a number, so it
         // comes before the lane's record that has the same one.
@@ -206,6 +243,7 @@ impl<'a> Drain<'a> {
             return;
         };
         heading.writer.cpu = reader.cpu();
+        self.links.note(&heading);
         self.headings[lane] = match reader.skip_record() {
             Some(name) => (pass.consumer).begin_turn(heading, name, pass.time(&heading)),
             None => Some(heading),
@@ -269,9 +307,34 @@ fn boxed<'a>(reader: impl LaneReader<'a> + 'a) -> Box<dyn LaneReader<'a> + 'a> {
     Box::new(reader)
 }
 
-struct Pass<'a, C> {
+/// How far a pass goes.
+#[derive(Clone, Copy)]
+struct Horizon {
+    /// It takes the records that are numbered before this.
+    order: u32,
+    /// No event that it takes can be later.
     now: u64,
-    horizon: u32,
+}
+
+impl Horizon {
+    /// How long before the horizon a record was numbered; the sequence wraps.
+    fn age(self, heading: &Heading) -> i32 {
+        self.order.wrapping_sub(heading.order) as i32
+    }
+
+    fn stamps(self, clock: &Clock, heading: &Heading, switch_until: u64) -> Stamps {
+        let scale = clock.scale(heading.is_monotonic());
+        Stamps {
+            epoch: scale.epoch((heading.stamp >> 32) as u32),
+            now: self.now,
+            switch_until,
+        }
+    }
+}
+
+struct Pass<'a, C> {
+    began: u64,
+    horizon: Horizon,
     /// The lanes that are at a record: its age, the lane and its time.
     records: BinaryHeap<(i32, usize, u64)>,
     /// The lanes that are at a move onto another stack: its time, and the lane.
@@ -281,18 +344,12 @@ struct Pass<'a, C> {
 }
 
 impl<C: Consumer> Pass<'_, C> {
-    /// How long before the horizon a record was numbered; the sequence wraps.
     fn age(&self, heading: &Heading) -> i32 {
-        self.horizon.wrapping_sub(heading.order) as i32
+        self.horizon.age(heading)
     }
 
     fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {
-        let scale = self.clock.scale(heading.is_monotonic());
-        Stamps {
-            epoch: scale.epoch((heading.stamp >> 32) as u32),
-            now: self.now,
-            switch_until,
-        }
+        self.horizon.stamps(self.clock, heading, switch_until)
     }
 
     fn time(&self, heading: &Heading) -> u64 {
@@ -315,7 +372,6 @@ mod tests {
     use trtools_format::pattern::Selection;
     use trtools_format::trace::FileHeader;
     use trtools_replay::catalog::SlotCatalog;
-    use trtools_replay::pairing::Replay;
     use trtools_replay::store::{Destination, Notice, Store};
     use trtools_runtime::layout::{Lane, Record};
 

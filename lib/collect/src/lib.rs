@@ -8,6 +8,7 @@
 pub mod clock;
 mod coarse;
 mod collector;
+mod crew;
 pub mod drain;
 mod flight;
 mod greeting;
@@ -16,11 +17,14 @@ mod lossless;
 pub mod memory;
 mod recorder;
 mod recording;
+#[doc(hidden)]
+pub mod rehearsal;
 pub mod survivors;
 mod sys;
 pub mod syscalls;
 
 pub use collector::{Collector, Outcome, Output};
+pub use crew::{Crew, Work};
 pub use flight::FlightPlan;
 pub use greeting::cautions;
 pub use recorder::{Tally, Waits};

@@ -1,7 +1,8 @@
 //! The usual way of recording: every event is paired and written as it is drained.
 
 use crate::clock::Clock;
-use crate::coarse::Publisher;
+use crate::coarse::{Publisher, SLICE};
+use crate::crew::{Crew, Work};
 use crate::drain::{Consumer, Drain};
 use crate::greeting::greet;
 use crate::memory::{Heading, events_before_record};
@@ -13,9 +14,12 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
-use trtools_replay::store::{Reason, Store, Totals};
+use trtools_replay::store::{Store, Totals};
 use trtools_runtime::layout::pool::RECORD_WAIT;
 use trtools_runtime::layout::*;
+
+/// Under load, the chores leave a chunk that began less than this many nanoseconds ago.
+const YOUNG_CHUNK: u64 = 100_000_000;
 
 /// Drains a recording into a store.
 pub struct Lossless {
@@ -29,6 +33,9 @@ pub struct Lossless {
     syscalls: Syscalls,
     publisher: Option<Rc<Publisher>>,
     waits: Waits,
+    crew: Crew,
+    /// How many events the workers had taken at the latest chores.
+    worked_before: u64,
 }
 
 impl Lossless {
@@ -54,6 +61,8 @@ impl Lossless {
             ended: Vec::new(),
             now: 0,
             syscalls,
+            crew: Crew::new(recording.plan.workers, publisher.clone()),
+            worked_before: 0,
             publisher,
             waits: Waits::default(),
         }
@@ -113,15 +122,7 @@ impl Recorder for Lossless {
             report_drops(slot, &mut self.replay, time);
             self.replay.end_thread(id, time);
         }
-        if self.replay.store.wants_snapshot() {
-            self.replay.settle();
-            self.replay.store.take_snapshots(self.clock.now());
-        }
         Rest::after(backlog)
-    }
-
-    fn ask_for_snapshot(&mut self) {
-        self.replay.store.ask_for_snapshot(Reason::Signal);
     }
 
     fn threads(&self) -> Vec<ThreadId> {
@@ -138,10 +139,22 @@ impl Recorder for Lossless {
     fn do_chores(&mut self) {
         self.replay.refresh_names();
         self.replay.forget_old_images();
-        self.replay.store.flush(self.clock.now(), monotonic_ns());
+        let (store, now) = (&mut self.replay.store, self.clock.now());
+        let worked = self.crew.work.events;
+        // Under load, one thread would take too long over all the CPUs' chunks.
+        if std::mem::replace(&mut self.worked_before, worked) < worked {
+            store.flush_older(now.saturating_sub(YOUNG_CHUNK), now, monotonic_ns());
+        } else {
+            store.flush(now, monotonic_ns());
+        }
     }
 
-    fn finish(self: Box<Self>) -> (Totals, SlotCatalog, Waits) {
+    fn work(&self) -> Work {
+        self.crew.work
+    }
+
+    fn finish(mut self: Box<Self>) -> (Totals, SlotCatalog, Waits) {
+        self.waits.for_room.merge(self.crew.waits);
         let (mut replay, now) = (self.replay, self.clock.now());
         if self.recording.may_drop() {
             for slot in &self.recording.shared.threads {
@@ -156,8 +169,6 @@ impl Recorder for Lossless {
 
 impl Consumer for Lossless {
     fn take(&mut self, heading: &Heading, mut events: &[Event], stamps: Stamps) -> usize {
-        // Few enough to take within a few microseconds, after which the time is published again.
-        const SLICE: usize = 2048;
         if self.recording.leaves_out(heading.writer.id.pid) {
             return events_before_record(events);
         }
@@ -174,6 +185,13 @@ impl Consumer for Lossless {
         self.replay.store.set_backlog(backlog);
     }
 
+    fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {
+        // A stall that is still going on may have events in this pass.
+        self.publisher.iter().for_each(|it| it.end_stall());
+        self.note_stalls();
+        Some((&mut self.crew, &mut self.replay))
+    }
+
     fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {
         self.publisher.iter().for_each(|it| it.withdraw());
         self.note_stalls();
@@ -181,7 +199,8 @@ impl Consumer for Lossless {
         match heading.kind {
             RECORD_HELLO => self.welcome(heading.writer.id, event),
             _ if self.recording.leaves_out(heading.writer.id.pid) => {}
-            RECORD_SNAPSHOT => self.replay.store.ask_for_snapshot(Reason::Program),
+            // Everything is kept anyway.
+            RECORD_SNAPSHOT => {}
             RECORD_PAUSE => self.replay.note_pause(&heading.writer),
             _ => (self.syscalls).take(heading, event, stamps, &mut self.replay),
         }

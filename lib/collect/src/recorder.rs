@@ -1,5 +1,6 @@
 //! What the collector's loop needs of either way of recording: lossless, or the flight recorder.
 
+use crate::crew::Work;
 use crate::drain::Drain;
 use std::time::Duration;
 use trtools_procfs as procfs;
@@ -49,6 +50,12 @@ impl Tally {
         self.nanoseconds += nanoseconds;
         self.longest = self.longest.max(nanoseconds);
     }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.nanoseconds += other.nanoseconds;
+        self.longest = self.longest.max(other.longest);
+    }
 }
 
 /// The time that programs spent waiting for the collector.
@@ -87,6 +94,11 @@ pub(crate) trait Recorder {
 
     /// Does what is due a few times a second.
     fn do_chores(&mut self);
+
+    /// What its workers have done so far.
+    fn work(&self) -> Work {
+        Work::default()
+    }
 
     /// Writes the rest, and ends the files.
     fn finish(self: Box<Self>) -> (Totals, SlotCatalog, Waits);

@@ -6,6 +6,7 @@ use crate::sys::segment::{self, Segment};
 use anyhow::{Context, Result};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use trtools_runtime::layout::pool::{EXTENSION_AT, Extension, Flight, REVISION};
@@ -23,6 +24,8 @@ pub struct Plan {
     pub is_coarse: bool,
     /// For the flight recorder: how many of the newest events it keeps.
     pub ring_events: Option<u64>,
+    /// For a lossless recording: how many workers drain it, if not as many as the load needs.
+    pub workers: Option<NonZeroUsize>,
 }
 
 impl Plan {

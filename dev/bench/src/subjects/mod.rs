@@ -13,6 +13,7 @@ mod scale;
 mod soak;
 mod syscalls;
 mod threads;
+mod workers;
 
 use crate::Settings;
 
@@ -27,6 +28,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("off", idle::off),
     ("start", idle::start),
     ("threads", threads::run),
+    ("workers", workers::run),
     ("soak", soak::run),
     ("rewrite", rewrite::run),
     ("scale", scale::run),

@@ -71,13 +71,16 @@ impl Heading {
 
     /// The interval in which its thread waited for the collector, if it did.
     pub(crate) fn wait(&self, clock: &Clock) -> Option<Range<u64>> {
-        let began = |waited| {
-            clock
-                .scale(self.is_monotonic())
-                .time(self.stamp.saturating_sub(waited))
-        };
-        // A module's introduction is followed by a record of its whole wait, which includes this one.
-        (self.waited > 0 && self.kind != RECORD_HELLO).then(|| began(self.waited)..self.time(clock))
+        if self.waited == 0 {
+            return None;
+        }
+        let scale = clock.scale(self.is_monotonic());
+        let (began, ended) = (
+            scale.time(self.stamp.saturating_sub(self.waited)),
+            self.time(clock),
+        );
+        // Other CPUs' counters may be a little ahead, but a wait that ends any later is garbage.
+        (ended <= clock.now() + 1_000_000).then_some(began..ended)
     }
 
     /// Whether its thread has found that the event begins or ends a slow call.

@@ -40,6 +40,12 @@ pub trait LaneReader<'a>: Send {
     /// The CPU whose events the lane has. A CPU may have several lanes.
     fn cpu(&self) -> u32;
 
+    /// Whether workers may drain it, which is so for at most one of a CPU's lanes.
+    /// Its records must say which came before them.
+    fn is_for_workers(&self) -> bool {
+        false
+    }
+
     /// Finds how far the writers have got, and returns the share of the lane that is waiting.
     /// If the cursor makes no sense, it starts the lane afresh and returns `None`.
     fn look(&mut self) -> Option<f32>;

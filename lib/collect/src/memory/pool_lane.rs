@@ -50,6 +50,8 @@ pub(super) fn heading_at(slots: &[Event]) -> Option<Heading> {
 }
 
 /// The collector's place in a CPU's [`Buffers`].
+// Readers that share a cache line would slow down each other's workers.
+#[repr(align(128))]
 pub struct PoolReader<'a> {
     buffers: Buffers<'a>,
     /// The index of the next slot.
@@ -81,6 +83,10 @@ impl<'a> PoolReader<'a> {
 impl<'a> LaneReader<'a> for PoolReader<'a> {
     fn cpu(&self) -> u32 {
         self.buffers.cpu
+    }
+
+    fn is_for_workers(&self) -> bool {
+        true
     }
 
     fn look(&mut self) -> Option<f32> {

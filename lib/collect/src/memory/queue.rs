@@ -2,6 +2,7 @@
 
 use super::Heading;
 use crate::sys;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use trtools_runtime::layout::*;
 
@@ -16,7 +17,7 @@ pub struct QueueReader<'a> {
     /// The first ticket that was not yet taken, as of the latest [`Self::look`].
     head: u32,
     /// Whether any writer has had to wait for room.
-    pub has_woken: bool,
+    pub has_woken: AtomicBool,
 }
 
 impl<'a> QueueReader<'a> {
@@ -26,7 +27,7 @@ impl<'a> QueueReader<'a> {
             shared,
             ticket: 0,
             head: 0,
-            has_woken: false,
+            has_woken: false.into(),
         }
     }
 
@@ -80,10 +81,10 @@ impl<'a> QueueReader<'a> {
     }
 
     /// Tells the writers how far it has read, and wakes those that wait for room, here or in a lane.
-    pub fn announce_room(&mut self) {
+    pub fn announce_room(&self) {
         self.shared.queue_tail.store(self.ticket, SeqCst);
         if self.shared.waiting.load(SeqCst) != 0 {
-            self.has_woken = true;
+            self.has_woken.store(true, Relaxed);
             self.shared.waiting.store(0, SeqCst);
             sys::futex_wake(&self.shared.waiting);
         }

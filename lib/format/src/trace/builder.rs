@@ -188,6 +188,11 @@ impl ChunkBuilder {
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
     }
 
+    /// The time of the chunk's first entry, unless it is empty.
+    pub fn first_time(&self) -> u64 {
+        self.first_time
+    }
+
     /// The time of the latest entry, in this chunk or the one before.
     pub fn time(&self) -> u64 {
         self.time

@@ -18,10 +18,10 @@ impl Replay {
     ) -> Option<u64> {
         let index = match event {
             Some(event) => self.thread_for(writer, event.place.load(Relaxed)),
-            None => *self.indexes.get(&self.own_id(writer.id))?,
+            None => *self.roster.indexes.get(&self.own_id(writer.id))?,
         };
         let (mut replayer, since) = self.resume(index, writer.cpu)?;
-        Some(replayer.annotate(&WAIT, times.start.max(since)..times.end, Vec::new()))
+        Some(replayer.note_wait(times, since))
     }
 
     /// Notes that a thread's events were overwritten, from its latest one, or else from
@@ -46,23 +46,34 @@ impl Replay {
 
     /// The number of a thread's innermost open call.
     pub fn innermost_call(&self, id: ThreadId) -> Option<u64> {
-        let thread = self.threads[*self.indexes.get(&self.own_id(id))?].as_ref()?;
+        let thread = self.roster.threads[*self.roster.indexes.get(&self.own_id(id))?].as_ref()?;
         Some(thread.stack.top()?.call)
     }
 
     /// Puts a thread on `cpu`. Also returns the time of its latest event.
     fn resume(&mut self, index: usize, cpu: u32) -> Option<(Replayer<'_>, u64)> {
-        let thread = self.threads[index].as_ref()?;
-        let since = match self.latest[thread.cpu as usize] == Some(index) {
-            true => self.store.builder(thread.cpu).time(),
-            false => thread.not_before,
-        };
+        let is_new = self.roster.latest[cpu as usize] != Some(index);
         self.put_on_cpu(index, cpu);
-        Some((self.replayer(index)?, since))
+        let replayer = self.replayer(index)?;
+        let since = replayer.latest_time(is_new);
+        Some((replayer, since))
     }
 }
 
 impl Replayer<'_> {
+    /// The time of the thread's latest event. It `is_new` on its CPU if it has had none there since it came.
+    pub fn latest_time(&self, is_new: bool) -> u64 {
+        match is_new {
+            true => self.thread.not_before,
+            false => self.builder.time(),
+        }
+    }
+
+    /// Writes the part of a wait that came after `since`, and returns its length.
+    pub fn note_wait(&mut self, times: Range<u64>, since: u64) -> u64 {
+        self.annotate(&WAIT, times.start.max(since)..times.end, Vec::new())
+    }
+
     /// Writes an annotation on an interval of the thread, and returns its length.
     fn annotate(
         &mut self,
@@ -74,7 +85,7 @@ impl Replayer<'_> {
         let mut annotation =
             Annotation::on_thread(kind, self.thread.identity.tid, times.start.min(end)..end);
         annotation.unended = unended;
-        self.builder().annotate(&annotation);
+        self.builder.annotate(&annotation);
         annotation.length()
     }
 

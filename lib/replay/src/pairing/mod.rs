@@ -5,23 +5,28 @@
 
 mod context;
 mod interruptions;
+mod numbers;
 mod observed;
 mod plain;
+mod roster;
+mod shared;
 mod stack;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod turn;
 mod turned_off;
 
 pub use context::{Image, Stamps, ThreadId, Writer};
+pub use shared::{Common, Lobby, Station, Tools};
 
 use crate::catalog::{Shape, SlotCatalog};
 use crate::store::Store;
+use numbers::Numbers;
+use roster::{Naming, Roster};
 use rustc_hash::{FxHashMap, FxHashSet};
-use stack::{Parked, Stack};
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use thread::Replayer;
 use trtools_format::names::SWITCHES_STACKS;
@@ -36,34 +41,6 @@ fn entry_address(place: u64, shape: &Shape) -> u32 {
     (place.wrapping_sub(u64::from(shape.hook_offset) << STACK_BITS) >> STACK_BITS) as u32
 }
 
-struct ThreadState {
-    id: ThreadId,
-    identity: Thread,
-    stack: Stack,
-    /// Its own stack, while it is on another.
-    own_stack: Option<Stack>,
-    /// When its latest event, a jump, was; the next tells if the callee is traced.
-    undecided: Option<u64>,
-    /// Call numbers that are set aside for it.
-    calls: Range<u64>,
-    cpu: u32,
-    /// Whether its next entry continues the latest run of that CPU.
-    in_run: bool,
-    /// Its time when it last left a CPU.
-    not_before: u64,
-    resumes: u32,
-}
-
-#[derive(Default)]
-struct Process {
-    threads: usize,
-    parked: Parked,
-    /// Its count of resumes when it last paused.
-    paused_after: Option<u32>,
-    /// Targets of computed jumps that turned out to be enabled functions, and those functions.
-    traced_addresses: FxHashMap<u32, u32>,
-}
-
 /// The open calls of every thread.
 pub struct Replay {
     /// The functions.
@@ -76,40 +53,27 @@ pub struct Replay {
     pub unknown_image: Image,
     /// Asks for a thread's own name, by process and thread; without one it has its image's.
     pub thread_name: fn(u32, u32) -> Option<String>,
-    threads: Vec<Option<ThreadState>>,
-    free: Vec<usize>,
-    given_names: FxHashMap<ThreadId, Arc<str>>,
-    /// By process and thread: the image that it last wrote from.
-    images_by_thread: FxHashMap<(u32, u32), u32>,
+    roster: Roster,
     /// The coarse clock's latest stalls, in order.
     stalls: VecDeque<Range<u64>>,
-    indexes: FxHashMap<ThreadId, usize>,
-    processes: FxHashMap<(u32, u32), Process>,
-    /// By CPU: the thread that wrote there last.
-    latest: Vec<Option<usize>>,
-    next_call: u64,
-    runs: u64,
+    numbers: Numbers,
 }
 
 impl Replay {
     /// Starts with no threads.
     pub fn new(catalog: SlotCatalog, store: Store) -> Self {
         Self {
-            latest: vec![None; store.cpus()],
+            roster: Roster {
+                latest: vec![None; store.cpus()],
+                ..Roster::default()
+            },
             catalog,
             store,
             images: FxHashMap::default(),
             unknown_image: Image::default(),
             thread_name: |_, _| None,
-            threads: Vec::new(),
-            free: Vec::new(),
-            given_names: FxHashMap::default(),
-            images_by_thread: FxHashMap::default(),
             stalls: VecDeque::new(),
-            indexes: FxHashMap::default(),
-            processes: FxHashMap::default(),
-            next_call: 1,
-            runs: 0,
+            numbers: Numbers::new(),
         }
     }
 
@@ -121,24 +85,10 @@ impl Replay {
         };
         let index = self.thread_for(writer, first.place.load(Relaxed));
         self.put_on_cpu(index, writer.cpu);
-        self.set_calls_aside(index, events.len() as u64);
         let Some(mut replayer) = self.replayer(index) else {
             return 0;
         };
-        let resumed =
-            std::mem::replace(&mut replayer.thread.resumes, writer.resumes) != writer.resumes;
-        if lost > 0 || resumed {
-            replayer.lose(stamps.time(first), lost.into());
-        }
-        let taken = replayer.take_events(events, stamps);
-        // Spare numbers go back, so that calls count up without gaps where they can.
-        let calls = &mut replayer.thread.calls;
-        if events.len() > 1 {
-            let spare = std::mem::replace(calls, calls.start..calls.start);
-            if spare.end == self.next_call {
-                self.next_call = spare.start;
-            }
-        }
+        let taken = replayer.take(writer, lost, events, stamps);
         self.store.age_ring();
         taken
     }
@@ -154,11 +104,12 @@ impl Replay {
         foreign: bool,
     ) -> Vec<ThreadId> {
         let is_new = !self.images.contains_key(&image) && !foreign;
-        let replaced = (self.threads())
+        let mut replaced: Vec<_> = (self.roster.indexes.keys().copied())
             .filter(|&old| {
                 is_new && old.pid == pid && old.image != observed::NO_IMAGE && !self.is_foreign(old)
             })
             .collect();
+        replaced.sort_unstable_by_key(|id| (id.tid, id.image));
         let known = self.images.entry(image).or_insert_with(|| Image {
             name: String::from_utf8_lossy(name).into(),
             switches_stacks: false,
@@ -176,8 +127,8 @@ impl Replay {
         }
         self.stalls.push_back(stall);
         // The next event of each CPU then has the stall written before it.
-        for &index in self.latest.iter().flatten() {
-            if let Some(thread) = &mut self.threads[index] {
+        for &index in self.roster.latest.iter().flatten() {
+            if let Some(thread) = &mut self.roster.threads[index] {
                 thread.in_run = false;
             }
         }
@@ -185,12 +136,12 @@ impl Replay {
 
     /// Gives a thread a name of its own, before its first event.
     pub fn name_thread(&mut self, id: ThreadId, name: &str) {
-        self.given_names.insert(id, name.into());
+        self.roster.given_names.insert(id, name.into());
     }
 
     /// Marks events that a thread dropped and never got to report.
     pub fn lose(&mut self, tid: u32, count: u64, now: u64) {
-        let known = self.indexes.keys().find(|id| id.tid == tid).copied();
+        let known = self.roster.indexes.keys().find(|id| id.tid == tid).copied();
         let writer = Writer {
             id: known.unwrap_or(ThreadId {
                 image: 0,
@@ -209,7 +160,11 @@ impl Replay {
 
     /// The writer's process has paused. Each thread's next event shows that; this is for those that have none.
     pub fn note_pause(&mut self, writer: &Writer) {
-        if let Some(process) = self.processes.get_mut(&(writer.id.image, writer.id.pid)) {
+        if let Some(process) = self
+            .roster
+            .processes
+            .get_mut(&(writer.id.image, writer.id.pid))
+        {
             process.paused_after = Some(writer.resumes);
         }
     }
@@ -218,7 +173,7 @@ impl Replay {
     pub fn introduce(&mut self, writer: &Writer, identity: &Thread) {
         let index = self.thread_for(writer, 0);
         self.put_on_cpu(index, writer.cpu);
-        if let Some(thread) = &mut self.threads[index]
+        if let Some(thread) = &mut self.roster.threads[index]
             && thread.identity != *identity
         {
             (thread.identity, thread.in_run) = (identity.clone(), false);
@@ -227,7 +182,10 @@ impl Replay {
 
     /// The threads that are not known to have ended.
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
-        self.threads.iter().flatten().map(|thread| thread.id)
+        // Sorted, since their places depend on which worker met which thread first.
+        let mut ids = Vec::from_iter(self.roster.indexes.keys().copied());
+        ids.sort_unstable_by_key(|id| (id.pid, id.tid, id.image));
+        ids.into_iter()
     }
 
     /// Whether a thread's ids mean nothing in this PID namespace.
@@ -249,10 +207,10 @@ impl Replay {
 
     /// Looks again at the names of the threads that are running now; threads often name themselves late.
     pub fn refresh_names(&mut self) {
-        for &index in self.latest.iter().flatten() {
-            if let Some(id) = self.threads[index].as_ref().map(|thread| thread.id)
-                && let Some(name) = self.kernel_name(id)
-                && let Some(thread) = &mut self.threads[index]
+        for &index in self.roster.latest.iter().flatten() {
+            if let Some(id) = self.roster.threads[index].as_ref().map(|thread| thread.id)
+                && let Some(name) = self.naming().kernel_name(id)
+                && let Some(thread) = &mut self.roster.threads[index]
                 && thread.identity.name != name
             {
                 thread.identity.name = name;
@@ -261,142 +219,98 @@ impl Replay {
         }
     }
 
-    fn kernel_name(&self, id: ThreadId) -> Option<Arc<str>> {
-        let name = (!self.is_foreign(id)).then(|| (self.thread_name)(id.pid, id.tid));
-        name.flatten().map(Into::into)
+    fn naming(&self) -> Naming<'_> {
+        Naming {
+            images: &self.images,
+            unknown_image: &self.unknown_image,
+            thread_name: self.thread_name,
+        }
     }
 
     /// A thread ended at or before `time`, and all its events have been taken.
     pub fn end_thread(&mut self, id: ThreadId, time: u64) {
-        let Some(index) = self.indexes.remove(&id) else {
+        let Some(index) = self.roster.indexes.remove(&id) else {
             return;
         };
         if let Some(mut replayer) = self.reclaim_cpu(index) {
             replayer.end_thread(time);
             replayer.process.threads -= 1;
             let (cpu, was_last) = (replayer.thread.cpu, replayer.process.threads == 0);
-            self.latest[cpu as usize] = None;
+            self.roster.latest[cpu as usize] = None;
             if was_last {
-                self.processes.remove(&(id.image, id.pid));
+                self.roster.processes.remove(&(id.image, id.pid));
             }
         }
-        if self.images_by_thread.get(&(id.pid, id.tid)) == Some(&id.image) {
-            self.images_by_thread.remove(&(id.pid, id.tid));
+        if self.roster.images_by_thread.get(&(id.pid, id.tid)) == Some(&id.image) {
+            self.roster.images_by_thread.remove(&(id.pid, id.tid));
         }
-        self.threads[index] = None;
-        self.free.push(index);
+        self.roster.threads[index] = None;
+        self.roster.free.push(index);
     }
 
     /// Writes what is waiting on later events, as when the files are about to end.
     pub fn settle(&mut self) {
-        for cpu in 0..self.latest.len() {
+        for cpu in 0..self.roster.latest.len() {
             self.vacate(cpu as u32);
         }
     }
 
     fn thread_for(&mut self, writer: &Writer, place: u64) -> usize {
-        let id = writer.id;
-        if let Some(&index) = self.indexes.get(&id) {
-            return index;
-        }
-        let image = self.images.get(&id.image).unwrap_or(&self.unknown_image);
-        let reach = stack::own_reach(id.tid == id.pid, image.switches_stacks);
-        let state = ThreadState {
-            id,
-            identity: Thread {
-                tid: id.tid,
-                pid: id.pid,
-                name: (self.given_names.remove(&id))
-                    .or_else(|| self.kernel_name(id))
-                    .unwrap_or_else(|| image.name.clone()),
-            },
-            stack: Stack::own(place & STACK, writer.thread_pointer & STACK, reach),
-            own_stack: None,
-            undecided: None,
-            calls: 0..0,
-            cpu: writer.cpu,
-            in_run: false,
-            not_before: 0,
-            resumes: writer.resumes,
+        let naming = Naming {
+            images: &self.images,
+            unknown_image: &self.unknown_image,
+            thread_name: self.thread_name,
         };
-        self.processes
-            .entry((id.image, id.pid))
-            .or_default()
-            .threads += 1;
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.threads.push(None);
-            self.threads.len() - 1
-        });
-        self.threads[index] = Some(state);
-        self.indexes.insert(id, index);
-        self.images_by_thread.insert((id.pid, id.tid), id.image);
-        index
+        self.roster.thread_for(writer, place, naming)
     }
 
     /// Ends the turn of the thread that wrote last on a CPU.
     fn vacate(&mut self, cpu: u32) {
-        let latest = self.latest[cpu as usize].take();
+        let latest = self.roster.latest[cpu as usize].take();
         if let Some(mut replayer) = latest.and_then(|index| self.replayer(index)) {
-            replayer.decide_jump(None);
-            replayer.thread.in_run = false;
-            replayer.thread.not_before = replayer.store.builder(cpu).time();
+            replayer.end_turn();
         }
     }
 
     fn put_on_cpu(&mut self, index: usize, cpu: u32) {
-        if self.latest[cpu as usize] == Some(index) {
+        if self.roster.latest[cpu as usize] == Some(index) {
             return;
         }
         self.vacate(cpu);
-        let Some(thread) = &self.threads[index] else {
+        let Some(thread) = &self.roster.threads[index] else {
             return;
         };
-        if self.latest[thread.cpu as usize] == Some(index) {
+        if self.roster.latest[thread.cpu as usize] == Some(index) {
             self.vacate(thread.cpu);
         }
-        self.latest[cpu as usize] = Some(index);
-        if let Some(thread) = &mut self.threads[index] {
+        self.roster.latest[cpu as usize] = Some(index);
+        if let Some(thread) = &mut self.roster.threads[index] {
             thread.cpu = cpu;
         }
     }
 
     /// Puts a thread back on its last CPU, for entries that the collector makes up.
     fn reclaim_cpu(&mut self, index: usize) -> Option<Replayer<'_>> {
-        self.put_on_cpu(index, self.threads[index].as_ref()?.cpu);
+        self.put_on_cpu(index, self.roster.threads[index].as_ref()?.cpu);
         self.replayer(index)
     }
 
-    fn set_calls_aside(&mut self, index: usize, count: u64) {
-        // Threads that take turns event by event get a block each, or each turn would be a run.
-        const BLOCK: u64 = 1024;
-        let Some(thread) = &mut self.threads[index] else {
-            return;
-        };
-        if thread.calls.end - thread.calls.start >= count {
-            return;
-        }
-        let mut count = count;
-        if thread.calls.end != self.next_call {
-            if thread.in_run {
-                count = count.max(BLOCK);
-            }
-            thread.calls.start = self.next_call;
-            thread.in_run = false;
-        }
-        self.next_call += count;
-        thread.calls.end = self.next_call;
-    }
-
     fn replayer(&mut self, index: usize) -> Option<Replayer<'_>> {
-        let thread = self.threads[index].as_mut()?;
-        thread.in_run &= !self.store.builder(thread.cpu).is_empty();
+        let thread = self.roster.threads[index].as_mut()?;
+        let (builder, chunks) = self.store.parts(thread.cpu);
+        thread.in_run &= !builder.is_empty();
         Some(Replayer {
             index,
-            process: self.processes.get_mut(&(thread.id.image, thread.id.pid))?,
+            process: self
+                .roster
+                .processes
+                .get_mut(&(thread.id.image, thread.id.pid))?,
             thread,
             catalog: &self.catalog,
-            store: &mut self.store,
-            runs: &mut self.runs,
+            is_worker: false,
+            builder,
+            chunks,
+            numbers: &self.numbers,
             stalls: &self.stalls,
         })
     }

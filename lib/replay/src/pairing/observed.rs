@@ -16,18 +16,21 @@ impl Replay {
             ..writer.id
         });
         if image != NO_IMAGE {
-            self.given_names.remove(&ThreadId {
+            self.roster.given_names.remove(&ThreadId {
                 image: NO_IMAGE,
                 ..id
             });
         }
         let known = self
+            .roster
             .indexes
             .get(&id)
-            .and_then(|&index| self.threads[index].as_ref());
+            .and_then(|&index| self.roster.threads[index].as_ref());
         let mut resumes = known.map_or(0, |thread| thread.resumes);
         // In a pause, calls end unseen: the gap is marked now, not at the thread's next own event.
-        if (self.processes.get(&(image, pid))).is_some_and(|it| it.paused_after == Some(resumes)) {
+        if (self.roster.processes.get(&(image, pid)))
+            .is_some_and(|it| it.paused_after == Some(resumes))
+        {
             resumes = (resumes + 1) % RESUMES;
         }
         self.take(
@@ -44,7 +47,7 @@ impl Replay {
 
     /// The id under which a thread writes its own events, if `id` is as a tracer knows it.
     pub(super) fn own_id(&self, id: ThreadId) -> ThreadId {
-        match self.images_by_thread.get(&(id.pid, id.tid)) {
+        match self.roster.images_by_thread.get(&(id.pid, id.tid)) {
             Some(&image) if id.image == NO_IMAGE => ThreadId { image, ..id },
             _ => id,
         }
@@ -52,7 +55,7 @@ impl Replay {
 
     /// A thread ended at `time`.
     pub fn end_observed(&mut self, pid: u32, tid: u32, time: u64) {
-        let own = self.images_by_thread.get(&(pid, tid)).copied();
+        let own = self.roster.images_by_thread.get(&(pid, tid)).copied();
         for image in own.into_iter().chain([NO_IMAGE]) {
             self.end_thread(ThreadId { image, pid, tid }, time);
         }

@@ -219,6 +219,11 @@ impl Stack {
 pub struct Parked(BTreeMap<u64, (Stack, usize)>);
 
 impl Parked {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Keeps a stack that `thread` last ran on, if it has open calls. Gives back one that it displaces.
     pub fn park(&mut self, stack: Stack, thread: usize) -> Option<Stack> {
         stack.top()?;

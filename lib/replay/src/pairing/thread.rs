@@ -1,14 +1,17 @@
 //! Pairs one thread's events into calls.
 
+use super::numbers::Numbers;
 use super::plain;
+use super::roster::{Process, ThreadState};
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
-use super::{KIND, Process, STACK, Stamps, ThreadState, entry_address};
+use super::{KIND, STACK, Stamps, entry_address};
 use crate::catalog::{SlotCatalog, index_in};
-use crate::store::{Reason, Store};
+use crate::store::{ChunkWriter, Reason};
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_format::trace::{Call, ChunkBuilder, Ending, Run};
+use trtools_format::trace::{Call, ChunkBuilder, Ending};
 use trtools_runtime::layout::{ENTER, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
 
 /// A record counts resumes modulo this.
@@ -19,9 +22,14 @@ pub struct Replayer<'a> {
     pub index: usize,
     pub thread: &'a mut ThreadState,
     pub process: &'a mut Process,
+    /// Whether other threads' events are being taken at the same time. If so, it stops
+    /// at an event that would change the process, or that depends on such a change.
+    pub is_worker: bool,
     pub catalog: &'a SlotCatalog,
-    pub store: &'a mut Store,
-    pub runs: &'a mut u64,
+    /// The chunk of the thread's CPU.
+    pub builder: &'a mut ChunkBuilder,
+    pub chunks: ChunkWriter<'a>,
+    pub numbers: &'a Numbers,
     pub stalls: &'a VecDeque<Range<u64>>,
 }
 
@@ -37,10 +45,11 @@ impl Replayer<'_> {
                 taken += self.take_plain_events(&events[taken..], stamps);
             }
             match events.get(taken) {
-                Some(event) if self.can_take(event, stamps) => self.take_event(event, stamps),
+                Some(event) if self.can_take(event, stamps) && self.take_event(event, stamps) => {
+                    taken += 1
+                }
                 _ => return taken,
             }
-            taken += 1;
         }
     }
 
@@ -54,10 +63,7 @@ impl Replayer<'_> {
     }
 
     fn take_plain_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
-        let ThreadState {
-            stack, calls, cpu, ..
-        } = &mut *self.thread;
-        let builder = self.store.builder(*cpu);
+        let ThreadState { stack, calls, .. } = &mut *self.thread;
         let jumps = plain::Jumps {
             catalog: self.catalog,
             traced_addresses: &self.process.traced_addresses,
@@ -68,11 +74,12 @@ impl Replayer<'_> {
             &jumps,
             stack,
             &mut calls.start,
-            builder,
+            self.builder,
         )
     }
 
-    fn take_event(&mut self, event: &Event, stamps: Stamps) {
+    /// Returns false if the event is not for a worker.
+    fn take_event(&mut self, event: &Event, stamps: Stamps) -> bool {
         let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
         let (index, sp, code) = (index_in(word), place & STACK, (place >> STACK_BITS) as u32);
         let (function, target) = match word & KIND {
@@ -85,23 +92,51 @@ impl Replayer<'_> {
         };
         if function == 0 {
             // Two ordfiles gave one module's functions the same bit, and only the other is enabled.
-            return;
+            return true;
         }
         let time = stamps.time(event);
         if function as usize >= self.catalog.functions.len() {
-            return self.lose(time, 1);
+            if !self.is_worker {
+                self.lose(time, 1);
+            }
+            return !self.is_worker;
         }
         if self.leaves_out(function, time) {
-            return;
+            return true;
         }
         if word & KIND == ENTER {
-            self.enter(time, function, place);
+            self.enter(time, function, place)
         } else {
-            self.leave(time, function, sp, target);
+            self.leave(time, function, sp, target)
         }
     }
 
-    fn enter(&mut self, time: u64, function: u32, place: u64) {
+    /// Settles the latest jump, whose callee is not the event at `sp`, and ends the frames below
+    /// that event. Returns false if that is not for a worker; the event can then be taken afresh.
+    fn arrive(&mut self, time: u64, sp: u64) -> bool {
+        if self.is_worker
+            && self.thread.unknown_target(self.process).is_some()
+            && !self.has_returned(sp)
+        {
+            return false;
+        }
+        self.decide_jump(Some(sp));
+        self.drop_turned_off(time);
+        if self.is_worker && !self.thread.stack.holds(sp) {
+            return false;
+        }
+        self.move_to(time, sp);
+        self.unwind(time, sp);
+        true
+    }
+
+    /// Whether an event at `sp` shows that the innermost frame is gone.
+    fn has_returned(&self, sp: u64) -> bool {
+        let stack = &self.thread.stack;
+        stack.top().is_some_and(|top| sp >= top.sp()) && stack.holds(sp)
+    }
+
+    fn enter(&mut self, time: u64, function: u32, place: u64) -> bool {
         let shape = &self.catalog.shapes[function as usize];
         let (sp, address) = (place & STACK, entry_address(place, shape));
         let is_callee = |stack: &Stack| {
@@ -113,11 +148,12 @@ impl Replayer<'_> {
         };
         let jumped_at = self.thread.undecided;
         if is_callee(&self.thread.stack) {
+            if self.is_worker && self.thread.unknown_target(self.process).is_some() {
+                return false;
+            }
             self.thread.undecided = None;
-        } else {
-            self.decide_jump(Some(sp));
-            self.move_to(time, sp);
-            self.unwind(time, sp);
+        } else if !self.arrive(time, sp) {
+            return false;
         }
         let mut chain = 0;
         if is_callee(&self.thread.stack) {
@@ -126,8 +162,7 @@ impl Replayer<'_> {
             self.unwind(time, sp + 1);
         }
         let time = self.prepare(time);
-        let functions = &self.catalog.functions;
-        self.builder().enter(time, function, functions);
+        self.builder.enter(time, function, &self.catalog.functions);
         let mut frame = Frame::new(sp, function, shape.clearance, self.thread.calls.start);
         frame.chain = chain;
         if chain > 0 || shape.limit.is_some() {
@@ -139,13 +174,16 @@ impl Replayer<'_> {
             .extend(shape.limit.map(|_| time));
         self.thread.stack.push(frame);
         self.thread.calls.start += 1;
+        true
     }
 
     /// The innermost frame's callee has come. Returns the callee's [`Frame::chain`].
     fn follow_jump(&mut self, callee: u32, jumped_at: u64) -> u32 {
         let stack = &mut self.thread.stack;
-        if let Some(Target::Address(address)) = stack.jumps.pop() {
-            self.process.traced_addresses.insert(address, callee);
+        if let Some(Target::Address(address)) = stack.jumps.pop()
+            && self.process.traced_addresses.get(&address) != Some(&callee)
+        {
+            Arc::make_mut(&mut self.process.traced_addresses).insert(address, callee);
         }
         let Some(caller) = stack.top_mut() else {
             return 0;
@@ -158,10 +196,10 @@ impl Replayer<'_> {
         MAX_CHAIN
     }
 
-    fn leave(&mut self, time: u64, function: u32, sp: u64, target: Option<Target>) {
-        self.decide_jump(Some(sp));
-        self.move_to(time, sp);
-        self.unwind(time, sp);
+    fn leave(&mut self, time: u64, function: u32, sp: u64, target: Option<Target>) -> bool {
+        if !self.arrive(time, sp) {
+            return false;
+        }
         let ours = |top: &&mut Frame| top.sp() == sp && top.function() == function && !top.jumped;
         let stack = &mut self.thread.stack;
         match (stack.top_mut().filter(ours), target) {
@@ -187,6 +225,7 @@ impl Replayer<'_> {
                 self.write_end(time, how, function, call);
             }
         }
+        true
     }
 
     /// Settles the latest jump, whose callee was not the next event. That event
@@ -196,8 +235,7 @@ impl Replayer<'_> {
             return;
         };
         let stack = &self.thread.stack;
-        let has_returned = next_sp
-            .is_some_and(|sp| stack.top().is_some_and(|top| sp >= top.sp()) && stack.holds(sp));
+        let has_returned = next_sp.is_some_and(|sp| self.has_returned(sp));
         // A signal or a context switch can come between a jump and its callee.
         let callee_will_come = !has_returned
             && stack.jumps.last().is_some_and(|&target| match target {
@@ -212,7 +250,6 @@ impl Replayer<'_> {
 
     /// Makes the stack that holds `sp` the current one.
     fn move_to(&mut self, time: u64, sp: u64) {
-        self.drop_turned_off(time);
         let thread = &mut *self.thread;
         if !thread.stack.holds(sp) {
             let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
@@ -282,7 +319,7 @@ impl Replayer<'_> {
     pub fn lose(&mut self, time: u64, count: u64) {
         self.decide_jump(None);
         let time = self.prepare(time);
-        self.builder().lose(time, count);
+        self.builder.lose(time, count);
         let thread = &mut *self.thread;
         thread.in_run = false;
         if let Some(own) = thread.own_stack.take() {
@@ -323,7 +360,7 @@ impl Replayer<'_> {
             && let Some(began) = self.thread.stack.beginnings.pop()
             && time.saturating_sub(began) > limit
         {
-            self.store.ask_for_snapshot(Reason::Slow {
+            self.chunks.ask_for_snapshot(Reason::Slow {
                 name: self.catalog.functions[function as usize].name.clone(),
                 call: frame.call,
                 began,
@@ -334,48 +371,8 @@ impl Replayer<'_> {
 
     fn write_end(&mut self, time: u64, how: Ending, function: u32, call: Call) -> u64 {
         let time = self.prepare(time);
-        let functions = &self.catalog.functions;
-        self.builder().end(time, how, function, call, functions);
+        self.builder
+            .end(time, how, function, call, &self.catalog.functions);
         time
-    }
-
-    /// Makes room for an entry in a run of this thread, and returns its time.
-    pub fn prepare(&mut self, time: u64) -> u64 {
-        self.mark_turned_off(time);
-        self.make_room(time)
-    }
-
-    /// The same, without looking for functions that have been turned off.
-    pub fn make_room(&mut self, time: u64) -> u64 {
-        let thread = &mut *self.thread;
-        if self.store.builder(thread.cpu).is_full() {
-            self.store.finish_chunk(thread.cpu);
-        }
-        let builder = self.store.builder(thread.cpu);
-        let time = time.max(builder.time()).max(thread.not_before);
-        if !thread.in_run || builder.is_empty() {
-            *self.runs += 1;
-            let run = Run {
-                thread: thread.identity.clone(),
-                order: *self.runs,
-                next_call: thread.calls.start,
-                depth: thread.stack.depth(),
-            };
-            builder.start_run(time, &run);
-            thread.in_run = true;
-        }
-        // Those to come as well, since the hot loop doesn't look.
-        let current = self
-            .stalls
-            .iter()
-            .rev()
-            .take_while(|stall| time < stall.end)
-            .count();
-        (self.stalls.range(self.stalls.len() - current..)).for_each(|stall| builder.stall(stall));
-        time
-    }
-
-    pub fn builder(&mut self) -> &mut ChunkBuilder {
-        self.store.builder(self.thread.cpu)
     }
 }

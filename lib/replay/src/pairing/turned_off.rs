@@ -17,7 +17,7 @@ impl Replayer<'_> {
         let count = self.catalog.turned_off().len();
         count == 0 || {
             self.drop_turned_off(0);
-            self.thread.in_run && self.builder().turned_off() == count
+            self.thread.in_run && self.builder.turned_off() == count
         }
     }
 
@@ -54,7 +54,7 @@ impl Replayer<'_> {
     pub fn mark_turned_off(&mut self, time: u64) {
         let list = self.catalog.turned_off();
         while !list.is_empty()
-            && let Some(&(function, since)) = list.get(self.builder().turned_off())
+            && let Some(&(function, since)) = list.get(self.builder.turned_off())
             && self.has_reached(since, time)
         {
             // The hot loop ends no call of an earlier run, so it can't uncover one that has no end.
@@ -62,7 +62,7 @@ impl Replayer<'_> {
             self.make_room(since);
             let mark =
                 Annotation::on_function(&OFF, since, &self.catalog.functions[function as usize]);
-            self.builder().turn_off(function, &mark);
+            self.builder.turn_off(function, &mark);
         }
     }
 
@@ -89,6 +89,6 @@ impl Replayer<'_> {
 
     /// Whether an event at `time` would be written at `moment` or later.
     fn has_reached(&mut self, moment: u64, time: u64) -> bool {
-        moment <= time.max(self.thread.not_before).max(self.builder().time())
+        moment <= time.max(self.thread.not_before).max(self.builder.time())
     }
 }

@@ -4,14 +4,13 @@ use super::claim::claim;
 use super::{Chunk, Listener, Notice};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{FileHeader, cpu_file, is_trace};
 
@@ -196,15 +195,20 @@ pub struct Totals {
 
 /// One recording's or snapshot's files. They grow under their own names, a whole
 /// chunk at a time, so that what was written opens even if `tracex` is killed.
+/// Threads may write at once, to different CPUs' files.
 pub(super) struct Files {
     destination: Destination,
     header: FileHeader,
-    /// Each file and its length.
-    open: BTreeMap<u32, (File, u64)>,
-    /// After one failure nothing more is written, so the files end at about one time.
-    failed: bool,
-    totals: Totals,
+    state: Mutex<State>,
     listener: Listener,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each file and its length, except while a thread is writing to it.
+    open: BTreeMap<u32, (File, u64)>,
+    /// Once they are cut short nothing more is written, so the files end at about one time.
+    totals: Totals,
 }
 
 impl Files {
@@ -213,65 +217,76 @@ impl Files {
             listener,
             destination,
             header,
-            open: BTreeMap::new(),
-            failed: false,
-            totals: Totals::default(),
+            state: Mutex::default(),
         }
     }
 
-    pub(super) fn write(&mut self, chunk: &Chunk) {
-        self.append(chunk.cpu, &chunk.bytes);
-        self.totals.lost += chunk.header.lost;
-        let fate = if self.failed {
-            &mut self.totals.lost
+    pub(super) fn write(&self, chunk: &Chunk) {
+        let is_written = self.append(chunk.cpu, &chunk.bytes);
+        let totals = &mut self.state().totals;
+        totals.lost += chunk.header.lost;
+        let fate = if is_written {
+            &mut totals.events
         } else {
-            &mut self.totals.events
+            &mut totals.lost
         };
         *fate += u64::from(chunk.header.events);
     }
 
-    pub(super) fn write_to_all(&mut self, bytes: &[u8]) {
+    pub(super) fn write_to_all(&self, bytes: &[u8]) {
         for cpu in self.cpus() {
             self.append(cpu, bytes);
         }
     }
 
-    pub(super) fn finish(mut self, now: u64) -> Totals {
+    pub(super) fn finish(self, now: u64) -> Totals {
         self.write_to_all(&end_chunk(now, &self.cpus()));
-        self.totals.bytes = self.open.values().map(|(_, length)| length).sum();
-        self.totals.is_cut_short = self.failed;
-        self.totals
+        let state = self.state();
+        Totals {
+            bytes: state.open.values().map(|(_, length)| length).sum(),
+            ..state.totals
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn cpus(&self) -> Vec<u32> {
-        self.open.keys().copied().collect()
+        self.state().open.keys().copied().collect()
     }
 
-    fn append(&mut self, cpu: u32, bytes: &[u8]) {
-        if self.failed {
-            return;
-        }
-        let Err(error) = self.try_append(cpu, bytes) else {
-            return;
+    /// Returns whether the bytes were written.
+    fn append(&self, cpu: u32, bytes: &[u8]) -> bool {
+        let mut open = match &mut *self.state() {
+            state if state.totals.is_cut_short => return false,
+            state => state.open.remove(&cpu),
         };
-        self.failed = true;
-        let path = self.destination.file(cpu);
-        (self.listener)(Notice::CannotWrite(&path, &error));
-        // A torn chunk, or a file without a header, would only draw warnings.
-        match self.open.get(&cpu) {
-            Some((_, 0)) if path.is_file() => drop(fs::remove_file(path)),
-            Some((file, length)) => drop(file.set_len(*length)),
-            None => {}
+        let result = self.try_append(cpu, &mut open, bytes);
+        let mut state = self.state();
+        if let Err(error) = &result {
+            let path = self.destination.file(cpu);
+            if !std::mem::replace(&mut state.totals.is_cut_short, true) {
+                (self.listener)(Notice::CannotWrite(&path, error));
+            }
+            // A torn chunk, or a file without a header, would only draw warnings.
+            match &open {
+                Some((_, 0)) if path.is_file() => drop(fs::remove_file(path)),
+                Some((file, length)) => drop(file.set_len(*length)),
+                None => {}
+            }
         }
+        state.open.extend(open.map(|open| (cpu, open)));
+        result.is_ok()
     }
 
-    fn try_append(&mut self, cpu: u32, bytes: &[u8]) -> io::Result<()> {
-        let (file, length) = match self.open.entry(cpu) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
+    fn try_append(&self, cpu: u32, open: &mut Option<(File, u64)>, bytes: &[u8]) -> io::Result<()> {
+        let (file, length) = match open {
+            Some(known) => known,
+            None => {
                 // Raised only now, so that the command, which has started, does not inherit the higher limit.
                 trtools_cli::allow_open_files();
-                new.insert((File::create(self.destination.file(cpu))?, 0))
+                open.insert((File::create(self.destination.file(cpu))?, 0))
             }
         };
         if *length == 0 {

@@ -1,10 +1,13 @@
 //! Where finished chunks go: to the files, or to a ring that keeps the newest.
 
+mod chunk_writer;
 mod claim;
 mod files;
 mod notice;
 mod ring;
 
+pub use chunk_writer::Pacing;
+pub(crate) use chunk_writer::{ChunkWriter, Outlet};
 pub use files::{Destination, Totals};
 pub use notice::{Listener, Notice};
 
@@ -162,23 +165,35 @@ impl Store {
 
     /// Finishes a CPU's chunk.
     pub fn finish_chunk(&mut self, cpu: u32) {
-        let Some(builder) = self.builders[cpu as usize]
-            .as_mut()
-            .filter(|b| !b.is_empty())
-        else {
-            return;
+        if self.builders[cpu as usize].is_some() {
+            let (builder, mut writer) = self.parts(cpu);
+            writer.finish(cpu, builder);
+        }
+    }
+
+    /// A CPU's chunk under construction, and what finishes it.
+    pub(crate) fn parts(&mut self, cpu: u32) -> (&mut ChunkBuilder, ChunkWriter<'_>) {
+        let outlet = Outlet {
+            files: &self.files,
+            effort: self.effort,
         };
-        let (tick, mut notify) = (self.while_packing.as_deref(), self.before_packing.iter());
-        if tick.is_none() {
-            notify.by_ref().for_each(|notify| notify());
-        }
-        let (header, bytes) = builder.finish_ticking(&mut self.packer, self.effort, tick);
-        notify.for_each(|notify| notify());
-        let chunk = Chunk { cpu, header, bytes };
-        match &mut self.ring {
-            Some(ring) => ring.add(chunk),
-            None => self.files.write(&chunk),
-        }
+        let pacing = Pacing {
+            before_packing: self.before_packing.as_deref(),
+            while_packing: self.while_packing.as_deref(),
+        };
+        let mut writer = outlet.writer(&mut self.packer, pacing);
+        writer.ring = self.ring.as_mut();
+        (self.builders[cpu as usize].get_or_insert_default(), writer)
+    }
+
+    /// Every CPU's chunk under construction, and the way to the files.
+    pub(crate) fn share(&mut self) -> (&mut [Option<Box<ChunkBuilder>>], Outlet<'_>) {
+        debug_assert!(self.ring.is_none());
+        let outlet = Outlet {
+            files: &self.files,
+            effort: self.effort,
+        };
+        (&mut self.builders, outlet)
     }
 
     /// Finishes every CPU's chunk. In a ring, that is a place to cut at.
@@ -219,6 +234,16 @@ impl Store {
         }
     }
 
+    /// As [`Self::flush`], but leaves the chunks that began after `time`. A busy CPU soon fills its own.
+    pub fn flush_older(&mut self, time: u64, now: u64, monotonic_ns: u64) {
+        for cpu in 0..self.cpus() {
+            if (self.builders[cpu].as_ref()).is_some_and(|builder| builder.first_time() <= time) {
+                self.finish_chunk(cpu as u32);
+            }
+        }
+        self.files.write_to_all(&clock_chunk(now, monotonic_ns));
+    }
+
     /// Notes that a snapshot is wanted. Without a ring, everything is kept anyway.
     pub fn ask_for_snapshot(&mut self, reason: Reason) {
         if let Some(ring) = &mut self.ring {
@@ -237,7 +262,7 @@ impl Store {
         let Some(ring) = &mut self.ring else { return };
         for (number, reason) in ring.take_requests() {
             let destination = self.destination.snapshot(number);
-            let mut files = Files::new(destination.clone(), self.header.clone(), self.listener);
+            let files = Files::new(destination.clone(), self.header.clone(), self.listener);
             ring.chunks().for_each(|chunk| files.write(chunk));
             (self.listener)(Notice::Saved {
                 reason: &reason,

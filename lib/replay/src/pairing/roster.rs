@@ -1,0 +1,108 @@
+//! The threads and processes of a recording, and which thread each CPU had last.
+
+use super::stack::{self, Parked, Stack};
+use super::{Image, STACK, ThreadId, Writer};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use trtools_format::trace::Thread;
+
+pub struct ThreadState {
+    pub id: ThreadId,
+    pub identity: Thread,
+    pub stack: Stack,
+    /// Its own stack, while it is on another.
+    pub own_stack: Option<Stack>,
+    /// When its latest event, a jump, was; the next tells if the callee is traced.
+    pub undecided: Option<u64>,
+    /// Call numbers that are set aside for it.
+    pub calls: Range<u64>,
+    pub cpu: u32,
+    /// Whether its next entry continues the latest run of that CPU.
+    pub in_run: bool,
+    /// Its time when it last left a CPU.
+    pub not_before: u64,
+    pub resumes: u32,
+}
+
+#[derive(Default)]
+pub struct Process {
+    pub threads: usize,
+    pub parked: Parked,
+    /// Its count of resumes when it last paused.
+    pub paused_after: Option<u32>,
+    /// Targets of computed jumps that turned out to be enabled functions, and those functions.
+    pub traced_addresses: Arc<FxHashMap<u32, u32>>,
+}
+
+/// Where threads' names come from. The fields are those of [`Replay`](super::Replay).
+#[derive(Clone, Copy)]
+pub struct Naming<'a> {
+    pub images: &'a FxHashMap<u32, Image>,
+    pub unknown_image: &'a Image,
+    pub thread_name: fn(u32, u32) -> Option<String>,
+}
+
+impl Naming<'_> {
+    pub fn kernel_name(&self, id: ThreadId) -> Option<Arc<str>> {
+        let is_foreign = (self.images.get(&id.image)).is_some_and(|image| image.foreign);
+        let name = (!is_foreign).then(|| (self.thread_name)(id.pid, id.tid));
+        name.flatten().map(Into::into)
+    }
+}
+
+#[derive(Default)]
+pub struct Roster {
+    /// A place is empty if it is free, or while a worker has its thread.
+    pub threads: Vec<Option<ThreadState>>,
+    pub free: Vec<usize>,
+    pub given_names: FxHashMap<ThreadId, Arc<str>>,
+    /// By process and thread: the image that it last wrote from.
+    pub images_by_thread: FxHashMap<(u32, u32), u32>,
+    pub indexes: FxHashMap<ThreadId, usize>,
+    pub processes: FxHashMap<(u32, u32), Process>,
+    /// By CPU: the thread that wrote there last.
+    pub latest: Vec<Option<usize>>,
+}
+
+impl Roster {
+    /// The index of the writer's thread. A new one is added, whose first event is at `place`.
+    pub fn thread_for(&mut self, writer: &Writer, place: u64, naming: Naming) -> usize {
+        let id = writer.id;
+        if let Some(&index) = self.indexes.get(&id) {
+            return index;
+        }
+        let image = naming.images.get(&id.image).unwrap_or(naming.unknown_image);
+        let reach = stack::own_reach(id.tid == id.pid, image.switches_stacks);
+        let state = ThreadState {
+            id,
+            identity: Thread {
+                tid: id.tid,
+                pid: id.pid,
+                name: (self.given_names.remove(&id))
+                    .or_else(|| naming.kernel_name(id))
+                    .unwrap_or_else(|| image.name.clone()),
+            },
+            stack: Stack::own(place & STACK, writer.thread_pointer & STACK, reach),
+            own_stack: None,
+            undecided: None,
+            calls: 0..0,
+            cpu: writer.cpu,
+            in_run: false,
+            not_before: 0,
+            resumes: writer.resumes,
+        };
+        self.processes
+            .entry((id.image, id.pid))
+            .or_default()
+            .threads += 1;
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.threads.push(None);
+            self.threads.len() - 1
+        });
+        self.threads[index] = Some(state);
+        self.indexes.insert(id, index);
+        self.images_by_thread.insert((id.pid, id.tid), id.image);
+        index
+    }
+}
