@@ -122,7 +122,7 @@ impl Replayer<'_> {
         }
         self.decide_jump(Some(sp));
         self.drop_turned_off(time);
-        if self.is_worker && !self.thread.stack.holds(sp) {
+        if self.is_worker && !self.thread.stays_on_stack(sp) {
             return false;
         }
         self.move_to(time, sp);
@@ -251,7 +251,7 @@ impl Replayer<'_> {
     /// Makes the stack that holds `sp` the current one.
     fn move_to(&mut self, time: u64, sp: u64) {
         let thread = &mut *self.thread;
-        if !thread.stack.holds(sp) {
+        if !thread.stays_on_stack(sp) {
             let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
                 .or_else(|| self.process.parked.take(sp))
                 .unwrap_or_else(|| Stack::other(sp));

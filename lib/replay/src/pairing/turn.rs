@@ -8,6 +8,13 @@ use trtools_format::trace::Run;
 use trtools_runtime::layout::Event;
 
 impl ThreadState {
+    /// Whether an event at `sp` is on the current stack. A signal's large frame can make its handler
+    /// seem to be on another. Once that is empty, it must not draw the thread's own calls to it.
+    pub fn stays_on_stack(&self, sp: u64) -> bool {
+        let is_own = || self.own_stack.as_ref().is_some_and(|own| own.holds(sp));
+        self.stack.holds(sp) && (self.stack.top().is_some() || !is_own())
+    }
+
     /// Where its latest event jumped to through a pointer, unless that is known to be a traced
     /// function. Another thread may be about to show that it is.
     pub fn unknown_target(&self, process: &Process) -> Option<u32> {
