@@ -1,4 +1,5 @@
-//! Every wait for `tracex` is in the trace and in the summary, and is no function's time.
+//! Every wait for `tracex` is in the trace and in the summary. Neither a wait nor a gap
+//! in a snapshot is any function's time.
 
 use crate::*;
 use serde_json::Value;
@@ -166,6 +167,29 @@ fn the_wait_of_a_library_for_its_names_is_in_the_trace() {
     assert_summed(&stderr, "while libraries were loaded", &waits);
     let table = json(&scratch, "hist trace --json");
     assert_eq!(nanoseconds(table["waited_us"].as_f64().unwrap()), waits[0]);
+}
+
+#[test]
+fn the_tree_of_a_slow_call_with_a_gap_adds_up_to_its_length() {
+    require!("gcc");
+    let scratch = built("$CC watched.c -o watched");
+    let command =
+        "tracex -e leaf -e last --ring 64K --slower handle=250ms -- ./watched busy=3000000";
+    scratch.sh(command).ok_saying("marked as a gap");
+    for hist in ["hist trace.snap1", "trascii trace.snap1 | tdiff | hist"] {
+        let found = json(&scratch, &format!("{hist} --func handle --worst 1 --json"));
+        let (slow, tree) = (&found["worst"][0], &found["worst"][0]["tree"]);
+        assert!(slow["duration_us"].as_f64().unwrap() >= 300_000.0);
+        assert_eq!(tree[0]["total_us"], slow["duration_us"]);
+        assert_eq!(found["lost"], 0);
+        let paths = tree.as_array().unwrap()[1..].iter();
+        let mut paths = Vec::from_iter(paths.map(|it| format!("{} {}", it["depth"], it["name"])));
+        paths.sort();
+        assert_eq!(
+            paths,
+            [r#"1 "[overwritten]""#, r#"1 "last""#, r#"1 "leaf""#]
+        );
+    }
 }
 
 #[test]
