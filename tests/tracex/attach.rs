@@ -17,9 +17,9 @@ pub fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
 /// Ends the recording, and returns its events and losses.
 pub fn detach(mut tracex: Running) -> (u64, u64) {
     tracex.signal(Signal::INT);
-    let last = tracex.line();
+    let said = std::io::read_to_string(&mut tracex.output).unwrap();
     assert_eq!(tracex.finish().0, 0);
-    summary(&last)
+    summary(&said)
 }
 
 #[test]
