@@ -87,24 +87,26 @@ impl Case {
         scratch
             .sh(format!("ulimit -c 0; {prog}; exit"))
             .ends_with(status, "");
-        let record = |environment: &str, functions: &str| {
+        let record = |recorder: &str, functions: &str| {
             scratch.write("funcfile", format!("{functions}\n!untraced_*\n"));
-            let command = format!("ulimit -c 0; {environment} tracex ordfile funcfile out {prog}");
+            let command = format!("ulimit -c 0; {recorder} ordfile funcfile out {prog}");
             scratch.sh(command).ends_with(status, " events, 0 lost");
             let printed = scratch.sh("trascii ordfile out").ok();
             assert_eq!(printed.stderr, "");
             printed.stdout
         };
-        self.check_all(&record("", "ALL"));
+        self.check_all(&record("tracex", "ALL"));
+        // The limit is for most functions, but must not enable those that are to stay untraced.
+        self.check_all(&record("tracex --ring 256M --slower '[a-t]*=1000s'", "ALL"));
         if build.is("x86_64") {
-            self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0", "ALL"));
+            self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0 tracex", "ALL"));
         }
 
         // Every other function, among those that are called at all.
         let calls = self.counts("calls").unwrap().into_iter();
         let mut few: BTreeMap<_, _> = calls.filter(|&(_, count)| count > 0).step_by(2).collect();
         let trace = Trace::parse(&record(
-            "",
+            "tracex",
             &few.keys().cloned().collect::<Vec<_>>().join("\n"),
         ));
         let mut calls = trace.calls();

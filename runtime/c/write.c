@@ -92,8 +92,10 @@ static void write_record(struct process *process, struct record *record, u64 wai
 	struct flight *flight = flight_of(process);
 	if (!flight || outcome != WRITTEN)
 		return;
-	if (is_event)
+	if (is_event) {
 		report_event(process, flight, record);
-	else if (!is_request(record))
+	} else if (!is_request(record)) {
+		add_shared(&flight->messages, 1);
 		tell_collector(process, flight, record);
+	}
 }

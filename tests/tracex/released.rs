@@ -109,6 +109,8 @@ fn children_libraries_and_pauses_are_exact_with_every_recorder() {
         (&format!("{NO_RSEQ} tracex --"), "trace"),
         ("tracex --clock monotonic --", "trace"),
         ("tracex --clock coarse --", "trace"),
+        ("tracex --ring 1M --", "trace"),
+        (&format!("{NO_RSEQ} tracex --ring 1M --"), "trace"),
         ("./trcollect", "trace.raw"),
     ] {
         let command = format!("{recorder} ./program {orders}");
@@ -144,6 +146,45 @@ fn it_shares_a_recording_with_a_program_of_today() {
     scratch.sh(command).ok_saying(" 0 lost");
     let expected = vec![WORK.repeat(300), "enter other\nexit other\n".repeat(200)];
     assert_threads(read(&scratch, "trace"), expected);
+}
+
+#[test]
+fn it_shares_a_thread_with_a_library_of_today() {
+    require!("gcc");
+    let scratch = released();
+    scratch
+        .sh("trcc -f new.ord gcc -O2 -shared -fPIC library.c -o library.so")
+        .ok();
+    let orders = "work=2 library work=1 library fork=3 library";
+    let parent = [
+        &WORK.repeat(2),
+        LIBRARY,
+        WORK,
+        LIBRARY,
+        &WORK.repeat(3),
+        LIBRARY,
+    ]
+    .concat();
+    for environment in ["", NO_RSEQ] {
+        for options in ["", "--ring 1M", "--slower library=1000s"] {
+            let command = format!("{environment} tracex {options} -- ./program {orders}");
+            scratch.sh(command).ok_saying(" 0 lost");
+            assert_threads(
+                read(&scratch, "trace"),
+                vec![parent.clone(), WORK.repeat(3)],
+            );
+        }
+    }
+}
+
+#[test]
+fn its_slow_calls_get_snapshots_and_it_is_told_what_relinking_would_gain() {
+    require!("gcc");
+    let scratch = released();
+    let command = "tracex --slower work=1ns --max-snapshots 1 -- ./program work=3";
+    let said = scratch.sh(command).ok_saying("relink it").stderr;
+    assert!(said.contains("2 more snapshots"), "{said}");
+    assert!(read(&scratch, "trace.snap1").outline().starts_with(WORK));
 }
 
 #[test]

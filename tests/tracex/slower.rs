@@ -273,6 +273,54 @@ fn a_tail_call_is_timed_through_traced_code_and_draws_a_warning_otherwise() {
 }
 
 #[test]
+fn a_slow_call_is_saved_with_every_clock_with_system_calls_and_in_an_attached_process() {
+    require!("gcc");
+    let scratch = watched();
+    let check = |said: &str, expected: &str| {
+        assert_eq!(
+            slow_call(&scratch, said, 1, "handle").inside.outline(),
+            expected
+        );
+    };
+    let with_sleep = WHOLE_CALL.replace(
+        "  enter last",
+        "  enter sys:clock_nanosleep\n  exit sys:clock_nanosleep\n  enter last",
+    );
+    for (options, expected) in [
+        ("--clock monotonic", WHOLE_CALL),
+        ("--clock coarse", WHOLE_CALL),
+        ("--syscalls", &with_sleep),
+    ] {
+        let command =
+            format!("{TRACEX} {WATCH} {options} -- ./watched noise=900000 nap=1 sleep=300");
+        check(&scratch.sh(command).ok().stderr, expected);
+    }
+    let mut target = Running::start(&scratch, "./watched");
+    target.ask("quick=1");
+    let options = format!("{} {WATCH}", &TRACEX["tracex".len()..]);
+    let mut tracex = crate::attach::attach(&scratch, &target, &options);
+    target.ask("sleep=300");
+    check(&tracex.line(), WHOLE_CALL);
+    crate::attach::detach(tracex);
+}
+
+#[test]
+fn a_big_endian_program_under_an_emulator_has_its_slow_calls_saved() {
+    require!("mips-linux-gnu-gcc", "qemu-mips");
+    let scratch =
+        built("trcc -f ordfile mips-linux-gnu-gcc -O2 -static -pthread watched.c -o watched");
+    let command =
+        format!("{TRACEX} --ring 1M {WATCH} -- qemu-mips ./watched noise=50000 sleep=300");
+    let said = scratch.sh(command).ok().stderr;
+    assert_eq!(
+        slow_call(&scratch, &said, 1, "handle").inside.outline(),
+        WHOLE_CALL
+    );
+    let left = 100_010 - summary(&said).0;
+    assert!(said.contains(&format!("; {left} older")), "{said}");
+}
+
+#[test]
 fn keep_worst_replaces_the_mildest_snapshot() {
     require!("gcc");
     let scratch = watched();

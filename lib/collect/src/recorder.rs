@@ -47,7 +47,7 @@ pub struct Tally {
 impl Tally {
     pub(crate) fn add(&mut self, nanoseconds: u64) {
         self.count += 1;
-        self.nanoseconds += nanoseconds;
+        self.nanoseconds = self.nanoseconds.saturating_add(nanoseconds);
         self.longest = self.longest.max(nanoseconds);
     }
 

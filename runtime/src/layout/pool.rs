@@ -113,8 +113,10 @@ layout! {
     struct Flight {
         /// The spill ring's next ticket.
         spill_head: AtomicU32,
+        /// How many records have had a message in place of an event.
+        messages: AtomicU32,
         /// Separates cache lines.
-        apart0: [AtomicU32; 31],
+        apart0: [AtomicU32; 30],
         /// The next ticket of [`Flight::watched`].
         watched_head: AtomicU32,
         /// How many exits have been marked [`DETAIL_SLOW`].

@@ -54,7 +54,10 @@ impl FlightRecorder {
         let held = count_events(runs().filter(|run| has_event(&run.heading)));
         let overwritten = match excerpt.times.start {
             0 => 0,
-            _ => self.history.events().saturating_sub(held + self.messages),
+            _ => self
+                .history
+                .events()
+                .saturating_sub(held + u64::from(self.flight.messages.load(Relaxed))),
         };
         let lost_earlier = (self.history.drained.lost)
             .saturating_sub(runs().map(|run| u64::from(run.heading.lost)).sum());

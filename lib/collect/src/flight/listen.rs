@@ -1,7 +1,7 @@
 //! Takes what the programs tell the flight recorder as they go.
 
 use super::FlightRecorder;
-use super::run::{Run, has_event};
+use super::run::Run;
 use crate::drain::Consumer;
 use crate::greeting::greet;
 use crate::memory::{CopiedRun, Heading, copy_event, events_before_record};
@@ -20,7 +20,6 @@ impl FlightRecorder {
             return self.watch.forget(|_| true);
         };
         let (id, time) = (heading.writer.id, heading.time(&self.clock));
-        self.messages += u64::from(!has_event(&heading) && heading.kind != RECORD_THREAD_START);
         match heading.kind {
             _ if self.recording.leaves_out(id.pid) => {}
             RECORD_THREAD_START => self.threads.begin(id, Some(time), None),
@@ -40,7 +39,9 @@ impl FlightRecorder {
             }),
             RECORD_WAIT if self.threads.is_running(id) => {
                 if let Some(times) = heading.wait(&self.clock) {
-                    self.waits.for_modules.add(times.end - times.start);
+                    self.waits
+                        .for_modules
+                        .add(times.end.saturating_sub(times.start));
                 }
             }
             RECORD_EVENT => self.watch_for(event.word.load(Relaxed), heading, event),
@@ -121,6 +122,7 @@ impl Consumer for FlightRecorder {
             _ if self.recording.leaves_out(id.pid) => {}
             RECORD_SNAPSHOT => self.requests.push((Reason::Program, self.clock.now())),
             RECORD_PAUSE => {
+                self.flight.messages.fetch_add(1, Relaxed);
                 self.keep_drained(heading, std::slice::from_ref(event));
                 self.hear(Some((*heading, copy_event(event))));
             }

@@ -79,8 +79,6 @@ pub struct FlightRecorder {
     requests: Vec<(Reason, u64)>,
     snapshots: Snapshots,
     waits: Waits,
-    /// How many of the records in the history have had no event.
-    messages: u64,
     /// [`Flight::slow_calls`] when the latest pass began.
     slow_calls: u32,
     /// When the programs were last seen to have written.
@@ -116,7 +114,6 @@ impl FlightRecorder {
             ended: Vec::new(),
             requests: Vec::new(),
             waits: Waits::default(),
-            messages: 0,
             slow_calls: 0,
             last_moved: 0,
         };
@@ -270,7 +267,7 @@ impl Recorder for FlightRecorder {
         (self.history).populate_ahead(|| self.publisher.iter().for_each(|it| it.withdraw()));
         match Rest::after(backlog) {
             Rest::Sleep if watched >= 0.5 => Rest::None,
-            Rest::Sleep if now - self.last_moved > QUIET => Rest::Sleep,
+            Rest::Sleep if now.saturating_sub(self.last_moved) > QUIET => Rest::Sleep,
             // A thread writes a slot in 8 ns at best, so this is at most a quarter of a lap.
             Rest::Sleep if self.history.is_filling() || self.has_limits() => Rest::Nap(
                 Duration::from_nanos(2 * self.history.lane_slots()).min(Duration::from_millis(4)),

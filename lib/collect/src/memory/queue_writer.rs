@@ -34,6 +34,10 @@ pub struct Message {
 }
 
 impl Message {
+    fn is_event(&self) -> bool {
+        matches!(self.kind, RECORD_SYSCALL_ENTRY | RECORD_SYSCALL_EXIT)
+    }
+
     fn fill(&self, record: &Record, time: u64, order: u32, details: u32, lost: u32) {
         for (field, value) in [
             (&record.epoch, (time >> 32) as u32),
@@ -102,7 +106,7 @@ impl<'a> QueueWriter<'a> {
     pub fn send(&self, message: Message) {
         let shared = self.shared;
         let thread = &shared.threads[(message.tid % THREAD_SLOTS) as usize];
-        let is_event = matches!(message.kind, RECORD_SYSCALL_ENTRY | RECORD_SYSCALL_EXIT);
+        let is_event = message.is_event();
         let mut lost = if is_event {
             thread.lost.swap(0, SeqCst)
         } else {
@@ -163,6 +167,9 @@ impl<'a> QueueWriter<'a> {
         let (time, clock) = self.stamp();
         let order = self.shared.sequence.fetch_add(1, SeqCst);
         let previous = thread.order.swap(order, SeqCst);
+        if !message.is_event() {
+            flight.head.messages.fetch_add(1, Relaxed);
+        }
         for ring in [flight.spill(), flight.watched()] {
             ring.write(|record| {
                 message.fill(record, time, order, clock | DETAIL_CHAINED, 0);
