@@ -15,7 +15,10 @@ static void send(struct process *process, u32 kind, u32 value, u64 waiting_since
 __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code)
 {
 	struct process *process = current_process();
-	if (!process || PEEK(process->paused))
+	if (!process)
+		return;
+	obey_budget(process);
+	if (PEEK(process->paused))
 		return;
 	struct record record;
 	record.kind = RECORD_EVENT;

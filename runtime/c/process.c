@@ -35,7 +35,7 @@ struct process {
 	u32 extended_cookie; /* The cookie of the recording that the rest is about. */
 	u32 has_extension, never_waits, only_pid, spill_records;
 	word lane_bytes;
-	struct mapping pool, flight;
+	struct mapping pool, flight, off_list;
 };
 
 _Static_assert(sizeof(struct process) <= 4096, "release 0.1.0 maps one page for it");
@@ -53,6 +53,7 @@ static const u64 no_fast_path = 0;
 PER_MODULE u32 _trimage, _trlock;
 PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
 PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
+PER_MODULE u32 _trlisted; /* How much of the list of functions to turn off the module has read. */
 PER_MODULE u32 _trpaused; /* Set if trtools_pause() was called before any recording began. */
 
 static int is_recording(struct shared *shared)
@@ -240,11 +241,13 @@ static void map_extension(struct process *process)
 	struct extension *extension = (struct extension *)((char *)process->shared + EXTENSION_AT);
 	clear_mapping(&process->pool);
 	clear_mapping(&process->flight);
+	clear_mapping(&process->off_list);
 	u32 cookie = process->extended_cookie = process->cookie;
 	process->has_extension = swap_if_needed(extension->revision) == REVISION;
 	process->only_pid = process->has_extension ? swap_if_needed(extension->only_pid) : 0;
 	u32 spill_records = process->has_extension ? swap_if_needed(extension->spill_records) : 0;
 	process->never_waits = spill_records != 0;
+	u32 off_segment = process->has_extension ? swap_if_needed(extension->off_segment) : 0;
 	int is_mapped = 1;
 	if (spill_records) {
 		process->spill_records = spill_records;
@@ -256,6 +259,8 @@ static void map_extension(struct process *process)
 		process->lane_bytes = (word)buffers * BUFFER_BYTES;
 		is_mapped = map_segment(&process->pool, cookie, extension->pool_segment, process->cpus * process->lane_bytes);
 	}
+	if (off_segment)
+		is_mapped &= map_segment(&process->off_list, cookie, off_segment - 1, sizeof(struct offlist));
 	if (!is_mapped)
 		STORE(extension->unmapped, swap_if_needed(ask_kernel(SYS_getpid)));
 }
@@ -306,6 +311,7 @@ OUT_OF_LINE static struct process *join(void)
 		struct process *process = shared ? find_process(shared) : 0;
 		if (process && map_recording(process, shared, segment)) {
 			_trprocess = process;
+			_trlisted = 0;
 			_trrseq = process->rseq_offset;
 			process->paused |= EXCHANGE(_trpaused, 0);
 			process->must_ask_ids |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
@@ -337,6 +343,7 @@ OUT_OF_LINE static void leave(struct process *process)
 			map_zeros(process->shared, segment_bytes(process->cpus));
 		clear_mapping(&process->pool);
 		clear_mapping(&process->flight);
+		clear_mapping(&process->off_list);
 		process->cookie = process->extended_cookie = 0;
 	}
 	unlock(&process->lock, &blocked);

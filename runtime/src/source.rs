@@ -34,7 +34,7 @@ const ARCHS: [Arch; 2] = [
 ];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 10] = [
+const PORTABLE: [&str; 11] = [
     include_str!("../c/base.c"),
     include_str!("../c/clock.c"),
     include_str!("../c/process.c"),
@@ -43,6 +43,7 @@ const PORTABLE: [&str; 10] = [
     include_str!("../c/queue.c"),
     include_str!("../c/flight.c"),
     include_str!("../c/write.c"),
+    include_str!("../c/budget.c"),
     include_str!("../c/hooks.c"),
     include_str!("../c/start.c"),
 ];

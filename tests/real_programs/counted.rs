@@ -158,6 +158,35 @@ pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (S
     (plain.stdout, trace)
 }
 
+/// Records `traced` under a budget. Every function that stays on must have all its calls.
+pub fn compare_under_budget(scratch: &Scratch, arguments: &str) {
+    let counted = scratch.sh(format!("./counted {arguments}")).ok();
+    let recorded = scratch.sh(format!(
+        "tracex --budget 10% -o out -- ./traced {arguments}"
+    ));
+    assert_eq!(recorded.ok_saying("turned off").stdout, counted.stdout);
+    let printed = scratch.sh("trascii --mangled out").ok().stdout;
+    let marks = printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("# off "));
+    let off = by_name(marks.map(|mark| (mark.split_once(' ').unwrap().1, 1)));
+    let (trace, counts) = (Trace::parse(&printed), scratch.read("counts"));
+    let lines = counts.lines().map(|line| line.split_once(' ').unwrap());
+    let mut expected = by_name(lines.map(|(name, count)| (name, count.parse().unwrap())));
+    expected.retain(|name, _| !off.contains_key(name));
+    assert!(!off.is_empty() && expected.len() > off.len(), "{off:?}");
+
+    let is_on = |event: &Event| !off.contains_key(event.function.rsplit(':').next().unwrap());
+    let events = trace.events.into_iter().filter(is_on).collect();
+    let trace = Trace { events };
+    let calls = trace.calls();
+    assert_eq!(
+        by_name(calls.iter().map(|(name, &count)| (name.as_str(), count))),
+        expected
+    );
+    assert_nested(&trace);
+}
+
 /// In a program with one stack, every call ends, and before its caller does.
 fn assert_nested(trace: &Trace) {
     let mut open: HashMap<u32, Vec<&Event>> = HashMap::new();

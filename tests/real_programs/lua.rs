@@ -62,6 +62,14 @@ builds! {
 }
 
 #[test]
+fn under_a_budget_the_functions_that_stay_on_are_exact() {
+    require!("gcc");
+    let (scratch, lua) = (Scratch::new(), Workload::lua());
+    counted::build(&scratch, &lua, "gcc -O2", None);
+    counted::compare_under_budget(&scratch, &format!("{} {}", lua.arguments, 30 * WORDS));
+}
+
+#[test]
 fn the_demo() {
     require!("gcc", "bmake");
     let scratch = Scratch::new();

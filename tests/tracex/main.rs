@@ -2,6 +2,7 @@
 
 mod attach;
 mod board;
+mod budget;
 mod coarse;
 mod command;
 mod debugger;

@@ -269,6 +269,31 @@ fn tracex_says_when_it_waited_although_the_trace_cannot() {
     }
 }
 
+#[test]
+fn under_a_budget_it_stays_exact_and_is_said_to_need_relinking() {
+    require!("gcc");
+    let scratch = released();
+    for environment in ["", NO_RSEQ] {
+        let command = format!("{environment} tracex --budget 1% -- ./program threads=15000");
+        let stderr = scratch
+            .sh(command)
+            .ok_saying(" 600000 events, 0 lost")
+            .stderr;
+        assert!(
+            stderr.contains("program: it has the runtime of release 0.1.0; relink"),
+            "{stderr}"
+        );
+    }
+    let mut target = Running::start(&scratch, &format!("env {NO_RSEQ} ./program"));
+    assert_eq!(target.ask("work=1"), "done");
+    let mut tracex = attach(&scratch, &target, "--budget 1%");
+    assert!(tracex.line().ends_with("relink it"));
+    assert_eq!(target.ask("work=60000"), "done");
+    assert_eq!(target.finish().0, 0);
+    assert_eq!(tracex.finish().0, 0);
+    assert_eq!(calls(&scratch, "trace", "leaf"), 120_000);
+}
+
 /// The released runtime swaps the bytes of all that it shares with a little-endian `tracex`.
 #[test]
 fn a_big_endian_mips_program_is_exact_under_an_emulator() {

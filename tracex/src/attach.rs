@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use trtools_collect::Recording;
 use trtools_collect::Segment;
-use trtools_collect::cautions;
+use trtools_collect::{NEEDS_RELINKING, cautions};
 use trtools_procfs::{self as procfs, status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::SlotCatalog;
 use trtools_runtime::layout::pool::REVISION;
@@ -106,11 +106,11 @@ impl Target {
             let table = self.read_address(module, offset_of!(Module, table))?;
             let end = self.read_address(module, offset_of!(Module, table_end))?;
             let section = self.read(table, end.saturating_sub(table))?;
-            answers.push((
-                module,
-                table,
-                catalog.add(section, || path.clone()).context(path)?,
-            ));
+            let answer = catalog.add(section, || path.clone()).context(path)?;
+            if self.read_word(module, offset_of!(Module, layout))? == LAYOUT {
+                catalog.keep_on(&answer, NEEDS_RELINKING);
+            }
+            answers.push((module, table, answer));
         }
         let traits = answers
             .iter()

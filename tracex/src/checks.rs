@@ -2,6 +2,8 @@
 
 use anyhow::{Result, bail};
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use trtools_cli::{find_program, warn};
 use trtools_format::names::{self, Table};
@@ -122,6 +124,34 @@ impl Numbering {
              rebuild, run `trord --fresh {path} {program}`, or use `tracex -- CMD`, which needs none"
         )
     }
+}
+
+/// Fails if `command` is an emulator, or a program for another processor. What an event costs there is not known.
+pub fn refuse_budget_if_emulated(command: &OsStr) -> Result<()> {
+    let machine = |path: &Path| {
+        let mut start = [0; 20];
+        File::open(path).ok()?.read_exact(&mut start).ok()?;
+        // In both classes of ELF file, these bytes name the processor.
+        start
+            .starts_with(&object::elf::ELFMAG)
+            .then(|| [start[18], start[19]])
+    };
+    let Ok(program) = find_program(command) else {
+        return Ok(());
+    };
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let processor = name
+        .strip_prefix("qemu-")
+        .map(|rest| rest.trim_end_matches("-static"));
+    let is_emulator = processor.is_some_and(|it| it.starts_with("mips") || it == "x86_64");
+    let machines = machine(&program).zip(machine("/proc/self/exe".as_ref()));
+    if is_emulator || machines.is_some_and(|(its, ours)| its != ours) {
+        bail!(
+            "--budget does not work with an emulated program, so the command was not run; \
+             record it once, and leave out the functions that `hist --tiny` lists"
+        );
+    }
+    Ok(())
 }
 
 /// Warns of the patterns that match nothing in any module so far.

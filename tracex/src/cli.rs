@@ -26,6 +26,7 @@ Examples:
   tracex ordfile funcfile out ./prog input.txt
   tracex -e 'parse_*' -- ./prog input.txt
   tracex -p 4242 --for 10
+  tracex --budget 10% -p 4242
   tracex ordfile funcfile out vmlinux ls /
   tracex --ring 16M --slower handle_request=5ms -- ./server"
 )]
@@ -48,6 +49,9 @@ struct Arguments {
     /// When the buffers are full, count events as lost and don't wait
     #[arg(long)]
     drop: bool,
+    /// Turn off the short, hot functions until tracing adds about this much time (10%)
+    #[arg(long, value_name = "PERCENT", value_parser = parse_budget)]
+    budget: Option<f64>,
     /// Keep only the newest events, at 16 bytes each (64M); SIGUSR1 saves a snapshot
     #[arg(long, value_name = "SIZE", value_parser = parse_ring)]
     ring: Option<u64>,
@@ -107,6 +111,23 @@ fn parse_ring(text: &str) -> Result<u64, String> {
     match parse_size(text)? {
         ..1024 => Err("a ring takes at least 1K; write a size like 16M".into()),
         bytes => Ok(bytes),
+    }
+}
+
+fn parse_budget(text: &str) -> Result<f64, String> {
+    // Without its sign, a number like 0.1 might be meant as a share.
+    match text
+        .strip_suffix('%')
+        .unwrap_or(text)
+        .trim_end()
+        .parse::<f64>()
+    {
+        Ok(percent)
+            if percent.is_finite() && percent > 0.0 && (percent >= 1.0 || text.ends_with('%')) =>
+        {
+            Ok(percent / 100.0)
+        }
+        _ => Err("write a percentage above zero, like 10% or 0.5%".into()),
     }
 }
 
@@ -174,6 +195,8 @@ pub struct Settings {
     pub out: PathBuf,
     /// Whether to drop events, not wait.
     pub drop: bool,
+    /// The time that tracing may add, as a share of the program's own, if there is a limit.
+    pub budget: Option<f64>,
     /// The flight recorder, if it is on.
     pub ring: Option<trtools_replay::store::RingSize>,
     /// Patterns, and the nanoseconds that their calls may take.
@@ -241,6 +264,11 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
                 "--syscalls and --clock coarse are for programs; leave them out for a kernel",
             ));
         }
+        (_, Some(_)) if arguments.budget.is_some() => {
+            return Err(usage(
+                "--budget is for programs; for a kernel, leave out the functions that `hist --tiny` lists",
+            ));
+        }
         (_, Some(_)) if arguments.no_children => {
             return Err(usage(
                 "--no-children is for programs; for a kernel, see --only-cmd",
@@ -281,6 +309,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         choice,
         out,
         drop: arguments.drop,
+        budget: arguments.budget,
         ring: ring.map(|bytes| trtools_replay::store::RingSize {
             events: bytes / EVENT_BYTES,
             snapshots: arguments.max_snapshots,

@@ -43,6 +43,9 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
             (Some(numbering), selection)
         }
     };
+    if let (Subject::Command { words, .. }, Some(_)) = (&settings.subject, settings.budget) {
+        checks::refuse_budget_if_emulated(&words[0])?;
+    }
     let limits = settings
         .slower
         .iter()
@@ -56,7 +59,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
         checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
-        report_waits(&outcome.waits);
+        report_waits(&outcome.waits, settings);
         report(&outcome.totals, &destination, settings);
     };
     match &settings.subject {
@@ -93,6 +96,7 @@ impl Session {
         let recording = Recording::open(Plan {
             options,
             is_coarse,
+            budget: settings.budget,
             ring_events: settings.ring.map(|size| size.events),
             workers: settings.workers,
         })?;
@@ -302,8 +306,11 @@ fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recordin
 }
 
 /// Says how much the programs waited for `tracex`, if they did.
-fn report_waits(waits: &Waits) {
-    let cure = "enable fewer functions, or add --budget 10%, --ring SIZE or --drop";
+fn report_waits(waits: &Waits, settings: &Settings) {
+    let cure = match settings.budget {
+        None => "enable fewer functions, or add --budget 10%, --ring SIZE or --drop",
+        Some(_) => "enable fewer functions, or add --ring SIZE or --drop",
+    };
     for (tally, what, cure) in [
         (waits.for_room, "for room in the buffers", cure),
         (

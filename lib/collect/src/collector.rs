@@ -1,5 +1,6 @@
 //! The loop that drains a recording: when it looks, when it sleeps, and how it ends.
 
+use crate::budget::Budget;
 use crate::clock::Origin;
 use crate::coarse::Publisher;
 use crate::drain::Drain;
@@ -38,6 +39,7 @@ pub struct Collector {
     drain: Drain<'static>,
     recorder: Box<dyn Recorder>,
     publisher: Option<Rc<Publisher>>,
+    budget: Option<Budget>,
     last_chores: Instant,
 }
 
@@ -94,6 +96,7 @@ impl Collector {
             drain: Drain::new(recording.shared, recording.lanes, pool),
             recorder,
             publisher,
+            budget: Budget::new(recording, clock),
             last_chores: Instant::now(),
         }
     }
@@ -113,6 +116,10 @@ impl Collector {
         if self.last_chores.elapsed() >= CHORES {
             self.do_chores();
         }
+        if let Some(budget) = self.budget.as_mut().filter(|budget| budget.is_due()) {
+            self.publisher.iter().for_each(|it| it.withdraw());
+            budget.review(&mut *self.recorder);
+        }
         let (state, limit) = match self.recorder.pass(&mut self.drain) {
             Rest::None => return,
             Rest::Nap(limit) => (NAPPING, limit),
@@ -122,6 +129,7 @@ impl Collector {
             return;
         }
         self.withdraw_time();
+        let limit = self.budget.as_ref().map_or(limit, |it| it.limit(limit));
         let doorbell = &self.recording.shared.doorbell;
         doorbell.store(state, SeqCst);
         if !is_urgent() && !self.drain.has_message() && !self.recorder.is_urgent() {
@@ -188,6 +196,9 @@ impl Collector {
             recording.wipe();
         }
         totals.lost += self.drain.garbage;
+        if let Some(budget) = self.budget {
+            budget.finish(&catalog);
+        }
         Outcome {
             totals,
             catalog,

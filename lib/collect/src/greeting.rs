@@ -16,6 +16,9 @@ use trtools_replay::pairing::ThreadId;
 use trtools_runtime::layout::pool::REVISION;
 use trtools_runtime::layout::*;
 
+/// Why `--budget` can't turn off a module's functions.
+pub const NEEDS_RELINKING: &str = "it has the runtime of release 0.1.0; relink it";
+const EMULATED: &str = "it is emulated; leave out its hot functions with -x";
 const CUT_SHORT: &str = "its introduction is cut short";
 
 /// What a module's introduction told of its process.
@@ -63,9 +66,10 @@ fn answer(
         hello.cookie.load(SeqCst) == recording.cookie(),
         "its introduction is damaged"
     );
+    let revision = message.place.load(Relaxed);
     let is_wanted = !recording.leaves_out(id.pid);
     let result = is_wanted
-        .then(|| fill_in(id, &segment, hello, catalog))
+        .then(|| fill_in(id, &segment, hello, revision, catalog))
         .transpose();
     let answer = match result {
         Ok(Some(_)) => ANSWER_TRACE,
@@ -73,7 +77,7 @@ fn answer(
     };
     hello.answer.store(answer, SeqCst);
     sys::futex_wake(&hello.answer);
-    if matches!(result, Ok(Some(_))) && message.place.load(Relaxed) != REVISION.into() {
+    if matches!(result, Ok(Some(_))) && revision != REVISION.into() {
         recording.note_old_runtime(id.pid);
     }
     result
@@ -92,6 +96,7 @@ fn fill_in(
     id: ThreadId,
     segment: &Segment,
     hello: &Hello,
+    revision: u64,
     catalog: &mut SlotCatalog,
 ) -> Result<Newcomer> {
     let table_words = hello.table_bytes.load(SeqCst) as usize / 4;
@@ -101,6 +106,11 @@ fn fill_in(
     let pid = segment.status()?.creator;
     let (table, mask) = words.split_at(table_words);
     let answer = catalog.add(copy_out(table), || path_of_module(pid, segment, hello))?;
+    if hello.narrow_place.load(SeqCst) != 0 {
+        catalog.keep_on(&answer, EMULATED);
+    } else if revision != REVISION.into() {
+        catalog.keep_on(&answer, NEEDS_RELINKING);
+    }
     copy_in(table, &answer.table);
     copy_in(mask, &answer.mask);
     hello.mask_bytes.store(answer.mask.len() as u32, SeqCst);

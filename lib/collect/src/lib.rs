@@ -5,6 +5,7 @@
 //! [`kernel`] alike, and hands the events to the `replay` crate, which pairs and writes
 //! them. [`Collector`] is the loop around all that.
 
+mod budget;
 pub mod clock;
 mod coarse;
 mod collector;
@@ -26,7 +27,7 @@ pub mod syscalls;
 pub use collector::{Collector, Outcome, Output};
 pub use crew::{Crew, Work};
 pub use flight::FlightPlan;
-pub use greeting::cautions;
+pub use greeting::{NEEDS_RELINKING, cautions};
 pub use recorder::{Tally, Waits};
 pub use recording::{Plan, Recording};
 pub use sys::segment::Segment;

@@ -9,7 +9,7 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_runtime::layout::pool::{EXTENSION_AT, Extension, Flight, REVISION};
+use trtools_runtime::layout::pool::{EXTENSION_AT, Extension, Flight, OffList, REVISION};
 use trtools_runtime::layout::*;
 
 const FAILURE: &str =
@@ -22,6 +22,8 @@ pub struct Plan {
     pub options: u32,
     /// Whether the collector publishes the time.
     pub is_coarse: bool,
+    /// The time that tracing may add, as a share of the programs' own, if there is a limit.
+    pub budget: Option<f64>,
     /// For the flight recorder: how many of the newest events it keeps.
     pub ring_events: Option<u64>,
     /// For a lossless recording: how many workers drain it, if not as many as the load needs.
@@ -99,6 +101,7 @@ pub struct Recording {
     /// Each CPU's buffers.
     pub pool: &'static [Buffers<'static>],
     pub(crate) flight: Option<FlightMemory>,
+    off_segment: Option<&'static Segment>,
     /// Random, and never 0; it tells this recording from any other.
     cookie: u32,
     pub(crate) plan: Plan,
@@ -147,6 +150,8 @@ impl Recording {
                 .context(FAILURE)?
                 .leak(),
             flight: flight.transpose()?,
+            off_segment: (plan.budget.map(|_| lasting_segment(size_of::<OffList>())))
+                .transpose()?,
             cookie: RandomState::new().hash_one(std::process::id()) as u32 | 1,
             plan,
             only_pid: 0,
@@ -202,6 +207,10 @@ impl Recording {
                 self.flight.map_or(0, |it| it.spill.len() as u32),
             ),
             (&extension.only_pid, self.only_pid),
+            (
+                &extension.off_segment,
+                self.off_segment.map_or(0, |it| it.id() + 1),
+            ),
         ] {
             if word.load(SeqCst) != value {
                 word.store(value, SeqCst);
@@ -228,7 +237,13 @@ impl Recording {
     fn segments(&self) -> impl Iterator<Item = &'static Segment> {
         [self.segment, self.pool_segment]
             .into_iter()
+            .chain(self.off_segment)
             .chain(self.flight.map(|it| it.segment))
+    }
+
+    /// Where programs look for the functions to turn off, if there is a budget.
+    pub(crate) fn off_list(&self) -> Option<&'static OffList> {
+        self.off_segment?.at(0)
     }
 
     /// What a program must show to join.

@@ -1,13 +1,14 @@
 //! What the present runtime shares with `tracex`, besides the segment that [`super`] defines.
 //!
 //! That segment keeps its layout, since programs from release 0.1.0 have it compiled in.
-//! Its spare room holds an [`Extension`], which names up to two more segments:
+//! Its spare room holds an [`Extension`], which names up to three more segments:
 //!
 //! - The *pool* has each CPU's buffers, as many as the recorder chose. A buffer begins with a
 //!   [`Buffer`] and a whole record, and no record straddles two, so each can be read alone.
 //!   Old and new runtimes share a [`Lane`]'s owner and epoch, so they can meet in one thread.
 //! - The flight recorder's segment is a [`Flight`], and then the *spill ring*, which takes
 //!   the records that would otherwise go to the queue.
+//! - With `--budget`, an [`OffList`] tells the modules which functions to turn off.
 //!
 //! A *ring* of records is like the queue, but its writers never wait: they overwrite the oldest.
 
@@ -22,6 +23,8 @@ layout! {
     const WATCHED_RECORDS: u32 = 1 << 16;
     /// Entries of [`Flight::entered`].
     const ENTERED_RECORDS: u32 = 1 << 14;
+    /// Entries of an [`OffList`].
+    const OFF_ENTRIES: u32 = 1 << 16;
     /// A ring's tickets count up to the last multiple of its length that is at most this, and start again.
     const TICKETS: u32 = 1 << 30;
     /// In a ring, [`Record::state`] has a `SLOT_` constant in this many bits, and the ticket above them.
@@ -66,6 +69,28 @@ layout! {
         only_pid: AtomicU32,
         /// A process that could not map the other segments leaves its id here.
         unmapped: AtomicU32,
+        /// One more than the segment of the [`OffList`]; 0 if there is none.
+        off_segment: AtomicU32,
+    }
+
+    /// A function that is to be turned off. A module knows its own by the first three fields.
+    struct OffEntry {
+        /// The size of its module's table of names.
+        table_bytes: AtomicU32,
+        /// The offset of its slot in that table.
+        slot: AtomicU32,
+        /// What the slot holds.
+        word: AtomicU32,
+        /// Its bit in the module's bit vector.
+        ordinal: AtomicU32,
+    }
+
+    /// The functions that `--budget` has turned off. It only grows.
+    struct OffList {
+        /// How many entries are filled.
+        count: AtomicU32,
+        /// The functions.
+        entries: [OffEntry; OFF_ENTRIES as usize],
     }
 
     /// The first page of a [`Lane`], as the present runtime sees it.

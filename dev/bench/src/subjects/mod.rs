@@ -1,5 +1,6 @@
 //! One module for each thing that is measured.
 
+mod budget;
 mod build;
 mod calls;
 mod collector;
@@ -29,6 +30,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("start", idle::start),
     ("threads", threads::run),
     ("workers", workers::run),
+    ("budget", budget::run),
     ("soak", soak::run),
     ("rewrite", rewrite::run),
     ("scale", scale::run),

@@ -51,6 +51,15 @@ impl<'a> Laps<'a> {
 
     /// Finds how far the writers have got. If the cursor makes no sense, it resets it and returns false.
     pub fn look(&mut self) -> bool {
+        let is_sound = self.look_only();
+        if !is_sound {
+            self.buffers.reset();
+        }
+        is_sound
+    }
+
+    /// The same, but leaves such a cursor to the lane's own reader.
+    pub fn look_only(&mut self) -> bool {
         let index_of = |cursor: usize| (cursor - 1) / BUFFER_SLOTS;
         while let Some(before) = self.buffers.cursor() {
             let number = self.buffers.slots[index_of(before) * BUFFER_SLOTS]
@@ -66,7 +75,6 @@ impl<'a> Laps<'a> {
                 return true;
             }
         }
-        self.buffers.reset();
         false
     }
 

@@ -10,6 +10,15 @@ use trtools_runtime::layout::*;
 /// In both, the other bits are the lap.
 pub(super) const PHASE: u32 = QUEUE_RECORDS - 1;
 
+/// What the slot of a ticket holds, whether or not it has been drained. It may be half written.
+pub fn queued_with_ticket(shared: &Shared, ticket: u32) -> (Heading, Event) {
+    let record = &shared.queue[(ticket & PHASE) as usize];
+    (
+        Heading::read(record),
+        super::lane::copy_event(&record.event),
+    )
+}
+
 /// The collector's place in the queue.
 pub struct QueueReader<'a> {
     shared: &'a Shared,

@@ -31,6 +31,27 @@ pub fn thread_exists(pid: u32, tid: u32) -> bool {
     result == 0 || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
 }
 
+/// The nanoseconds for which all the threads of a process have run.
+pub fn cpu_time(pid: u32) -> Option<u64> {
+    let mut clock = 0;
+    // SAFETY: the pointers are valid for the calls, and the structure is all integers.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (libc::clock_getcpuclockid(pid as i32, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0)
+            .then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+}
+
+/// The cycle counter as the hooks read it, which is without waiting; 0 where we know of none.
+pub fn counter_unordered() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86_64 processor has the instruction.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
+
 /// The cycle counter, once earlier instructions are done; `None` where we know of none.
 pub fn counter() -> Option<u64> {
     #[cfg(target_arch = "x86_64")]

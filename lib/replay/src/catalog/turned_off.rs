@@ -78,9 +78,11 @@ impl SlotCatalog {
     /// running modules must clear. The pairing ignores their events from `time` on, so it must
     /// not yet have taken any that late. Modules that come later are told to leave them off.
     ///
-    /// A function that shares its bit with one that is kept on is from now on kept on too.
+    /// It keeps on, from now on, those that share a bit with one that is kept on, and those that
+    /// a watched function reaches by tail calls: without them, its calls would end too soon.
     pub fn turn_off(&mut self, chosen: &[u32], time: u64) -> Vec<Bit> {
         let chosen = FxHashSet::from_iter(chosen.iter().copied());
+        self.keep_on_tails_of_watched();
         let mut answers = std::mem::take(&mut self.answers);
         let mut cleared = Vec::new();
         for (_, answer) in answers.values_mut() {
@@ -103,6 +105,27 @@ impl SlotCatalog {
         self.answers = answers;
         self.note_off(&cleared, time);
         cleared
+    }
+
+    fn keep_on_tails_of_watched(&mut self) {
+        let watched = (0..)
+            .zip(&self.shapes)
+            .filter(|(_, shape)| shape.limit.is_some());
+        let mut reached = FxHashSet::<u32>::from_iter(watched.map(|(function, _)| function));
+        let mut count = 0;
+        while std::mem::replace(&mut count, reached.len()) < reached.len() {
+            let jumps = self
+                .tail_calls
+                .iter()
+                .filter(|jump| reached.contains(&jump.function));
+            let targets = FxHashSet::from_iter(jumps.map(|jump| jump.target));
+            for (function, shape) in (0..).zip(&self.shapes) {
+                if shape.symbols.iter().any(|symbol| targets.contains(symbol)) {
+                    reached.insert(function);
+                }
+            }
+        }
+        self.off.kept_on.extend(reached);
     }
 
     fn note_off(&mut self, bits: &[Bit], time: u64) {
