@@ -135,6 +135,7 @@ fn hot_functions_go_off_and_the_others_stay_exact() {
     let scratch = with_hot_program();
     for command in [
         "tracex",
+        "tracex --workers 2",
         "tracex --clock coarse",
         "tracex --clock monotonic",
         "env GLIBC_TUNABLES=glibc.pthread.rseq=0 tracex",
@@ -159,8 +160,14 @@ fn hot_functions_go_off_and_the_others_stay_exact() {
 #[test]
 fn a_call_that_is_open_gets_no_end_and_adopts_nothing() {
     require!("gcc");
+    for options in ["", "--workers 2"] {
+        check_open_calls(options);
+    }
+}
+
+fn check_open_calls(options: &str) {
     let scratch = with_hot_program();
-    let mut hot = Hot::traced(&scratch, "");
+    let mut hot = Hot::traced(&scratch, options);
     hot.running.ask("park");
     hot.heat_until_off(&["tiny", "shell"]);
     hot.running.ask("release");

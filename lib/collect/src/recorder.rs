@@ -53,7 +53,7 @@ impl Tally {
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.count += other.count;
-        self.nanoseconds += other.nanoseconds;
+        self.nanoseconds = self.nanoseconds.saturating_add(other.nanoseconds);
         self.longest = self.longest.max(other.longest);
     }
 }
