@@ -1,23 +1,77 @@
-//! Copies out of the ring what a snapshot needs, before it is overwritten.
+//! Copies out of the ring what snapshots need, before it is overwritten.
 
 use super::FlightRecorder;
-use super::decode::Contents;
+use super::decode::Context;
 use super::excerpt::Excerpt;
 use super::history::Copied;
-use super::run::{count_events, has_event};
-use super::snapshots::Snapshot;
+use super::run::{Run, count_events, has_event};
+use super::snapshots::{Batch, Order, Trigger};
 use super::watch::{SlowCall, earliest};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use trtools_cli::warn;
-use trtools_replay::pairing::ThreadId;
-use trtools_replay::store::{Reason, Totals};
-use trtools_runtime::layout::Event;
+use trtools_replay::store::Totals;
 
 impl FlightRecorder {
     /// Saves a snapshot for each slow call that has been found, and for each request.
     pub(super) fn take_snapshots(&mut self) {
+        let mut orders = self.order_slow_calls();
+        for (reason, end) in std::mem::take(&mut self.requests) {
+            orders.extend(self.snapshots.admit(None).map(|number| Order {
+                number,
+                end,
+                trigger: Trigger::Request(reason),
+            }));
+        }
+        let ends = || orders.iter().map(|order| order.end);
+        let Some((first, last)) = ends().min().zip(ends().max()) else {
+            return;
+        };
+        // Waiting for the writer would cost later calls their insides, and copying on would fill the memory.
+        let is_crowded = self.snapshots.waiting_events() > 4 * self.size.events.max(1 << 20);
+        let count = self.size.events / if is_crowded { 16 } else { 1 };
+        let around = self.history.around(first..=last, count);
+        let own_runs = orders.iter().flat_map(|order| order.trigger.runs());
+        let context = self.context(around.runs.iter().chain(own_runs));
+        self.snapshots.save(Batch {
+            orders,
+            around,
+            context,
+        });
+    }
+
+    /// Writes the newest events as OUT.
+    pub(super) fn write_newest(&mut self) -> io::Result<Totals> {
+        let (end, count) = (self.history.whole_until, self.size.events);
+        let around = self.history.around(end..=end, count);
+        let context = self.context(around.runs.iter());
+        let excerpt = Excerpt::new(around, end, count, None);
+        let runs = || excerpt.pieces.iter().map(|piece| &piece.run);
+        let held = count_events(runs().filter(|run| has_event(&run.heading)));
+        let messages = u64::from(self.flight.messages.load(Relaxed));
+        let overwritten = match excerpt.times.start {
+            0 => 0,
+            _ => self.history.events().saturating_sub(held + messages),
+        };
+        if overwritten > 0 && held < count {
+            warn(format_args!(
+                "the ring held only {held} of {count} events, since each change of thread \
+                 on a CPU takes the room of three; raise --ring"
+            ));
+        }
+        let lost_here: u64 = runs().map(|run| u64::from(run.heading.lost)).sum();
+        let (totals, _) = context.write(excerpt, &self.unreported_drops(), self.out.clone())?;
+        Ok(Totals {
+            overwritten,
+            lost: totals.lost + self.history.drained.lost.saturating_sub(lost_here),
+            ..totals
+        })
+    }
+
+    /// Numbers the slow calls that are to be saved, and copies their own events. That comes
+    /// first, since copying every thread's takes longer.
+    fn order_slow_calls(&mut self) -> Vec<Order> {
         let mut slow = std::mem::take(&mut self.watch.slow);
         slow.sort_by_key(|call| call.ended);
         let mut admitted: Vec<(u32, SlowCall)> = Vec::new();
@@ -27,129 +81,64 @@ impl FlightRecorder {
                 admitted.push((number, call));
             }
         }
-        // The calls' own events are saved first, since copying everything takes longer.
         let calls = admitted.iter().map(|(_, call)| call);
         let needs = calls.flat_map(|call| call.threads().map(|it| (it, call.entry.time_before())));
         self.watch.trails.extend(&earliest(needs), &self.history);
-        for (number, call) in admitted {
-            self.save_slow_call(number, &call);
-        }
-        for (reason, time) in std::mem::take(&mut self.requests) {
-            if let Some(number) = self.snapshots.admit(None) {
-                let contents = self.contents(self.excerpt(time, None));
-                self.snapshots.save(Snapshot {
-                    number,
-                    reason,
-                    contents,
-                    shortfall: None,
-                });
-            }
-        }
-    }
-
-    /// Writes the newest events as OUT.
-    pub(super) fn write_newest(&mut self) -> io::Result<Totals> {
-        let excerpt = self.excerpt(self.history.whole_until, None);
-        let runs = || excerpt.pieces.iter().map(|piece| &piece.run);
-        let held = count_events(runs().filter(|run| has_event(&run.heading)));
-        let overwritten = match excerpt.times.start {
-            0 => 0,
-            _ => self
-                .history
-                .events()
-                .saturating_sub(held + u64::from(self.flight.messages.load(Relaxed))),
+        let order = |(number, call): (u32, SlowCall)| Order {
+            number,
+            end: call.ended,
+            trigger: Trigger::Slow {
+                inside: self.inside_of(&call),
+                needed_slots: self.history.progress_since(call.entry.time_before()),
+                call: Box::new(call),
+            },
         };
-        let lost_earlier = (self.history.drained.lost)
-            .saturating_sub(runs().map(|run| u64::from(run.heading.lost)).sum());
-        if overwritten > 0 && held < self.size.events {
-            warn(format_args!(
-                "the ring held only {held} of {} events, since each change of thread on a CPU takes the room of three; raise --ring",
-                self.size.events
-            ));
-        }
-        let mut contents = self.contents(excerpt);
-        let drops = self
-            .recording
-            .shared
-            .threads
-            .iter()
-            .filter(|slot| slot.lost.load(Relaxed) != 0);
-        contents.drops = drops
-            .map(|slot| (slot.tid.load(Relaxed), slot.lost.swap(0, SeqCst).into()))
-            .collect();
-        let (totals, _) = contents.write(self.out.clone())?;
-        Ok(Totals {
-            overwritten,
-            lost: totals.lost + lost_earlier,
-            ..totals
-        })
+        admitted.into_iter().map(order).collect()
     }
 
-    fn save_slow_call(&mut self, number: u32, call: &SlowCall) {
+    fn inside_of(&self, call: &SlowCall) -> Copied {
         let mut inside = Copied::default();
+        let overlaps =
+            |run: &&Run| run.ended() >= call.entry.time_before() && run.time_before() <= call.ended;
         for thread in call.threads().collect::<FxHashSet<_>>() {
             if let Some(trail) = self.watch.trails.by_thread.get(&thread) {
-                inside.runs.extend_from_slice(&trail.runs);
+                inside
+                    .runs
+                    .extend(trail.runs.iter().filter(overlaps).cloned());
                 inside.horizon = inside.horizon.max(trail.horizon);
             }
         }
-        let excerpt = self.excerpt(call.ended, Some((call, inside)));
-        let shortfall = excerpt.missing.map(|missing| {
-            let bytes = self.history.progress_since(call.entry.time_before()) * size_of::<Event>() as u64;
-            format!(
-                "that call began before the oldest event in the ring, so {:.3} ms of its inside is marked as a gap; \
-                 --ring {}M would have held it",
-                missing as f64 / 1e6,
-                (bytes + bytes / 8).div_ceil(1 << 20),
-            )
-        });
-        let mut contents = self.contents(excerpt);
-        contents.slow_place = Some(call.entry.first().place.load(Relaxed));
-        let reason = Reason::Slow {
-            name: self.catalog.functions[call.function as usize].name.clone(),
-            call: 0,
-            began: call.entry.began(),
-            took: call.took(),
-        };
-        self.snapshots.save(Snapshot {
-            number,
-            reason,
-            contents,
-            shortfall,
-        });
+        inside
     }
 
-    fn excerpt(&self, end: u64, slow: Option<(&SlowCall, Copied)>) -> Excerpt {
-        // Enough to show what other threads did just afterwards, such as leaving a function that held a lock.
-        const AFTERWARDS: u64 = 1_000_000;
-        let (around, until) = self.history.around(end, self.size.events);
-        let until = until
-            .min(end + AFTERWARDS)
-            .min(self.history.whole_until.max(end));
-        Excerpt::new(around, end, until, self.size.events, slow)
+    fn unreported_drops(&self) -> Vec<(u32, u64)> {
+        (self.recording.shared.threads.iter())
+            .filter(|slot| slot.lost.load(Relaxed) != 0)
+            .map(|slot| (slot.tid.load(Relaxed), slot.lost.swap(0, SeqCst).into()))
+            .collect()
     }
 
-    fn contents(&self, mut excerpt: Excerpt) -> Contents {
-        let (mut lives, now) = (FxHashMap::default(), self.clock.now());
-        for piece in &excerpt.pieces {
-            let id: ThreadId = piece.run.heading.writer.id;
-            lives
-                .entry(id)
-                .or_insert_with(|| self.threads.life(id, now.min(excerpt.times.end)));
+    fn context<'a>(&self, runs: impl Iterator<Item = &'a Run>) -> Context {
+        let (mut threads, mut first) = (FxHashMap::default(), u64::MAX);
+        for run in runs {
+            let id = run.heading.writer.id;
+            let describe = || {
+                (
+                    self.threads.life(id, self.history.whole_until),
+                    self.threads.image(id).clone(),
+                )
+            };
+            threads.entry(id).or_insert_with(describe);
+            first = first.min(run.began());
         }
-        excerpt.mark_starts(|run| lives[&run.heading.writer.id].began);
-        let first = excerpt.pieces.iter().map(|piece| piece.run.began()).min();
-        let stalls = self.stalls.iter().filter(|stall| Some(stall.end) >= first);
-        Contents {
-            threads: (lives
-                .into_iter()
-                .map(|(id, life)| (id, life, self.threads.image(id).clone())))
-            .collect(),
-            slow_place: None,
-            stalls: stalls.cloned().collect(),
-            drops: Vec::new(),
-            until: excerpt.times.end,
-            pieces: excerpt.pieces,
+        Context {
+            threads,
+            stalls: self
+                .stalls
+                .iter()
+                .filter(|stall| stall.end >= first)
+                .cloned()
+                .collect(),
             catalog: self.catalog.clone(),
             syscalls: self.syscalls.clone(),
             clock: self.clock,

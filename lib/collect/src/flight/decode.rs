@@ -1,12 +1,13 @@
 //! Pairs the events of an excerpt and writes them, as a lossless recording would have.
 
-use super::excerpt::Piece;
+use super::excerpt::{Excerpt, Piece};
 use super::threads::Life;
 use crate::clock::Clock;
 use crate::drain::{Consumer, Drain};
 use crate::memory::{Heading, LaneReader, Next};
 use crate::syscalls::Syscalls;
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,19 +19,12 @@ use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
 use trtools_replay::store::{Destination, Notice, Store, Totals};
 use trtools_runtime::layout::{Event, RECORD_EVENT, RECORD_PAUSE};
 
-/// All that it takes to write a snapshot, on any thread.
-pub struct Contents {
-    pub pieces: Vec<Piece>,
-    /// The threads that have pieces.
-    pub threads: Vec<(ThreadId, Life, Image)>,
-    /// The place of the slow call's entry, if there is one. That call pairs across gaps.
-    pub slow_place: Option<u64>,
+/// All that it takes, besides the events, to write a snapshot on any thread.
+pub struct Context {
+    /// The threads that have events.
+    pub threads: FxHashMap<ThreadId, (Life, Image)>,
     /// The coarse clock's stalls, in order.
     pub stalls: Vec<Range<u64>>,
-    /// Threads' ids, and how many events they dropped and never reported.
-    pub drops: Vec<(u32, u64)>,
-    /// The time that it ends at.
-    pub until: u64,
     pub catalog: Arc<SlotCatalog>,
     pub syscalls: Syscalls,
     pub clock: Clock,
@@ -38,64 +32,68 @@ pub struct Contents {
     pub cpus: usize,
 }
 
-impl Contents {
-    /// Writes the files. Also returns the number of the slow call, or 0.
-    pub fn write(mut self, destination: Destination) -> io::Result<(Totals, u64)> {
-        let store = Store::reporting_to(Notice::print, destination, self.header, self.cpus, None)?;
-        let mut replay = Replay::new(Arc::unwrap_or_clone(self.catalog), store);
+impl Context {
+    /// Writes the files, and returns their totals and the number of the slow call, or 0.
+    /// `drops` has threads' ids, and how many events they dropped and never reported.
+    pub fn write(
+        &self,
+        mut excerpt: Excerpt,
+        drops: &[(u32, u64)],
+        destination: Destination,
+    ) -> io::Result<(Totals, u64)> {
+        excerpt.mark_starts(|run| self.threads.get(&run.heading.writer.id)?.0.began);
+        let (mut pieces, until) = (excerpt.pieces, excerpt.times.end);
+        let store = Store::reporting_to(
+            Notice::print,
+            destination,
+            self.header.clone(),
+            self.cpus,
+            None,
+        )?;
+        let mut replay = Replay::new(SlotCatalog::clone(&self.catalog), store);
         let mut ends = Vec::new();
-        for (id, life, image) in self.threads {
-            replay.images.insert(id.image, image);
-            life.name.inspect(|name| replay.name_thread(id, name));
+        for (&id, (life, image)) in &self.threads {
+            replay.images.insert(id.image, image.clone());
+            life.name
+                .iter()
+                .for_each(|name| replay.name_thread(id, name));
             ends.extend(
                 life.ended
-                    .filter(|&time| time <= self.until)
+                    .filter(|&time| time <= until)
                     .map(|time| (time, id)),
             );
         }
-        ends.sort_by_key(|&(time, _)| std::cmp::Reverse(time));
-        self.stalls.reverse();
+        ends.sort_by_key(|&(time, _)| Reverse(time));
 
         // The merge goes by the records' numbers, which now also say which piece it has come to.
         let mut gaps = FxHashMap::default();
-        for (piece, order) in self.pieces.iter_mut().zip(0..) {
+        for (piece, order) in pieces.iter_mut().zip(0..) {
             gaps.extend(piece.gap.take().map(|gap| (order, gap)));
             piece.run.heading.order = order;
         }
-        let mut lanes: Vec<_> = (0..self.cpus as u32).map(PieceLane::new).collect();
-        for piece in self.pieces.iter().rev() {
-            lanes[piece.run.heading.writer.cpu as usize % self.cpus]
-                .pieces
-                .push(piece);
-        }
-        let lanes = lanes
-            .into_iter()
-            .map(|lane| Box::new(lane) as Box<dyn LaneReader>);
         let mut decoder = Decoder {
             replay,
-            pieces: &self.pieces,
+            pieces: &pieces,
             gaps,
-            slow_place: self.slow_place,
+            slow_place: excerpt.slow_place,
             slow_call: 0,
             ends,
-            stalls: self.stalls,
-            syscalls: self.syscalls,
+            stalls: self.stalls.iter().rev().cloned().collect(),
+            syscalls: self.syscalls.clone(),
             clock: self.clock,
         };
-        let sequence = AtomicU32::new(self.pieces.len() as u32);
-        Drain::of_lanes(&sequence, lanes.collect()).pass(&self.clock, &mut decoder);
+        let sequence = AtomicU32::new(pieces.len() as u32);
+        Drain::of_lanes(&sequence, lanes_of(&pieces, self.cpus)).pass(&self.clock, &mut decoder);
 
-        for (tid, count) in self.drops {
-            decoder.replay.lose(tid, count, self.until);
+        for &(tid, count) in drops {
+            decoder.replay.lose(tid, count, until);
         }
-        decoder.catch_up(u64::MAX, u64::MAX);
+        decoder.catch_up(u64::MAX, 0);
         decoder.replay.settle();
         let now = self.clock.now();
-        let monotonic = monotonic_ns().saturating_sub(now.saturating_sub(self.until));
-        Ok((
-            decoder.replay.store.finish(self.until.min(now), monotonic),
-            decoder.slow_call,
-        ))
+        let monotonic = monotonic_ns().saturating_sub(now.saturating_sub(until));
+        let totals = decoder.replay.store.finish(until.min(now), monotonic);
+        Ok((totals, decoder.slow_call))
     }
 }
 
@@ -164,14 +162,19 @@ struct PieceLane<'a> {
     events: &'a [Event],
 }
 
-impl PieceLane<'_> {
-    fn new(cpu: u32) -> Self {
-        Self {
-            cpu,
-            pieces: Vec::new(),
-            events: &[],
-        }
+fn lanes_of(pieces: &[Piece], cpus: usize) -> Vec<Box<dyn LaneReader<'_> + '_>> {
+    let empty = |cpu| PieceLane {
+        cpu,
+        pieces: Vec::new(),
+        events: &[],
+    };
+    let mut lanes: Vec<_> = (0..cpus as u32).map(empty).collect();
+    for piece in pieces.iter().rev() {
+        lanes[piece.run.heading.writer.cpu as usize % cpus]
+            .pieces
+            .push(piece);
     }
+    lanes.into_iter().map(|lane| Box::new(lane) as _).collect()
 }
 
 impl<'a> LaneReader<'a> for PieceLane<'a> {

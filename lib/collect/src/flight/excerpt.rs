@@ -3,11 +3,12 @@
 //! All threads are cut at the same two times, so that none has a hole where it ran on a
 //! busier CPU. Only a slow call's own thread reaches further back, to the call's entry.
 
-use super::history::Copied;
+use super::history::{AFTERWARDS_SHARE, Copied, time_of_nth};
 use super::run::{Run, ThreadKey, merge};
 use super::watch::SlowCall;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A run, and what is to be said with it.
 pub struct Piece {
@@ -23,26 +24,21 @@ pub struct Excerpt {
     pub pieces: Vec<Piece>,
     /// From `times.start` on, it has every thread's events.
     pub times: Range<u64>,
+    /// The place of the slow call's entry, if there is one. That call pairs across gaps.
+    pub slow_place: Option<u64>,
     /// How much of the slow call's time is in gaps.
     pub missing: Option<u64>,
 }
 
 impl Excerpt {
-    /// Keeps about the newest `count` events before `end`, and those after it up to `until`.
-    /// `inside` has what is left of the events of the `slow` call's threads since it began.
-    pub fn new(
-        around: Copied,
-        end: u64,
-        until: u64,
-        count: u64,
-        slow: Option<(&SlowCall, Copied)>,
-    ) -> Self {
-        let from = start_of_newest(&around.runs, end, count).max(around.horizon);
-        // If even the end has been overwritten, what came later explains nothing.
-        let times = from..if from > end { end } else { until }.saturating_add(1);
+    /// Keeps about the newest `count` events before `end`, and a few after it. With a `slow`
+    /// call comes what is left of its threads' events while it lasted.
+    pub fn new(around: Copied, end: u64, count: u64, slow: Option<(SlowCall, Copied)>) -> Self {
+        let times = choose_times(&around, end, count);
         let Some((call, inside)) = slow else {
             let runs = merge(around.runs).into_iter();
             return Self {
+                slow_place: None,
                 pieces: runs
                     .filter_map(|run| cut(&run, &times))
                     .map(Piece::from)
@@ -53,18 +49,19 @@ impl Excerpt {
         };
         let runs = merge(inside.runs.into_iter().chain(around.runs).collect());
         let mut excerpt = Self {
-            pieces: with_call(&runs, call, &times),
+            pieces: with_call(&runs, &call, &times),
+            slow_place: Some(call.entry.first().place.load(Relaxed)),
             times,
             missing: None,
         };
-        excerpt.mark_gaps_in(call, inside.horizon);
+        excerpt.mark_gaps_in(&call, inside.horizon);
         excerpt
     }
 
     /// Marks what is missing before each thread's first event. `began` gives the time of the
     /// thread's very first event, if that is known.
     pub fn mark_starts(&mut self, began: impl Fn(&Run) -> Option<u64>) {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         for Piece { run, gap, .. } in &mut self.pieces {
             if seen.insert(run.thread()) {
                 let missing = began(run).unwrap_or(0)..run.began().min(self.times.start);
@@ -101,22 +98,29 @@ impl From<Run> for Piece {
     }
 }
 
-/// The latest time after which `runs` have `count` events up to `end`, or else 0.
-fn start_of_newest(runs: &[Run], end: u64, count: u64) -> u64 {
-    let mut starts: Vec<_> = (runs
-        .iter()
-        .filter_map(|run| cut(run, &(0..end.saturating_add(1)))))
-    .map(|run| (run.began(), run.len() as u64))
-    .collect();
-    starts.sort_unstable();
-    let mut sum = 0;
-    let enough = starts.iter().rposition(|&(_, events)| {
-        sum += events;
-        sum >= count
-    });
-    enough
-        .filter(|&index| index > 0)
-        .map_or(0, |index| starts[index].0)
+/// The times in which `around` is whole, and has `count` events up to `end` and a few after it.
+fn choose_times(around: &Copied, end: u64, count: u64) -> Range<u64> {
+    // Enough to show what other threads did just afterwards, such as leaving a function that held a lock.
+    const AFTERWARDS: u64 = 1_000_000;
+    let weigh = |run: &Run| (run.began(), run.len() as u64);
+    let mut before: Vec<_> = (around.runs.iter().filter(|run| run.began() <= end))
+        .filter_map(|run| Some(weigh(&cut(run, &(0..end + 1))?)))
+        .collect();
+    let mut after: Vec<_> = (around.runs.iter().filter(|run| run.began() > end))
+        .map(weigh)
+        .collect();
+    before.sort_unstable();
+    after.sort_unstable();
+    // The oldest is left out, since cutting there would drop nothing.
+    let from = time_of_nth(count, before.into_iter().skip(1).rev());
+    let from = from.unwrap_or(0).max(around.horizon);
+    if from > end {
+        // Even the end has been overwritten, and what came later explains nothing.
+        return from..end + 1;
+    }
+    let limit = around.until.min(end + AFTERWARDS) + 1;
+    from..time_of_nth(count / AFTERWARDS_SHARE, after.into_iter())
+        .map_or(limit, |time| time.min(limit))
 }
 
 /// The events of a run that are within `times`.

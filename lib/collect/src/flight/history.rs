@@ -6,7 +6,7 @@ use crate::clock::Clock;
 use crate::memory::{Heading, Laps, Ring};
 use crate::recording::Recording;
 use rustc_hash::FxHashSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 /// How far the writers had got at one time.
 #[derive(Default)]
@@ -33,11 +33,13 @@ impl Mark {
 }
 
 /// Runs that were copied, in no order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Copied {
     pub runs: Vec<Run>,
     /// From this time on, none of the runs that were asked for is missing.
     pub horizon: u64,
+    /// For a copy of every thread's runs: the time up to which that holds.
+    pub until: u64,
 }
 
 pub struct History {
@@ -62,17 +64,17 @@ struct Candidate {
     events: u64,
 }
 
-/// When the buffer began that brings the events of `buffers` to `count`.
-fn start_of_last_needed<'a>(
-    count: u64,
-    mut buffers: impl Iterator<Item = &'a Candidate>,
-) -> Option<u64> {
-    let mut sum = 0;
-    let last = buffers.find(|buffer| {
-        sum += buffer.events;
+/// After its trigger, a snapshot has about one event for each so many before.
+pub const AFTERWARDS_SHARE: u64 = 16;
+
+/// Of some times, each with a number of events, the one that brings the sum to `count`.
+pub fn time_of_nth(count: u64, mut times: impl Iterator<Item = (u64, u64)>) -> Option<u64> {
+    let mut sum = 0u64;
+    let last = times.find(|&(_, events)| {
+        sum = sum.saturating_add(events);
         sum >= count
     });
-    last.map(|buffer| buffer.times.start)
+    last.map(|(time, _)| time)
 }
 
 impl History {
@@ -188,32 +190,41 @@ impl History {
         copied
     }
 
-    /// Copies at least the newest `count` events before `end`, as far as the ring has them, and a few
-    /// after it. Also returns the time up to which the copy is whole.
-    pub fn around(&self, end: u64, count: u64) -> (Copied, u64) {
-        let mut copied = Copied::default();
+    /// Copies at least the newest `count` events before each of `ends`, as far as the ring has them, and a few after.
+    pub fn around(&self, ends: RangeInclusive<u64>, count: u64) -> Copied {
+        // Should the collector lose its CPU just now, it has at least these, which explain the most.
+        const FIRST: usize = 4;
+        let (mut copied, (first, last)) = (Copied::default(), ends.into_inner());
         let mut buffers = self.list_buffers(&mut copied.horizon);
         buffers.sort_by_key(|buffer| buffer.times.start);
-        let (before, after) = buffers.split_at(buffers.partition_point(|it| it.times.start <= end));
-        let from =
-            start_of_last_needed(count, before.iter().rev().filter(|it| it.times.end <= end));
-        let until =
-            start_of_last_needed(count / 16, after.iter()).map_or(u64::MAX, |start| start - 1);
-        copied.horizon = copied.horizon.max(from.unwrap_or(0));
-        // The oldest come first, since the writers are on their way to them.
-        for Candidate {
-            cpu, number, times, ..
-        } in &buffers
-        {
-            if times.end >= copied.horizon
-                && times.start <= until
-                && !self.copy_buffer(*cpu, *number, |_| true, &mut copied.runs)
-            {
-                copied.horizon = times.end;
+        let weigh = |buffer: &Candidate| (buffer.times.start, buffer.events);
+        let before = buffers.iter().rev().filter(|it| it.times.end <= first);
+        let after = buffers.iter().filter(|it| it.times.start > last);
+        let until = time_of_nth(count / AFTERWARDS_SHARE, after.map(weigh));
+        copied.until = until.map_or(self.whole_until.max(last), |start| start - 1);
+        copied.horizon = (copied.horizon).max(time_of_nth(count, before.map(weigh)).unwrap_or(0));
+        buffers.retain(|it| it.times.start <= copied.until);
+
+        // Then the oldest are copied, since the writers are on their way to them. If the writers
+        // get ahead all the same, following them would be in vain, so it goes back from the newest.
+        let (mut rest, mut copies, mut is_overtaken) = (buffers.iter(), 0, false);
+        while let Some(buffer) = if copies < FIRST || is_overtaken {
+            rest.next_back()
+        } else {
+            rest.next()
+        } {
+            if buffer.times.end < copied.horizon {
+                continue;
+            }
+            if self.copy_buffer(buffer.cpu, buffer.number, |_| true, &mut copied.runs) {
+                copies += 1;
+            } else {
+                copied.horizon = buffer.times.end;
+                is_overtaken = copies != FIRST;
             }
         }
         self.copy_records(&self.marks[0], |_| true, &mut copied);
-        (copied, until)
+        copied
     }
 
     /// The buffers that the lanes still have. Raises `horizon` past those that they have lost.

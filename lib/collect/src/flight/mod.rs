@@ -100,7 +100,7 @@ impl FlightRecorder {
             flight: memory.head,
             clock,
             size: plan.size,
-            snapshots: Snapshots::new(plan.out.clone(), plan.size.snapshots, plan.keeps_worst),
+            snapshots: Snapshots::new(plan.out.clone(), plan.size, plan.keeps_worst),
             out: plan.out,
             header: plan.header,
             catalog: Arc::new(catalog),

@@ -1,44 +1,88 @@
 //! Numbers the snapshots, and writes them on a thread of their own, so that the collector goes on watching.
 
-use super::decode::Contents;
+use super::decode::Context;
+use super::excerpt::Excerpt;
+use super::history::Copied;
+use super::run::{Run, count_events};
+use super::watch::SlowCall;
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use trtools_cli::warn;
-use trtools_replay::store::{Destination, Notice, Reason};
+use trtools_replay::store::{Destination, Notice, Reason, RingSize};
+use trtools_runtime::layout::Event;
 
-/// How many snapshots may wait to be written. Each holds about as much memory as the ring.
-const WAITING: usize = 3;
+/// How many batches may wait to be written before the collector waits too.
+const WAITING: usize = 100;
+
+/// Why a snapshot is taken.
+pub enum Trigger {
+    /// A signal or the program asked for it.
+    Request(Reason),
+    /// A call was slow.
+    Slow {
+        call: Box<SlowCall>,
+        /// What is left of its threads' events while it lasted.
+        inside: Copied,
+        /// The size of a ring that would have lost none of those.
+        needed_slots: u64,
+    },
+}
+
+impl Trigger {
+    /// The runs that it brings along.
+    pub fn runs(&self) -> Vec<&Run> {
+        match self {
+            Self::Request(_) => Vec::new(),
+            Self::Slow { call, inside, .. } => {
+                (inside.runs.iter().chain([&call.entry]).chain(&call.exit)).collect()
+            }
+        }
+    }
+}
 
 /// A snapshot that is to be written.
-pub struct Snapshot {
+pub struct Order {
     /// The `k` of `OUT.snap<k>`.
     pub number: u32,
-    pub reason: Reason,
-    pub contents: Contents,
-    /// What to warn of once it is written.
-    pub shortfall: Option<String>,
+    /// The time that it leads up to.
+    pub end: u64,
+    pub trigger: Trigger,
+}
+
+/// The snapshots that fell due together, and so share one copy of the ring.
+pub struct Batch {
+    pub orders: Vec<Order>,
+    pub around: Copied,
+    pub context: Context,
 }
 
 pub struct Snapshots {
-    out: Destination,
+    writer: Writer,
     most: u32,
     keeps_worst: bool,
     /// By number, from 1: the length of the snapshot's slow call, if that was its reason.
     lengths: Vec<Option<u64>>,
-    writer: Option<(SyncSender<Snapshot>, JoinHandle<()>)>,
+    thread: Option<(SyncSender<Batch>, JoinHandle<()>)>,
     /// How many were not saved, or were replaced.
     pub refused: u32,
 }
 
 impl Snapshots {
-    pub fn new(out: Destination, most: u32, keeps_worst: bool) -> Self {
+    pub fn new(out: Destination, size: RingSize, keeps_worst: bool) -> Self {
         Self {
-            out,
-            most,
+            writer: Writer {
+                out,
+                events: size.events,
+                waiting_events: Arc::default(),
+            },
+            most: size.snapshots,
             keeps_worst,
             lengths: Vec::new(),
-            writer: None,
+            thread: None,
             refused: 0,
         }
     }
@@ -50,65 +94,121 @@ impl Snapshots {
             return Some(self.lengths.len() as u32);
         }
         self.refused = self.refused.saturating_add(1);
-        let slow = self
-            .lengths
-            .iter_mut()
-            .zip(1..)
-            .filter(|(length, _)| length.is_some());
+        if !self.keeps_worst {
+            return None;
+        }
+        let numbered = self.lengths.iter_mut().zip(1..);
         let (mildest, number) =
-            (slow.filter(|(length, _)| self.keeps_worst && **length < took)).min()?;
+            (numbered.filter(|(length, _)| length.is_some() && **length < took)).min()?;
         *mildest = took;
         Some(number)
     }
 
-    /// Has a snapshot written. It waits only if several are waiting already.
-    pub fn save(&mut self, snapshot: Snapshot) {
-        if self.writer.is_none() {
-            self.writer = self.start_writer().ok();
+    /// How many events have been copied, and not yet written.
+    pub fn waiting_events(&self) -> u64 {
+        self.writer.waiting_events.load(Relaxed)
+    }
+
+    /// Has a batch written.
+    pub fn save(&mut self, batch: Batch) {
+        (self.writer.waiting_events).fetch_add(count_events(&batch.around.runs), Relaxed);
+        if self.thread.is_none() {
+            self.thread = self.writer.clone().start().ok();
         }
-        match &self.writer {
-            Some((sender, _)) => drop(sender.send(snapshot)),
-            None => write(snapshot, &self.out),
+        match &self.thread {
+            Some((sender, _)) => drop(sender.send(batch)),
+            None => self.writer.write_batch(batch),
         }
     }
 
     /// Waits until all have been written.
     pub fn finish(&mut self) {
-        if let Some((sender, thread)) = self.writer.take() {
+        if let Some((sender, thread)) = self.thread.take() {
             drop(sender);
             if let Err(panic) = thread.join() {
                 std::panic::resume_unwind(panic);
             }
         }
     }
-
-    fn start_writer(&self) -> io::Result<(SyncSender<Snapshot>, JoinHandle<()>)> {
-        let ((sender, receiver), out) = (sync_channel(WAITING), self.out.clone());
-        let work = move || receiver.into_iter().for_each(|it| write(it, &out));
-        Ok((
-            sender,
-            std::thread::Builder::new()
-                .name("snapshots".into())
-                .spawn(work)?,
-        ))
-    }
 }
 
-fn write(mut snapshot: Snapshot, out: &Destination) {
-    let destination = out.snapshot(snapshot.number);
-    // The snapshot that it replaces may have files for other CPUs.
-    destination.clear();
-    let (totals, number) = match snapshot.contents.write(destination.clone()) {
-        Ok(written) => written,
-        Err(error) => return warn(format_args!("cannot write {destination}: {error}")),
-    };
-    if let Reason::Slow { call, .. } = &mut snapshot.reason {
-        *call = number;
+#[derive(Clone)]
+struct Writer {
+    out: Destination,
+    /// How many events a snapshot is to have.
+    events: u64,
+    waiting_events: Arc<AtomicU64>,
+}
+
+impl Writer {
+    fn start(self) -> io::Result<(SyncSender<Batch>, JoinHandle<()>)> {
+        let (sender, receiver) = sync_channel(WAITING);
+        let work = move || receiver.into_iter().for_each(|it| self.write_batch(it));
+        let thread = std::thread::Builder::new().name("snapshots".into());
+        Ok((sender, thread.spawn(work)?))
     }
-    Notice::print(Notice::Saved {
-        reason: &snapshot.reason,
-        events: totals.events,
-        destination: &destination,
-    });
-    snapshot.shortfall.into_iter().for_each(warn);
+
+    fn write_batch(&self, batch: Batch) {
+        for order in batch.orders {
+            let destination = self.out.snapshot(order.number);
+            // The snapshot that it replaces may have files for other CPUs.
+            destination.clear();
+            if let Err(error) =
+                self.write(order, batch.around.clone(), &batch.context, &destination)
+            {
+                warn(format_args!("cannot write {destination}: {error}"));
+            }
+        }
+        (self.waiting_events).fetch_sub(count_events(&batch.around.runs), Relaxed);
+    }
+
+    fn write(
+        &self,
+        order: Order,
+        around: Copied,
+        context: &Context,
+        destination: &Destination,
+    ) -> io::Result<()> {
+        let (slow, needed_slots, mut reason) = match order.trigger {
+            Trigger::Request(reason) => (None, 0, reason),
+            Trigger::Slow {
+                call,
+                inside,
+                needed_slots,
+            } => {
+                let reason = Reason::Slow {
+                    name: context.catalog.functions[call.function as usize]
+                        .name
+                        .clone(),
+                    call: 0,
+                    began: call.entry.began(),
+                    took: call.took(),
+                };
+                (Some((*call, inside)), needed_slots, reason)
+            }
+        };
+        let excerpt = Excerpt::new(around, order.end, self.events, slow);
+        let (missing, has_older) = (excerpt.missing, excerpt.times.start > 0);
+        let (totals, number) = context.write(excerpt, &[], destination.clone())?;
+        if let Reason::Slow { call, .. } = &mut reason {
+            *call = number;
+        }
+        Notice::print(Notice::Saved {
+            reason: &reason,
+            events: totals.events,
+            destination,
+        });
+        if let Some(missing) = missing {
+            let bytes = needed_slots * size_of::<Event>() as u64;
+            warn(format_args!(
+                "that call began before the oldest event in the ring, so {:.3} ms of its inside \
+                 is marked as a gap; --ring {}M would have held it",
+                missing as f64 / 1e6,
+                (bytes + bytes / 8).div_ceil(1 << 20),
+            ));
+        } else if has_older && totals.events < self.events / 2 {
+            warn("that snapshot is short, because tracex was stopped or busy when it fell due");
+        }
+        Ok(())
+    }
 }
