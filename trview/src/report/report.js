@@ -271,7 +271,7 @@ function timeTicks(from, to, limit) {
 }
 
 /** @returns {Track[]} */
-function flameLanes() {
+function flameTracks() {
   const bars = data.flame.map(([id, level, start, length, self, callCount]) => {
     const share = ((100 * length) / (data.head.flameTotal || 1)).toFixed(1);
     const details = id in data.head.overhead ? `count ${count(callCount)}` : `self ${time(self)}, ${calls(callCount)}`;
@@ -281,7 +281,7 @@ function flameLanes() {
 }
 
 /** A track for each thread, where a call lies under those that were running when it began. */
-function timelineLanes() {
+function timelineTracks() {
   /** @type {Map<number, Track & {ends: number[]}>} */
   const tracks = new Map();
   for (const [id, index, start, length] of [...data.spans].sort((a, b) => a[2] - b[2])) {
@@ -373,8 +373,8 @@ function main() {
   const outlier = [...data.rows].sort((a, b) => excess(b) - excess(a))[0];
   if (outlier) choose(outlier.id);
   new Table().draw();
-  const flame = new Chart("#flame", flameLanes(), [0, data.head.flameTotal], false);
-  const timeline = new Chart("#timeline", timelineLanes(), data.head.times, true);
+  const flame = new Chart("#flame", flameTracks(), [0, data.head.flameTotal], false);
+  const timeline = new Chart("#timeline", timelineTracks(), data.head.times, true);
   // The second pass allows for the scroll bars that the first one brought.
   const drawCharts = () => [flame, timeline, flame, timeline].forEach((chart) => chart.draw());
   drawCharts();
