@@ -289,6 +289,11 @@ impl ChunkBuilder {
         self.annotate(&Annotation::on_all_threads(&STALL, stall.clone()));
     }
 
+    /// Whether this chunk has that stall, or a later one, so that adding it would do nothing.
+    pub fn has_stall(&self, stall: &Range<u64>) -> bool {
+        self.latest_starts.get(&STALL.number) >= Some(&stall.start)
+    }
+
     /// Returns the chunk's header and bytes, and starts an empty chunk.
     pub fn finish(&mut self, packer: &mut Packer, effort: Effort) -> (ChunkHeader, Vec<u8>) {
         self.finish_ticking(packer, effort, None)

@@ -95,7 +95,7 @@ impl Replayer<'_> {
             .stalls
             .iter()
             .rev()
-            .take_while(|stall| time < stall.end)
+            .take_while(|stall| time < stall.end && !builder.has_stall(stall))
             .count();
         (self.stalls.range(self.stalls.len() - current..)).for_each(|stall| builder.stall(stall));
         time
