@@ -91,7 +91,7 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
             .filter(|tracer| tracer.on == name)
             .for_each(remove);
     });
-    let floor = floor_of(&times);
+    let floor = floor_of(&times, |run| run.seconds);
 
     println!(
         "{:<16}{:>11}{:>9}{:>9}{:>9}{:>8}{:>8}{:>8}{:>7}{:>9}",
@@ -170,8 +170,8 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
 }
 
 /// The nanoseconds that two reads of the counter take, from a race that had the [`floor_commands`].
-pub fn floor_of(times: &BTreeMap<&str, Timed>) -> f64 {
-    (times["floor"].seconds - times["no floor"].seconds) / FLOOR_CALLS * 1e9
+pub fn floor_of(times: &BTreeMap<&str, Timed>, seconds: fn(&Timed) -> f64) -> f64 {
+    (seconds(&times["floor"]) - seconds(&times["no floor"])) / FLOOR_CALLS * 1e9
 }
 
 /// A loop of empty calls, with and without two reads of the counter in each.

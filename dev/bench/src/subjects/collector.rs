@@ -31,7 +31,7 @@ pub fn run(settings: &Settings) {
         commands.extend(floor_commands());
         let clear = |_: &str| drop(program.scratch.sh("rm -f gcc/*.cpu*").ok());
         let times = race(&program.scratch, settings, &commands, clear);
-        let floor = floor_of(&times);
+        let floor = floor_of(&times, |run| run.cpu.all);
         let calls = ["lossless", "lossless, long"].map(|run| recorded_calls(&times[run]));
         println!(
             "{name}: runs of {} and {} calls; the floor is {floor:.1} ns",
