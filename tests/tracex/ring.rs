@@ -67,13 +67,18 @@ fn snapshots_are_saved_on_a_signal_and_on_request() {
 fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     require!("gcc");
     let scratch = obedient();
-    let orders = "work=900000 other=1 nap=11 work=900000 other=2 nap=11 work=900000 nap=11";
-    let command = format!(
-        "tracex --ring 64K --slower nap=10ms --slower main=1000s --max-snapshots 2 -- ./obey {orders}"
-    );
-    scratch
-        .sh(command)
-        .ok_saying("1 more snapshots were not saved");
+    let command =
+        "tracex --ring 64K --slower nap=10ms --slower main=1000s --max-snapshots 2 -- ./obey";
+    let mut running = Running::start(&scratch, command);
+    for number in [1, 2, 3] {
+        for order in ["work=900000", &format!("other={number}"), "nap=11"] {
+            running.ask(order);
+        }
+        // The program does not wait, and could overwrite so small a ring before it is copied.
+        wait_until_whole(&scratch, &format!("trace.snap{}", number.min(2)));
+    }
+    let (_, said) = running.finish();
+    assert!(said.contains("1 more snapshots were not saved"), "{said}");
     for number in [1, 2] {
         let trace = read(&scratch, &format!("trace.snap{number}"));
         let calls = trace.calls();
