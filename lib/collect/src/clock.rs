@@ -1,6 +1,7 @@
 //! This machine's clocks, and the scales for the stamps that programs take from them.
 
 use crate::sys;
+use std::num::NonZeroU8;
 use std::time::{Duration, SystemTime};
 use trtools_format::trace::{self, FileHeader};
 use trtools_replay::monotonic_ns;
@@ -10,6 +11,10 @@ use trtools_runtime::layout::OPTION_NO_COUNTER;
 
 /// Over this long, the counter's rate comes out right to about 10 parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(2);
+
+/// The counter's times are multiples of this many nanoseconds. Reading it takes about as long, so
+/// the last digit would be noise, which doesn't compress: it would double the size of the files.
+const STEP: NonZeroU8 = NonZeroU8::new(10).unwrap();
 
 /// The start of a recording, by each clock.
 pub struct Origin {
@@ -64,6 +69,7 @@ impl Origin {
             std::thread::sleep(CALIBRATION.saturating_sub(passed));
             let (ticks, monotonic) = read_both()?;
             Scale::measured(zero, ticks.wrapping_sub(zero), monotonic - self.monotonic)
+                .map(|scale| scale.in_steps_of(STEP))
         });
         Clock {
             counter,

@@ -1,5 +1,6 @@
 //! Encodes events into chunks.
 
+use super::burst::{Burst, DELTAS_AT, Entries, Progress, put_entry};
 use super::layout::{ChunkHeader, MAX_CHUNK_CODES, chunk, code, section};
 use super::{Call, Effort, Ending, Function, Packer, Run, Thread};
 use crate::annotation::{Annotation, STALL, Scope};
@@ -40,104 +41,6 @@ pub struct ChunkBuilder {
     time: u64,
 }
 
-/// The two sections that have an item for each entry.
-struct Entries {
-    /// All the codes, then all the deltas: one pointer serves the hot loop for both.
-    bytes: Box<[u8; 3 * MAX_CHUNK_CODES]>,
-    count: usize,
-}
-
-const DELTAS_AT: usize = 2 * MAX_CHUNK_CODES;
-
-impl Default for Entries {
-    fn default() -> Self {
-        // A zeroed vector gets fresh pages from the kernel, which take no memory until they are used.
-        let bytes = vec![0; 3 * MAX_CHUNK_CODES].try_into();
-        Self {
-            bytes: bytes.expect("the lengths are equal"),
-            count: 0,
-        }
-    }
-}
-
-#[inline]
-fn put_entry(bytes: &mut [u8; 3 * MAX_CHUNK_CODES], index: usize, code: u16, delta: u8) {
-    bytes[2 * index..][..2].copy_from_slice(&code.to_le_bytes());
-    bytes[DELTAS_AT + index] = delta;
-}
-
-/// Adds the commonest entries quickly: it is small enough for the compiler to keep in registers.
-/// Each method returns false, having done nothing, if the entry needs the [`ChunkBuilder`] itself.
-/// The caller keeps track of what is open, and ends with [`ChunkBuilder::commit`].
-pub struct Burst<'a> {
-    bytes: &'a mut [u8; 3 * MAX_CHUNK_CODES],
-    enter_codes: &'a [u16],
-    /// How far it has got.
-    pub progress: Progress,
-}
-
-/// How far a [`Burst`] has got.
-#[derive(Clone, Copy)]
-pub struct Progress {
-    count: usize,
-    time: u64,
-}
-
-impl Burst<'_> {
-    /// Begins the next call.
-    #[inline]
-    pub fn try_enter(&mut self, time: u64, function: u32) -> bool {
-        match self.enter_codes.get(function as usize) {
-            None | Some(0) => false,
-            Some(&code) => self.try_push(time, code),
-        }
-    }
-
-    /// Ends the innermost call, which must have begun in this run.
-    #[inline]
-    pub fn try_end(&mut self, time: u64, how: Ending) -> bool {
-        self.try_push(time, how as u16)
-    }
-
-    /// Ends that many calls at once, as [`Self::try_end`] would, if they are few.
-    #[inline(always)]
-    pub fn try_end_all(&mut self, time: u64, how: Ending, calls: usize) -> bool {
-        // Always writing `MOST` entries avoids a loop of varying length. Those beyond
-        // `calls` are not counted, and later entries overwrite them.
-        const MOST: usize = 4;
-        let first = self.progress.count;
-        if !(1..=MOST).contains(&calls)
-            || first > MAX_CHUNK_CODES - MOST
-            || !self.try_end(time, how)
-        {
-            return false;
-        }
-        for more in 1..MOST {
-            put_entry(self.bytes, first + more, how as u16, 0);
-        }
-        self.progress.count = first + calls;
-        true
-    }
-
-    #[inline]
-    fn try_push(&mut self, time: u64, code: u16) -> bool {
-        let Progress {
-            count,
-            time: before,
-        } = self.progress;
-        let delta = time.wrapping_sub(before);
-        if delta >= section::LONG_DELTA.into() || count >= MAX_CHUNK_CODES {
-            return false;
-        }
-        put_entry(self.bytes, count, code, delta as u8);
-        self.progress = Progress {
-            count: count + 1,
-            time,
-        };
-        true
-    }
-}
-
 impl ChunkBuilder {
     /// The most annotations, of all kinds together, that may follow one check of [`Self::is_full`].
     pub const ANNOTATIONS_AT_ONCE: usize = 64;
@@ -153,6 +56,7 @@ impl ChunkBuilder {
                 time: self.time,
             },
             bytes: &mut self.entries.bytes,
+            long_deltas: &mut self.long_deltas,
             enter_codes: &self.enter_codes,
         }
     }

@@ -4,6 +4,7 @@
 //! and depth, and any chunk can be read without the others.
 
 mod builder;
+mod burst;
 mod decoder;
 mod files;
 pub mod layout;
@@ -16,7 +17,8 @@ mod skim;
 #[cfg(test)]
 mod tests;
 
-pub use builder::{Burst, ChunkBuilder, Progress};
+pub use builder::ChunkBuilder;
+pub use burst::{Blanks, Burst, Progress};
 pub use files::{begins_with, cpu_file, cpu_files, is_trace};
 pub use layout::{ChunkHeader, Clock, FileHeader};
 pub use packer::{Effort, Packer};

@@ -57,6 +57,18 @@ impl Frame {
         }
     }
 
+    /// A call whose `floor` is its own address, as in its `key`.
+    #[inline(always)]
+    pub fn plain(key: u64, floor: u64, call: u64) -> Self {
+        Self {
+            key,
+            floor,
+            call,
+            chain: 0,
+            jumped: false,
+        }
+    }
+
     /// The address of its return address.
     pub fn sp(&self) -> u64 {
         self.key >> KEY_SHIFT

@@ -70,7 +70,7 @@ impl Replayer<'_> {
         };
         plain::take(
             events,
-            stamps.epoch,
+            stamps,
             &jumps,
             stack,
             &mut calls.start,
