@@ -1,6 +1,7 @@
 //! Lossless recording on several of `tracex`'s threads.
 
 use crate::*;
+use rustix::thread::{CpuSet, sched_getaffinity};
 use trtools_testkit::{require, skip};
 
 /// Records `./a.out ROUNDS`, and checks the trace against the program's own counts.
@@ -42,6 +43,37 @@ fn threads_and_coroutines_that_move_are_exact_with_workers() {
 fn a_light_recording_starts_no_worker() {
     require!("gcc");
     assert_eq!(record(&built("$CC wanderers.c"), "", 2), 0);
+}
+
+#[test]
+fn workers_start_when_two_cpus_are_far_ahead() {
+    require!("gcc", "taskset");
+    let allowed = sched_getaffinity(None).unwrap();
+    let cpus = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
+    if std::thread::available_parallelism().unwrap().get() < 2 {
+        return skip("it needs two CPUs");
+    }
+    let scratch = obedient();
+    let mut running = Running::start(&scratch, "tracex -e work -- ./obey");
+    let (tracex, program) = (running.pid(), running.ask("pid"));
+    running.signal(Signal::STOP);
+    wait_until("tracex has stopped", || {
+        scratch
+            .read(format!("/proc/{tracex}/status"))
+            .contains("(stopped)")
+    });
+    // Each lane is left three quarters full.
+    for cpu in &cpus[..2] {
+        scratch.sh(format!("taskset -p -c {cpu} {program}")).ok();
+        running.ask("work=100000");
+    }
+    running.signal(Signal::CONT);
+    wait_until("there are workers", || {
+        let names = scratch.sh(format!("cat /proc/{tracex}/task/*/comm"));
+        names.stdout.contains("worker")
+    });
+    assert_eq!(summary(&running.finish().1), (400_000, 0));
+    assert_eq!(calls(&scratch, "trace", "work"), 200_000);
 }
 
 #[test]

@@ -265,8 +265,8 @@ fn catalog() -> SlotCatalog {
     catalog
 }
 
-/// Has the threads take turns of up to `longest_turn` events on any CPU, and records them as `out`.
-fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: &Path) {
+/// A recording whose files are `out`, and whose stamps are nanoseconds.
+fn begin(out: &Path) -> (Replay, Stamps) {
     let header = FileHeader {
         cpu: 0,
         clock: 0,
@@ -281,12 +281,18 @@ fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: 
         None,
     )
     .unwrap();
-    let mut replay = Replay::new(catalog(), store);
+    let replay = Replay::new(catalog(), store);
     let stamps = Stamps {
         epoch: Scale::nanoseconds(0).epoch(0),
         now: 1 << 40,
         switch_until: u64::MAX,
     };
+    (replay, stamps)
+}
+
+/// Has the threads take turns of up to `longest_turn` events on any CPU, and records them as `out`.
+fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: &Path) {
+    let (mut replay, stamps) = begin(out);
     let mut running: Vec<_> = (1..).zip(programs).map(|(tid, it)| (tid, it, 0)).collect();
     let (mut turn, mut cpu, mut time, mut keeps_cpu) = (0, 0, 0, false);
     while !running.is_empty() {
@@ -412,4 +418,41 @@ fn no_call_is_paired_across_a_gap() {
 #[test]
 fn a_coroutine_keeps_its_calls_open_while_it_is_suspended() {
     check(Habit::HasCoroutine);
+}
+
+#[test]
+fn a_handler_just_out_of_reach_does_not_take_later_calls_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out");
+    let (mut replay, stamps) = begin(&out);
+    replay.unknown_image.switches_stacks = true;
+    // Function 2 is a handler, below a signal frame of over 4K.
+    let made = [
+        (1, ENTER, 0),
+        (2, ENTER, 4200),
+        (2, EXIT, 4200),
+        (3, ENTER, 200),
+        (3, EXIT, 200),
+        (1, EXIT, 0),
+    ];
+    let events = made.map(|(function, kind, below): (u32, u32, u64)| Event {
+        place: ((1 << 30) - below).into(),
+        time: 1.into(),
+        word: (function << KIND_BITS | kind).into(),
+    });
+    let id = ThreadId {
+        image: 1,
+        pid: 1,
+        tid: 1,
+    };
+    let writer = Writer {
+        id,
+        cpu: 0,
+        thread_pointer: 0,
+        resumes: 0,
+    };
+    assert_eq!(replay.take(&writer, 0, &events, stamps), events.len());
+    replay.store.finish(1, 0);
+    let calls = Vec::from_iter(read(&out).0.iter().map(|event| event.call));
+    assert_eq!(calls, [1, 2, 2, 3, 3, 1]);
 }
