@@ -33,10 +33,19 @@ impl Replayer<'_> {
     }
 
     /// Ends the innermost calls whose own exits will never come, as of `time`.
-    #[inline]
+    #[inline(always)]
     pub fn drop_turned_off(&mut self, time: u64) {
-        while !self.catalog.turned_off().is_empty()
-            && let Some(since) = self.innermost_off_since()
+        if !self.catalog.turned_off().is_empty()
+            && let Some(top) = self.thread.stack.top()
+            && (top.jumped || self.catalog.off_since(top.function()).is_some())
+        {
+            self.drop_innermost(time);
+        }
+    }
+
+    #[cold]
+    fn drop_innermost(&mut self, time: u64) {
+        while let Some(since) = self.innermost_off_since()
             && self.has_reached(since, time)
         {
             // Those that reached it by tail calls have jumped to what the trace no longer follows.
