@@ -238,7 +238,7 @@ impl<'a> Drain<'a> {
 
     fn take_record<C: Consumer>(&mut self, lane: usize, pass: &mut Pass<C>) {
         let reader = &mut self.lanes[lane];
-        // It was a record a moment ago, but a program may have scribbled on it since.
+        // Workers may have taken it already, or a program may have scribbled on it.
         let Next::Record(mut heading) = reader.peek() else {
             return;
         };
@@ -335,7 +335,7 @@ impl Horizon {
 struct Pass<'a, C> {
     began: u64,
     horizon: Horizon,
-    /// The lanes that are at a record: its age, the lane and its time.
+    /// The lanes that are at a record, or in a turn that workers left unfinished: the record's age, the lane and its time.
     records: BinaryHeap<(i32, usize, u64)>,
     /// The lanes that are at a move onto another stack: its time, and the lane.
     stopped: BinaryHeap<Reverse<(u64, usize)>>,

@@ -143,7 +143,7 @@ impl Recorder for Lossless {
         let worked = self.crew.work.events;
         // Under load, one thread would take too long over all the CPUs' chunks.
         if std::mem::replace(&mut self.worked_before, worked) < worked {
-            store.flush_older(now.saturating_sub(YOUNG_CHUNK), now, monotonic_ns());
+            store.flush_older(YOUNG_CHUNK, now, monotonic_ns());
         } else {
             store.flush(now, monotonic_ns());
         }

@@ -30,11 +30,13 @@ const CHORES: Duration = Duration::from_millis(250);
 const FIRST_ID: u32 = 1 << 23;
 const SERIAL_LIMIT: f64 = 0.03;
 
-/// One run, in seconds for each call.
+/// One run. Its times are seconds for each call.
 struct Drained {
     wall: f64,
     /// The part in which only one thread could work.
     serial: f64,
+    /// The share of the events that workers left to the merge.
+    merged: f64,
 }
 
 pub fn run(settings: &Settings) {
@@ -71,15 +73,16 @@ pub fn run(settings: &Settings) {
     let serial_part =
         |(lanes, workers)| fastest((lanes, workers)).serial / fastest((lanes, 1)).wall;
 
-    println!("lanes  workers  ns a call  speed-up  serial");
+    println!("lanes  workers  ns a call  speed-up  serial  left to the merge");
     for &shape @ (lanes, workers) in &shapes {
         print!("{lanes:>5}{workers:>9}{:>11.2}", 1e9 * fastest(shape).wall);
         match workers {
             1 => println!(),
             _ => println!(
-                "{:>9.2}x{:>7.2}%",
+                "{:>9.2}x{:>7.2}%{:>18.2}%",
                 speed_up(shape),
-                100.0 * serial_part(shape)
+                100.0 * serial_part(shape),
+                100.0 * fastest(shape).merged
             ),
         }
     }
@@ -158,6 +161,7 @@ fn drain(
     Drained {
         wall: wall.as_secs_f64() / calls,
         serial: serial.as_secs_f64() / calls,
+        merged: 1.0 - (after.events - before.events) as f64 / EVENTS as f64,
     }
 }
 

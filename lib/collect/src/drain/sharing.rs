@@ -15,7 +15,7 @@ impl Drain<'_> {
             let events = self.run_shift(workers, pass);
             // Where nearly everything needs the merge, as with coroutines, shifts become rare.
             steps = if events < WORTHWHILE { 2 * steps } else { 0 };
-            steps += 1 + pass.stopped.len();
+            steps += 1 + self.rejoin_merge(pass);
             if !(0..steps).all(|_| self.step(pass)) {
                 return;
             }
@@ -35,11 +35,9 @@ impl Drain<'_> {
             .filter(|(lane, _)| lane.is_for_workers())
             .map(|(lane, heading)| (&mut **lane, heading))
             .collect();
-        let events = pass.consumer.workers().map_or(0, |(crew, replay)| {
+        pass.consumer.workers().map_or(0, |(crew, replay)| {
             shift::run(places, &mut self.links, &rules, (crew, workers), replay)
-        });
-        self.rejoin_merge(pass);
-        events
+        })
     }
 
     /// The age of the oldest record that workers can't take, and that no link leads to: the
@@ -58,8 +56,9 @@ impl Drain<'_> {
             .fold(0, i32::max)
     }
 
-    /// Tells the merge where the workers have left their lanes.
-    fn rejoin_merge<C: Consumer>(&mut self, pass: &mut Pass<C>) {
+    /// Tells the merge where the workers have left their lanes. Returns how many are in mid-turn.
+    fn rejoin_merge<C: Consumer>(&mut self, pass: &mut Pass<C>) -> usize {
+        let mut unfinished = 0;
         let is_kept = |lane: usize| !self.lanes[lane].is_for_workers();
         pass.records.retain(|&(_, lane, _)| is_kept(lane));
         pass.stopped.retain(|&Reverse((_, lane))| is_kept(lane));
@@ -68,12 +67,15 @@ impl Drain<'_> {
             match reader.peek() {
                 Next::End => {}
                 Next::Record(next) => pass.records.push((pass.age(&next), lane, pass.time(&next))),
-                // The turn goes on when the merge alone would have begun it.
+                // The turn goes on where its record stood, which is when the merge alone would have begun it.
                 Next::Events(_) | Next::Garbage => {
-                    let time = latest.map_or(0, |latest| pass.time(&latest));
-                    pass.stopped.push(Reverse((time.min(pass.began), lane)));
+                    let (age, time) =
+                        latest.map_or((i32::MAX, 0), |it| (pass.age(&it), pass.time(&it)));
+                    pass.records.push((age.max(1), lane, time));
+                    unfinished += 1;
                 }
             }
         }
+        unfinished
     }
 }

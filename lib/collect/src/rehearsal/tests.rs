@@ -343,7 +343,7 @@ fn workers_pair_coroutines_that_move_between_threads_as_one_does() {
             coroutines: true,
             ..Habits::default()
         },
-        0.2,
+        0.1,
     );
 }
 
@@ -354,7 +354,7 @@ fn workers_mark_losses_and_waits_as_one_does_and_keep_the_queue_in_its_place() {
             mishaps: true,
             ..Habits::default()
         },
-        0.3,
+        0.1,
     );
     compare(
         Habits {
@@ -362,6 +362,6 @@ fn workers_mark_losses_and_waits_as_one_does_and_keep_the_queue_in_its_place() {
             coroutines: true,
             ..Habits::default()
         },
-        0.1,
+        0.05,
     );
 }

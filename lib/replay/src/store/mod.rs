@@ -234,8 +234,16 @@ impl Store {
         }
     }
 
-    /// As [`Self::flush`], but leaves the chunks that began after `time`. A busy CPU soon fills its own.
-    pub fn flush_older(&mut self, time: u64, now: u64, monotonic_ns: u64) {
+    /// As [`Self::flush`], but leaves the chunks that began less than `age` before the
+    /// latest event. A busy CPU soon fills its own.
+    pub fn flush_older(&mut self, age: u64, now: u64, monotonic_ns: u64) {
+        let latest = self
+            .builders
+            .iter()
+            .flatten()
+            .map(|builder| builder.time())
+            .max();
+        let time = latest.unwrap_or(0).min(now).saturating_sub(age);
         for cpu in 0..self.cpus() {
             if (self.builders[cpu].as_ref()).is_some_and(|builder| builder.first_time() <= time) {
                 self.finish_chunk(cpu as u32);
