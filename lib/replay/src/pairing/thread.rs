@@ -208,6 +208,10 @@ impl Replayer<'_> {
                 (top.jumped, top.key) = (true, top.key | SPECIAL);
                 stack.jumps.push(target);
                 self.thread.undecided = Some(time);
+                // As in the hot loop. Left for later, the end would fall after any wait that follows.
+                if matches!(target, Target::Symbol(symbol) if !self.catalog.is_enabled(symbol)) {
+                    self.decide_jump(None);
+                }
             }
             (None, _) => {
                 self.unwind(time, sp + 1);
