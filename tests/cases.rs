@@ -97,7 +97,7 @@ impl Case {
         };
         self.check_all(&record("tracex", "ALL"));
         // The limit is for most functions, but must not enable those that are to stay untraced.
-        self.check_all(&record("tracex --ring 256M --slower '[a-t]*=1000s'", "ALL"));
+        self.check_all(&record("tracex --ring 32M --slower '[a-t]*=1000s'", "ALL"));
         if build.is("x86_64") {
             self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0 tracex", "ALL"));
         }

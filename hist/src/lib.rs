@@ -103,6 +103,10 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
             off.push(remarks::on_one_turned_off(&known.label, time));
         }
     }
+    if args.worst.is_some() {
+        // Any of them may be missing from the trees.
+        off.extend(remarks::on_turned_off(totals.turned_off().len()));
+    }
     Ok(Box::new(histogram::Histogram {
         title: name.clone(),
         noun: "calls",

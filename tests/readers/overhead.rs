@@ -190,6 +190,28 @@ fn calls_pair_across_a_gap_only_if_they_are_known_to_span_it() {
 }
 
 #[test]
+fn calls_that_began_in_a_gap_get_their_time_since_in_the_worst_tree() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "text",
+        "0 0 7 1 enter request\n# gap 7 1.000 50.000\n50 0 7 2 enter lex\n52 0 7 2 exit lex\n\
+         60 0 7 - exit scan\n65 0 7 - exit parse\n66 0 7 3 enter lex\n67 0 7 3 exit lex\n\
+         70 0 7 1 exit request\n",
+    );
+    assert_eq!(
+        worst_tree(&scratch, "hist text"),
+        [
+            "request 1 70.0 5.0",
+            " [overwritten] 1 49.0 49.0",
+            " parse 1 15.0 5.0",
+            "  scan 1 10.0 8.0",
+            "   lex 1 2.0 2.0",
+            " lex 1 1.0 1.0",
+        ]
+    );
+}
+
+#[test]
 fn a_call_that_a_gap_cut_adopts_nothing_after_it() {
     let scratch = overwritten();
     assert_eq!(

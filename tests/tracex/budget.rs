@@ -244,7 +244,11 @@ fn the_marks_pass_through_text() {
     let table =
         scratch.sh("hist trace | grep -v '^#' | grep -F '[cut short]' | awk '{ print $8 }' | sort");
     assert_eq!(table.ok().stdout, "shell\ntiny\n");
-    for (options, is_marked) in [("--func tiny", true), ("--func batch", false)] {
+    for (options, is_marked) in [
+        ("--func tiny", true),
+        ("--func batch", false),
+        ("--func batch --worst 1", true),
+    ] {
         let printed = scratch.sh(format!("hist trace {options}")).ok().stdout;
         assert_eq!(printed.contains("[cut short]"), is_marked, "{printed}");
     }

@@ -184,6 +184,9 @@ fn no_children_leaves_the_child_out() {
             .ok();
         assert_eq!(read(&scratch, "trace").outline(), WHOLE_CALL);
     }
+    scratch
+        .sh("tracex --no-children -- sh -c './watched quick=1; true'")
+        .ok_saying("leave out --no-children");
 }
 
 #[test]
@@ -246,7 +249,39 @@ fn a_call_that_never_returns_is_timed_to_its_unwinding_or_its_end() {
             assert!(outline.ends_with("exit leaf\nunwind handle\n"), "{outline}");
         }
         assert!(!said.contains("snap3"), "{said}");
+        assert_eq!(said.matches("an upper bound").count(), 2, "{said}");
     }
+}
+
+#[test]
+fn calls_that_may_only_have_been_unwound_late_leave_snapshots_for_the_others() {
+    require!("gcc");
+    let scratch = watched();
+    // With only `handle` enabled, nothing shows that the sleep comes after the unwinding.
+    let orders = "thrown nap=300 ".repeat(3) + "sleep=300";
+    let command = format!("tracex -e handle {WATCH} --max-snapshots 2 -- ./watched {orders}");
+    let said = scratch
+        .sh(command)
+        .ok_saying("2 more watched calls never returned")
+        .stderr;
+    let slow = slow_call(&scratch, &said, 2, "handle");
+    assert_eq!(slow.inside.outline(), "enter handle\nexit handle\n");
+}
+
+#[test]
+fn a_slow_call_that_is_still_open_at_the_end_is_reported() {
+    require!("gcc");
+    let scratch = watched();
+    let mut target = Running::start(&scratch, "./watched");
+    target.ask("quick=1");
+    let mut tracex =
+        crate::attach::attach(&scratch, &target, "-e handle --slower handle=1ms --for 2");
+    target.say("sleep=4000");
+    let said = tracex.line();
+    assert!(
+        said.contains("still open") && said.contains("handle had taken"),
+        "{said}"
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Whether the ordfile and the patterns fit the programs.
 
+use crate::cli::Settings;
 use anyhow::{Result, bail};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -174,11 +175,16 @@ pub fn warn_of_patterns(catalog: &SlotCatalog) {
 }
 
 /// Says what kept a finished recording from being what the user meant.
-pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, slower: &[(String, u64)]) {
+pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &Settings) {
     let modules: Vec<_> = catalog
         .modules()
         .filter(|(_, table)| !table.functions.is_empty())
         .collect();
+    if modules.is_empty() && settings.no_children {
+        return warn(
+            "the command's own process had no trace points; leave out --no-children, or give the traced program itself as the command",
+        );
+    }
     if modules.is_empty() {
         return warn(
             "nothing that ran had trace points. Build the program with `make CC=\"trcc -f $PWD/ordfile gcc\"`, \
@@ -193,7 +199,7 @@ pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, slower: &[(S
     if catalog.functions.len() == 1 {
         warn("the patterns enabled no function of the programs that ran");
     }
-    warn_of_limits(catalog, slower);
+    warn_of_limits(catalog, &settings.slower);
 }
 
 /// Warns of the patterns of `--slower` that match nothing.

@@ -58,7 +58,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
 
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
-        checks::review(&outcome.catalog, numbering.as_ref(), &settings.slower);
+        checks::review(&outcome.catalog, numbering.as_ref(), settings);
         report_waits(&outcome.waits, settings);
         report(&outcome.totals, &destination, settings);
     };

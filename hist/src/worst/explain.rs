@@ -29,6 +29,7 @@ pub struct Explanation {
     paths: Vec<Path>,
     hidden: usize,
     is_cut: bool,
+    has_gap: bool,
 }
 
 /// The calls on one path: here, and as the mean of typical calls.
@@ -131,6 +132,10 @@ impl Explanation {
             median,
             hidden: nodes.len() - 1 - paths.len(),
             is_cut: slow.tree.is_cut,
+            has_gap: (nodes
+                .iter()
+                .filter_map(|node| overhead::kind_of(node.function)))
+            .any(|kind| kind.hides_events),
             paths,
         }
     }
@@ -181,6 +186,12 @@ impl Explanation {
                 out,
                 "# {} more paths took under {percent}% each.",
                 self.hidden
+            )?;
+        }
+        if self.has_gap {
+            writeln!(
+                out,
+                "# The calls that the gap cuts show only their time outside it."
             )?;
         }
         if self.is_cut {

@@ -4,10 +4,12 @@
 //! as it runs, and then added to the sum of the calls that took about as long.
 //! The sum that holds the median is the typical call.
 
+mod after_gap;
 mod explain;
 
 pub use explain::Explanation;
 
+use after_gap::AfterGap;
 use trtools_analysis::{CallTree, Durations, Frame, Observer, Step};
 use trtools_format::annotation::Annotation;
 use trtools_format::events::{Catalog, Event, Kind};
@@ -31,6 +33,7 @@ pub struct Calls {
     growing: Vec<Growing>,
     /// The indexes in `growing` that are not in use.
     free: Vec<u32>,
+    after_gaps: Vec<AfterGap>,
     /// The slowest first.
     slowest: Vec<SlowCall>,
     /// The calls, grouped by duration: each class is √2 times as long as the one before.
@@ -84,6 +87,7 @@ impl Calls {
             wanted,
             growing: Vec::new(),
             free: Vec::new(),
+            after_gaps: Vec::new(),
             slowest: Vec::new(),
             classes: Vec::new(),
         }
@@ -119,13 +123,16 @@ impl Calls {
     /// Adds a call that is over to its tree, and returns whether it is in one.
     #[inline]
     fn account(&mut self, frame: &Frame<Place>) -> bool {
-        let place = frame.data;
+        let (place, own) = (
+            frame.data,
+            frame.own.saturating_sub(self.end_after_gap(frame)),
+        );
         let tree = self.tree_of(place);
         let Some(node) = tree.and_then(|tree| tree.nodes.get_mut(place.node as usize)) else {
             return false;
         };
         node.calls += u64::from(!place.is_cut);
-        node.own = node.own.saturating_add(frame.own);
+        node.own = node.own.saturating_add(own);
         true
     }
 
@@ -193,7 +200,7 @@ impl Observer for Calls {
 
     #[inline]
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {
-        let mut place = parent.map_or(Place::default(), |parent| parent.data);
+        let mut place = parent.map_or(Place::default(), |parent| self.place_for_callees(parent));
         place.is_chosen = self.matcher.matches(step.event.function, step.catalog);
         let root = step.event.call;
         if place.is_chosen && self.wanted > 0 && place.nesting < MAX_NESTING && root != 0 {
@@ -243,10 +250,22 @@ impl Observer for Calls {
         innermost: Option<&Frame<Place>>,
         _: &Catalog,
     ) {
-        if let Some(&Frame { data: place, .. }) = innermost
-            && let Some(tree) = self.tree_of(place)
-        {
+        let Some(frame) = innermost else { return };
+        let place = match annotation.kind.hides_events {
+            true => frame.data,
+            false => self.place_for_callees(frame),
+        };
+        if let Some(tree) = self.tree_of(place) {
             tree.add_overhead(place.node, annotation);
+            if annotation.kind.hides_events && !place.is_cut {
+                self.begin_after_gap(frame);
+            }
+        }
+    }
+
+    fn stray(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) {
+        if let Some(parent) = parent.filter(|_| step.event.kind.is_end()) {
+            self.end_unbegun(step.catalog.identity(step.event.function), parent);
         }
     }
 

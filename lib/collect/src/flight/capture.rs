@@ -18,7 +18,7 @@ impl FlightRecorder {
     pub(super) fn take_snapshots(&mut self) {
         let mut orders = self.order_slow_calls();
         for (reason, end) in std::mem::take(&mut self.requests) {
-            orders.extend(self.snapshots.admit(None).map(|number| Order {
+            orders.extend(self.snapshots.admit_request(&reason).map(|number| Order {
                 number,
                 end,
                 trigger: Trigger::Request(reason),
@@ -76,7 +76,7 @@ impl FlightRecorder {
         slow.sort_by_key(|call| call.ended);
         let mut admitted: Vec<(u32, SlowCall)> = Vec::new();
         for call in slow {
-            if let Some(number) = self.snapshots.admit(Some(call.took())) {
+            if let Some(number) = self.snapshots.admit_call(&call) {
                 admitted.retain(|&(replaced, _)| replaced != number);
                 admitted.push((number, call));
             }

@@ -28,6 +28,8 @@ pub struct Excerpt {
     pub slow_place: Option<u64>,
     /// How much of the slow call's time is in gaps.
     pub missing: Option<u64>,
+    /// Whether one of those begins at the call's entry.
+    pub lacks_beginning: bool,
 }
 
 impl Excerpt {
@@ -45,6 +47,7 @@ impl Excerpt {
                     .collect(),
                 times,
                 missing: None,
+                lacks_beginning: false,
             };
         };
         let runs = merge(inside.runs.into_iter().chain(around.runs).collect());
@@ -53,6 +56,7 @@ impl Excerpt {
             slow_place: Some(call.entry.first().place.load(Relaxed)),
             times,
             missing: None,
+            lacks_beginning: false,
         };
         excerpt.mark_gaps_in(&call, inside.horizon);
         excerpt
@@ -80,6 +84,7 @@ impl Excerpt {
             {
                 let times = before.ended()..run.began().min(whole_from);
                 if times.start < call.ended {
+                    self.lacks_beginning |= times.start == call.entry.began();
                     *self.missing.get_or_insert(0) += times.end.saturating_sub(times.start);
                 }
                 *gap = Some(times);

@@ -35,6 +35,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use threads::Threads;
 use trtools_cli::{note, warn};
+use trtools_format::demangle::demangle;
 use trtools_format::trace::FileHeader;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::{Image, ThreadId};
@@ -220,6 +221,21 @@ impl FlightRecorder {
                 "{} watched calls ended without returning, among events that were overwritten, \
                  and may have been slow; raise --ring",
                 self.watch.untimed
+            ));
+        }
+        if let count @ 1.. = self.snapshots.doubtful_left_out() {
+            warn(format_args!(
+                "{count} more watched calls never returned, and may have been slow; such calls get a tenth of --max-snapshots"
+            ));
+        }
+        let now = self.history.whole_until;
+        if let Some((function, began)) = self.watch.overdue(now).min_by_key(|&(_, began)| began) {
+            warn(format_args!(
+                "{} watched calls were past their limits, and still open, when the recording ended; \
+                 {} had taken {:.3} ms",
+                self.watch.overdue(now).count(),
+                demangle(&self.catalog.functions[function as usize].name),
+                (now - began) as f64 / 1e6,
             ));
         }
         if let Some(pid) = self.recording.process_with_old_runtime() {

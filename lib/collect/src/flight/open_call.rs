@@ -25,6 +25,8 @@ pub struct OpenCall {
     pub is_in_doubt: bool,
     /// Whether its thread's events are worth keeping; they are not once some had to be dropped.
     pub keeps_events: bool,
+    /// The time of the latest event that is known to be inside it.
+    pub last_seen: u64,
     /// The run that the search has come to, and how many of its events it has seen.
     place: Option<(RunId, usize)>,
     /// The latest event, if that was a tail call through a pointer. The next tells whether the callee is traced.
@@ -37,10 +39,12 @@ pub struct OpenCall {
 pub enum Fate {
     /// The call goes on.
     Open,
+    /// The call has ended through a function that it jumped to.
+    Passed(Run),
     /// The function has returned, as the collector will be told.
     Returned(Run),
-    /// The call ended at this event, in another way.
-    Ended(Run),
+    /// This is the first event after the call, which did not return.
+    Unwound(Run),
     /// It ended with this tail call, to a function that is not traced.
     Jumped(Run),
     /// It has ended, perhaps among events that are missing.
@@ -54,6 +58,7 @@ impl OpenCall {
         Self {
             function,
             deadline: entry.began().saturating_add(limit),
+            last_seen: entry.began(),
             searched_until: 0,
             is_in_doubt: false,
             keeps_events: true,
@@ -111,7 +116,9 @@ impl OpenCall {
                 }
                 match self.search_run(run, seen, catalog, switches_stacks) {
                     Fate::Open => {}
-                    Fate::Ended(_) | Fate::Jumped(_) if self.has_holes => return Fate::Unknown,
+                    Fate::Passed(_) | Fate::Unwound(_) | Fate::Jumped(_) if self.has_holes => {
+                        return Fate::Unknown;
+                    }
                     fate => return fate,
                 }
             }
@@ -132,6 +139,7 @@ impl OpenCall {
         for (index, event) in run.events().iter().enumerate().skip(seen) {
             let sp = stack_pointer(event);
             if sp < frame && self.jump.is_none() {
+                self.last_seen = run.time(event);
                 continue;
             }
             let (word, Some(alone)) = (event.word.load(Relaxed), run.slice(index..index + 1))
@@ -149,12 +157,13 @@ impl OpenCall {
             } else if sp > frame {
                 if !switches_stacks && sp - frame <= SAME_STACK && !(frame..=sp).contains(&barrier)
                 {
-                    return Fate::Ended(alone);
+                    return Fate::Unwound(alone);
                 }
             } else {
                 match kind_in(word) {
                     EXIT if index_in(word) == self.function => return Fate::Returned(alone),
-                    ENTER | EXIT => return Fate::Ended(alone),
+                    EXIT => return Fate::Passed(alone),
+                    ENTER => return Fate::Unwound(alone),
                     TAIL if !is_traced_symbol(event, catalog) => return Fate::Jumped(alone),
                     _ => self.jump = Some(alone),
                 }

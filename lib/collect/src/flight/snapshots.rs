@@ -67,6 +67,8 @@ pub struct Snapshots {
     /// By number, from 1: the length of the snapshot's slow call, if that was its reason.
     lengths: Vec<Option<u64>>,
     thread: Option<(SyncSender<Batch>, JoinHandle<()>)>,
+    /// How many calls there were that may not have been slow.
+    doubtful: u64,
     /// How many were not saved, or were replaced.
     pub refused: u32,
 }
@@ -83,12 +85,41 @@ impl Snapshots {
             keeps_worst,
             lengths: Vec::new(),
             thread: None,
+            doubtful: 0,
             refused: 0,
         }
     }
 
-    /// The number for a new snapshot, unless it is not to be saved. `took` is the length of its slow call.
-    pub fn admit(&mut self, took: Option<u64>) -> Option<u32> {
+    /// The number for the snapshot of a slow call, unless it is not to be saved.
+    pub fn admit_call(&mut self, call: &SlowCall) -> Option<u32> {
+        // A server that catches an exception and then sleeps must not spend every snapshot on that.
+        self.doubtful += u64::from(call.is_doubtful);
+        if call.is_doubtful && self.doubtful > self.most_doubtful() {
+            return None;
+        }
+        self.admit(Some(call.took_at_least()))
+    }
+
+    /// The same for one that was asked for.
+    pub fn admit_request(&mut self, reason: &Reason) -> Option<u32> {
+        let number = self.admit(None);
+        if number.is_none() && matches!(reason, Reason::Signal) {
+            warn("SIGUSR1: no more snapshots are saved; raise --max-snapshots");
+        }
+        number
+    }
+
+    /// How many calls that may not have been slow got no snapshot for that reason.
+    pub fn doubtful_left_out(&self) -> u64 {
+        self.doubtful.saturating_sub(self.most_doubtful())
+    }
+
+    fn most_doubtful(&self) -> u64 {
+        self.most.div_ceil(10).into()
+    }
+
+    /// `took` is the length of the snapshot's slow call.
+    fn admit(&mut self, took: Option<u64>) -> Option<u32> {
         if self.lengths.len() < self.most as usize {
             self.lengths.push(took);
             return Some(self.lengths.len() as u32);
@@ -187,8 +218,14 @@ impl Writer {
                 (Some((*call, inside)), needed_slots, reason)
             }
         };
+        let unwound = (slow.as_ref().map(|(call, _)| call)).filter(|call| call.last_seen.is_some());
+        let at_least = unwound.map(SlowCall::took_at_least);
         let excerpt = Excerpt::new(around, order.end, self.events, slow);
         let (missing, has_older) = (excerpt.missing, excerpt.times.start > 0);
+        let cause = match excerpt.lacks_beginning {
+            true => "began before the oldest event in the ring",
+            false => "lost later events to the ring",
+        };
         let (totals, number) = context.write(excerpt, &[], destination.clone())?;
         if let Reason::Slow { call, .. } = &mut reason {
             *call = number;
@@ -198,10 +235,16 @@ impl Writer {
             events: totals.events,
             destination,
         });
+        if let Some(at_least) = at_least {
+            warn(format_args!(
+                "that call never returned, so its time is an upper bound; it was last seen after {:.3} ms",
+                at_least as f64 / 1e6
+            ));
+        }
         if let Some(missing) = missing {
             let bytes = needed_slots * size_of::<Event>() as u64;
             warn(format_args!(
-                "that call began before the oldest event in the ring, so {:.3} ms of its inside \
+                "that call {cause}, so {:.3} ms of its inside \
                  is marked as a gap; --ring {}M would have held it",
                 missing as f64 / 1e6,
                 (bytes + bytes / 8).div_ceil(1 << 20),

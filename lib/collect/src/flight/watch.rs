@@ -22,12 +22,21 @@ pub struct SlowCall {
     pub exit: Option<Run>,
     /// When it ended.
     pub ended: u64,
+    /// If it did not return, it ended some time before that, and after this.
+    pub last_seen: Option<u64>,
+    /// Whether it may therefore have been within its limit.
+    pub is_doubtful: bool,
 }
 
 impl SlowCall {
     /// Its nanoseconds.
     pub fn took(&self) -> u64 {
         self.ended - self.entry.began()
+    }
+
+    /// The nanoseconds that it is known to have taken.
+    pub fn took_at_least(&self) -> u64 {
+        (self.last_seen.unwrap_or(self.ended)).saturating_sub(self.entry.began())
     }
 
     /// The thread that it began in, and the one that it ended in. A coroutine may have moved.
@@ -105,7 +114,7 @@ impl Watch {
                     .counted_exits
                     .wrapping_add(event.heading.is_slow().into());
                 if call.entry.heading.writer.resumes == event.heading.writer.resumes {
-                    self.end(call, Some(event), time);
+                    self.end(call, Some(event), time, true);
                 }
             }
             (TAIL, Entry::Occupied(known)) if !is_traced_symbol(event.first(), catalog) => {
@@ -187,11 +196,17 @@ impl Watch {
         }
         for (call, fate) in calls.into_iter().zip(fates) {
             match fate {
-                (Fate::Open, Some(thread_end)) => self.end(call, None, thread_end),
+                (Fate::Open, Some(thread_end)) => self.end(call, None, thread_end, false),
                 (Fate::Unknown, _) => self.untimed += u64::from(now > call.deadline),
                 (fate, _) => self.settle(call, fate, catalog),
             }
         }
+    }
+
+    /// The open calls that are past their limits at `now`: each one's function, and when it began.
+    pub fn overdue(&self, now: u64) -> impl Iterator<Item = (u32, u64)> {
+        let late = self.open.values().filter(move |call| now > call.deadline);
+        late.map(|call| (call.function, call.entry.began()))
     }
 
     /// Drops what no open call needs of the trails, and keeps them within `capacity` events.
@@ -225,16 +240,23 @@ impl Watch {
                 demangle(&catalog.functions[call.function as usize].name)
             ));
         }
-        if let Fate::Returned(event) | Fate::Ended(event) | Fate::Jumped(event) = fate {
+        let is_exact = !matches!(fate, Fate::Unwound(_));
+        if let Fate::Returned(event)
+        | Fate::Passed(event)
+        | Fate::Unwound(event)
+        | Fate::Jumped(event) = fate
+        {
             let time = event.began();
-            self.end(call, Some(event), time);
+            self.end(call, Some(event), time, is_exact);
         }
     }
 
-    fn end(&mut self, call: OpenCall, exit: Option<Run>, ended: u64) {
+    fn end(&mut self, call: OpenCall, exit: Option<Run>, ended: u64, is_exact: bool) {
         if ended > call.deadline {
             self.slow.push(SlowCall {
                 function: call.function,
+                last_seen: (!is_exact).then_some(call.last_seen),
+                is_doubtful: !is_exact && call.last_seen <= call.deadline,
                 entry: call.entry,
                 exit,
                 ended,

@@ -26,7 +26,8 @@ pub static GAP: AnnotationKind = AnnotationKind {
     hides_events: true,
     title: Some("[overwritten]"),
     meaning: Some(
-        "The flight recorder overwrote these events. Their time is part of the calls around it, but of no function's self time.",
+        "The flight recorder overwrote these events. Their time is part of the calls around it, but of no function's self time. \
+         Except in the trees of --worst, the rest of a call that began there counts as its caller's self time.",
     ),
     ..AnnotationKind::new(code::GAP, "gap", Scope::OneThread)
 };
