@@ -163,10 +163,9 @@ fn calls_pair_across_a_gap_only_if_they_are_known_to_span_it() {
             [
                 "request 1 100.0 6.0",
                 " [overwritten] 1 80.0 80.0",
-                " parse 1 5.0 2.0",
-                "  lex 2 3.0 3.0",
+                " parse 2 9.0 2.0",
+                "  lex 3 7.0 7.0",
                 " reply 1 5.0 5.0",
-                " lex 1 4.0 4.0",
             ]
         );
         for (from, to, count, longest) in [
