@@ -81,7 +81,9 @@ impl Replayer<'_> {
         times: Range<u64>,
         unended: Vec<u64>,
     ) -> u64 {
-        let end = self.prepare(times.end);
+        // A run that began any later would delay the end of a call whose jump is still undecided.
+        let time = self.thread.undecided.unwrap_or(times.end);
+        let end = self.prepare(time).max(times.end);
         let mut annotation =
             Annotation::on_thread(kind, self.thread.identity.tid, times.start.min(end)..end);
         annotation.unended = unended;
