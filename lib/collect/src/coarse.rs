@@ -22,8 +22,10 @@ const PERIOD: u64 = 4_000;
 const STALL: u64 = 40_000;
 /// A shorter stall is an interrupt, and no sign that the CPU is wanted for other work.
 const PREEMPTED: u64 = 250_000;
-/// After a longer one, the counter is used for this many times as long, up to [`LONGEST_REST`].
+/// After a longer one, the counter is used for as long again. Each one that follows within
+/// [`CALM`] makes that four times longer, up to this factor and to [`LONGEST_REST`].
 const REST: u64 = 20;
+const CALM: u64 = 50_000_000;
 const LONGEST_REST: u64 = 1_000_000_000;
 /// In the last ticks before the counter's high half changes, nothing is published: the hooks
 /// take only the low half, and must not pair an old one with a new record's high half.
@@ -38,6 +40,8 @@ pub struct Publisher {
     /// In the trace's time: when the published time was read.
     published: Cell<Option<u64>>,
     rests_until: Cell<u64>,
+    /// How many times as long as its stall the latest rest was.
+    rest_factor: Cell<u64>,
     stalls: RefCell<Vec<Range<u64>>>,
 }
 
@@ -50,6 +54,7 @@ impl Publisher {
             scale,
             published: Cell::new(None),
             rests_until: Cell::new(0),
+            rest_factor: Cell::new(0),
             stalls: RefCell::default(),
         }
     }
@@ -131,8 +136,13 @@ impl Publisher {
         {
             self.stalls.borrow_mut().push(then..now);
             if now - then > PREEMPTED {
+                let factor = match then < self.rests_until.get().saturating_add(CALM) {
+                    true => (4 * self.rest_factor.get()).clamp(1, REST),
+                    false => 1,
+                };
+                self.rest_factor.set(factor);
                 self.rests_until
-                    .set(now + (REST * (now - then)).min(LONGEST_REST));
+                    .set(now + (factor * (now - then)).min(LONGEST_REST));
             }
         }
     }
