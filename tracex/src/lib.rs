@@ -19,6 +19,12 @@ use std::process::ExitCode;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
+    if !cfg!(target_arch = "x86_64") {
+        return match command().try_get_matches() {
+            Err(help) if !help.use_stderr() => help.exit(),
+            _ => trtools_cli::refuse_host("tracex"),
+        };
+    }
     if let Some(status) = syscalls::follow_if_asked() {
         return status;
     }
