@@ -26,8 +26,8 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
         .collect();
     assert_eq!(
         rights,
-        ["1600"],
-        "one segment, private, and to go with its last user"
+        ["1600", "1600"],
+        "the first segment and the pool, both private, and to go with their last user"
     );
     running.ask("work=1000");
     wait_until("the events are written", || {
