@@ -6,7 +6,7 @@ use crate::crew::{Crew, Work};
 use crate::drain::{Consumer, Drain};
 use crate::greeting::greet;
 use crate::memory::{Heading, events_before_record};
-use crate::recorder::{Recorder, Rest, Waits, own_name_of_thread};
+use crate::recorder::{Pace, Recorder, Rest, Waits, own_name_of_thread};
 use crate::recording::Recording;
 use crate::syscalls::Syscalls;
 use std::rc::Rc;
@@ -33,6 +33,7 @@ pub struct Lossless {
     syscalls: Syscalls,
     publisher: Option<Rc<Publisher>>,
     waits: Waits,
+    pace: Pace,
     crew: Crew,
     /// How many events the workers had taken at the latest chores.
     worked_before: u64,
@@ -65,6 +66,7 @@ impl Lossless {
             worked_before: 0,
             publisher,
             waits: Waits::default(),
+            pace: Pace::new(),
         }
     }
 
@@ -122,7 +124,7 @@ impl Recorder for Lossless {
             report_drops(slot, &mut self.replay, time);
             self.replay.end_thread(id, time);
         }
-        Rest::after(backlog)
+        self.pace.rest_after(backlog)
     }
 
     fn threads(&self) -> Vec<ThreadId> {

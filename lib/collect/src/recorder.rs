@@ -8,7 +8,7 @@ use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::{Image, ThreadId};
 use trtools_replay::store::Totals;
 
-/// Between passes while events flow: a small part of the time that a lane takes to fill.
+/// The shortest time between passes while events flow: a small part of the time that a lane takes to fill.
 pub const NAP: Duration = Duration::from_micros(400);
 
 /// How long the collector may rest after a pass.
@@ -29,6 +29,28 @@ impl Rest {
             0.25.. => Self::None,
             0.002.. => Self::Nap(NAP),
             _ => Self::Sleep,
+        }
+    }
+}
+
+/// The length of the collector's naps. Waking costs tens of microseconds in a virtual machine,
+/// so a nap is as long as lets a lane fill by a fifth. A program ends it when a lane is half full.
+pub(crate) struct Pace(Duration);
+
+impl Pace {
+    pub fn new() -> Self {
+        Self(NAP)
+    }
+
+    /// Like [`Rest::after`], for a pass that followed this pace's latest rest.
+    pub fn rest_after(&mut self, backlog: f32) -> Rest {
+        const AIM: f32 = 0.2;
+        const LONGEST: Duration = Duration::from_millis(3);
+        let factor = (AIM / backlog).clamp(0.5, 1.25);
+        self.0 = self.0.mul_f32(factor).clamp(NAP, LONGEST);
+        match Rest::after(backlog) {
+            Rest::Nap(_) => Rest::Nap(self.0),
+            rest => rest,
         }
     }
 }

@@ -284,9 +284,9 @@ impl Recorder for FlightRecorder {
         match Rest::after(backlog) {
             Rest::Sleep if watched >= 0.5 => Rest::None,
             Rest::Sleep if now.saturating_sub(self.last_moved) > QUIET => Rest::Sleep,
-            // A thread writes a slot in 8 ns at best, so this is at most a quarter of a lap.
+            // A thread takes at least 10 ns for a slot, so a call that is not yet followed survives this nap.
             Rest::Sleep if self.history.is_filling() || self.has_limits() => Rest::Nap(
-                Duration::from_nanos(2 * self.history.lane_slots()).min(Duration::from_millis(4)),
+                Duration::from_nanos(4 * self.history.lane_slots()).min(Duration::from_millis(8)),
             ),
             Rest::Sleep => Rest::Nap(Duration::from_millis(20)),
             rest => rest,
