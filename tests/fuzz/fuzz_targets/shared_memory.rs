@@ -9,19 +9,19 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use trtools_collect::Segment;
+use trtools_collect::clock::{Clock, Origin};
+use trtools_collect::drain::{Consumer, Drain};
+use trtools_collect::memory::Heading;
+use trtools_collect::syscalls::Syscalls;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::{FileHeader, Recording, cpu_files};
 use trtools_fuzz::Reading;
 use trtools_fuzz::program::{Module, Move, Program};
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::{Replay, Stamps, ThreadId};
-use trtools_replay::store::{Notice, Destination, Reason, RingSize, Store};
+use trtools_replay::store::{Destination, Notice, Reason, RingSize, Store};
 use trtools_runtime::layout::*;
-use trtools_collect::Segment;
-use trtools_collect::clock::{Clock, Origin};
-use trtools_collect::drain::{Consumer, Drain};
-use trtools_collect::memory::Heading;
-use trtools_collect::syscalls::Syscalls;
 
 const CPUS: usize = 3;
 const EVENT_BYTES: u32 = size_of::<Event>() as u32;
@@ -291,7 +291,14 @@ impl Run {
             events: u64::from(events) + 1,
             snapshots: 2,
         });
-        let store = Store::reporting_to(Notice::print, Destination::check(out).unwrap(), header, CPUS, ring).unwrap();
+        let store = Store::reporting_to(
+            Notice::print,
+            Destination::check(out).unwrap(),
+            header,
+            CPUS,
+            ring,
+        )
+        .unwrap();
         let selection = Selection::from_args(&[], &["off".into()]).unwrap();
         let catalog = SlotCatalog::new(selection, vec![(Pattern::parse("slow").unwrap(), 100)]);
         MEMORY.shared.sequence.store(input.first_order, Relaxed);
