@@ -96,8 +96,11 @@ impl Case {
             printed.stdout
         };
         self.check_all(&record("tracex", "ALL"));
-        // The limit is for most functions, but must not enable those that are to stay untraced.
-        self.check_all(&record("tracex --ring 32M --slower '[a-t]*=1000s'", "ALL"));
+        // The ring differs only in the runtime, which a case's flags don't change.
+        if build.flags == "-O2" {
+            // The limit is for most functions, but must not enable those that are to stay untraced.
+            self.check_all(&record("tracex --ring 32M --slower '[a-t]*=1000s'", "ALL"));
+        }
         if build.is("x86_64") {
             self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0 tracex", "ALL"));
         }
