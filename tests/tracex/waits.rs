@@ -2,6 +2,7 @@
 //! in a snapshot is any function's time.
 
 use crate::*;
+use rustix::thread::{CpuSet, Pid, sched_getcpu, sched_setaffinity};
 use serde_json::Value;
 use std::time::{Duration, Instant};
 use trtools_testkit::require;
@@ -27,6 +28,10 @@ pub fn hold_up(running: &mut Running, pid: &str, order: &str) -> Duration {
 
 /// The same, but leaves `tracex` stopped.
 fn make_wait(running: &mut Running, pid: &str, order: &str) -> Duration {
+    // On another CPU it would find room, and so wait twice.
+    let mut one_cpu = CpuSet::new();
+    one_cpu.set(sched_getcpu());
+    sched_setaffinity(Pid::from_raw(pid.parse().unwrap()), &one_cpu).unwrap();
     running.signal(Signal::STOP);
     wait_until("tracex stops", || {
         status(&running.pid().to_string(), "State:").starts_with('T')
