@@ -5,6 +5,7 @@
 
 mod context;
 mod interruptions;
+mod names;
 mod numbers;
 mod observed;
 mod plain;
@@ -105,14 +106,19 @@ impl Replay {
     ) -> Vec<ThreadId> {
         let is_new = !self.images.contains_key(&image) && !foreign;
         let mut replaced: Vec<_> = (self.roster.indexes.keys().copied())
-            .filter(|&old| {
-                is_new && old.pid == pid && old.image != observed::NO_IMAGE && !self.is_foreign(old)
-            })
+            .filter(|&old| is_new && old.pid == pid && !self.is_foreign(old))
+            .filter(|old| old.image != image && old.image != observed::NO_IMAGE)
             .collect();
         replaced.sort_unstable_by_key(|id| (id.tid, id.image));
+        // A library that an attached process loads is the first of its modules to introduce itself.
+        let is_running = self.roster.processes.contains_key(&(image, pid));
+        let inherited = is_running.then_some(&self.unknown_image);
         let known = self.images.entry(image).or_insert_with(|| Image {
-            name: String::from_utf8_lossy(name).into(),
-            switches_stacks: false,
+            name: match inherited.filter(|it| !it.name.is_empty()) {
+                Some(attached) => attached.name.clone(),
+                None => String::from_utf8_lossy(name).into(),
+            },
+            switches_stacks: inherited.is_some_and(|it| it.switches_stacks),
             foreign,
         });
         known.switches_stacks |= traits & SWITCHES_STACKS != 0;
@@ -132,11 +138,6 @@ impl Replay {
                 thread.in_run = false;
             }
         }
-    }
-
-    /// Gives a thread a name of its own, before its first event.
-    pub fn name_thread(&mut self, id: ThreadId, name: &str) {
-        self.roster.given_names.insert(id, name.into());
     }
 
     /// Marks events that a thread dropped and never got to report.
@@ -205,20 +206,6 @@ impl Replay {
         }
     }
 
-    /// Looks again at the names of the threads that are running now; threads often name themselves late.
-    pub fn refresh_names(&mut self) {
-        for &index in self.roster.latest.iter().flatten() {
-            if let Some(id) = self.roster.threads[index].as_ref().map(|thread| thread.id)
-                && let Some(name) = self.naming().kernel_name(id)
-                && let Some(thread) = &mut self.roster.threads[index]
-                && thread.identity.name != name
-            {
-                thread.identity.name = name;
-                thread.in_run = false;
-            }
-        }
-    }
-
     fn naming(&self) -> Naming<'_> {
         Naming {
             images: &self.images,
@@ -232,6 +219,7 @@ impl Replay {
         let Some(index) = self.roster.indexes.remove(&id) else {
             return;
         };
+        self.write_name(index);
         if let Some(mut replayer) = self.reclaim_cpu(index) {
             replayer.end_thread(time);
             replayer.process.threads -= 1;
@@ -250,6 +238,7 @@ impl Replay {
 
     /// Writes what is waiting on later events, as when the files are about to end.
     pub fn settle(&mut self) {
+        (0..self.roster.threads.len()).for_each(|index| self.write_name(index));
         for cpu in 0..self.roster.latest.len() {
             self.vacate(cpu as u32);
         }

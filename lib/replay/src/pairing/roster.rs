@@ -1,5 +1,6 @@
 //! The threads and processes of a recording, and which thread each CPU had last.
 
+use super::names::{GivenNames, NameState};
 use super::stack::{self, Parked, Stack};
 use super::{Image, STACK, ThreadId, Writer};
 use rustc_hash::FxHashMap;
@@ -10,6 +11,7 @@ use trtools_format::trace::Thread;
 pub struct ThreadState {
     pub id: ThreadId,
     pub identity: Thread,
+    pub name: NameState,
     pub stack: Stack,
     /// Its own stack, while it is on another.
     pub own_stack: Option<Stack>,
@@ -56,7 +58,7 @@ pub struct Roster {
     /// A place is empty if it is free, or while a worker has its thread.
     pub threads: Vec<Option<ThreadState>>,
     pub free: Vec<usize>,
-    pub given_names: FxHashMap<ThreadId, Arc<str>>,
+    pub given_names: GivenNames,
     /// By process and thread: the image that it last wrote from.
     pub images_by_thread: FxHashMap<(u32, u32), u32>,
     pub indexes: FxHashMap<ThreadId, usize>,
@@ -74,12 +76,14 @@ impl Roster {
         }
         let image = naming.images.get(&id.image).unwrap_or(naming.unknown_image);
         let reach = stack::own_reach(id.tid == id.pid, image.switches_stacks);
+        let given_name = self.given_names.remove(&id);
         let state = ThreadState {
             id,
+            name: NameState::new(given_name.is_some()),
             identity: Thread {
                 tid: id.tid,
                 pid: id.pid,
-                name: (self.given_names.remove(&id))
+                name: given_name
                     .or_else(|| naming.kernel_name(id))
                     .unwrap_or_else(|| image.name.clone()),
             },

@@ -456,3 +456,43 @@ fn a_handler_just_out_of_reach_does_not_take_later_calls_with_it() {
     let calls = Vec::from_iter(read(&out).0.iter().map(|event| event.call));
     assert_eq!(calls, [1, 2, 2, 3, 3, 1]);
 }
+
+#[test]
+fn a_new_name_shows_without_a_later_event_and_outlasts_polling() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out");
+    let (mut replay, stamps) = begin(&out);
+    replay.thread_name = |_, _| Some("kernel's".into());
+    let id = |tid| ThreadId {
+        image: 1,
+        pid: 1,
+        tid,
+    };
+    replay.rename_thread(id(2), "early");
+    for tid in 1..=3 {
+        let events = [ENTER, EXIT].map(|kind| Event {
+            place: (u64::from(tid) << 30).into(),
+            time: 1.into(),
+            word: (1 << KIND_BITS | kind).into(),
+        });
+        let writer = Writer {
+            id: id(tid),
+            cpu: tid - 1,
+            thread_pointer: 0,
+            resumes: 0,
+        };
+        replay.take(&writer, 0, &events, stamps);
+    }
+    assert_eq!(replay.welcome(1, 1, b"library", 0, false), []);
+    replay.rename_thread(id(1), "running");
+    replay.rename_thread(id(3), "ended");
+    replay.refresh_names();
+    replay.refresh_names();
+    replay.end_thread(id(3), 2);
+    replay.settle();
+    replay.store.finish(2, 0);
+    let catalog = read(&out).1;
+    let threads = catalog.threads.iter().map(|it| &it.thread);
+    let latest = std::collections::BTreeMap::from_iter(threads.map(|it| (it.tid, &*it.name)));
+    assert!(latest.into_values().eq(["running", "early", "ended"]));
+}

@@ -88,7 +88,7 @@ impl Replayer<'_> {
                 depth: thread.stack.depth(),
             };
             builder.start_run(time, &run);
-            thread.in_run = true;
+            (thread.in_run, thread.name.is_unwritten) = (true, false);
         }
         // Those to come as well, since the hot loop doesn't look.
         let current = self
