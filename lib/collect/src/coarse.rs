@@ -5,6 +5,7 @@
 //! anything else that is slow the time is withdrawn, which sends the hooks to the counter.
 //! So it goes stale only if the collector loses its CPU, and that is a *stall*.
 
+use crate::clock::Clock;
 use crate::memory::Buffers;
 use crate::recorder::NAP;
 use crate::recording::Recording;
@@ -36,7 +37,9 @@ pub struct Publisher {
     recording: Recording,
     /// By CPU: the epoch that its lane was last seen in. Each look costs the lane's writer a cache miss.
     epochs: Vec<Cell<u32>>,
-    scale: Scale,
+    clock: Clock,
+    /// The counter's, as of when publishing last began.
+    scale: Cell<Scale>,
     /// In the trace's time: when the published time was read.
     published: Cell<Option<u64>>,
     rests_until: Cell<u64>,
@@ -46,12 +49,13 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    /// One that has published nothing yet. `scale` is the counter's.
-    pub fn new(recording: Recording, scale: Scale) -> Self {
+    /// One that has published nothing yet.
+    pub fn new(recording: Recording, clock: Clock) -> Self {
         Self {
             recording,
             epochs: vec![Cell::new(0); recording.pool.len()],
-            scale,
+            clock,
+            scale: Cell::new(clock.scale(false)),
             published: Cell::new(None),
             rests_until: Cell::new(0),
             rest_factor: Cell::new(0),
@@ -62,7 +66,17 @@ impl Publisher {
     /// Publishes the time if that is due, and returns it.
     pub fn tick(&self) -> u64 {
         let ticks = sys::counter().unwrap_or(0);
-        let now = self.scale.time(ticks);
+        let mut now = self.scale.get().time(ticks);
+        if !self.is_recent(now) {
+            // The counter may have jumped. If so, nothing is published until it has been measured anew.
+            self.scale.set(self.clock.scale(false));
+            now = self.scale.get().time(ticks);
+            let true_time = self.clock.now();
+            if now.abs_diff(true_time) > STALL {
+                self.withdraw();
+                return true_time;
+            }
+        }
         let is_due = self.published.get().is_none_or(|then| now >= then + PERIOD);
         if ticks as u32 > u32::MAX - EPOCH_END {
             self.withdraw();
@@ -111,6 +125,11 @@ impl Publisher {
         self.stalls.take()
     }
 
+    /// Whether a time stands, and had not stalled at `now`.
+    fn is_recent(&self, now: u64) -> bool {
+        (self.published.get()).is_some_and(|then| (then..=then + STALL).contains(&now))
+    }
+
     fn replace(&self, ticks: u64, time: Option<u64>) {
         // A lane has a time only while the shared word has one, which records are stamped with.
         if ticks != 0 {
@@ -128,13 +147,17 @@ impl Publisher {
         }
         self.recording.shared.now.store(ticks, SeqCst);
         // Read afterwards: the CPU may have been lost just before the store.
-        let now = self.scale.time(sys::counter().unwrap_or(0));
+        let mut now = self.scale.get().time(sys::counter().unwrap_or(0));
+        if !self.is_recent(now) {
+            now = self.clock.now();
+        }
         if let Some(then) = self
             .published
             .replace(time)
             .filter(|then| now > then + STALL)
         {
-            self.stalls.borrow_mut().push(then..now);
+            let stall = Some(self.clock.mark(then..now)).filter(|it| !it.is_empty());
+            self.stalls.borrow_mut().extend(stall);
             if now - then > PREEMPTED {
                 let factor = match then < self.rests_until.get().saturating_add(CALM) {
                     true => (4 * self.rest_factor.get()).clamp(1, REST),

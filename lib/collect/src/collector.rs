@@ -65,8 +65,8 @@ impl Collector {
         syscalls: Syscalls,
     ) -> Self {
         let clock = origin.calibrate();
-        let publisher = (recording.plan.is_coarse)
-            .then(|| Rc::new(Publisher::new(recording, clock.scale(false))));
+        let publisher =
+            (recording.plan.is_coarse).then(|| Rc::new(Publisher::new(recording, clock)));
         let recorder: Box<dyn Recorder> = match output {
             Output::Lossless(store) => Box::new(Lossless::new(
                 recording,
@@ -93,7 +93,8 @@ impl Collector {
         };
         Self {
             recording,
-            drain: Drain::new(recording.shared, recording.lanes, pool),
+            drain: Drain::new(recording.shared, recording.lanes, pool)
+                .checking_stamps(clock, recording),
             recorder,
             publisher,
             budget: Budget::new(recording, clock),

@@ -10,18 +10,19 @@ mod links;
 mod sharing;
 mod shift;
 
-use crate::clock::Clock;
+use crate::clock::{Break, Clock, Inspector, Scales};
 use crate::crew::Crew;
 use crate::memory::{
     Buffers, FixedReader, Heading, Lane, LaneReader, Next, PoolReader, QueueReader,
 };
+use crate::recording::Recording;
 use links::Links;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use trtools_replay::pairing::{Replay, Stamps};
-use trtools_runtime::layout::{self, Event, RECORD_EVENT, Shared};
+use trtools_runtime::layout::{self, Event, RECORD_EVENT, RECORD_HELLO, Shared};
 
 /// What takes the drained records.
 pub trait Consumer {
@@ -32,6 +33,9 @@ pub trait Consumer {
 
     /// Is told, before each pass, the largest share of a lane or of the queue that is waiting.
     fn set_backlog(&mut self, _backlog: f32) {}
+
+    /// Is told, before a pass, that its events' stamps can't be trusted.
+    fn note_break(&mut self, _broken: Break) {}
 
     /// The workers that may take lanes' events in its place, and what they are to pair them in.
     fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {
@@ -60,6 +64,7 @@ pub struct Drain<'a> {
     shares: Vec<f32>,
     queue: Option<QueueReader<'a>>,
     is_kernel: bool,
+    inspector: Option<Inspector>,
     /// How many events' worth of memory made no sense.
     pub garbage: u64,
 }
@@ -97,18 +102,23 @@ impl<'a> Drain<'a> {
             shares: Vec::new(),
             queue: None,
             is_kernel: false,
+            inspector: None,
             garbage: 0,
+        }
+    }
+
+    /// Has each pass check the stamps in a recording before it takes them.
+    pub fn checking_stamps(self, clock: Clock, recording: Recording) -> Self {
+        Self {
+            inspector: Some(Inspector::new(clock, Some(recording))),
+            ..self
         }
     }
 
     /// Takes all that was written before this call. Returns the largest share,
     /// from 0 to 1, of a lane or of the queue that was waiting.
     pub fn pass(&mut self, clock: &Clock, consumer: &mut impl Consumer) -> f32 {
-        let began = clock.now();
-        // A record numbered before the horizon has all its thread's earlier
-        // events within the cursors that are read after it.
-        let order = self.sequence.load(SeqCst);
-        let backlog = self.look();
+        let (began, order, backlog) = self.look_and_inspect(clock, consumer);
         consumer.set_backlog(backlog);
         let now = match self.is_kernel {
             true => i64::MAX as u64,
@@ -122,6 +132,7 @@ impl<'a> Drain<'a> {
             records: BinaryHeap::new(),
             stopped: BinaryHeap::new(),
             clock,
+            scales: clock.scales(),
             consumer,
         };
         for lane in 0..self.lanes.len() {
@@ -152,6 +163,22 @@ impl<'a> Drain<'a> {
     /// Wakes the threads that wait for room.
     pub fn wake_writers(&mut self) {
         self.queue.iter().for_each(QueueReader::announce_room);
+    }
+
+    /// Returns when the pass begins, the order of its horizon, and its backlog.
+    fn look_and_inspect(&mut self, clock: &Clock, consumer: &mut impl Consumer) -> (u64, u32, f32) {
+        // A record numbered before the horizon has all its thread's earlier
+        // events within the cursors that are read after it.
+        let look = |drain: &mut Self| (clock.now(), drain.sequence.load(SeqCst), drain.look());
+        let mut found = look(self);
+        let for_kernel = || self.is_kernel.then(|| Inspector::new(*clock, None));
+        if let Some(mut inspector) = self.inspector.take().or_else(for_kernel) {
+            if let Some(broken) = inspector.inspect(|| found = look(self)) {
+                consumer.note_break(broken);
+            }
+            self.inspector = Some(inspector);
+        }
+        found
     }
 
     /// Finds how far the writers have got. Returns the largest share that is waiting.
@@ -293,6 +320,11 @@ impl<'a> Drain<'a> {
     ) {
         // The writer may be on a CPU that was added after the recording began.
         heading.writer.cpu %= self.cpus;
+        if let Some(inspector) = (self.inspector.as_mut()).filter(|_| heading.kind == RECORD_HELLO)
+        {
+            inspector.greet(&heading);
+            pass.scales = pass.clock.scales();
+        }
         let stamps = pass.stamps(&heading, u64::MAX);
         if heading.kind != RECORD_EVENT {
             pass.consumer.message(&heading, event, stamps);
@@ -322,10 +354,9 @@ impl Horizon {
         self.order.wrapping_sub(heading.order) as i32
     }
 
-    fn stamps(self, clock: &Clock, heading: &Heading, switch_until: u64) -> Stamps {
-        let scale = clock.scale(heading.is_monotonic());
+    fn stamps(self, scales: &Scales, heading: &Heading, switch_until: u64) -> Stamps {
         Stamps {
-            epoch: scale.epoch((heading.stamp >> 32) as u32),
+            epoch: scales.of(heading).epoch((heading.stamp >> 32) as u32),
             now: self.now,
             switch_until,
         }
@@ -340,6 +371,7 @@ struct Pass<'a, C> {
     /// The lanes that are at a move onto another stack: its time, and the lane.
     stopped: BinaryHeap<Reverse<(u64, usize)>>,
     clock: &'a Clock,
+    scales: Scales,
     consumer: &'a mut C,
 }
 
@@ -349,11 +381,11 @@ impl<C: Consumer> Pass<'_, C> {
     }
 
     fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {
-        self.horizon.stamps(self.clock, heading, switch_until)
+        self.horizon.stamps(&self.scales, heading, switch_until)
     }
 
     fn time(&self, heading: &Heading) -> u64 {
-        heading.time(self.clock)
+        self.scales.of(heading).time(heading.stamp)
     }
 
     fn take(&mut self, heading: &mut Heading, events: &[Event], stamps: Stamps) -> usize {

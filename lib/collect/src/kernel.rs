@@ -3,6 +3,7 @@
 //! The runtime makes a task's stacks look like one, so the pairing takes tasks
 //! for the threads of a single process.
 
+use crate::clock::Break;
 use crate::drain::Consumer;
 use crate::memory::{Heading, name_in_slot, text_of_name};
 use rustc_hash::FxHashMap;
@@ -79,6 +80,10 @@ impl Consumer for Tasks {
 
     fn set_backlog(&mut self, backlog: f32) {
         self.replay.store.set_backlog(backlog);
+    }
+
+    fn note_break(&mut self, broken: Break) {
+        self.replay.note_stall(broken.times);
     }
 
     fn begin_turn(&mut self, mut heading: Heading, name: &Event, time: u64) -> Option<Heading> {

@@ -1,6 +1,6 @@
 //! The usual way of recording: every event is paired and written as it is drained.
 
-use crate::clock::Clock;
+use crate::clock::{Break, Clock};
 use crate::coarse::{Publisher, SLICE};
 use crate::crew::{Crew, Work};
 use crate::drain::{Consumer, Drain};
@@ -185,6 +185,11 @@ impl Consumer for Lossless {
 
     fn set_backlog(&mut self, backlog: f32) {
         self.replay.store.set_backlog(backlog);
+    }
+
+    fn note_break(&mut self, broken: Break) {
+        self.note_stalls();
+        self.replay.note_stall(broken.times);
     }
 
     fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {

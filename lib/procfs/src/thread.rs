@@ -62,6 +62,15 @@ impl Thread {
         fs::read_link(self.path(&format!("fd/{fd}"))).ok()
     }
 
+    /// By how many nanoseconds its process's `CLOCK_MONOTONIC` is ahead of the machine's. After the
+    /// process has made a time namespace, this is the offset that its children get.
+    pub fn monotonic_offset(self) -> Option<i64> {
+        let text = fs::read_to_string(format!("/proc/{}/timens_offsets", self.pid)).ok()?;
+        let fields = text.lines().find_map(|it| it.strip_prefix("monotonic"))?;
+        let mut numbers = fields.split_whitespace().map(|it| it.parse::<i64>().ok());
+        (numbers.next()??.checked_mul(1_000_000_000)?).checked_add(numbers.next()??)
+    }
+
     fn path(self, file: &str) -> String {
         format!("/proc/{}/task/{}/{file}", self.pid, self.tid)
     }

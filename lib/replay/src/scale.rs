@@ -9,6 +9,8 @@ const PLACES: u32 = 28;
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {
     zero: u64,
+    /// The time of the stamp `zero`.
+    base: u64,
     /// Steps a tick.
     rate: u64,
     /// Nanoseconds a step.
@@ -20,6 +22,7 @@ impl Scale {
     pub fn nanoseconds(zero: u64) -> Self {
         Self {
             zero,
+            base: 0,
             rate: 1 << PLACES,
             step: 1,
         }
@@ -30,6 +33,7 @@ impl Scale {
         let rate = (u128::from(nanoseconds) << PLACES).checked_div(ticks.into())? as u64;
         Some(Self {
             zero,
+            base: 0,
             rate,
             step: 1,
         })
@@ -39,18 +43,36 @@ impl Scale {
     pub fn in_steps_of(self, step: NonZeroU8) -> Self {
         let step = u64::from(step.get());
         Self {
-            zero: self.zero,
             rate: self.rate * self.step / step,
             step,
+            ..self
+        }
+    }
+
+    /// The same scale, for a start that was at `time` in the trace. That is rounded up to a whole step.
+    pub fn starting_at(self, time: u64) -> Self {
+        Self {
+            base: time.next_multiple_of(self.step),
+            ..self
+        }
+    }
+
+    /// A scale that gives every stamp this time.
+    pub fn standing_at(time: u64) -> Self {
+        Self {
+            zero: 0,
+            base: time,
+            rate: 0,
+            step: 1,
         }
     }
 
     /// The stretch of it in which stamps have this high half.
     pub fn epoch(self, high: u32) -> Epoch {
-        let ticks = (i128::from(high) << 32) - i128::from(self.zero);
+        let ticks = (u64::from(high) << 32).wrapping_sub(self.zero) as i64;
+        let steps = ((i128::from(ticks) * i128::from(self.rate)) >> PLACES) as u64;
         Epoch {
-            start: ((ticks * i128::from(self.rate)) >> PLACES).wrapping_mul(self.step.into())
-                as u64,
+            start: steps.wrapping_mul(self.step).wrapping_add(self.base),
             rate: self.rate,
             step: self.step,
         }

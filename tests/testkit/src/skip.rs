@@ -35,6 +35,18 @@ pub fn is_installed(tool: &str) -> bool {
     std::env::split_paths(&path).any(|folder| Path::is_file(&folder.join(tool)))
 }
 
+/// Whether `unshare` can make a user namespace, and in it those that `options` name.
+/// If it can't, this calls [`skip`].
+#[track_caller]
+pub fn can_unshare(options: &str) -> bool {
+    let attempt = format!("unshare --map-root-user {options} true");
+    let works = crate::Scratch::new().sh(&attempt).status == 0;
+    if !works {
+        skip(&format!("`{attempt}` fails"));
+    }
+    works
+}
+
 /// Adds the current test to the list of skipped ones that `make test` prints last.
 /// In CI, or where no such list is kept, it fails the test instead.
 #[track_caller]

@@ -174,7 +174,7 @@ impl Tally {
     ) -> usize {
         self.by_function
             .resize(catalog.functions.len(), Default::default());
-        let epoch = (self.clock.scale(heading.is_monotonic())).epoch((heading.stamp >> 32) as u32);
+        let epoch = (self.clock.scale_if_trusted(heading)).epoch((heading.stamp >> 32) as u32);
         let time_of = |event: &Event| epoch.time(event.time.load(Relaxed));
         let first = events.partition_point(|event| time_of(event) < since);
         let has_record = first == 0 && !events.is_empty();

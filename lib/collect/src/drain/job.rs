@@ -1,7 +1,7 @@
 //! What a worker does with one lane, while it holds no lock.
 
 use super::Horizon;
-use crate::clock::Clock;
+use crate::clock::{Clock, Scales};
 use crate::memory::{Heading, LaneReader, Next};
 use crate::recorder::Tally;
 use trtools_replay::pairing::{Station, Tools};
@@ -11,6 +11,7 @@ use trtools_runtime::layout::Event;
 pub struct Rules<'a> {
     pub horizon: Horizon,
     pub clock: &'a Clock,
+    pub scales: &'a Scales,
     /// Only records that are older than this are taken.
     pub least_age: i32,
     pub wake_writers: &'a (dyn Fn() + Sync),
@@ -97,7 +98,7 @@ impl Job<'_, '_, '_> {
         {
             self.waits.add(length);
         }
-        let stamps = rules.horizon.stamps(rules.clock, heading, 0);
+        let stamps = rules.horizon.stamps(rules.scales, heading, 0);
         let taken = station.take(tools, &heading.writer, heading.lost, events, stamps);
         (heading.lost, heading.waited) = (0, 0);
         taken

@@ -28,6 +28,7 @@ impl Drain<'_> {
         let rules = Rules {
             horizon: pass.horizon,
             clock: pass.clock,
+            scales: &pass.scales,
             least_age,
             wake_writers: &|| queue.iter().for_each(QueueReader::announce_room),
         };

@@ -131,14 +131,12 @@ impl FlightRecorder {
             threads.entry(id).or_insert_with(describe);
             first = first.min(run.began());
         }
+        let stalls = (self.stalls.iter().cloned()).chain(self.history.breaks.times());
+        let mut stalls: Vec<_> = stalls.filter(|stall| stall.end >= first).collect();
+        stalls.sort_by_key(|stall| stall.start);
         Context {
             threads,
-            stalls: self
-                .stalls
-                .iter()
-                .filter(|stall| stall.end >= first)
-                .cloned()
-                .collect(),
+            stalls,
             catalog: self.catalog.clone(),
             syscalls: self.syscalls.clone(),
             clock: self.clock,

@@ -1,5 +1,6 @@
 //! Everything that the ring still holds: the CPUs' lanes, the spill ring, and what was drained.
 
+use super::breaks::{Breaks, Place};
 use super::drained::Drained;
 use super::run::{Run, ThreadKey, thread_of};
 use crate::clock::Clock;
@@ -47,6 +48,7 @@ pub struct History {
     lanes: Vec<Laps<'static>>,
     spill: Ring<'static>,
     pub drained: Drained,
+    pub breaks: Breaks,
     /// Oldest first, and sparser with age. The first is from before any event.
     marks: Vec<Mark>,
     /// When the latest look began. It found every earlier event.
@@ -89,6 +91,7 @@ impl History {
             lanes: recording.pool.iter().copied().map(Laps::new).collect(),
             spill,
             drained: Drained::new(capacity),
+            breaks: Breaks::default(),
             marks: vec![start],
             whole_until: 0,
             garbage: 0,
@@ -177,7 +180,10 @@ impl History {
                 let (numbers, mut has_lost) = lane.buffers_since(then);
                 for number in numbers {
                     if has_lost && let Some(start) = lane.start_of(number) {
-                        copied.horizon = copied.horizon.max(start.heading.time(&self.clock));
+                        copied.horizon =
+                            copied
+                                .horizon
+                                .max(self.time_of_buffer(cpu, number, start.heading));
                     }
                     has_lost = !self.copy_buffer(cpu, number, is_wanted, &mut copied.runs);
                 }
@@ -238,7 +244,7 @@ impl History {
                     has_lost = true;
                     break;
                 };
-                let time = start.heading.time(&self.clock);
+                let time = self.time_of_buffer(cpu, number, start.heading);
                 buffers.push(Candidate {
                     cpu,
                     number,
@@ -264,8 +270,18 @@ impl History {
         runs: &mut Vec<Run>,
     ) -> bool {
         let copy = self.lanes[cpu].copy(number, is_wanted);
-        copy.map(|new| runs.extend(new.into_iter().map(|run| Run::new(run, &self.clock))))
-            .is_some()
+        let is_there = copy.is_some();
+        for run in copy.into_iter().flatten() {
+            self.breaks.divide(run, cpu, &self.clock, runs);
+        }
+        is_there
+    }
+
+    /// The time of a buffer's first record.
+    fn time_of_buffer(&self, cpu: usize, number: u64, mut first: Heading) -> u64 {
+        let place = Place::Lane(cpu, Laps::progress_before(number));
+        self.breaks.set_scale(&mut first, place, &self.clock);
+        first.time(&self.clock)
     }
 
     /// Copies from the spill ring, and from what was drained.
@@ -277,6 +293,7 @@ impl History {
         let (mut has_lost, mut number) = (first < oldest(), first.max(oldest()));
         while number < end {
             if let Some((mut heading, event)) = self.spill.read(number) {
+                (self.breaks).set_scale(&mut heading, Place::Spill(number), &self.clock);
                 if std::mem::take(&mut has_lost) {
                     copied.horizon = copied.horizon.max(heading.time(&self.clock));
                 }

@@ -2,6 +2,7 @@
 
 use super::FlightRecorder;
 use super::run::Run;
+use crate::clock::Break;
 use crate::drain::Consumer;
 use crate::greeting::greet;
 use crate::memory::{CopiedRun, Heading, copy_event, events_before_record};
@@ -58,8 +59,17 @@ impl FlightRecorder {
 
     fn watch_for(&mut self, word: u32, heading: Heading, event: Event) {
         if word & WATCHED != 0 {
-            let run = Run::of_one(heading, event, &self.clock);
-            self.watch.take(run, word, &self.catalog);
+            self.watch_run(Run::of_one(heading, event, &self.clock), word);
+        }
+    }
+
+    fn watch_run(&mut self, event: Run, word: u32) {
+        // A thread may send an entry again that it stamped before the latest break.
+        let trusted_from = self.history.breaks.times().next_back();
+        if trusted_from
+            .is_none_or(|it| (it.end..self.clock.now() + 1_000_000).contains(&event.began()))
+        {
+            self.watch.take(event, word, &self.catalog);
         }
     }
 
@@ -68,6 +78,7 @@ impl FlightRecorder {
             heading: *heading,
             events: events.iter().map(copy_event).collect(),
             may_grow: false,
+            position: 0,
         };
         let run = Run::new(copy, &self.clock);
         if !self.threads.is_running(heading.writer.id) {
@@ -98,10 +109,15 @@ impl Consumer for FlightRecorder {
             if word & WATCHED != 0
                 && let Some(alone) = run.slice(index..index + 1)
             {
-                self.watch.take(alone, word, &self.catalog);
+                self.watch_run(alone, word);
             }
         }
         events.len()
+    }
+
+    fn note_break(&mut self, broken: Break) {
+        self.watch.forget(|_| true);
+        self.history.breaks.add(broken);
     }
 
     fn message(&mut self, heading: &Heading, event: &Event, stamps: Stamps) {

@@ -4,6 +4,7 @@
 //! [`listen`] takes that ring, and [`watch`] finds the slow calls in it. [`history`] copies from
 //! the lanes, [`excerpt`] chooses a snapshot's events, and [`decode`] writes them.
 
+mod breaks;
 mod capture;
 mod decode;
 mod drained;

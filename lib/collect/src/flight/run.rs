@@ -5,7 +5,7 @@ use crate::memory::{CopiedRun, Heading};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_replay::scale::Epoch;
+use trtools_replay::scale::{Epoch, Scale};
 use trtools_runtime::layout::{
     Event, KIND_BITS, RECORD_EVENT, RECORD_SYSCALL_ENTRY, RECORD_SYSCALL_EXIT, STACK_BITS,
 };
@@ -41,6 +41,7 @@ pub struct RunId {
     /// Its record's number.
     pub order: u32,
     /// Several runs from the runtime of release 0.1.0 may have one number, so the collector counts those.
+    /// It also numbers the parts into which breaks divide a run.
     pub part: u64,
 }
 
@@ -71,18 +72,21 @@ pub struct Run {
 impl Run {
     pub fn new(
         CopiedRun {
-            heading,
+            mut heading,
             events,
             may_grow,
+            ..
         }: CopiedRun,
         clock: &Clock,
     ) -> Self {
+        let scale = clock.scale_of(&heading);
+        heading.scale = Some(scale);
         Self {
             heading,
             id: RunId::whole(heading.order),
             previous: heading.previous.map(RunId::whole),
             may_grow,
-            epoch: (clock.scale(heading.is_monotonic())).epoch((heading.stamp >> 32) as u32),
+            epoch: scale.epoch((heading.stamp >> 32) as u32),
             range: 0..events.len(),
             all_events: events,
         }
@@ -96,6 +100,7 @@ impl Run {
                 heading,
                 events,
                 may_grow: false,
+                position: 0,
             },
             clock,
         )
@@ -148,6 +153,20 @@ impl Run {
         let time = part.events().first()?.time.load(Relaxed);
         part.heading.stamp = self.heading.stamp >> 32 << 32 | u64::from(time);
         Some(part)
+    }
+
+    /// Has its stamps read with another scale.
+    pub fn set_scale(&mut self, scale: Scale) {
+        self.heading.scale = Some(scale);
+        self.epoch = scale.epoch((self.heading.stamp >> 32) as u32);
+    }
+
+    /// Keeps its first `length` events, as the `part` with this number, and returns any others.
+    pub fn split_off(&mut self, length: usize, part: u64) -> Option<Self> {
+        let mut rest = self.slice(length.min(self.len())..self.len())?;
+        (self.range.end, self.id.part, self.may_grow) = (rest.range.start, part, false);
+        rest.previous = Some(self.id);
+        Some(rest)
     }
 
     /// The index of its last event that is the same as the first of `other`.

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_replay::pairing::{ThreadId, Writer};
+use trtools_replay::scale::Scale;
 use trtools_runtime::layout::kernel::{DETAIL_ENDED, NAME_BYTES};
 use trtools_runtime::layout::pool::{DETAIL_CHAINED, DETAIL_SLOW, DETAIL_WAITED, wait_from_word};
 use trtools_runtime::layout::*;
@@ -27,6 +28,8 @@ pub struct Heading {
     pub(crate) previous: Option<u32>,
     /// The whole stamp of its event.
     pub(crate) stamp: u64,
+    /// The scale for its stamps, if it has been kept from a time when another may have been in force.
+    pub(crate) scale: Option<Scale>,
     details: u32,
 }
 
@@ -55,6 +58,7 @@ impl Heading {
             order: record.order.load(Relaxed),
             previous: (details & DETAIL_CHAINED != 0).then(|| record.spare.load(Relaxed)),
             stamp: u64::from(high) << 32 | u64::from(low),
+            scale: None,
             details,
         }
     }
@@ -66,7 +70,7 @@ impl Heading {
 
     /// The time of its event in the trace.
     pub(crate) fn time(&self, clock: &Clock) -> u64 {
-        clock.scale(self.is_monotonic()).time(self.stamp)
+        clock.scale_of(self).time(self.stamp)
     }
 
     /// The interval in which its thread waited for the collector, if it did.
@@ -74,10 +78,10 @@ impl Heading {
         if self.waited == 0 {
             return None;
         }
-        let scale = clock.scale(self.is_monotonic());
+        let scale = clock.scale_of(self);
         let (began, ended) = (
             scale.time(self.stamp.saturating_sub(self.waited)),
-            self.time(clock),
+            scale.time(self.stamp),
         );
         // Other CPUs' counters may be a little ahead, but a wait that ends any later is garbage.
         (ended <= clock.now() + 1_000_000).then_some(began..ended)

@@ -37,6 +37,8 @@ pub struct CopiedRun {
     pub events: Arc<[Event]>,
     /// Whether it ends at the cursor, so that its thread may add to it.
     pub may_grow: bool,
+    /// The lane's [`Laps::progress`] before its first event.
+    pub position: u64,
 }
 
 impl<'a> Laps<'a> {
@@ -81,6 +83,11 @@ impl<'a> Laps<'a> {
     /// How many slots the cursor has ever passed.
     pub fn progress(&self) -> u64 {
         (self.newest * SLOTS).saturating_sub((BUFFER_SLOTS - self.slots_in_newest()) as u64)
+    }
+
+    /// The progress at which a buffer begins.
+    pub fn progress_before(number: u64) -> u64 {
+        number.saturating_sub(1) * SLOTS
     }
 
     /// How many events have ever been written.
@@ -141,6 +148,7 @@ impl<'a> Laps<'a> {
             // A record that did not fit at the end is in the next buffer.
             while let Some(mut heading) = heading_at(rest).filter(|it| it.kind == RECORD_EVENT) {
                 let events;
+                let index = slots.len() - rest.len() + RECORD_SLOTS - 1;
                 let length = 1 + events_before_record(&rest[RECORD_SLOTS..]);
                 (events, rest) = rest[RECORD_SLOTS - 1..].split_at(length);
                 heading.writer.cpu = self.buffers.cpu;
@@ -149,6 +157,7 @@ impl<'a> Laps<'a> {
                         heading,
                         events: events.iter().map(copy_event).collect(),
                         may_grow: number == self.newest && rest.is_empty(),
+                        position: Self::progress_before(number) + index as u64,
                     });
                 }
             }
@@ -157,7 +166,7 @@ impl<'a> Laps<'a> {
     }
 
     /// Gives `reader` the slots that were written of a buffer, and checks afterwards that they were that buffer's.
-    fn read<T>(&self, number: u64, reader: impl FnOnce(&[Event]) -> Option<T>) -> Option<T> {
+    pub fn read<T>(&self, number: u64, reader: impl FnOnce(&[Event]) -> Option<T>) -> Option<T> {
         let (all, back) = (self.buffers.slots.len(), (self.newest - number) as usize);
         let first = (self.cursor - self.slots_in_newest() + all - back * BUFFER_SLOTS) % all;
         let length = if back == 0 {

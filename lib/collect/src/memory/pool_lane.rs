@@ -44,7 +44,7 @@ impl Buffers<'_> {
 }
 
 /// The record that begins `slots`, if there is room for one.
-pub(super) fn heading_at(slots: &[Event]) -> Option<Heading> {
+pub(crate) fn heading_at(slots: &[Event]) -> Option<Heading> {
     let record = slots.first_chunk::<RECORD_SLOTS>()?;
     Some(Heading::read(&join_record(record.each_ref())))
 }

@@ -19,6 +19,12 @@ pub fn queued_with_ticket(shared: &Shared, ticket: u32) -> (Heading, Event) {
     )
 }
 
+/// The record with a ticket, if it is complete and has not been drained.
+pub fn waiting_with_ticket(shared: &Shared, ticket: u32) -> Option<Heading> {
+    let record = &shared.queue[(ticket & PHASE) as usize];
+    (record.state.load(Acquire) == ticket & !PHASE | SLOT_DONE).then(|| Heading::read(record))
+}
+
 /// The collector's place in the queue.
 pub struct QueueReader<'a> {
     shared: &'a Shared,
