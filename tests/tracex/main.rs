@@ -3,6 +3,7 @@
 mod attach;
 mod board;
 mod budget;
+mod clocks;
 mod coarse;
 mod command;
 mod debugger;

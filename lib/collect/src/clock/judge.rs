@@ -8,7 +8,8 @@ use super::namespaces::{FAR, Namespaces};
 use super::reading::Reading;
 use crate::memory::Heading;
 use rustc_hash::FxHashMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use trtools_replay::pairing::ThreadId;
 
 /// The nanoseconds by which two CPUs' clocks may differ.
 const SLACK: u64 = 50_000;
@@ -30,6 +31,8 @@ pub struct Judge {
     namespaces: Namespaces,
     /// By image and process: `CLOCK_MONOTONIC` at its latest wrong stamp.
     suspects: FxHashMap<(u32, u32), u64>,
+    /// By thread: from the stamp of its latest late record, to the start of that record's window.
+    delays: FxHashMap<ThreadId, Range<u64>>,
     /// When the new events were written: by the counter, and by `CLOCK_MONOTONIC`.
     ticks: RangeInclusive<u64>,
     monotonic: RangeInclusive<u64>,
@@ -42,6 +45,7 @@ impl Judge {
             clock,
             namespaces: Namespaces::default(),
             suspects: FxHashMap::default(),
+            delays: FxHashMap::default(),
             ticks: 0..=u64::MAX,
             monotonic: 0..=u64::MAX,
             slack_ticks: 0,
@@ -60,6 +64,26 @@ impl Judge {
     /// Whether one stamp of the counter is clearly before another.
     pub fn steps_back(&self, from: u64, to: u64) -> bool {
         from.saturating_sub(to) > self.slack_ticks
+    }
+
+    /// The counter when the window began.
+    pub fn first_tick(&self) -> u64 {
+        *self.ticks.start()
+    }
+
+    /// Notes a late record. Returns whether it was stamped while its thread's previous one was
+    /// being held up. One that a signal handler interrupted is not: it is earlier than the handler's.
+    pub fn is_late_again(&mut self, heading: &Heading) -> bool {
+        if self.delays.len() == super::MOST_PROCESSES {
+            self.delays.clear();
+        }
+        let id = heading.writer.id;
+        let window_start = match heading.is_monotonic() {
+            true => (self.monotonic.start()).wrapping_add_signed(self.clock.offset(id)),
+            false => self.first_tick(),
+        };
+        let delay = heading.stamp.saturating_add(1)..window_start;
+        (self.delays.insert(id, delay)).is_some_and(|it| it.contains(&heading.stamp))
     }
 
     /// Judges a stamp of the counter.

@@ -3,7 +3,6 @@
 
 use super::judge::{Judge, Verdict};
 use crate::memory::{Heading, Laps, RECORD_SLOTS, heading_at};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_runtime::layout::{Event, RECORD_EVENT};
@@ -47,8 +46,8 @@ struct Place {
     next: u64,
     /// The record whose events come next, if it was read.
     heading: Option<Heading>,
-    /// The latest stamp of the counter that was read.
-    stamp: u64,
+    /// No later event's stamp of the counter is before this.
+    floor: u64,
 }
 
 impl LaneSampler {
@@ -140,7 +139,7 @@ impl Walk<'_> {
             let verdict = self.judge.on_record(&heading);
             self.conclude(verdict, position);
             if !heading.is_monotonic() {
-                self.follow(heading.stamp);
+                self.follow(heading.stamp, position);
             }
         }
     }
@@ -150,7 +149,7 @@ impl Walk<'_> {
         if let Some(heading) = self.place.heading.as_ref().filter(|it| !it.is_monotonic()) {
             let stamp = heading.stamp >> 32 << 32 | u64::from(event.time.load(Relaxed));
             self.conclude(self.judge.on_ticks(stamp), position);
-            self.follow(stamp);
+            self.follow(stamp, position);
         }
     }
 
@@ -166,14 +165,15 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn follow(&mut self, stamp: u64) {
-        let before = std::mem::replace(&mut self.place.stamp, stamp);
-        if self.are_ordered && self.judge.steps_back(before, stamp) {
+    fn follow(&mut self, stamp: u64, position: u64) {
+        if self.judge.steps_back(self.place.floor, stamp) {
             self.convict();
         }
         // A stamp from the future must not make the right ones after it seem to step back.
-        if self.judge.on_ticks(stamp) == Verdict::Wrong {
-            self.place.stamp = 0;
+        let is_floor = self.are_ordered && self.judge.on_ticks(stamp) != Verdict::Wrong;
+        self.place.floor = if is_floor { stamp } else { 0 };
+        if position >= self.new {
+            self.place.floor = self.place.floor.max(self.judge.first_tick());
         }
     }
 
@@ -204,15 +204,11 @@ pub fn sample_records(
         false => tickets.start + AT_EACH_END..tickets.end - AT_EACH_END,
     };
     let picked = (tickets.start..left_out.start).chain(left_out.end..tickets.end);
-    let (mut late, mut finding) = (FxHashMap::default(), None);
+    let mut finding = None;
     for heading in picked.filter_map(read) {
         let is_wrong = match judge.on_record(&heading) {
             Verdict::Plausible => false,
-            // A signal handler's late record comes before the one that it interrupted, which is earlier still.
-            Verdict::Late if heading.kind == RECORD_EVENT => {
-                (late.insert(heading.writer.id, heading.stamp)).is_some_and(|it| it < heading.stamp)
-            }
-            Verdict::Late => false,
+            Verdict::Late => heading.kind == RECORD_EVENT && judge.is_late_again(&heading),
             Verdict::Wrong => true,
         };
         if is_wrong {
