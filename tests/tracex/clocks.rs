@@ -25,6 +25,9 @@ fn fickle() -> Scratch {
     )
 }
 
+/// A call's duration in the trace, if it has one, and its bounds by the program's own clock.
+type Timed = (Option<f64>, [f64; 2]);
+
 /// `./fickle` under `tracex`.
 struct Session<'a> {
     scratch: &'a Scratch,
@@ -63,7 +66,7 @@ impl<'a> Session<'a> {
     }
 
     /// Returns what `tracex` said, and each call's duration with its bounds.
-    fn finish(self) -> (String, Vec<(Option<f64>, [f64; 2])>) {
+    fn finish(self) -> (String, Vec<Timed>) {
         let (status, said) = self.running.finish();
         assert_eq!((status, summary(&said).1), (0, 0), "{said}");
         let exits = "trascii trace | grep -v tiny | tdiff | grep ' exit .*wait_a_while'";
@@ -77,7 +80,7 @@ impl<'a> Session<'a> {
 /// Checks every duration that there is, and returns how many each round has. The mock
 /// counter is slow to read, so its rate is known less well than a real one's.
 #[track_caller]
-fn timed_by_round(calls: &[(Option<f64>, [f64; 2])]) -> Vec<usize> {
+fn timed_by_round(calls: &[Timed]) -> Vec<usize> {
     for (index, &(duration, [least, most])) in calls.iter().enumerate() {
         let range = least * 0.97 - 500.0..most * 1.03 + 500.0;
         assert!(
@@ -85,7 +88,7 @@ fn timed_by_round(calls: &[(Option<f64>, [f64; 2])]) -> Vec<usize> {
             "call {index} of {calls:?}"
         );
     }
-    let timed = |round: &[(Option<f64>, _)]| round.iter().filter(|it| it.0.is_some()).count();
+    let timed = |round: &[Timed]| round.iter().filter(|it| it.0.is_some()).count();
     calls.chunks(ROUND).map(timed).collect()
 }
 

@@ -87,7 +87,10 @@ impl LaneSampler {
         for number in self.laps.buffers_since(self.place.next).0 {
             let before = walk.finding.take();
             let start = Laps::progress_before(number);
-            let read = |slots: &[Event]| Some(walk.through(slots, start, allowance));
+            let read = |slots: &[Event]| {
+                walk.through(slots, start, allowance);
+                Some(())
+            };
             if self.laps.read(number, read).is_none() {
                 // The flight recorder's writers were overwriting it.
                 (walk.place, walk.finding) = (Place::default(), None);
