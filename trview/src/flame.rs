@@ -115,6 +115,7 @@ impl Flame {
 impl Observer for Flame {
     type Data = Place;
     type State = ();
+    const RESUMED_CALLS: usize = 16;
 
     #[inline]
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {

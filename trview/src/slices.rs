@@ -146,6 +146,7 @@ impl<E: Encoder> Observer for Slices<E> {
     type Data = ();
     /// How many calls are open.
     type State = u32;
+    const RESUMED_CALLS: usize = MAX_LEVELS as usize + 1;
 
     fn begin(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
         let function = step.catalog.identity(step.event.function);

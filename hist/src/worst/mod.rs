@@ -197,6 +197,7 @@ impl Calls {
 impl Observer for Calls {
     type Data = Place;
     type State = ();
+    const RESUMED_CALLS: usize = 16;
 
     #[inline]
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {

@@ -119,6 +119,7 @@ impl Input {
         std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
 
         let (mut catalog, mut placer) = (Catalog::default(), Placer::default());
+        let mut warned = Vec::new();
         loop {
             let mut batch = full.recv().context("the reading thread failed")??;
             catalog.functions.append(&mut batch.additions.functions);
@@ -141,6 +142,15 @@ impl Input {
                 filter.complete_until()
             };
             let annotations = placer.place(&batch.events, complete_until);
+            for warning in annotations
+                .iter()
+                .filter_map(|it| it.annotation.kind.warning)
+            {
+                if !warned.contains(&warning) {
+                    warned.push(warning);
+                    progress.update(batch.bytes_read, &mut vec![warning.to_owned()]);
+                }
+            }
             sink(&batch.events, &annotations, &catalog)?;
             if is_last {
                 drop(progress);

@@ -138,6 +138,8 @@ impl Profile {
 impl Observer for Profile {
     type Data = Innermost;
     type State = Paged<Innermost>;
+    /// Recursion is noticed only among the calls that are resumed.
+    const RESUMED_CALLS: usize = 256;
 
     #[inline]
     fn begin(&mut self, mut step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {

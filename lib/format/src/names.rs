@@ -4,7 +4,8 @@
 //! words in the target's byte order (magic, length, slot count, traits), the
 //! slots, the source file's name, and the records. A slot is a word that a
 //! trace point passes to its hook; the recorder fills it in, so objects that
-//! were numbered apart can meet in one recording.
+//! were numbered apart can meet in one recording. A block with the trait
+//! [`HAS_MARKS`] has one more slot at the end for each [`Mark`].
 
 use crate::varint;
 use anyhow::{Context, Result, bail};
@@ -26,6 +27,10 @@ const HEADER_BYTES: usize = 16;
 pub const HIDES_CHILDREN: u32 = 1;
 /// [`Table::traits`]: the code makes coroutines.
 pub const SWITCHES_STACKS: u32 = 2;
+/// [`Table::traits`]: the code has [`Mark`]s.
+pub const HAS_MARKS: u32 = 4;
+/// [`Table::traits`]: a signal handler may run on an alternate stack, or leave by a jump.
+pub const ESCAPES_HANDLERS: u32 = 8;
 /// [`Table::traits`]: the code is a kernel's, and tells the runtime when it switches tasks.
 pub const ANNOUNCES_SWITCHES: u32 = 1 << 8;
 
@@ -45,6 +50,30 @@ pub const NUMBERS: [(&str, u64); 7] = [
     ("NAMES_ALIAS", ALIAS as u64),
     ("NAMES_TAIL_CALL", TAIL_CALL as u64),
 ];
+
+/// A place where the stack pointer moves by other means than calls and returns. While the
+/// bit of ordinal 0 is set, the code there passes the mark's slot to the exit hook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// The thread is about to switch to another stack.
+    Departure,
+    /// A switch has brought it back here.
+    Return,
+    /// A `longjmp` or an exception has brought it here.
+    Landing,
+}
+
+impl Mark {
+    /// Every mark, in the order of their slots.
+    pub const ALL: [Self; 3] = [Self::Departure, Self::Return, Self::Landing];
+
+    /// An expression for the address of its slot, in the one block of a file that [`HAS_MARKS`].
+    pub fn slot(self) -> String {
+        format!("{MARKS_LABEL}+{}", 4 * self as usize)
+    }
+}
+
+const MARKS_LABEL: &str = ".Ltrmarks";
 
 /// An instrumented function.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,7 +108,12 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     /// Reads a section.
     pub fn parse(section: &'a [u8]) -> Result<Self> {
-        let mut table = Self::default();
+        Ok(Self::parse_with_marks(section)?.0)
+    }
+
+    /// The same, and gives the marks of all its objects, each with the offset of its slot.
+    pub fn parse_with_marks(section: &'a [u8]) -> Result<(Self, Vec<(Mark, usize)>)> {
+        let (mut table, mut marks) = (Self::default(), Vec::new());
         let mut offset = 0;
         while let Some(first) = section[offset..].first_chunk::<4>() {
             let word: fn(&[u8]) -> u32 = match first {
@@ -93,10 +127,10 @@ impl<'a> Table<'a> {
                 _ => bail!("its table of names is damaged or from a newer trinsert; rebuild it"),
             };
             offset += table
-                .parse_block(&section[offset..], offset, word)
+                .parse_block(&section[offset..], offset, word, &mut marks)
                 .context("its table of names is damaged; rebuild it")?;
         }
-        Ok(table)
+        Ok((table, marks))
     }
 
     /// Whether it has objects from more than one ordfile, as two names for one ordinal show.
@@ -112,19 +146,26 @@ impl<'a> Table<'a> {
         bytes: &'a [u8],
         offset: usize,
         word: fn(&[u8]) -> u32,
+        marks: &mut Vec<(Mark, usize)>,
     ) -> Option<usize> {
         let take_word = |input: &mut &[u8]| input.split_off(..4).map(word);
         let take_number = |input: &mut &[u8]| u32::try_from(varint::take(input)?).ok();
         let mut header = bytes.get(4..HEADER_BYTES)?;
         let length = take_word(&mut header)? as usize;
         let slots_end = HEADER_BYTES + 4 * take_word(&mut header)? as usize;
-        self.traits |= take_word(&mut header)?;
+        let traits = take_word(&mut header)?;
+        self.traits |= traits;
         let mut slots = (offset + HEADER_BYTES..offset + slots_end).step_by(4);
         let input = &mut bytes.get(slots_end..length)?;
         let source = varint::take_text(input)?;
         loop {
             match *input.split_off_first()? {
-                END => return Some(length),
+                END => {
+                    if traits & HAS_MARKS != 0 {
+                        marks.extend(Mark::ALL.into_iter().zip(slots));
+                    }
+                    return Some(length);
+                }
                 kind @ (GLOBAL_FUNCTION | LOCAL_FUNCTION) => self.functions.push(Function {
                     ordinal: take_number(input).filter(|&n| n <= crate::ordfile::MAX_ORDINAL)?,
                     frame_bytes: take_number(input)?,
@@ -218,9 +259,19 @@ impl BlockWriter {
             traits,
             records,
         } = self;
+        let marks = if traits & HAS_MARKS == 0 {
+            0
+        } else {
+            Mark::ALL.len()
+        };
+        let mut fill = format!("\t.fill\t{slots},4,0\n");
+        if marks > 0 {
+            let _ = writeln!(fill, "{MARKS_LABEL}:\n\t.fill\t{marks},4,0");
+        }
+        let slots = slots + marks;
         format!(
             "\t.balign\t4\n{label}:\n\t.4byte\t{MAGIC:#x},{label}_end-{label},{slots},{traits}\n\
-             \t.fill\t{slots},4,0\n{records}\t.byte\t{END}\n\t.balign\t4\n{label}_end:\n"
+             {fill}{records}\t.byte\t{END}\n\t.balign\t4\n{label}_end:\n"
         )
     }
 

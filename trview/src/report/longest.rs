@@ -50,6 +50,7 @@ impl Longest {
 impl Observer for Longest {
     type Data = ();
     type State = ();
+    const RESUMED_CALLS: usize = 16;
 
     fn begin(&mut self, _: Step<()>, _: Option<&Frame<()>>) {}
 

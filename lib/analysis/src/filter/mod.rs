@@ -23,7 +23,7 @@ pub struct Filter {
     depth: Option<u32>,
     under: Option<Stacks<Under>>,
     slower: Option<Stacks<Slower>>,
-    /// The annotations that leave calls without an end, on their way to `under` and to `slower`.
+    /// The annotations that leave calls without an end or suspend them, on their way to `under` and to `slower`.
     cuts: [Placer; 2],
     now: u64,
 }
@@ -84,8 +84,9 @@ impl Filter {
         }
         let complete_until = if is_last { u64::MAX } else { self.now };
         let place = |placer: &mut Placer, events: &[Event]| {
-            let cuts =
-                (annotations.iter()).filter(|it| it.kind.ends_function || !it.unended.is_empty());
+            let cuts = (annotations.iter()).filter(|it| {
+                it.kind.ends_function || it.kind.changes_stack || !it.unended.is_empty()
+            });
             cuts.for_each(|cut| placer.add(cut.clone()));
             placer.place(events, complete_until)
         };

@@ -13,8 +13,10 @@ const UNTIMED: u64 = 0;
 pub(super) struct Slower {
     pub least: u64,
     /// The events that are held back, in order. Each has a rising number, its
-    /// ticket, by which a call's end finds its beginning.
-    waiting: VecDeque<(u64, Event)>,
+    /// ticket, by which a call's end finds its beginning. A withdrawn one leaves a hole.
+    waiting: VecDeque<(u64, Option<Event>)>,
+    /// How many holes have been made since they were last swept out.
+    withdrawn: usize,
     tickets: u64,
     /// Whether reading skipped the start of the trace, so that an end
     /// with no beginning belongs to a call that took long enough.
@@ -26,6 +28,7 @@ impl Slower {
         Self {
             least,
             waiting: VecDeque::new(),
+            withdrawn: 0,
             tickets: 0,
             began_late: false,
         }
@@ -42,8 +45,11 @@ impl Slower {
     /// Appends the events whose fate is known by `now`.
     pub fn release(&mut self, now: u64, is_last: bool, out: &mut Vec<Event>) {
         while let Some(&(_, event)) = self.waiting.front() {
-            if event.kind != Kind::Enter || now.saturating_sub(event.time) >= self.least {
-                out.push(event);
+            let is_known = |event: Event| {
+                event.kind != Kind::Enter || now.saturating_sub(event.time) >= self.least
+            };
+            if event.is_none_or(is_known) {
+                out.extend(event);
             } else if !is_last {
                 break;
             }
@@ -53,12 +59,12 @@ impl Slower {
 
     /// The time of the first event that is being held back.
     pub fn earliest_waiting(&self) -> Option<u64> {
-        self.waiting.front().map(|(_, event)| event.time)
+        (self.waiting.iter()).find_map(|(_, event)| Some(event.as_ref()?.time))
     }
 
     fn admit(&mut self, event: &Event) -> u64 {
         self.tickets += 1;
-        self.waiting.push_back((self.tickets, *event));
+        self.waiting.push_back((self.tickets, Some(*event)));
         self.tickets
     }
 
@@ -70,13 +76,16 @@ impl Slower {
         if time.saturating_sub(frame.start) >= self.least {
             return true;
         }
+        // Taking it out of the middle would move all that the other open calls hold back.
         if self.waiting.back().is_some_and(|last| last.0 == frame.data) {
             self.waiting.pop_back();
-        } else if let Ok(at) = self
-            .waiting
-            .binary_search_by_key(&frame.data, |each| each.0)
-        {
-            self.waiting.remove(at);
+        } else if let Ok(at) = (self.waiting).binary_search_by_key(&frame.data, |each| each.0) {
+            self.waiting[at].1 = None;
+            self.withdrawn += 1;
+        }
+        if self.withdrawn > self.waiting.len() / 2 {
+            self.waiting.retain(|(_, event)| event.is_some());
+            self.withdrawn = 0;
         }
         false
     }
@@ -86,6 +95,7 @@ impl Observer for Slower {
     /// The ticket of the call's beginning.
     type Data = u64;
     type State = ();
+    const RESUMED_CALLS: usize = 16;
 
     fn begin(&mut self, step: Step<()>, _: Option<&Frame<u64>>) -> u64 {
         match step.event.is_stalled {

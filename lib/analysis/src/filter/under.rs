@@ -24,6 +24,7 @@ impl Observer for Under {
     /// How many levels are kept, from this call down.
     type Data = u32;
     type State = ();
+    const RESUMED_CALLS: usize = 16;
 
     fn begin(&mut self, step: Step<()>, parent: Option<&Frame<u32>>) -> u32 {
         let levels = match self.matcher.matches(step.event.function, step.catalog) {

@@ -27,7 +27,13 @@ impl<O: Observer> Stacks<O> {
         if let Some(thread) = thread {
             let stack = &mut self.stacks[catalog.track(thread)];
             let began = stack.time.max(annotation.times.start);
-            if annotation.kind.is_overhead
+            if annotation.kind.changes_stack {
+                if let Some(frame) = stack.frames.last_mut() {
+                    frame.own = frame.own.wrapping_add(began - stack.time);
+                }
+                stack.time = began;
+                self.switch(annotation.destination, &loss(thread, began), catalog);
+            } else if annotation.kind.is_overhead
                 && let Some(frame) = stack.frames.last_mut()
             {
                 // The call earns the time up to the interval, and its clock then skips to the end.
@@ -52,7 +58,7 @@ impl<O: Observer> Stacks<O> {
     }
 }
 
-/// What an observer is told is the cause, when calls leave their stack at a gap.
+/// What an observer is told is the cause, when calls leave their stack at a gap or a switch.
 fn loss(thread: u32, time: u64) -> Event {
     Event {
         time,

@@ -1,10 +1,12 @@
 //! Pairs events into calls by their numbers, using only what text has too.
 //!
 //! Each thread has a stack of open calls, and the innermost earns the thread's
-//! time as its own. When a call ends that is not innermost, those above it were
-//! a coroutine: they are suspended, and brought back when one of them ends.
+//! time as its own. Annotations say when a coroutine's calls are suspended and resumed.
+//! Where those are missing, a call that ends when it is not innermost shows that those
+//! above it were a coroutine, and they are brought back when one of them ends.
 
 mod annotated;
+mod coroutine;
 mod switch;
 mod turned_off;
 
@@ -84,6 +86,9 @@ pub trait Observer {
     type Data;
     /// Kept with each stack; it may be reset whenever the stack is empty.
     type State: Default;
+    /// How many of a coroutine's innermost calls are resumed with it; at least 4. The others
+    /// follow when half of those have ended, so that a switch takes no longer at any depth.
+    const RESUMED_CALLS: usize = usize::MAX;
 
     /// A call begins, inside `parent`.
     fn begin(&mut self, step: Step<Self::State>, parent: Option<&Frame<Self::Data>>) -> Self::Data;
@@ -166,6 +171,10 @@ struct Stack<O: Observer> {
     time: u64,
     /// How many of its frames, from the bottom, are in [`Stacks::places`].
     indexed: usize,
+    /// While the thread is known to be in a coroutine: how many frames are on its own stack.
+    own_frames: Option<usize>,
+    /// Where a coroutine has been resumed without its outer calls.
+    cut: Option<coroutine::Cut>,
     /// Whether it is in [`Stacks::changed`].
     is_changed: bool,
 }
@@ -177,6 +186,8 @@ impl<O: Observer> Default for Stack<O> {
             state: O::State::default(),
             time: 0,
             indexed: 0,
+            own_frames: None,
+            cut: None,
             is_changed: false,
         }
     }
@@ -261,6 +272,7 @@ impl<O: Observer> Stacks<O> {
         let others = self.open - stack.frames.len();
         let max_depth = self.max_open.saturating_sub(others);
         let (mut taken, mut time) = (0, stack.time);
+        let plain_from = stack.guarded_frames();
         // A local, so that the compiler can keep its length in a register.
         let mut frames = std::mem::take(&mut stack.frames);
         for event in events.iter().take_while(|event| event.thread == thread) {
@@ -282,7 +294,7 @@ impl<O: Observer> Stacks<O> {
                     data,
                 });
             } else if event.kind.is_end()
-                && depth > stack.indexed
+                && depth > plain_from
                 && frames[depth - 1].call == event.call
             {
                 self.observer.end(step, &frames[depth - 1]);

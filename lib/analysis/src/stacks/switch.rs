@@ -27,6 +27,7 @@ impl<O: Observer> Stacks<O> {
                 while let Some(frame) = self.lift(track, event, catalog) {
                     self.abandon(event.time, frame);
                 }
+                self.stacks[track].own_frames = None;
             }
             _ if self.bring_to_top(track, event, catalog) => {
                 if let Some(frame) = self.pop(track) {
@@ -34,6 +35,7 @@ impl<O: Observer> Stacks<O> {
                     self.emptied.push(track);
                     let (observer, step, _) = self.step(track, event, catalog);
                     observer.end(step, &frame);
+                    self.resume_outer_calls(track, event, catalog);
                 }
                 return;
             }
@@ -58,20 +60,12 @@ impl<O: Observer> Stacks<O> {
                 return true;
             }
         }
-        let (mut coroutine, mut next) = (Vec::new(), event.call);
-        while let Some((frame, under)) = self.suspended.remove(&next) {
-            coroutine.push(frame);
-            next = under;
-        }
-        for (level, mut frame) in coroutine.into_iter().rev().enumerate() {
-            frame.is_base = level == 0;
-            self.put_back(track, frame, event, catalog);
-        }
+        self.resume(track, event.call, event, catalog);
         true
     }
 
     /// The track and level of a call that is on some stack.
-    fn find(&mut self, call: u64) -> Option<(usize, usize)> {
+    pub(super) fn find(&mut self, call: u64) -> Option<(usize, usize)> {
         for track in self.changed.drain(..) {
             let stack = &mut self.stacks[track];
             for (level, frame) in stack.frames.iter().enumerate().skip(stack.indexed) {
@@ -82,14 +76,23 @@ impl<O: Observer> Stacks<O> {
         (self.places.get(&call)).map(|&(track, level)| (track as usize, level as usize))
     }
 
-    fn suspend_above(&mut self, track: usize, keep: usize, event: &Event, catalog: &Catalog) {
+    pub(super) fn suspend_above(
+        &mut self,
+        track: usize,
+        keep: usize,
+        event: &Event,
+        catalog: &Catalog,
+    ) {
+        let cut = self.stacks[track].cut;
         while self.stacks[track].frames.len() > keep
             && let Some(frame) = self.lift(track, event, catalog)
         {
-            let under = self.stacks[track].frames[keep..].last();
-            let under = under
-                .filter(|_| !frame.is_base)
-                .map_or(0, |under| under.call);
+            let frames = &self.stacks[track].frames;
+            let under = match (cut, frames[keep..].last()) {
+                (Some(cut), _) if cut.level == frames.len() => cut.caller,
+                (_, Some(under)) if !frame.is_base => under.call,
+                _ => 0,
+            };
             // Numbers repeat only in text that was joined or edited.
             if let Some((twin, _)) = self.suspended.insert(frame.call, (frame, under)) {
                 self.abandon(event.time, twin);
@@ -144,6 +147,14 @@ impl<O: Observer> Stacks<O> {
         let Some(outermost) = self.stacks[track].frames.iter().position(&is_chosen) else {
             return;
         };
+        let stack = &self.stacks[track];
+        let count_kept = |own: usize| {
+            stack.frames[..own]
+                .iter()
+                .filter(|it| !is_chosen(it))
+                .count()
+        };
+        let own_frames = stack.own_frames.map(count_kept);
         let mut kept = Vec::new();
         while self.stacks[track].frames.len() > outermost
             && let Some(frame) = self.lift(track, event, catalog)
@@ -157,6 +168,7 @@ impl<O: Observer> Stacks<O> {
         for frame in kept.into_iter().rev() {
             self.put_back(track, frame, event, catalog);
         }
+        self.stacks[track].own_frames = own_frames;
     }
 
     pub(super) fn abandon(&mut self, time: u64, frame: Frame<O::Data>) {
@@ -173,7 +185,7 @@ impl<O: Observer> Stacks<O> {
         Some(frame)
     }
 
-    fn put_back(
+    pub(super) fn put_back(
         &mut self,
         track: usize,
         mut frame: Frame<O::Data>,
@@ -192,6 +204,9 @@ impl<O: Observer> Stacks<O> {
     fn pop(&mut self, track: usize) -> Option<Frame<O::Data>> {
         let stack = &mut self.stacks[track];
         let frame = stack.frames.pop()?;
+        let level = stack.frames.len();
+        stack.own_frames = stack.own_frames.map(|own| own.min(level));
+        stack.cut.take_if(|cut| cut.level >= level);
         if stack.indexed > stack.frames.len() {
             stack.indexed = stack.frames.len();
             self.places.remove(&frame.call);

@@ -39,12 +39,29 @@ pub static OFF: AnnotationKind = AnnotationKind {
     ..AnnotationKind::new(code::OFF, "off", Scope::Moment)
 };
 
+/// A thread went to another stack.
+pub static SWITCH: AnnotationKind = AnnotationKind {
+    changes_stack: true,
+    ..AnnotationKind::new(code::SWITCH, "switch", Scope::OneThread)
+};
+
+/// A call that had been taken for abandoned returned after all.
+pub static DOUBT: AnnotationKind = AnnotationKind {
+    warning: Some(
+        "some calls shown as `unwind` were only suspended, so their times and callers are wrong; \
+         the program switches stacks in code that trcc did not build, or copies stacks",
+    ),
+    ..AnnotationKind::new(code::DOUBT, "doubt", Scope::OneThread)
+};
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
     &WAIT,
     &GAP,
     &OFF,
+    &SWITCH,
+    &DOUBT,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]
@@ -86,6 +103,10 @@ pub struct AnnotationKind {
     pub is_overhead: bool,
     /// Whether its text names a function that has no more events, so that its open calls get no end.
     pub ends_function: bool,
+    /// Whether it has a [`destination`](super::Annotation::destination), where its thread went.
+    pub changes_stack: bool,
+    /// What the readers warn of, once, in a trace that has any.
+    pub warning: Option<&'static str>,
     /// What timelines, trees of calls and the report call it. Without a title, they leave it out.
     pub title: Option<&'static str>,
     /// What `hist` and the report say of a kind of overhead, after its title and its sum.
@@ -105,6 +126,8 @@ impl AnnotationKind {
             hides_events: false,
             is_overhead: false,
             ends_function: false,
+            changes_stack: false,
+            warning: None,
             title: None,
             meaning: None,
             total_key: None,

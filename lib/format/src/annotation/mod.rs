@@ -11,7 +11,7 @@ mod placer;
 #[cfg(test)]
 mod tests;
 
-pub use kind::{AnnotationKind, GAP, KINDS, OFF, STALL, Scope, WAIT};
+pub use kind::{AnnotationKind, DOUBT, GAP, KINDS, OFF, STALL, SWITCH, Scope, WAIT};
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};
@@ -37,10 +37,23 @@ pub struct Annotation {
     /// For [`Scope::OneThread`]: the numbers of the open calls that may have ended
     /// unseen in the interval, and so have no end in the trace.
     pub unended: Vec<u64>,
+    /// For a kind that [changes the stack](AnnotationKind::changes_stack): where the thread went.
+    pub destination: Destination,
     /// The event that a source found it with, for [`Scope::Event`].
     event: Option<EventKey>,
     /// The function whose symbol is the text, until a source replaces that with its label.
     pub(crate) function: Option<Box<Function>>,
+}
+
+/// The stack that a thread went to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// The thread's own.
+    Own,
+    /// Another, on which no call is open.
+    New,
+    /// Another, whose innermost open call has this number.
+    Call(u64),
 }
 
 /// Identifies an event wherever the filters move it.
@@ -72,6 +85,7 @@ impl Annotation {
             tid: None,
             text: String::new(),
             unended: Vec::new(),
+            destination: Destination::Own,
             event: None,
             function: None,
         }
@@ -136,6 +150,14 @@ impl Annotation {
                     put(&mut bytes, calls.len() as u64);
                     calls.iter().for_each(|&call| put(&mut bytes, call));
                 }
+                if self.kind.changes_stack {
+                    let number = match self.destination {
+                        Destination::Own => 0,
+                        Destination::New => 1,
+                        Destination::Call(call) => call.saturating_add(1),
+                    };
+                    put(&mut bytes, number);
+                }
             }
             Scope::Moment => {
                 put(&mut bytes, self.times.start);
@@ -162,6 +184,13 @@ impl Annotation {
                 if kind.hides_events {
                     let calls = (0..take(bytes)?).map(|_| take(bytes));
                     annotation.unended = calls.collect::<Option<_>>()?;
+                }
+                if kind.changes_stack {
+                    annotation.destination = match take(bytes)? {
+                        0 => Destination::Own,
+                        1 => Destination::New,
+                        number => Destination::Call(number - 1),
+                    };
                 }
                 annotation
             }

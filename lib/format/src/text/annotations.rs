@@ -2,7 +2,7 @@
 
 use super::parse::{Words, micros, number};
 use super::{LOCATION_MARK, Micros};
-use crate::annotation::{Annotation, AnnotationKind, STALL, Scope};
+use crate::annotation::{Annotation, AnnotationKind, Destination, STALL, Scope};
 use crate::events::one_line;
 use memchr::memmem;
 use std::ops::Range;
@@ -22,7 +22,15 @@ pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
         Scope::AllThreads => Some(Annotation::on_all_threads(kind, interval(&mut words)?)),
         Scope::OneThread => {
             let tid = number(words.next())?.try_into().ok()?;
-            Some(Annotation::on_thread(kind, tid, interval(&mut words)?))
+            let mut annotation = Annotation::on_thread(kind, tid, interval(&mut words)?);
+            if kind.changes_stack {
+                annotation.destination = match words.next() {
+                    b"own" => Destination::Own,
+                    b"new" => Destination::New,
+                    call => Destination::Call(number(call).filter(|&call| call > 0)?),
+                };
+            }
+            Some(annotation)
         }
         Scope::Moment => {
             let time = time(&mut words)?;
@@ -64,7 +72,13 @@ pub(super) fn spell(annotation: &Annotation) -> String {
                 let calls = Vec::from_iter(calls.iter().map(u64::to_string));
                 lines += &format!("# {UNENDED} {tid} {}\n", calls.join(" "));
             }
-            lines + &format!("# {word} {tid} {from} {to}")
+            lines += &format!("# {word} {tid} {from} {to}");
+            match annotation.destination {
+                _ if !annotation.kind.changes_stack => lines,
+                Destination::Own => lines + " own",
+                Destination::New => lines + " new",
+                Destination::Call(call) => format!("{lines} {call}"),
+            }
         }
         Scope::Moment => format!("# {word} {from} {text}"),
         Scope::Event => text.into_owned(),

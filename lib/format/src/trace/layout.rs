@@ -74,6 +74,11 @@ pub mod code {
     pub const GAP: u64 = 3;
     /// A kind of remark: a function was turned off. It has a time, and the function's symbol, source and flags.
     pub const OFF: u64 = 4;
+    /// A kind of remark, with the varints of a wait: the thread went to another stack. Then comes 0 for its
+    /// own, 1 for one with no open call, or one more than the number of that stack's innermost call.
+    pub const SWITCH: u64 = 6;
+    /// A kind of remark, with the varints of a wait: a call that was ended at the first time returned at the second.
+    pub const DOUBT: u64 = 7;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }
