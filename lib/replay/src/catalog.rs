@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use trtools_format::names::{self, Table};
+use trtools_format::names::{self, ESCAPES_HANDLERS, Mark, SWITCHES_STACKS, Table};
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::Function;
 use trtools_runtime::layout::pool::{LIMIT_SHIFT, LIMITS, WATCHED};
@@ -33,6 +33,19 @@ pub fn index_in(word: u32) -> u32 {
         LARGE_FRAME
     };
     (word & !flags) >> KIND_BITS
+}
+
+/// The word of the first [`Mark`]'s events. They are tail calls that lie far beyond the end of
+/// their table, so whatever doesn't know of marks takes them for no function's.
+const FIRST_MARK: u32 = (LARGE_FRAME - (8 << KIND_BITS)) | TAIL;
+
+fn word_of(mark: Mark) -> u32 {
+    FIRST_MARK + ((mark as u32) << KIND_BITS)
+}
+
+/// The mark that an event's word stands for, if any.
+pub fn mark_in(word: u32) -> Option<Mark> {
+    Mark::ALL.into_iter().find(|&mark| word_of(mark) == word)
 }
 
 /// A symbol's text, interned.
@@ -97,6 +110,8 @@ pub struct SlotCatalog {
     /// By table of names, so that a program that is run many times is parsed once.
     answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
     off: turned_off::TurnedOff,
+    /// The traits of all modules so far.
+    pub(crate) traits: u32,
 }
 
 impl SlotCatalog {
@@ -114,6 +129,7 @@ impl SlotCatalog {
             namesakes: FxHashMap::default(),
             answers: FxHashMap::default(),
             off: Default::default(),
+            traits: 0,
         }
     }
 
@@ -137,7 +153,7 @@ impl SlotCatalog {
         if let Some((_, answer)) = self.answers.get(&section) {
             return Ok(answer.clone());
         }
-        let table = Table::parse(&section)?;
+        let (table, marks) = Table::parse_with_marks(&section)?;
         ensure!(
             self.functions.len() + table.functions.len() <= MAX_FUNCTIONS,
             "a recording can have {MAX_FUNCTIONS} functions enabled; enable fewer"
@@ -151,6 +167,14 @@ impl SlotCatalog {
         let first_function = self.functions.len();
         for function in &table.functions {
             self.add_function(function, may_enable(function.slot), &module, &mut answer);
+        }
+        self.traits |= table.traits;
+        // A program with one stack to a thread needs no marks, and so doesn't pay for them.
+        let needs_marks = self.traits & (SWITCHES_STACKS | ESCAPES_HANDLERS) != 0;
+        for (mark, slot) in marks.into_iter().filter(|_| needs_marks) {
+            LittleEndian::write_u32(&mut answer.table[slot..], word_of(mark) - EXIT);
+            answer.mask.resize(answer.mask.len().max(1), 0);
+            answer.mask[0] |= 1;
         }
         if table.is_mixed() {
             // Their ordinals come from several ordfiles, so readers must not check them against one.

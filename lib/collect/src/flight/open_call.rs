@@ -6,7 +6,8 @@
 
 use super::run::{Run, RunId, kind_in, stack_pointer};
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_replay::catalog::{SlotCatalog, index_in};
+use trtools_format::names::Mark;
+use trtools_replay::catalog::{SlotCatalog, index_in, mark_in};
 use trtools_runtime::layout::{ENTER, EXIT, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
 
 /// An event that is further above a call's frame than this is on another stack.
@@ -138,7 +139,11 @@ impl OpenCall {
         let barrier = run.heading.writer.thread_pointer & ((1 << STACK_BITS) - 1);
         for (index, event) in run.events().iter().enumerate().skip(seen) {
             let sp = stack_pointer(event);
-            if sp < frame && self.jump.is_none() {
+            // A handler on an alternate stack, which may lie anywhere, has left by `siglongjmp`.
+            let has_escaped = mark_in(event.word.load(Relaxed)) == Some(Mark::Landing)
+                && !switches_stacks
+                && barrier.wrapping_sub(sp) < barrier.wrapping_sub(frame);
+            if sp < frame && self.jump.is_none() && !has_escaped {
                 self.last_seen = run.time(event);
                 continue;
             }
@@ -154,6 +159,8 @@ impl OpenCall {
                 }
                 // A signal has come between the jump and its callee.
                 self.jump = Some(jump);
+            } else if has_escaped {
+                return Fate::Unwound(alone);
             } else if sp > frame {
                 if !switches_stacks && sp - frame <= SAME_STACK && !(frame..=sp).contains(&barrier)
                 {

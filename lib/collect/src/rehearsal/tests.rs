@@ -3,7 +3,7 @@
 use super::*;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
-use trtools_format::annotation::Annotation;
+use trtools_format::annotation::{Annotation, Destination, WAIT};
 use trtools_format::events::{Kind, Source};
 use trtools_format::pattern::Selection;
 use trtools_format::trace::{Function, Reader, Start, cpu_files};
@@ -254,6 +254,12 @@ fn read(out: &Path, end: u64) -> (Vec<Line>, Vec<Annotation>) {
             );
         }
     }
+    for annotation in &mut annotations {
+        annotation.times = annotation.times.start.min(end)..annotation.times.end.min(end);
+        if let Destination::Call(call) = &mut annotation.destination {
+            *call = entries[call] as u64;
+        }
+    }
     let lines = events.iter().map(|event| {
         let is_lost = event.kind == Kind::Lost;
         Line {
@@ -299,7 +305,8 @@ fn compare(habits: Habits, least_share: f64) {
                 calls
             );
             let waits = waits.for_room;
-            assert_eq!(waits.count as usize, annotations.len());
+            let marked = annotations.iter().filter(|it| *it.kind == WAIT);
+            assert_eq!(waits.count as usize, marked.count());
             (
                 lines,
                 annotations,

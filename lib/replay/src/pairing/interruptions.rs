@@ -2,6 +2,7 @@
 
 use super::thread::Replayer;
 use super::{Replay, STACK, ThreadId, Writer};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::annotation::{Annotation, AnnotationKind, GAP, WAIT};
@@ -38,8 +39,8 @@ impl Replay {
         let index = self.thread_for(&Writer { id, ..*writer }, event.place.load(Relaxed));
         if let Some((mut replayer, since)) = self.resume(index, writer.cpu) {
             replayer.decide_jump(None);
-            let unended =
-                replayer.forget_calls(|sp| open_places.iter().any(|place| place & STACK == sp));
+            let kept = FxHashSet::from_iter(open_places.iter().map(|place| place & STACK));
+            let unended = replayer.forget_calls(|sp| kept.contains(&sp));
             replayer.annotate(&GAP, times.start.max(since)..times.end, unended);
         }
     }
@@ -75,7 +76,7 @@ impl Replayer<'_> {
     }
 
     /// Writes an annotation on an interval of the thread, and returns its length.
-    fn annotate(
+    pub fn annotate(
         &mut self,
         kind: &'static AnnotationKind,
         times: Range<u64>,
@@ -97,11 +98,14 @@ impl Replayer<'_> {
         let is_watched = |function: u32| self.catalog.shapes[function as usize].limit.is_some();
         let thread = &mut *self.thread;
         thread.in_run = false;
+        (thread.departure, thread.unwound) = Default::default();
         let mut forgotten = Vec::new();
         for stack in [&mut thread.stack].into_iter().chain(&mut thread.own_stack) {
+            stack.left_at = None;
             forgotten.extend(stack.keep_outer(&is_kept, is_watched));
         }
-        for mut stack in self.process.parked.take_all(|last| last == self.index) {
+        for mut stack in self.process.parked.take_left_by(self.index) {
+            stack.left_at = None;
             forgotten.extend(stack.keep_outer(&is_kept, is_watched));
             self.process.parked.park(stack, self.index);
         }

@@ -4,14 +4,17 @@
 //! on, means that each CPU's file is exact alone, and that no reader guesses.
 
 mod context;
+mod doubt;
 mod interruptions;
 mod names;
 mod numbers;
 mod observed;
+mod parked;
 mod plain;
 mod roster;
 mod shared;
 mod stack;
+mod switch;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -105,11 +108,11 @@ impl Replay {
         foreign: bool,
     ) -> Vec<ThreadId> {
         let is_new = !self.images.contains_key(&image) && !foreign;
-        let mut replaced: Vec<_> = (self.roster.indexes.keys().copied())
-            .filter(|&old| is_new && old.pid == pid && !self.is_foreign(old))
+        let replaced: Vec<_> = (is_new.then(|| self.roster.threads_of(pid)).into_iter())
+            .flatten()
+            .filter(|&old| !self.is_foreign(old))
             .filter(|old| old.image != image && old.image != observed::NO_IMAGE)
             .collect();
-        replaced.sort_unstable_by_key(|id| (id.tid, id.image));
         // A library that an attached process loads is the first of its modules to introduce itself.
         let is_running = self.roster.processes.contains_key(&(image, pid));
         let inherited = is_running.then_some(&self.unknown_image);
@@ -142,7 +145,7 @@ impl Replay {
 
     /// Marks events that a thread dropped and never got to report.
     pub fn lose(&mut self, tid: u32, count: u64, now: u64) {
-        let known = self.roster.indexes.keys().find(|id| id.tid == tid).copied();
+        let known = self.roster.thread_with_id(tid);
         let writer = Writer {
             id: known.unwrap_or(ThreadId {
                 image: 0,
@@ -184,9 +187,7 @@ impl Replay {
     /// The threads that are not known to have ended.
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         // Sorted, since their places depend on which worker met which thread first.
-        let mut ids = Vec::from_iter(self.roster.indexes.keys().copied());
-        ids.sort_unstable_by_key(|id| (id.pid, id.tid, id.image));
-        ids.into_iter()
+        Vec::from_iter(self.roster.all_threads()).into_iter()
     }
 
     /// Whether a thread's ids mean nothing in this PID namespace.
@@ -216,7 +217,7 @@ impl Replay {
 
     /// A thread ended at or before `time`, and all its events have been taken.
     pub fn end_thread(&mut self, id: ThreadId, time: u64) {
-        let Some(index) = self.roster.indexes.remove(&id) else {
+        let Some(index) = self.roster.forget(id) else {
             return;
         };
         self.write_name(index);

@@ -1,12 +1,17 @@
 //! Calls that a tracer sees from outside, such as system calls. It knows a thread
 //! by its ids alone, and the thread may have had no event of its own.
 
+use super::switch::Departure;
 use super::thread::RESUMES;
-use super::{Replay, Stamps, ThreadId, Writer};
+use super::{Replay, STACK, Stamps, ThreadId, Writer};
+use std::sync::atomic::Ordering::Relaxed;
 use trtools_runtime::layout::Event;
 
 /// The image of a thread that has written nothing itself.
 pub const NO_IMAGE: u32 = 0;
+
+/// The most stack that a function which switches stacks uses for itself.
+const SWITCH_FRAME: u64 = 256;
 
 impl Replay {
     /// Takes an event that nests in the thread's own calls. The writer's image is ignored.
@@ -27,6 +32,10 @@ impl Replay {
             .get(&id)
             .and_then(|&index| self.roster.threads[index].as_ref());
         let mut resumes = known.map_or(0, |thread| thread.resumes);
+        // `swapcontext` makes a system call before it switches.
+        let (sp, time) = (event.place.load(Relaxed) & STACK, stamps.time(&event));
+        let departure = known.and_then(|thread| thread.departure);
+        let departure = departure.filter(|it| it.sp.abs_diff(sp) <= SWITCH_FRAME);
         // In a pause, calls end unseen: the gap is marked now, not at the thread's next own event.
         if (self.roster.processes.get(&(image, pid)))
             .is_some_and(|it| it.paused_after == Some(resumes))
@@ -43,6 +52,12 @@ impl Replay {
             &[event],
             stamps,
         );
+        if let Some(departure) = departure
+            && let Some(&index) = self.roster.indexes.get(&id)
+            && let Some(mut replayer) = self.replayer(index)
+        {
+            replayer.depart(Departure { time, ..departure });
+        }
     }
 
     /// The id under which a thread writes its own events, if `id` is as a tracer knows it.

@@ -1,9 +1,13 @@
 //! The threads and processes of a recording, and which thread each CPU had last.
 
+use super::doubt::Unwound;
 use super::names::{GivenNames, NameState};
-use super::stack::{self, Parked, Stack};
+use super::parked::Parked;
+use super::stack::Stack;
+use super::switch::{Departure, Shown};
 use super::{Image, STACK, ThreadId, Writer};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use trtools_format::trace::Thread;
@@ -15,6 +19,10 @@ pub struct ThreadState {
     pub stack: Stack,
     /// Its own stack, while it is on another.
     pub own_stack: Option<Stack>,
+    /// Its latest event, if that was the mark of a switch. Its stack is then its own, for want of a better.
+    pub departure: Option<Departure>,
+    pub shown: Shown,
+    pub unwound: Unwound,
     /// When its latest event, a jump, was; the next tells if the callee is traced.
     pub undecided: Option<u64>,
     /// Call numbers that are set aside for it.
@@ -62,6 +70,10 @@ pub struct Roster {
     /// By process and thread: the image that it last wrote from.
     pub images_by_thread: FxHashMap<(u32, u32), u32>,
     pub indexes: FxHashMap<ThreadId, usize>,
+    /// The same threads, by process, thread and image.
+    pub by_pid: BTreeSet<(u32, u32, u32)>,
+    /// The same, by thread, process and image.
+    pub by_tid: BTreeSet<(u32, u32, u32)>,
     pub processes: FxHashMap<(u32, u32), Process>,
     /// By CPU: the thread that wrote there last.
     pub latest: Vec<Option<usize>>,
@@ -75,7 +87,14 @@ impl Roster {
             return index;
         }
         let image = naming.images.get(&id.image).unwrap_or(naming.unknown_image);
-        let reach = stack::own_reach(id.tid == id.pid, image.switches_stacks);
+        let mut stack = Stack::own(
+            place & STACK,
+            writer.thread_pointer & STACK,
+            id.tid == id.pid,
+        );
+        if image.switches_stacks {
+            stack.expect_neighbours();
+        }
         let given_name = self.given_names.remove(&id);
         let state = ThreadState {
             id,
@@ -87,8 +106,11 @@ impl Roster {
                     .or_else(|| naming.kernel_name(id))
                     .unwrap_or_else(|| image.name.clone()),
             },
-            stack: Stack::own(place & STACK, writer.thread_pointer & STACK, reach),
+            stack,
             own_stack: None,
+            departure: None,
+            shown: Shown::default(),
+            unwound: Unwound::default(),
             undecided: None,
             calls: 0..0,
             cpu: writer.cpu,
@@ -106,7 +128,35 @@ impl Roster {
         });
         self.threads[index] = Some(state);
         self.indexes.insert(id, index);
+        self.by_pid.insert((id.pid, id.tid, id.image));
+        self.by_tid.insert((id.tid, id.pid, id.image));
         self.images_by_thread.insert((id.pid, id.tid), id.image);
         index
+    }
+
+    /// Makes a thread's id unknown, and returns the index that it had.
+    pub fn forget(&mut self, id: ThreadId) -> Option<usize> {
+        self.by_pid.remove(&(id.pid, id.tid, id.image));
+        self.by_tid.remove(&(id.tid, id.pid, id.image));
+        self.indexes.remove(&id)
+    }
+
+    /// Every thread, in the order of their ids.
+    pub fn all_threads(&self) -> impl Iterator<Item = ThreadId> {
+        (self.by_pid.iter()).map(|&(pid, tid, image)| ThreadId { image, pid, tid })
+    }
+
+    /// The threads of one process, in the same order.
+    pub fn threads_of(&self, pid: u32) -> impl Iterator<Item = ThreadId> {
+        (self.by_pid.range((pid, 0, 0)..=(pid, u32::MAX, u32::MAX)))
+            .map(|&(pid, tid, image)| ThreadId { image, pid, tid })
+    }
+
+    /// Some thread with this id.
+    pub fn thread_with_id(&self, tid: u32) -> Option<ThreadId> {
+        let mut found = self.by_tid.range((tid, 0, 0)..=(tid, u32::MAX, u32::MAX));
+        found
+            .next()
+            .map(|&(tid, pid, image)| ThreadId { image, pid, tid })
     }
 }

@@ -11,6 +11,7 @@ use super::thread::Replayer;
 use super::{Replay, Stamps, ThreadId, Writer};
 use crate::catalog::SlotCatalog;
 use crate::store::{Outlet, Pacing};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,6 +41,8 @@ pub struct Tools<'a> {
 pub struct Lobby<'a> {
     roster: &'a mut Roster,
     naming: Naming<'a>,
+    /// By index: the CPU of each thread that is at a station.
+    cpus: FxHashMap<usize, u32>,
 }
 
 /// One CPU's chunk, and the thread that wrote there last.
@@ -81,11 +84,12 @@ impl Replay {
                 unknown_image: &self.unknown_image,
                 thread_name: self.thread_name,
             },
+            cpus: FxHashMap::default(),
         };
         let station = |(builder, cpu)| Station {
             cpu,
             builder,
-            seat: lobby.roster.latest[cpu as usize].and_then(|index| lobby.lend(index)),
+            seat: lobby.roster.latest[cpu as usize].and_then(|index| lobby.lend(index, cpu)),
         };
         let mut stations: Vec<_> = builders.iter_mut().zip(0..).map(station).collect();
         let common = Common {
@@ -108,16 +112,14 @@ impl Replay {
 impl Lobby<'_> {
     /// The CPU whose station has this thread, if any does.
     pub fn cpu_of(&self, id: ThreadId) -> Option<u32> {
-        let index = *self.roster.indexes.get(&id)?;
-        self.roster.threads[index].is_none().then_some(())?;
-        let cpu = self.roster.latest.iter().position(|&it| it == Some(index));
-        cpu.map(|cpu| cpu as u32)
+        self.cpus.get(self.roster.indexes.get(&id)?).copied()
     }
 
     /// Takes a station's thread, if [`Station::end_turn`] has let it go.
     pub fn take_back(&mut self, station: &mut Station) {
         if let Some(seat) = station.seat.take_if(|seat| seat.has_left) {
             self.roster.threads[seat.index] = Some(seat.thread);
+            self.cpus.remove(&seat.index);
             self.roster.latest[station.cpu as usize] = None;
         }
     }
@@ -126,16 +128,17 @@ impl Lobby<'_> {
     pub fn seat(&mut self, station: &mut Station, writer: &Writer, place: u64) {
         debug_assert!(station.seat.is_none());
         let index = self.roster.thread_for(writer, place, self.naming);
-        station.seat = self.lend(index);
+        station.seat = self.lend(index, station.cpu);
         if let Some(seat) = &mut station.seat {
             (seat.thread.cpu, seat.is_new) = (station.cpu, true);
             self.roster.latest[station.cpu as usize] = Some(index);
         }
     }
 
-    fn lend(&mut self, index: usize) -> Option<Seat> {
+    fn lend(&mut self, index: usize, cpu: u32) -> Option<Seat> {
         let id = self.roster.threads[index].as_ref()?.id;
         let process = self.roster.processes.get(&(id.image, id.pid))?;
+        self.cpus.insert(index, cpu);
         Some(Seat {
             index,
             thread: self.roster.threads[index].take()?,

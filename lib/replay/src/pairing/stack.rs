@@ -5,13 +5,16 @@
 //! on another (a coroutine's, or an alternate signal stack) are only suspended.
 
 use crate::catalog::Symbol;
-use std::collections::BTreeMap;
 use trtools_runtime::layout::STACK_BITS;
 
 /// How much untraced code may put between two frames of a thread's own stack.
 const FAR: u64 = 1 << 20;
 /// The same where stacks may lie side by side. Too small a value only delays `unwind`.
 const NEAR: u64 = 4 << 10;
+/// The same just after a switch. A stack with less room than this would have none for a hook.
+const NEXT_DOOR: u64 = 1 << 10;
+/// How far below its top a thread's stack may be at the first event. Most have twice this size.
+const FIRST_DEPTH: u64 = 4 * FAR;
 
 /// Past this many tail calls in a row, each further one closes its caller.
 pub const MAX_CHAIN: u32 = 64;
@@ -84,14 +87,33 @@ impl Frame {
     }
 }
 
-/// The [`Stack::reach`] of a thread's own stack.
-pub fn own_reach(is_first_thread: bool, has_coroutines: bool) -> u64 {
-    match (is_first_thread, has_coroutines) {
-        (_, true) => NEAR,
-        // Linux maps nothing within 128 MB of the top of the first thread's stack.
-        (true, _) => 64 * FAR,
-        _ => FAR,
-    }
+/// What a stack is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It is a thread's own.
+    Own {
+        /// An address that it doesn't span.
+        barrier: u64,
+        /// The highest that it is known to reach.
+        top: u64,
+        /// The longest gap in it, if no other stack is near.
+        span: u64,
+    },
+    /// It had the first event after a mark of a switch, and no mark of its own has followed. It is
+    /// a new coroutine's, unless that event was a signal handler's.
+    Begun,
+    /// A mark has shown the thread switching to it or from it.
+    Announced,
+    /// The thread has come to it for the first time, with no mark. It may be a signal handler's,
+    /// a coroutine's, or the same stack beyond a large gap.
+    Guest {
+        /// The base of the stack that its calls are nested in, unless that is the thread's own.
+        host: Option<u64>,
+        /// How many such hosts there are below it.
+        nesting: u8,
+    },
+    /// It is a coroutine's, whose switches have no marks.
+    Unannounced,
 }
 
 /// One machine stack.
@@ -105,8 +127,10 @@ pub struct Stack {
     pub base_depth: u32,
     /// The longest gap below a frame that is still this stack.
     pub reach: u64,
-    /// For a thread's own stack: an address that it doesn't span.
-    own: Option<u64>,
+    /// What it is for.
+    pub role: Role,
+    /// Where a mark showed a thread leaving it, if none has come back since.
+    pub left_at: Option<u64>,
     /// Where each frame that has jumped went, innermost last.
     pub jumps: Vec<Target>,
     /// When each call with a `--slower` limit began, innermost last.
@@ -114,31 +138,47 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// The stack that a thread was first seen on.
-    pub fn own(sp: u64, thread_pointer: u64, reach: u64) -> Self {
+    /// The own stack of a thread whose first event is at `sp`. `barrier` is its record's thread
+    /// pointer, which lies just above the stack, except in a first thread if it is even.
+    pub fn own(sp: u64, barrier: u64, is_first_thread: bool) -> Self {
+        // Linux maps nothing within 128 MB of the top of the first thread's stack.
+        let span = if is_first_thread { 64 * FAR } else { FAR };
+        let is_top = barrier != 0 && (!is_first_thread || barrier % 2 == 1);
+        let is_elsewhere = is_top && barrier.wrapping_sub(sp) > span.max(FIRST_DEPTH);
+        let top = if is_elsewhere { barrier - 1 } else { sp };
         Self {
-            reach,
-            own: Some(thread_pointer),
-            ..Self::other(sp)
+            reach: span,
+            ..Self::new(top, Role::Own { barrier, top, span })
         }
     }
 
-    /// Any other.
-    pub fn other(sp: u64) -> Self {
+    /// A stack with no calls, which has had an event at `sp`.
+    pub fn new(sp: u64, role: Role) -> Self {
         Self {
             frames: vec![Frame::new(sp + 1, 0, 0, 0)],
             open: 0,
             base_depth: 0,
             reach: NEAR,
-            own: None,
+            role,
+            left_at: None,
             jumps: Vec::new(),
             beginnings: Vec::new(),
         }
     }
 
+    /// Allows for other stacks right beside it.
+    pub fn expect_neighbours(&mut self) {
+        self.reach = NEAR;
+    }
+
+    /// Whether it allows for them.
+    pub fn has_neighbours(&self) -> bool {
+        self.reach == NEAR
+    }
+
     /// Whether it is a thread's own.
     pub fn is_own(&self) -> bool {
-        self.own.is_some()
+        matches!(self.role, Role::Own { .. })
     }
 
     /// The depth of the next call.
@@ -197,21 +237,55 @@ impl Stack {
 
     /// Whether an event at `sp` is on this stack.
     pub fn holds(&self, sp: u64) -> bool {
-        let base = self.base();
-        match self.frames[..=self.open]
-            .iter()
-            .rposition(|frame| frame.sp() > sp)
-        {
+        let Some(index) = self.frames_above(sp).checked_sub(1) else {
+            return match self.left_at {
+                Some(_) => sp - self.base() <= NEXT_DOOR,
+                None if !self.has_neighbours() => self.may_extend_to(sp),
+                None => sp - self.base() <= NEAR && self.may_extend_to(sp),
+            };
+        };
+        let floor = self.frames[index].floor();
+        match self.left_at {
             // Inside a frame's own locals lies a stack that was carved from them.
-            Some(index) if sp >= self.frames[index].floor() => false,
-            Some(index) => index < self.open || self.frames[index].floor() - sp <= self.reach,
-            None => match self.own {
-                Some(barrier) => {
-                    sp - base <= self.reach.max(FAR) && !(base..=sp).contains(&barrier)
-                }
-                None => sp - base <= NEAR,
-            },
+            _ if sp >= floor => false,
+            _ if index < self.open => true,
+            Some(lowest) => sp + NEXT_DOOR >= lowest,
+            None => floor - sp <= self.reach,
         }
+    }
+
+    /// How many frames are above `sp`, counting the base.
+    fn frames_above(&self, sp: u64) -> usize {
+        // Nearly every event concerns one of the two innermost.
+        let near = self.open.saturating_sub(1);
+        match self.frames[near].sp() > sp {
+            true => near + 1 + usize::from(near < self.open && self.frames[self.open].sp() > sp),
+            false => self.frames[..near].partition_point(|frame| frame.sp() > sp),
+        }
+    }
+
+    /// Whether untraced frames could fill the gap from its base up to `sp`.
+    pub fn may_extend_to(&self, sp: u64) -> bool {
+        let gap = self.base()..=sp;
+        let fits = |span| !gap.is_empty() && sp - gap.start() <= span;
+        match self.role {
+            Role::Own { barrier, span, .. } => fits(span) && !gap.contains(&barrier),
+            _ => fits(FAR),
+        }
+    }
+
+    /// Takes an event at `sp` that no stack holds, if this is an own stack with no frames to go by,
+    /// and `sp` is within its span. Returns whether it did.
+    pub fn adopt(&mut self, sp: u64) -> bool {
+        let Role::Own { top, span, .. } = self.role else {
+            return false;
+        };
+        let is_within = top.wrapping_sub(sp) <= span || self.may_extend_to(sp);
+        let adopts = self.open == 0 && self.left_at.is_none() && is_within;
+        if adopts {
+            self.frames[0] = Frame::new(sp + 1, 0, 0, 0);
+        }
+        adopts
     }
 
     /// Moves the base up, if need be, so that it is above `sp`.
@@ -221,49 +295,8 @@ impl Stack {
         }
     }
 
-    fn base(&self) -> u64 {
+    /// An address just above its highest event.
+    pub fn base(&self) -> u64 {
         self.frames[0].sp()
-    }
-}
-
-/// A process's suspended stacks, which any of its threads may resume.
-#[derive(Default)]
-pub struct Parked(BTreeMap<u64, (Stack, usize)>);
-
-impl Parked {
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Keeps a stack that `thread` last ran on, if it has open calls. Gives back one that it displaces.
-    pub fn park(&mut self, stack: Stack, thread: usize) -> Option<Stack> {
-        stack.top()?;
-        let displaced = self.0.insert(stack.base(), (stack, thread));
-        displaced.map(|(stack, _)| stack)
-    }
-
-    /// Takes the stack that holds `sp`.
-    pub fn take(&mut self, sp: u64) -> Option<Stack> {
-        let around = [
-            self.0.range(sp + 1..).next(),
-            self.0.range(..=sp).next_back(),
-        ];
-        let (&base, _) = around
-            .into_iter()
-            .flatten()
-            .find(|(_, (stack, _))| stack.holds(sp))?;
-        self.0.remove(&base).map(|(stack, _)| stack)
-    }
-
-    /// Takes those whose last thread is chosen.
-    pub fn take_all(&mut self, chosen: impl Fn(usize) -> bool) -> Vec<Stack> {
-        let bases = self.0.iter().filter(|(_, (_, last))| chosen(*last));
-        let bases: Vec<u64> = bases.map(|(&base, _)| base).collect();
-        bases
-            .iter()
-            .filter_map(|base| self.0.remove(base))
-            .map(|(stack, _)| stack)
-            .collect()
     }
 }

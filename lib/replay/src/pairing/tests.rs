@@ -291,7 +291,14 @@ fn begin(out: &Path) -> (Replay, Stamps) {
 }
 
 /// Has the threads take turns of up to `longest_turn` events on any CPU, and records them as `out`.
-fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: &Path) {
+/// Events are at least `least_step` nanoseconds apart.
+fn record(
+    programs: &mut [Program],
+    random: &mut Rng,
+    longest_turn: usize,
+    least_step: u32,
+    out: &Path,
+) {
     let (mut replay, stamps) = begin(out);
     let mut running: Vec<_> = (1..).zip(programs).map(|(tid, it)| (tid, it, 0)).collect();
     let (mut turn, mut cpu, mut time, mut keeps_cpu) = (0, 0, 0, false);
@@ -307,7 +314,7 @@ fn record(programs: &mut [Program], random: &mut Rng, longest_turn: usize, out: 
             .count();
         let batch = &mut rest[..random.usize(1..=longest_turn).min(unbroken)];
         let stamp = |written: &mut Written| {
-            time += [0, 9, 20, 700][random.usize(..4)];
+            time += [least_step, 9, 20, 700][random.usize(..4)];
             (written.time, written.cpu, keeps_cpu) = (time, cpu, written.keeps_cpu);
             Event {
                 place: written.event.1.into(),
@@ -367,7 +374,9 @@ fn check(habit: Habit) {
         let mut programs: Vec<_> = (1..=THREADS).map(program).collect();
         let folder = tempfile::tempdir().unwrap();
         let out = folder.path().join("out");
-        record(&mut programs, random, 1 << (seed % 10), &out);
+        // A switch moves an event on by a nanosecond, rather than leave it at the time of the one before.
+        let least_step = u32::from(habit == Habit::HasCoroutine);
+        record(&mut programs, random, 1 << (seed % 10), least_step, &out);
 
         let (events, catalog) = read(&out);
         let mut all_numbers = FxHashSet::default();

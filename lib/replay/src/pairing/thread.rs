@@ -4,13 +4,15 @@ use super::numbers::Numbers;
 use super::plain;
 use super::roster::{Process, ThreadState};
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
+use super::switch::{Arrival, Shown, below_locals};
 use super::{KIND, STACK, Stamps, entry_address};
-use crate::catalog::{SlotCatalog, index_in};
+use crate::catalog::{SlotCatalog, index_in, mark_in};
 use crate::store::{ChunkWriter, Reason};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use trtools_format::names::Mark;
 use trtools_format::trace::{Call, ChunkBuilder, Ending};
 use trtools_runtime::layout::{ENTER, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
 
@@ -40,6 +42,7 @@ impl Replayer<'_> {
         loop {
             if self.thread.in_run
                 && self.thread.undecided.is_none()
+                && self.thread.is_settled()
                 && self.is_clear_of_turned_off()
             {
                 taken += self.take_plain_events(&events[taken..], stamps);
@@ -58,8 +61,13 @@ impl Replayer<'_> {
         let mut mine = [&self.thread.stack]
             .into_iter()
             .chain(&self.thread.own_stack);
-        event.word.load(Relaxed) != RECORD_EVENT
-            && (!stamps.must_wait(event) || mine.any(|stack| stack.holds(sp)))
+        let word = event.word.load(Relaxed);
+        let sp = if mark_in(word).is_some() {
+            below_locals(sp)
+        } else {
+            sp
+        };
+        word != RECORD_EVENT && (!stamps.must_wait(event) || mine.any(|stack| stack.holds(sp)))
     }
 
     fn take_plain_events(&mut self, events: &[Event], stamps: Stamps) -> usize {
@@ -82,6 +90,9 @@ impl Replayer<'_> {
     fn take_event(&mut self, event: &Event, stamps: Stamps) -> bool {
         let (word, place) = (event.word.load(Relaxed), event.place.load(Relaxed));
         let (index, sp, code) = (index_in(word), place & STACK, (place >> STACK_BITS) as u32);
+        if let Some(mark) = mark_in(word) {
+            return self.take_mark(stamps.time(event), mark, below_locals(sp));
+        }
         let (function, target) = match word & KIND {
             TAIL => match self.catalog.tail_calls.get(index as usize) {
                 Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
@@ -113,7 +124,7 @@ impl Replayer<'_> {
 
     /// Settles the latest jump, whose callee is not the event at `sp`, and ends the frames below
     /// that event. Returns false if that is not for a worker; the event can then be taken afresh.
-    fn arrive(&mut self, time: u64, sp: u64) -> bool {
+    pub fn arrive(&mut self, time: u64, sp: u64, arrival: Arrival) -> bool {
         if self.is_worker
             && self.thread.unknown_target(self.process).is_some()
             && !self.has_returned(sp)
@@ -125,8 +136,12 @@ impl Replayer<'_> {
         if self.is_worker && !self.thread.stays_on_stack(sp) {
             return false;
         }
-        self.move_to(time, sp);
-        self.unwind(time, sp);
+        self.move_to(time, sp, arrival);
+        match arrival {
+            Arrival::Mark(Mark::Landing) => self.unwind(time, sp + 1),
+            Arrival::Mark(_) => self.unwind_unmarked(time, sp + 1),
+            Arrival::Entry | Arrival::Exit => self.unwind_unmarked(time, sp),
+        }
         true
     }
 
@@ -152,14 +167,14 @@ impl Replayer<'_> {
                 return false;
             }
             self.thread.undecided = None;
-        } else if !self.arrive(time, sp) {
+        } else if !self.arrive(time, sp, Arrival::Entry) {
             return false;
         }
         let mut chain = 0;
         if is_callee(&self.thread.stack) {
             chain = self.follow_jump(function, jumped_at.unwrap_or(time));
         } else {
-            self.unwind(time, sp + 1);
+            self.unwind_unmarked(time, sp + 1);
         }
         let time = self.prepare(time);
         self.builder.enter(time, function, &self.catalog.functions);
@@ -197,7 +212,7 @@ impl Replayer<'_> {
     }
 
     fn leave(&mut self, time: u64, function: u32, sp: u64, target: Option<Target>) -> bool {
-        if !self.arrive(time, sp) {
+        if !self.arrive(time, sp, Arrival::Exit) {
             return false;
         }
         let ours = |top: &&mut Frame| top.sp() == sp && top.function() == function && !top.jumped;
@@ -214,7 +229,8 @@ impl Replayer<'_> {
                 }
             }
             (None, _) => {
-                self.unwind(time, sp + 1);
+                self.check_for_revival(time, sp, function);
+                self.unwind_unmarked(time, sp + 1);
                 // In a run of its own, or it would read as the end of an open call.
                 self.thread.in_run = false;
                 let call = Call {
@@ -252,30 +268,8 @@ impl Replayer<'_> {
         }
     }
 
-    /// Makes the stack that holds `sp` the current one.
-    fn move_to(&mut self, time: u64, sp: u64) {
-        let thread = &mut *self.thread;
-        if !thread.stays_on_stack(sp) {
-            let mut next = (thread.own_stack.take_if(|own| own.holds(sp)))
-                .or_else(|| self.process.parked.take(sp))
-                .unwrap_or_else(|| Stack::other(sp));
-            // What begins on another stack reads as called from where the thread was.
-            if !next.is_own() && next.top().is_none() {
-                next.base_depth = thread.stack.depth();
-            }
-            let left = std::mem::replace(&mut thread.stack, next);
-            thread.in_run = false;
-            if left.is_own() {
-                thread.own_stack = Some(left);
-            } else if let Some(displaced) = self.process.parked.park(left, self.index) {
-                self.abandon(time, displaced);
-            }
-        }
-        self.thread.stack.extend_to(sp);
-    }
-
     /// Ends the frames below `limit`.
-    fn unwind(&mut self, time: u64, limit: u64) {
+    pub fn unwind(&mut self, time: u64, limit: u64) {
         self.drop_turned_off(time);
         while let Some(top) = self.thread.stack.top().filter(|top| top.sp() < limit) {
             self.pop_chain(
@@ -291,7 +285,7 @@ impl Replayer<'_> {
     }
 
     /// Ends all calls on a stack that is not the current one.
-    fn abandon(&mut self, time: u64, stack: Stack) {
+    pub fn abandon(&mut self, time: u64, stack: Stack) {
         let current = std::mem::replace(&mut self.thread.stack, stack);
         self.thread.in_run = false;
         self.unwind(time, u64::MAX);
@@ -311,12 +305,18 @@ impl Replayer<'_> {
             return self.lose(time, 0);
         }
         self.decide_jump(None);
-        self.unwind(time, u64::MAX);
-        // Until the process ends, another thread may resume what this one left.
-        let parked = self.process.parked.take_all(|_| self.process.threads == 1);
-        for stack in parked.into_iter().chain(self.thread.own_stack.take()) {
-            self.abandon(time, stack);
+        if !self.thread.stack.is_own() {
+            self.unwind(time, u64::MAX);
         }
+        self.go_home(time);
+        self.show_stack(time, time, false);
+        // Until the process ends, another thread may resume what this one left.
+        if self.process.threads == 1 {
+            for stack in self.process.parked.take_all() {
+                self.abandon(time, stack);
+            }
+        }
+        self.unwind(time, u64::MAX);
     }
 
     /// Marks a gap. Any open call may have ended in it, so none is paired after it.
@@ -330,7 +330,10 @@ impl Replayer<'_> {
             thread.stack = own;
         }
         thread.stack.clear();
-        self.process.parked.take_all(|last| last == self.index);
+        thread.stack.left_at = None;
+        (thread.departure, thread.shown, thread.unwound) =
+            (None, Shown::default(), Default::default());
+        self.process.parked.take_left_by(self.index);
     }
 
     /// Ends the innermost call, and those that reached it by tail calls.

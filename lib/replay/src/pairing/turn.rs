@@ -15,6 +15,12 @@ impl ThreadState {
         self.stack.holds(sp) && (self.stack.top().is_some() || !is_own())
     }
 
+    /// Whether the readers know what stack it is on, so that its next event needs no annotation.
+    pub fn is_settled(&self) -> bool {
+        let shown = self.shown;
+        self.departure.is_none() && !shown.is_stale && shown.has_coroutine != self.stack.is_own()
+    }
+
     /// Where its latest event jumped to through a pointer, unless that is known to be a traced
     /// function. Another thread may be about to show that it is.
     pub fn unknown_target(&self, process: &Process) -> Option<u32> {
