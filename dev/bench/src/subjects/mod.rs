@@ -4,6 +4,7 @@ mod budget;
 mod build;
 mod calls;
 mod collector;
+mod crowds;
 mod idle;
 mod kernel;
 mod mips;

@@ -11,7 +11,7 @@ use trtools_testkit::{Scratch, Workload};
 const FUNCTIONS: [usize; 3] = [2_500, 25_000, 250_000];
 /// Time counts as linear if ten times the input takes at most this many times as long.
 /// The margin above ten allows for cache misses.
-const LINEAR: f64 = 15.0;
+pub const LINEAR: f64 = 15.0;
 
 /// The commands, in order. Each reads files that the earlier ones wrote.
 const COMMANDS: [(&str, &str); 8] = [
@@ -35,6 +35,7 @@ pub fn run(settings: &Settings) {
     println!("CPU time and peak memory");
     let growth = real_assembly(settings).max(many_functions(settings));
     at_most("the most that ten times the input cost", growth, LINEAR);
+    super::crowds::run(settings);
 }
 
 /// `trinsert` on SQLite's assembly, and on ten copies of it in one file.
