@@ -63,11 +63,17 @@ static inline u32 add_shared(u32 *place, u32 amount)
 }
 
 enum {
+	EINTR = 4,
+	EAGAIN = 11,
+	ENOMEM = 12,
 	EBUSY = 16,
 	EINVAL = 22,
 	PROT_READ_WRITE = 3,
+	MAP_SHARED = 1,
 	MAP_PRIVATE = 2,
 	MAP_FIXED = 0x10,
+	MREMAP_MAYMOVE = 1,
+	MREMAP_FIXED = 2,
 	MADV_DONTDUMP = 16,
 	MADV_WIPEONFORK = 18,
 	IPC_RMID = 0,
@@ -75,7 +81,10 @@ enum {
 	SHM_REMAP = 040000,
 	FUTEX_WAIT = 0,
 	FUTEX_WAKE = 1,
+	PR_SET_NAME = 15,
 	PR_GET_NAME = 16,
+	PR_SET_SECCOMP = 22,
+	PR_SET_NO_NEW_PRIVS = 38,
 	PR_GET_TID_ADDRESS = 40,
 	CLOCK_MONOTONIC = 1,
 	CLONE_VM = 0x100,
@@ -99,9 +108,10 @@ static void *map_zeros(void *at, word bytes)
 	return as_address(system_call(SYS_mmap, (word)at, bytes, PROT_READ_WRITE, flags, -1));
 }
 
-static void *attach_segment(u32 segment, void *at)
+/* Returns the address, or minus the error number. */
+static long attach_segment(u32 segment, void *at)
 {
-	return as_address(system_call(SYS_shmat, segment, (word)at, at ? SHM_REMAP : 0, 0, 0));
+	return system_call(SYS_shmat, segment, (word)at, at ? SHM_REMAP : 0, 0, 0);
 }
 
 static void detach_segment(void *at)
@@ -113,6 +123,17 @@ static long wait_on(u32 *futex, u32 value, long nanoseconds)
 {
 	struct timespec limit = {0, nanoseconds};
 	return system_call(SYS_futex, (word)futex, FUTEX_WAIT, value, (word)&limit, 0);
+}
+
+static void nap(long nanoseconds)
+{
+	wait_on(&(u32){0}, 0, nanoseconds);
+}
+
+/* Whether *address is `value`. A futex does the reading, so a bad address causes no fault. */
+static int word_equals(u32 *address, u32 value)
+{
+	return wait_on(address, value, 0) == -ETIMEDOUT;
 }
 
 static u32 ask_kernel(long number)
@@ -131,6 +152,17 @@ struct signals {
 	word bits[SIGNAL_SET_BYTES / sizeof(word)];
 };
 
+static void block_signals(struct signals *before)
+{
+	static const struct signals all = {{[0 ... SIGNAL_SET_BYTES / sizeof(word) - 1] = -1UL}};
+	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)&all, (word)before, sizeof all, 0);
+}
+
+static void restore_signals(const struct signals *before)
+{
+	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)before, 0, sizeof *before, 0);
+}
+
 /*
  * A spin lock for the rare steps. Signals are blocked while it is held, so that no handler
  * waits for its own thread. It holds the id of the process, so that a forked child can take
@@ -138,8 +170,7 @@ struct signals {
  */
 static void lock(u32 *holder, struct signals *before)
 {
-	static const struct signals all = {{[0 ... SIGNAL_SET_BYTES / sizeof(word) - 1] = -1UL}};
-	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)&all, (word)before, sizeof all, 0);
+	block_signals(before);
 	u32 pid = ask_kernel(SYS_getpid);
 	while (EXCHANGE(*holder, pid) == pid)
 		ask_kernel(SYS_sched_yield);
@@ -148,35 +179,5 @@ static void lock(u32 *holder, struct signals *before)
 static void unlock(u32 *holder, const struct signals *before)
 {
 	STORE(*holder, 0);
-	system_call(SYS_rt_sigprocmask, SIG_SETMASK, (word)before, 0, sizeof *before, 0);
-}
-
-enum { AT_SECURE = 23, AT_RANDOM = 25, AT_EXECFN = 31, AT_SYSINFO_EHDR = 33 };
-
-extern char **__environ __attribute__((weak));
-extern word getauxval(word type) __attribute__((weak));
-extern int *__errno_location(void) __attribute__((weak));
-
-static word auxiliary_value(word type)
-{
-	if (getauxval) {
-		/*
-		 * getauxval sets errno if the kernel gave no such value, and the program
-		 * must not see that.
-		 */
-		int none = 0, *error = __errno_location ? __errno_location() : &none, before = *error;
-		word value = getauxval(type);
-		*error = before;
-		return value;
-	}
-	/* In a static program, the auxiliary vector still follows the array of the environment. */
-	char **variable = &__environ ? __environ : 0;
-	if (!variable)
-		return 0;
-	while (*variable++) {
-	}
-	for (word *entry = (word *)variable; entry[0]; entry += 2)
-		if (entry[0] == type)
-			return entry[1];
-	return 0;
+	restore_signals(before);
 }

@@ -1,30 +1,74 @@
 
 /* What the assembly hooks and trtools.h call. */
 
-static void send(struct process *process, u32 kind, u32 value, u64 waiting_since)
+static void record_event(struct process *process, struct record *record, u64 waiting_since)
 {
-	struct record record;
-	record.kind = kind;
-	record.event.word = value;
-	/* The runtime of release 0.1.0 leaves 0 here. */
-	record.event.place = REVISION;
-	write_record(process, &record, waiting_since);
-	wake_collector(process->shared, 1);
+	struct writer writer;
+	obey_budget(process);
+	if (PEEK(process->paused) || !identify(process, &writer, record))
+		return;
+	if (mark_as_named(process, writer.own_tid))
+		send_present_name(process);
+	if (PEEK(process->troubles))
+		tell_troubles(process);
+	write_record(&writer, record, waiting_since);
 }
 
 __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code)
 {
-	struct process *process = current_process();
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
 	if (!process)
-		return;
-	obey_budget(process);
-	if (PEEK(process->paused))
 		return;
 	struct record record;
 	record.kind = RECORD_EVENT;
 	record.event.word = what;
 	record.event.place = (stack & ((1ULL << STACK_BITS) - 1)) | (u64)code << STACK_BITS;
-	write_record(process, &record, 0);
+	record_event(process, &record, visit.waiting_since);
+	end_visit(process, &visit);
+}
+
+/* Sends a message, if the process is being recorded. */
+static void tell(u32 kind)
+{
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
+	if (process) {
+		send(process, kind, 0, 0);
+		end_visit(process, &visit);
+	}
+}
+
+/* The process, once it has joined any recording that it is to join. Its shared memory may not be used. */
+static struct process *joined_process(void)
+{
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
+	if (process)
+		end_visit(process, &visit);
+	return process;
+}
+
+PER_MODULE void _trpause(void)
+{
+	joined_process();
+	struct process *process = _trprocess;
+	if (!process) {
+		STORE(_trpaused, 1);
+	} else if (!EXCHANGE(process->paused, 1)) {
+		update_hot_page(process);
+		tell(RECORD_PAUSE);
+	}
+}
+
+/* This is noted even if nothing is recording, since tracex may attach later. */
+static void add_caution(u32 caution)
+{
+	if (__atomic_fetch_or(&_trmodule.cautions, caution, __ATOMIC_RELAXED) & caution)
+		return;
+	struct process *process = joined_process();
+	if (process)
+		take_cautions(process, caution);
 }
 
 /*
@@ -34,31 +78,30 @@ __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word co
  */
 PER_MODULE void _trbefore_vfork(void)
 {
-	struct process *process = current_process();
-	if (!process || process->must_ask_ids)
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
+	if (!process)
 		return;
-	ADD(*spawn_count(process), 1);
-	release_lane(process, &process->shared->threads[cached_tid(process) % THREAD_SLOTS]);
+	struct writer writer;
+	struct record record;
+	record.kind = RECORD_EVENT;
+	if (!process->must_ask_ids) {
+		int is_recorded = identify(process, &writer, &record);
+		ADD(*spawn_count(process), 1);
+		if (is_recorded)
+			release_lane(&writer);
+	}
+	end_visit(process, &visit);
 }
 
 PER_MODULE void _trbefore_clone(void *function, void *stack, int flags)
 {
 	(void)function, (void)stack;
 	int runs_alongside = (flags & CLONE_VM) && (!(flags & CLONE_VFORK) || (flags & CLONE_THREAD));
-	if (!runs_alongside && !(flags & CLONE_SETTLS)) {
+	if (runs_alongside || flags & CLONE_SETTLS)
+		add_caution(CAUTION_HIDDEN_CHILDREN);
+	else
 		_trbefore_vfork();
-		return;
-	}
-	/*
-	 * This is noted even if nothing is recording, since tracex may attach while the
-	 * child lives.
-	 */
-	_trmodule.cautions |= CAUTION_HIDDEN_CHILDREN;
-	struct process *process = current_process();
-	if (process) {
-		STORE(process->must_ask_ids, 1);
-		update_hot_page(process);
-	}
 }
 
 PER_MODULE void _trafter_spawn(void)
@@ -69,23 +112,73 @@ PER_MODULE void _trafter_spawn(void)
 		ADD(*spawn_count(process), -1);
 }
 
-PER_MODULE void _trpause(void)
+#if HAS_DOOR
+PER_MODULE void _trbefore_sandbox(void)
 {
-	struct process *recorded = current_process(), *process = _trprocess;
-	if (!process) {
-		STORE(_trpaused, 1);
-	} else if (!EXCHANGE(process->paused, 1)) {
-		update_hot_page(process);
-		if (recorded)
-			send(process, RECORD_PAUSE, 0, 0);
-	}
+	add_caution(CAUTION_SANDBOXED);
 }
+
+/* Stops recording the process, in a way that needs no system call afterwards. */
+static void seal(void)
+{
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
+	if (!process)
+		return;
+	note_trouble(process, TROUBLE_STRICT);
+	tell_troubles(process);
+	end_visit(process, &visit);
+	_trpause();
+	STORE(process->is_sealed, 1);
+}
+
+PER_MODULE void _trbefore_prctl(int option, word argument)
+{
+	enum { SECCOMP_MODE_STRICT = 1 };
+	if (option == PR_SET_NAME)
+		notice_name(0, (const char *)argument);
+	else if (option == PR_SET_SECCOMP && (int)argument == SECCOMP_MODE_STRICT)
+		seal();
+	else if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS)
+		_trbefore_sandbox();
+}
+
+/*
+ * Calls the C library's mlockall with the recording unmapped. Otherwise the recording would
+ * count against `ulimit -l`, and all of it would be filled and locked.
+ */
+PER_MODULE int _trmlockall(int flags, int (*mlockall)(int))
+{
+	add_caution(CAUTION_LOCKS_MEMORY);
+	joined_process();
+	struct process *process = known_process();
+	if (!process || !process->shared)
+		return mlockall(flags);
+	struct signals before;
+	block_signals(&before);
+	process->cautions |= CAUTION_LOCKS_MEMORY;
+	/* The runtime of release 0.1.0 passes no gate. */
+	int is_shrunk = !process->emulated && !(process->cautions & CAUTION_SANDBOXED) &&
+			!extension_of(process->shared)->has_old_runtime && shrink_recording(process);
+	int result = mlockall(flags);
+	if (is_shrunk)
+		regrow_recording(process);
+	restore_signals(&before);
+	struct visit visit;
+	if (!is_shrunk && (process = begin_visit(&visit))) {
+		note_trouble(process, TROUBLE_LOCKED);
+		tell_troubles(process);
+		end_visit(process, &visit);
+	}
+	return result;
+}
+#endif
 
 PER_MODULE void _trresume(void)
 {
 	struct process *process = _trprocess;
 	STORE(_trpaused, 0);
-	if (process && LOAD(process->paused)) {
+	if (process && LOAD(process->paused) && !process->is_sealed) {
 		ADD(process->resumes, 1);
 		STORE(process->paused, 0);
 		update_hot_page(process);
@@ -94,7 +187,5 @@ PER_MODULE void _trresume(void)
 
 PER_MODULE void _trsnapshot(void)
 {
-	struct process *process = current_process();
-	if (process)
-		send(process, RECORD_SNAPSHOT, 0, 0);
+	tell(RECORD_SNAPSHOT);
 }

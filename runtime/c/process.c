@@ -1,5 +1,5 @@
 
-/* Joining and leaving a recording. */
+/* What the modules of a process share, and what each keeps for itself. */
 
 /* One of the segments that a recording's extension names. */
 struct mapping {
@@ -14,7 +14,7 @@ struct waiter {
 	u64 since;
 };
 
-enum { WAITERS = 128 };
+enum { WAITERS = 128, NAME_BYTES = 16, GATES = 16 };
 
 /*
  * The state that all modules of a process share. The first to join makes it; it is never freed.
@@ -35,10 +35,33 @@ struct process {
 	u32 extended_cookie; /* The cookie of the recording that the rest is about. */
 	u32 has_extension, never_waits, only_pid, spill_records;
 	word lane_bytes;
-	struct mapping pool, flight, off_list;
+	struct mapping pool, flight, off_list, desk;
+	word shared_bytes; /* The size of what is mapped at `shared`; 0 if release 0.1.0 mapped it. */
+	u32 is_compact, is_swapped;
+	u32 door, network; /* As in struct module. */
+	u32 cautions; /* Those of all its modules. */
+	u32 native_pid; /* This process or its latest known ancestor, if that has the ids that tracex sees. */
+	u32 known_troubles, troubles; /* A bit for each that it has had, and for each that tracex is yet to be told of. */
+	u32 is_shrunk; /* Set while mlockall runs, when only the first page of each segment is mapped. */
+	u32 is_sealed; /* Set for good once a system call or a read of the counter could kill it. */
+	u32 name[NAME_BYTES / 4]; /* The name that tracex has for the process. */
 };
 
-_Static_assert(sizeof(struct process) <= 4096, "release 0.1.0 maps one page for it");
+/* The page that a forked child finds wiped. */
+struct own_page {
+	struct hot hot;
+	struct hotpool hotpool;
+	u32 cookie; /* The cookie of the recording that the next three are about. */
+	u32 birth; /* Tells this process from all others, whatever PID namespaces they are in. */
+	u32 is_native; /* Set once it is known that its ids are those that tracex sees. */
+	u32 pid; /* The id that records carry, if tracex has been asked; else 0. */
+	u32 locker; /* The thread that is in mlockall. */
+	struct {
+		int threads;
+	} __attribute__((aligned(64))) gates[GATES]; /* How many threads are using the shared memory. */
+};
+
+_Static_assert(sizeof(struct process) <= 4096 && sizeof(struct own_page) <= 4096, "release 0.1.0 maps one page for each");
 
 __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));
@@ -53,6 +76,7 @@ static const u64 no_fast_path = 0;
 PER_MODULE u32 _trimage, _trlock;
 PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
 PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
+PER_MODULE word *_tranchor; /* Where the process's modules keep the address of what they share; or 0. */
 PER_MODULE u32 _trlisted; /* How much of the list of functions to turn off the module has read. */
 PER_MODULE u32 _trpaused; /* Set if trtools_pause() was called before any recording began. */
 
@@ -66,25 +90,43 @@ static int has_option(struct shared *shared, u32 option)
 	return (shared->options & swap_if_needed(option)) != 0;
 }
 
-static struct lane *lane_of(struct process *process, u32 cpu)
+static struct extension *extension_of(struct shared *shared)
 {
-	return (struct lane *)(process->shared + 1) + cpu;
+	return (struct extension *)((char *)shared + EXTENSION_AT);
 }
 
-static word segment_bytes(u32 cpus)
+static struct own_page *own_page(struct process *process)
 {
-	return sizeof(struct shared) + cpus * sizeof(struct lane);
+	return (struct own_page *)process->hot;
+}
+
+static struct desk *desk_of(struct process *process)
+{
+	return process->desk.cookie ? (struct desk *)process->desk.start : 0;
+}
+
+static word lane_stride(int is_compact)
+{
+	return is_compact ? PAGE_BYTES : sizeof(struct lane);
+}
+
+static struct lane *lane_of(struct process *process, u32 cpu)
+{
+	return (struct lane *)((char *)(process->shared + 1) + cpu * lane_stride(process->is_compact));
+}
+
+static void note_trouble(struct process *process, u32 trouble)
+{
+	u32 bit = 1U << trouble;
+	if (!(PEEK(process->known_troubles) & bit)) {
+		__atomic_fetch_or(&process->known_troubles, bit, __ATOMIC_RELAXED);
+		__atomic_fetch_or(&process->troubles, bit, __ATOMIC_RELAXED);
+	}
 }
 
 static u32 cached_tid(struct process *process)
 {
 	return *(volatile u32 *)(thread_pointer() + process->tid_offset);
-}
-
-/* Whether *address is `value`. A futex does the reading, so a bad address causes no fault. */
-static int word_equals(u32 *address, u32 value)
-{
-	return wait_on(address, value, 0) == -ETIMEDOUT;
 }
 
 /* Where the C library keeps the thread's id, from the thread pointer; 0 if that is not known. */
@@ -134,13 +176,12 @@ static long find_rseq_offset(void)
 	return 0;
 }
 
+/* Makes the state for a process that has `shared` mapped. */
 static struct process *new_process(struct shared *shared)
 {
 	struct process *process = map_zeros(0, sizeof *process);
-	if (!process || !(process->hot = map_zeros(0, sizeof *process->hot)))
+	if (!process || !(process->hot = map_zeros(0, sizeof(struct own_page))))
 		return 0;
-	process->shared = shared;
-	process->cpus = swap_if_needed(shared->cpus);
 	process->tid_offset = find_tid_offset();
 	process->rseq_offset = process->tid_offset ? find_rseq_offset() : 0;
 	/*
@@ -155,26 +196,63 @@ static struct process *new_process(struct shared *shared)
 	return process;
 }
 
+/* The process's state, if this module or another of the present release has made it. */
+static struct process *known_process(void)
+{
+	struct process *process = PEEK(_trprocess);
+	return process || !_tranchor ? process : (struct process *)LOAD(*_tranchor);
+}
+
 /*
- * Modules share no symbol, so they find their process's state through an address left in
- * the recording. Another process may have left that address, so it is checked before use.
+ * Modules share no symbol. Those of release 0.1.0 find their process's state through an address
+ * left in the recording. Another process may have left that address, so it is checked before use.
  */
+static word *home_in(struct shared *shared)
+{
+	return &WORD(shared->homes[_trimage % HOMES]);
+}
+
 static struct process *find_process(struct shared *shared)
 {
-	word *home = &WORD(shared->homes[_trimage % HOMES]);
-	struct process *process = _trprocess;
-	if (!process) {
-		process = (struct process *)LOAD(*home);
-		if (!process || !word_equals(&process->image, _trimage) || process->check != ~_trimage)
-			process = new_process(shared);
-	}
-	STORE(*home, (word)process);
+	struct process *process = known_process();
+	if (process)
+		return process;
+	process = (struct process *)LOAD(*home_in(shared));
+	if (!process || !word_equals(&process->image, _trimage) || process->check != ~_trimage)
+		process = new_process(shared);
+	/* Under tracex -p, two modules may join at once. */
+	word first = 0;
+	if (_tranchor && !__atomic_compare_exchange_n(_tranchor, &first, (word)process, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+		return (struct process *)first;
 	return process;
+}
+
+/* Whether the process's parent is `pid`. A child in a new PID namespace sees 0, or an id of that namespace. */
+static int is_child_of(struct process *process, u32 pid)
+{
+	return !(process->cautions & CAUTION_SANDBOXED) && ask_kernel(SYS_getppid) == pid;
+}
+
+/* Notes a process that has just joined, or been forked. */
+static void note_birth(struct process *process, u32 pid)
+{
+	struct own_page *own = own_page(process);
+	struct desk *desk = desk_of(process);
+	u32 ancestor = process->native_pid;
+	do
+		own->birth = desk ? add_shared(&desk->births, 1) + 1 : 0;
+	while (desk && !own->birth);
+	/* A recorder with no desk takes ids as they come. */
+	own->is_native = !desk || (ancestor && ((ancestor == pid && pid != 1) || is_child_of(process, ancestor)));
+	process->native_pid = own->is_native ? pid : 0;
+	own->pid = 0;
+	STORE(own->cookie, process->cookie);
 }
 
 /* Fills in the page that the hooks read: on joining, after a fork, and when its facts change. */
 OUT_OF_LINE static void update_hot_page(struct process *process)
 {
+	struct own_page *own = own_page(process);
 	struct hot *hot = process->hot;
 	struct signals before;
 	lock(&process->lock, &before);
@@ -183,189 +261,19 @@ OUT_OF_LINE static void update_hot_page(struct process *process)
 		pid = ask_kernel(SYS_getpid);
 		hot->stale_tid = !process->must_ask_ids && cached_tid(process) != ask_kernel(SYS_gettid);
 	}
+	if (own->cookie != process->cookie && !process->is_shrunk)
+		note_birth(process, pid);
 	hot->tid = process->tid_offset;
 	hot->lanes = (word)lane_of(process, 0);
-	hot->cpus = process->cpus;
+	hot->cpus = own->locker || process->is_shrunk ? 0 : process->cpus;
 	/*
 	 * The low 22 bits are left for a thread id. After the token changes, no thread owns
-	 * a lane.
+	 * a lane. The flipped bit keeps birth numbers apart from the ids that release 0.1.0 uses.
 	 */
-	hot->token = (u64)pid << 42 | (u64)((process->image + process->resumes) & 0xfffff) << 22;
+	hot->token = (u64)own->birth << 42 | (u64)(((process->image + process->resumes) ^ 0x80000) & 0xfffff) << 22;
 	int fast = !process->must_ask_ids && !process->paused &&
 		   !has_option(process->shared, OPTION_NO_COUNTER);
 	STORE(WORD(hot->rseq), fast ? process->rseq_offset : 0);
 	STORE(hot->pid, pid);
 	unlock(&process->lock, &before);
-}
-
-static struct shared *open_recording(u32 segment, u32 cookie)
-{
-	struct shared *shared = attach_segment(segment, 0);
-	if (!shared)
-		return 0;
-	int swapped = IS_BIG_ENDIAN && shared->magic == swap_bytes(MAGIC) && shared->cookie == swap_bytes(cookie);
-	if (swapped || (shared->magic == MAGIC && shared->cookie == cookie)) {
-		_trswapped = swapped;
-		if (swap_if_needed(shared->layout) != LAYOUT)
-			STORE(shared->mismatched, swap_if_needed(ask_kernel(SYS_getpid)));
-		else if (is_recording(shared))
-			return shared;
-	}
-	detach_segment(shared);
-	return 0;
-}
-
-/* Threads may still be in hooks that use the memory, so it is replaced and not unmapped. */
-static void clear_mapping(struct mapping *mapping)
-{
-	if (EXCHANGE(mapping->cookie, 0))
-		map_zeros(mapping->start, mapping->reserved);
-}
-
-static int map_segment(struct mapping *mapping, u32 cookie, u32 segment, u64 bytes)
-{
-	char *start = bytes != (word)bytes ? 0 : attach_segment(segment, bytes <= mapping->reserved ? mapping->start : 0);
-	if (!start)
-		return 0;
-	system_call(SYS_madvise, (word)start, bytes, MADV_DONTDUMP, 0, 0);
-	mapping->reserved = start == mapping->start ? mapping->reserved : bytes;
-	mapping->start = start;
-	mapping->bytes = bytes;
-	STORE(mapping->cookie, cookie);
-	return 1;
-}
-
-/* Maps the segments that the recording's extension names. Without them, the queue serves. */
-static void map_extension(struct process *process)
-{
-	struct extension *extension = (struct extension *)((char *)process->shared + EXTENSION_AT);
-	clear_mapping(&process->pool);
-	clear_mapping(&process->flight);
-	clear_mapping(&process->off_list);
-	u32 cookie = process->extended_cookie = process->cookie;
-	process->has_extension = swap_if_needed(extension->revision) == REVISION;
-	process->only_pid = process->has_extension ? swap_if_needed(extension->only_pid) : 0;
-	u32 spill_records = process->has_extension ? swap_if_needed(extension->spill_records) : 0;
-	process->never_waits = spill_records != 0;
-	u32 off_segment = process->has_extension ? swap_if_needed(extension->off_segment) : 0;
-	int is_mapped = 1;
-	if (spill_records) {
-		process->spill_records = spill_records;
-		is_mapped = map_segment(&process->flight, cookie, swap_if_needed(extension->flight_segment),
-					sizeof(struct flight) + (u64)spill_records * sizeof(struct record));
-	}
-	u32 buffers = extension->lane_buffers;
-	if (HAS_LANES && process->has_extension && is_mapped && buffers && process->rseq_offset) {
-		process->lane_bytes = (word)buffers * BUFFER_BYTES;
-		is_mapped = map_segment(&process->pool, cookie, extension->pool_segment, process->cpus * process->lane_bytes);
-	}
-	if (off_segment)
-		is_mapped &= map_segment(&process->off_list, cookie, off_segment - 1, sizeof(struct offlist));
-	if (!is_mapped)
-		STORE(extension->unmapped, swap_if_needed(ask_kernel(SYS_getpid)));
-}
-
-/* Whether --no-children leaves this process out. */
-static int is_left_out(struct process *process, u32 pid)
-{
-	return process->only_pid && pid != process->only_pid;
-}
-
-/*
- * Makes `shared` the process's recording. Threads may still be in hooks that use an earlier
- * recording, so the new one is mapped over it, at the same address.
- */
-static int map_recording(struct process *process, struct shared *shared, u32 segment)
-{
-	struct signals before;
-	lock(&process->lock, &before);
-	u32 cookie = swap_if_needed(shared->cookie);
-	if (process->cookie != cookie && process->cpus == swap_if_needed(shared->cpus) &&
-	    (process->shared == shared || attach_segment(segment, process->shared))) {
-		process->cookie = cookie;
-		system_call(SYS_madvise, (word)process->shared, segment_bytes(process->cpus),
-			    MADV_DONTDUMP, 0, 0);
-	}
-	if (process->cookie == cookie && process->extended_cookie != cookie)
-		map_extension(process);
-	unlock(&process->lock, &before);
-	return process->cookie == cookie;
-}
-
-static void switch_off(void)
-{
-	for (u32 i = 0; i < _trmodule.mask_bytes / 4; i++)
-		STORE(_trmask[i], 0);
-	STORE(WORD(_trmodule.hot), 0);
-	_trmodule.cookie = 0;
-}
-
-/* Joins the recording that the module names. If that fails, the program runs on untraced. */
-OUT_OF_LINE static struct process *join(void)
-{
-	struct signals before;
-	lock(&_trlock, &before);
-	if (!_trmodule.hot) {
-		u32 segment = _trmodule.segment, cookie = _trmodule.cookie;
-		struct shared *shared = cookie ? open_recording(segment, cookie) : 0;
-		struct process *process = shared ? find_process(shared) : 0;
-		if (process && map_recording(process, shared, segment)) {
-			_trprocess = process;
-			_trlisted = 0;
-			_trrseq = process->rseq_offset;
-			process->paused |= EXCHANGE(_trpaused, 0);
-			process->must_ask_ids |= _trmodule.cautions & CAUTION_HIDDEN_CHILDREN;
-			update_hot_page(process);
-			STORE(_trhot, process->hot);
-			STORE(WORD(_trmodule.hot), (word)process->hot);
-		} else {
-			switch_off();
-		}
-		if (shared && !(process && process->shared == shared))
-			detach_segment(shared);
-	}
-	struct process *joined = _trmodule.hot ? _trprocess : 0;
-	unlock(&_trlock, &before);
-	return joined;
-}
-
-/* Stops this module's tracing and unmaps the segments, if the recording is over or is not for this process. */
-OUT_OF_LINE static void leave(struct process *process)
-{
-	struct signals before, blocked;
-	lock(&_trlock, &before);
-	lock(&process->lock, &blocked);
-	if (!is_recording(process->shared) || (process->hot->pid && is_left_out(process, process->hot->pid))) {
-		/* If `hot` is 0, tracex -p has already set the module up for a new recording. */
-		if (_trmodule.hot)
-			switch_off();
-		if (process->cookie)
-			map_zeros(process->shared, segment_bytes(process->cpus));
-		clear_mapping(&process->pool);
-		clear_mapping(&process->flight);
-		clear_mapping(&process->off_list);
-		process->cookie = process->extended_cookie = 0;
-	}
-	unlock(&process->lock, &blocked);
-	unlock(&_trlock, &before);
-}
-
-/* The process, if it is being recorded. */
-static struct process *current_process(void)
-{
-	struct process *process = LOAD(WORD(_trmodule.hot)) ? _trprocess :
-				  LOAD(_trmodule.cookie) ? join() : 0;
-	if (!process)
-		return 0;
-	if (!is_recording(process->shared) || process->cookie != _trmodule.cookie) {
-		leave(process);
-		return 0;
-	}
-	if (!LOAD(process->hot->pid))
-		update_hot_page(process);
-	if (is_left_out(process, process->hot->pid)) {
-		leave(process);
-		return 0;
-	}
-	return process;
 }

@@ -1,31 +1,5 @@
 
-/* Start-up: finding the recording, and introducing the module to the collector. */
-
-static const char *value_of(const char *variable)
-{
-	for (const char *name = VARIABLE; *name; name++)
-		if (*variable++ != *name)
-			return 0;
-	return variable;
-}
-
-static const char *find_variable(const char *random)
-{
-	char **variable = &__environ ? __environ : 0;
-	for (const char *value; variable && *variable; variable++)
-		if ((value = value_of(*variable)))
-			return value;
-	/*
-	 * The C library may not be set up yet, or the program may have cleared its
-	 * environment before dlopen. The original environment is on the first stack,
-	 * between AT_RANDOM and AT_EXECFN.
-	 */
-	const char *end = (const char *)auxiliary_value(AT_EXECFN), *value = 0;
-	if ((word)(end - random) < 1 << 24)
-		while (!value && --end > random)
-			value = end[-1] ? 0 : value_of(end);
-	return value;
-}
+/* A module's first constructor, which finds the recording, and its last destructor. */
 
 static u32 take_number(const char **text)
 {
@@ -36,56 +10,11 @@ static u32 take_number(const char **text)
 	return number;
 }
 
-/* Sends the collector the table of names, and waits for the filled-in slots and the bit vector. */
-static void introduce(struct process *process)
-{
-	u64 began = exact_time(process->shared);
-	word table_bytes = __stop_trtools_names - __start_trtools_names;
-	word bytes = sizeof(struct hello) + table_bytes + MASK_BYTES;
-	long segment = system_call(SYS_shmget, 0, bytes, SHM_NORESERVE | 0600, 0, 0);
-	struct hello *hello = segment < 0 ? 0 : attach_segment(segment, 0);
-	if (segment >= 0)
-		system_call(SYS_shmctl, segment, IPC_RMID, 0, 0, 0);
-	if (!hello) {
-		send(process, RECORD_HELLO, -1, 0); /* The collector reports the failure. */
-		return;
-	}
-	char *table = (char *)(hello + 1);
-	hello->cookie = swap_if_needed(process->cookie);
-	hello->table_bytes = swap_if_needed(table_bytes);
-	hello->narrow_place = sizeof(word) == 4 ? swap_if_needed((word)hello) : 0;
-	hello->address = swap64_if_needed(_trmodule.address);
-	system_call(SYS_prctl, PR_GET_NAME, (word)hello->name, 0, 0, 0);
-	copy_words(table, __start_trtools_names, table_bytes);
-	/*
-	 * A collector that can't open the segment never answers, so also stop once it has
-	 * read the message.
-	 */
-	send(process, RECORD_HELLO, segment, 0);
-	struct shared *shared = process->shared;
-	u32 sent = swap_if_needed(LOAD(shared->queue_head));
-	while (!LOAD(hello->answer) && is_recording(shared) &&
-	       (int)(swap_if_needed(LOAD(shared->queue_tail)) - sent) < 0)
-		wait_on(&hello->answer, 0, 10000000);
-	if (swap_if_needed(LOAD(hello->answer)) == ANSWER_TRACE &&
-	    swap_if_needed(hello->mask_bytes) <= MASK_BYTES) {
-		if (swap_if_needed(hello->cautions) & CAUTION_HIDDEN_CHILDREN) {
-			STORE(process->must_ask_ids, 1);
-			update_hot_page(process);
-		}
-		_trmodule.mask_bytes = swap_if_needed(hello->mask_bytes);
-		copy_words(__start_trtools_names, table, table_bytes);
-		copy_words(_trmask, table + table_bytes, _trmodule.mask_bytes);
-	}
-	detach_segment(hello);
-	if (process->has_extension)
-		send(process, RECORD_WAIT, 0, began);
-}
-
 /*
  * tracex -p writes into a module from outside, so dlclose must wait until it has finished.
- * While it works, tracex keeps the process's id in the last word of the first stack. Linux
- * leaves that word unused after the program's path, and it is never unmapped.
+ * While it works, tracex keeps the process's id in the last word of the first stack, and after
+ * that the time at which its hold lapses, in case it is killed. Linux leaves that word unused
+ * after the program's path, and it is never unmapped.
  */
 static volatile u32 *attach_flag;
 
@@ -98,26 +27,64 @@ static void find_attach_flag(void)
 		attach_flag = (volatile u32 *)end;
 }
 
+/* The time is the low half of the milliseconds of CLOCK_REALTIME, which is the same in every time namespace. */
+static int is_held(void)
+{
+	enum { CLOCK_REALTIME = 0, LONGEST = 2000 };
+	struct timespec now = {0, 0};
+	if (!attach_flag || !*attach_flag || *attach_flag != ask_kernel(SYS_getpid))
+		return 0;
+	/* A tracex of release 0.1.0 gives no time. */
+	if (sizeof(word) < 8 || !attach_flag[1])
+		return 1;
+	system_call(SYS_clock_gettime, CLOCK_REALTIME, (word)&now, 0, 0, 0);
+	return attach_flag[1] - (u32)(now.seconds * 1000 + now.nanoseconds / 1000000) <= LONGEST;
+}
+
 static void finish(void)
 {
 	(void)EXCHANGE(WORD(_trmodule.address), 0);
-	/* Wait about two seconds at most, since tracex may have been killed. */
-	for (int tries = 0; tries < 2000 && attach_flag && *attach_flag; tries++) {
-		u32 pid = ask_kernel(SYS_getpid);
-		if (*attach_flag != pid)
-			return;
-		wait_on((u32 *)attach_flag, pid, 1000000);
-	}
+	for (int tries = 0; tries < 2000 && is_held(); tries++)
+		nap(1000000);
 }
 
-static void start(void)
+/* Notes which recording the module is to join, if any. */
+static void find_recording(const char *random)
+{
+	struct process *process = known_process();
+	if (process && LOAD(process->extended_cookie) && is_recording(process->shared)) {
+		_trmodule.cookie = process->extended_cookie;
+		return;
+	}
+	const char *value = random ? find_variable(random) : 0;
+	if (!value)
+		return;
+	struct source source;
+	source.segment = take_number(&value);
+	source.cookie = take_number(&value);
+	source.door = take_number(&value);
+	source.network = take_number(&value);
+	/* A set-uid program does not join, since its caller is not to be trusted. */
+	if (auxiliary_value(AT_SECURE)) {
+		complain(&source, TROUBLE_PRIVILEGED);
+		return;
+	}
+	_trmodule.segment = source.segment;
+	_trmodule.door = source.door;
+	_trmodule.network = source.network;
+	_trmodule.cookie = source.cookie;
+}
+
+static void start(int argument_count, char **arguments)
 {
 	/*
 	 * This can run more than once, and an early run may not yet be able to see the
 	 * environment.
 	 */
-	if (_trmodule.cookie)
+	static int has_looked;
+	if (_trmodule.cookie || has_looked)
 		return;
+	note_arguments(argument_count, arguments);
 	const u8 *random = (const u8 *)auxiliary_value(AT_RANDOM);
 	u32 image = 0;
 	for (int i = 0; random && i < 16; i++)
@@ -125,29 +92,30 @@ static void start(void)
 	_trhot = _trhot ? _trhot : (const struct hot *)&no_fast_path;
 	_trimage = image;
 	_trfirst_stack = (word)random;
+	_tranchor = find_anchor(random);
 	find_clock();
 	find_attach_flag();
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;
 	_trmodule.mask = (word)_trmask;
+	find_recording((const char *)random);
+	has_looked = _trmodule.cookie != 0;
+	/* From here on tracex -p can find the module, and it leaves alone one that names its recording. */
 	STORE(WORD(_trmodule.address), (word)&_trmodule);
 
-	/* A set-uid program ignores the variable, since its caller is not to be trusted. */
-	const char *value = random && !auxiliary_value(AT_SECURE) ? find_variable((const char *)random) : 0;
-	if (!value)
-		return;
-	_trmodule.segment = take_number(&value);
-	_trmodule.cookie = take_number(&value);
-	struct process *process = current_process();
-	if (process)
+	struct visit visit;
+	struct process *process = has_looked ? begin_visit(&visit) : 0;
+	if (process) {
 		introduce(process);
+		end_visit(process, &visit);
+	}
 }
 
 /* Priority 0 runs before every constructor of the program, and after every destructor. */
-static void (*start_first)(void) __attribute__((used, section(".init_array.00000"))) = start;
+static void (*start_first)(int, char **) __attribute__((used, section(".init_array.00000"))) = start;
 static void (*finish_last)(void) __attribute__((used, section(".fini_array.00000"))) = finish;
 #if defined(TRTOOLS_EXECUTABLE)
-static void (*start_before_libraries)(void) __attribute__((used, section(".preinit_array"))) = start;
+static void (*start_before_libraries)(int, char **) __attribute__((used, section(".preinit_array"))) = start;
 #endif
 
 END_OF_RUNTIME

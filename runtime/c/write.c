@@ -4,7 +4,7 @@
 /* Whether the record asks the collector to do something. Those always go to the queue. */
 static int is_request(const struct record *record)
 {
-	return record->kind == RECORD_HELLO || record->kind == RECORD_SNAPSHOT;
+	return record->kind == RECORD_HELLO || record->kind == RECORD_SNAPSHOT || record->kind >= RECORD_BOOTH;
 }
 
 static enum outcome write_once(struct writer *writer, struct record *record, int may_use_lane)
@@ -51,33 +51,31 @@ OUT_OF_LINE static u64 wait_for_room(struct process *process, u32 tid, u64 since
 }
 
 /*
- * Completes `record`, whose kind and event are set, and writes it or counts it as lost.
+ * Writes `record`, whose kind, ids and event are set, or counts it as lost.
  * `waiting_since` is when the thread began to wait for the collector, or 0.
  */
-static void write_record(struct process *process, struct record *record, u64 waiting_since)
+static void write_record(struct writer *writer, struct record *record, u64 waiting_since)
 {
 	/* Under a debugger that single-steps, a restartable sequence never ends, so give up on the lane. */
 	enum { LANE_TRIES = 4 };
+	struct process *process = writer->process;
 	struct shared *shared = process->shared;
-	struct writer writer;
-	identify(process, &writer, record);
-	if (is_left_out(process, record->pid))
-		return;
-	struct thread *thread = writer.thread;
+	struct thread *thread = writer->thread;
 	int is_event = record->kind == RECORD_EVENT, tries = is_event ? LANE_TRIES : 0;
-	int may_drop = process->never_waits ? record->kind != RECORD_HELLO : is_event && has_option(shared, OPTION_DROP);
+	int may_drop = process->never_waits ? record->kind != RECORD_HELLO && record->kind != RECORD_BOOTH :
+					      is_event && has_option(shared, OPTION_DROP);
 	enum outcome outcome = RETRY;
 	record->lost = record->spare = 0;
 #if HAS_LANES
-	if (is_event && record->event.word & WATCHED && writer.rseq && continue_run(&writer, record))
+	if (is_event && record->event.word & WATCHED && writer->rseq && continue_run(writer, record))
 		outcome = WRITTEN;
 #endif
 	while (outcome != WRITTEN && is_recording(shared)) {
-		release_lane(process, thread);
+		release_lane(writer);
 		if (is_event && may_drop && PEEK(thread->lost))
 			record->lost += swap_if_needed(EXCHANGE(thread->lost, 0));
 		note_wait(process, record, waiting_since);
-		outcome = write_once(&writer, record, tries);
+		outcome = write_once(writer, record, tries);
 		tries -= outcome == RETRY && tries > 0;
 		if (outcome != FULL)
 			continue;
@@ -98,4 +96,26 @@ static void write_record(struct process *process, struct record *record, u64 wai
 		add_shared(&flight->messages, 1);
 		tell_collector(process, flight, record);
 	}
+}
+
+/* Writes a message, and wakes the collector. */
+OUT_OF_LINE static void send(struct process *process, u32 kind, u32 value, u64 waiting_since)
+{
+	struct writer writer;
+	struct record record;
+	record.kind = kind;
+	record.event.word = value;
+	/* The runtime of release 0.1.0 leaves 0 here. */
+	record.event.place = REVISION;
+	if (identify(process, &writer, &record))
+		write_record(&writer, &record, waiting_since);
+	wake_collector(process->shared, 1);
+}
+
+OUT_OF_LINE static void tell_troubles(struct process *process)
+{
+	u32 troubles = EXCHANGE(process->troubles, 0);
+	for (u32 trouble = 0; troubles && process->has_extension; trouble++, troubles >>= 1)
+		if (troubles & 1)
+			send(process, RECORD_TROUBLE, trouble, 0);
 }

@@ -7,6 +7,7 @@ enum outcome { WRITTEN, FULL, RETRY };
 struct writer {
 	struct process *process;
 	struct thread *thread;
+	u32 own_tid; /* The id by which it would own a lane. */
 	struct rseq *rseq; /* 0 if the thread can't use a lane. */
 	/* The value for the lane's owner; 0 if a child could be mistaken for this thread. */
 	u64 token;
@@ -29,7 +30,8 @@ static word stack_barrier(int must_ask_ids, const struct record *record)
 	return must_ask_ids && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
 }
 
-static void identify(struct process *process, struct writer *writer, struct record *record)
+/* Fills in the ids that the thread knows itself by. */
+static void find_own_ids(struct process *process, struct writer *writer, struct record *record)
 {
 	struct hot *hot = process->hot;
 	int must_ask_ids = PEEK(process->must_ask_ids);
@@ -54,30 +56,21 @@ static void identify(struct process *process, struct writer *writer, struct reco
 	word rseq = borrowed || !HAS_LANES || !process->pool.cookie ? 0 : LOAD(WORD(hot->rseq));
 	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
 	writer->process = process;
-	writer->thread = &process->shared->threads[(borrowed ? record->tid : known_tid) % THREAD_SLOTS];
+	writer->own_tid = borrowed ? record->tid : known_tid;
 }
 
 /* Gives up the lane that the thread owns, so that its next event there begins with a record. */
-static void release_lane(struct process *process, struct thread *thread)
+static void release_lane(struct writer *writer)
 {
+	struct process *process = writer->process;
+	struct thread *thread = writer->thread;
 	u32 cpu = HAS_LANES ? LOAD(thread->lane) - 1 : -1U;
 	if (cpu >= process->cpus)
 		return;
 	struct lane *lane = lane_of(process, cpu);
-	if (&process->shared->threads[LOAD(WORD(lane->owner)) % THREAD_SLOTS] == thread)
+	if ((LOAD(WORD(lane->owner)) - writer->own_tid) % THREAD_SLOTS == 0)
 		STORE(WORD(lane->owner), 0);
 	STORE(thread->lane, 0);
-}
-
-static int uses_counter(struct shared *shared)
-{
-	return HAS_COUNTER && !has_option(shared, OPTION_NO_COUNTER);
-}
-
-/* The time in the units of the stamps, and never from the coarse clock. */
-static u64 exact_time(struct shared *shared)
-{
-	return uses_counter(shared) ? read_counter() : read_monotonic();
 }
 
 static void stamp(struct shared *shared, struct record *record)

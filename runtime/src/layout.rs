@@ -84,6 +84,7 @@ macro_rules! layout {
         }
 
         /// The constants, sizes and offsets, as the assembler's local symbols.
+        #[allow(dead_code, reason = "the hooks use nothing of some layouts")]
         pub(crate) fn in_assembly() -> String {
             let mut text = String::new();
             $(text += &format!(".set .L{}, {:#x}\n", stringify!($const), $const);)*
@@ -101,7 +102,8 @@ macro_rules! layout {
     };
 }
 
-/// The environment variable that names the recording, as `SEGMENT:COOKIE` in decimal.
+/// The environment variable that names the recording, as `SEGMENT:COOKIE:DOOR:NETWORK` in decimal.
+/// The last two are [`Module::door`] and [`Module::network`], and may be missing.
 pub const VARIABLE: &str = "TRTOOLS_RECORDING";
 
 layout! {
@@ -354,6 +356,14 @@ layout! {
         mask_bytes: AtomicU32,
         /// See the `CAUTION_` constants.
         cautions: AtomicU32,
+        /// The number in the name of the recording's [door](desk); 0 for none. Release 0.1.0 lacks this and the rest.
+        door: AtomicU32,
+        /// The low half of the cookie of the network namespace that the door is in; 0 if unknown.
+        network: AtomicU32,
+        /// From `tracex -p`: the process's id, if `tracex` knows it by the same one; else 0.
+        native_pid: AtomicU32,
+        /// Unused.
+        spare: AtomicU32,
     }
 
     /// What the hooks read of their process. It has a page to itself, which the
@@ -380,5 +390,6 @@ layout! {
     }
 }
 
+pub mod desk;
 pub mod kernel;
 pub mod pool;

@@ -34,17 +34,25 @@ const ARCHS: [Arch; 2] = [
 ];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 11] = [
+const PORTABLE: [&str; 19] = [
     include_str!("../c/base.c"),
+    include_str!("../c/auxiliary.c"),
     include_str!("../c/clock.c"),
     include_str!("../c/process.c"),
+    include_str!("../c/door.c"),
+    include_str!("../c/mapping.c"),
+    include_str!("../c/join.c"),
+    include_str!("../c/gate.c"),
     include_str!("../c/writer.c"),
     include_str!("../c/lane.c"),
     include_str!("../c/queue.c"),
+    include_str!("../c/identity.c"),
     include_str!("../c/flight.c"),
     include_str!("../c/write.c"),
     include_str!("../c/budget.c"),
+    include_str!("../c/names.c"),
     include_str!("../c/hooks.c"),
+    include_str!("../c/introduce.c"),
     include_str!("../c/start.c"),
 ];
 
@@ -59,7 +67,9 @@ pub fn source() -> String {
     let mut c = format!("/* The trtools runtime. MIT OR Apache-2.0. */\n{TYPES}");
     c += &format!("#define VARIABLE \"{}=\"\n", layout::VARIABLE);
     c += &layout::in_c();
+    c += &format!("#define DOOR_PREFIX \"{}\"\n", layout::desk::DOOR_PREFIX);
     c += &layout::pool::in_c();
+    c += &layout::desk::in_c();
     c += "#if 0\n";
     for arch in ARCHS {
         c += &format!("#elif {}\n{}__asm__(\n", arch.condition, arch.header);

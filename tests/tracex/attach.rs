@@ -5,10 +5,12 @@ use trtools_testkit::require;
 
 /// Returns once the functions are enabled.
 pub fn attach(scratch: &Scratch, target: &Running, options: &str) -> Running {
-    let mut tracex = Running::start(
-        scratch,
-        &format!("tracex -p {} {options} 2>&1", target.pid()),
-    );
+    start_attached(scratch, &format!("tracex -p {} {options}", target.pid()))
+}
+
+/// The same for a whole `tracex -p` command.
+pub fn start_attached(scratch: &Scratch, command: &str) -> Running {
+    let mut tracex = Running::start(scratch, &format!("{command} 2>&1"));
     let first = tracex.line();
     assert!(first.starts_with("tracex: recording process"), "{first}");
     tracex

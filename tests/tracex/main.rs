@@ -6,7 +6,10 @@ mod budget;
 mod clocks;
 mod coarse;
 mod command;
+mod containers;
+mod daemons;
 mod debugger;
+mod harmless;
 mod mishaps;
 mod processes;
 mod refusals;
@@ -15,6 +18,7 @@ mod ring;
 mod same_out;
 mod slower;
 mod syscalls;
+mod thread_names;
 mod waits;
 mod workers;
 
@@ -37,6 +41,21 @@ fn built(script: &str) -> Scratch {
 /// A folder with `./obey`, which does as its arguments or its input say.
 fn obedient() -> Scratch {
     built("$CC obey.c -o obey")
+}
+
+/// A folder with `./service`, which is like `./obey` but does what daemons do, and with its `./libplugin.so`.
+fn service() -> Scratch {
+    built(
+        "$CC service.c -o service; trcc -f plugin.ord gcc -O2 -shared -fPIC plugin.c -o libplugin.so",
+    )
+}
+
+/// Runs a command with no privilege, whoever runs the tests.
+const PLAIN_USER: &str = "unshare --map-user=1000 --map-group=1000";
+
+/// The lines in which `tracex` warns.
+fn warnings(stderr: &str) -> Vec<&str> {
+    stderr.lines().filter(|it| it.contains("warning")).collect()
 }
 
 fn read(scratch: &Scratch, trace: &str) -> Trace {

@@ -3,15 +3,15 @@
 use crate::*;
 use trtools_testkit::{require, skip};
 
-/// The lines of `/proc/sysvipc/shm` for segments that these processes made.
-fn segments(creators: &[String]) -> Vec<Vec<String>> {
+/// The lines of `/proc/sysvipc/shm` for the segments with these ids.
+fn segments(ids: &[String]) -> Vec<Vec<String>> {
     let table = std::fs::read_to_string("/proc/sysvipc/shm").unwrap();
     let rows = table.lines().map(|line| {
         line.split_whitespace()
             .map(String::from)
             .collect::<Vec<_>>()
     });
-    rows.filter(|row| creators.contains(&row[4])).collect()
+    rows.filter(|row| ids.contains(&row[1])).collect()
 }
 
 #[test]
@@ -20,14 +20,18 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
     let scratch = obedient();
     let mut running = Running::start(&scratch, "tracex -e work -- ./obey");
     let pids = [running.pid().to_string(), running.ask("pid")];
-    let rights: Vec<_> = segments(&pids)
+    let mapped = scratch.sh(format!(
+        "awk '/SYSV/ {{ print $5 }}' /proc/{}/maps",
+        pids[1]
+    ));
+    let ids = Vec::from_iter(mapped.ok().stdout.lines().map(String::from));
+    let rights: Vec<_> = segments(&ids)
         .into_iter()
         .map(|row| row[2].clone())
         .collect();
     assert_eq!(
-        rights,
-        ["1600", "1600"],
-        "the first segment and the pool, both private, and to go with their last user"
+        rights, ["1600"; 3],
+        "the first segment, the desk and the pool, all private, and to go with their last user"
     );
     running.ask("work=1000");
     wait_until("the events are written", || {
@@ -43,7 +47,7 @@ fn the_program_outlives_a_killed_tracex_and_nothing_is_left() {
     });
     running.signal(Signal::KILL);
     assert_eq!(running.line(), "3000000");
-    wait_until("the memory is freed", || segments(&pids).is_empty());
+    wait_until("the memory is freed", || segments(&ids).is_empty());
     assert_eq!(running.finish().0, -9);
     let printed = scratch.sh("trascii trace").ok_saying("warning");
     assert_eq!(Trace::parse(&printed.stdout).calls()["work"], 1000);

@@ -147,7 +147,10 @@ fn a_call_that_outgrows_the_ring_has_its_length_a_gap_and_the_size_that_would_se
         assert!(["7M", "8M"].contains(&size), "{said}");
         let said = record(size);
         let slow = slow_call(&scratch, &said, 1, "handle");
-        assert!(slow.gaps.is_empty() && !said.contains("warning"), "{said}");
+        assert!(
+            slow.gaps.is_empty() && warnings(&said).iter().all(|it| it.contains("slower path")),
+            "{said}"
+        );
         assert_eq!(slow.inside.calls()["leaf"], 200_003);
     }
 }

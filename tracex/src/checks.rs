@@ -189,7 +189,7 @@ pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &S
         return warn(
             "nothing that ran had trace points. Build the program with `make CC=\"trcc -f $PWD/ordfile gcc\"`, \
              or pass its assembly through trinsert and link trace.o. (A program with trace points is \
-             not traced if it is set-uid, runs as another user, or loses its environment.)",
+             not traced if it loses its environment, or a warning above names it.)",
         );
     }
     match numbering {

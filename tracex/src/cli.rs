@@ -76,8 +76,8 @@ struct Arguments {
     /// With a kernel: keep only the tasks of CMD and its descendants
     #[arg(long, conflicts_with = "pid")]
     only_cmd: bool,
-    /// With a kernel: the size of each CPU's buffers, at 16 bytes an event [default: 16M]
-    #[arg(long, value_name = "SIZE", conflicts_with = "pid", value_parser = kernel::parse_buffer)]
+    /// The size of each CPU's buffers, at 16 bytes an event [default: 4M, or 16M for a kernel]
+    #[arg(long, value_name = "SIZE", value_parser = kernel::parse_buffer)]
     buffer: Option<u32>,
     /// Record system calls too, nested under their callers, as sys:NAME
     #[arg(long)]
@@ -211,6 +211,8 @@ pub struct Settings {
     pub syscalls: bool,
     /// How many threads drain the buffers, if not as many as the load needs.
     pub workers: Option<NonZeroUsize>,
+    /// The size of each CPU's buffers, if the user chose one.
+    pub buffer_bytes: Option<u32>,
 }
 
 /// The command line, for manual pages and completions.
@@ -291,9 +293,9 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             only_command: arguments.only_cmd,
             buffer_bytes: arguments.buffer,
         }),
-        _ if arguments.only_cmd || arguments.buffer.is_some() => {
+        _ if arguments.only_cmd => {
             return Err(usage(
-                "--only-cmd and --buffer are for a kernel; put its vmlinux before the command",
+                "--only-cmd is for a kernel; put its vmlinux before the command",
             ));
         }
         _ => Subject::Command {
@@ -320,6 +322,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         no_children: arguments.no_children,
         syscalls: arguments.syscalls,
         workers: arguments.workers,
+        buffer_bytes: arguments.buffer,
     })
 }
 

@@ -99,9 +99,10 @@ impl Session {
             budget: settings.budget,
             ring_events: settings.ring.map(|size| size.events),
             workers: settings.workers,
+            buffer_bytes: settings.buffer_bytes,
         })?;
         let header = origin.header(is_coarse);
-        let (out, cpus) = (destination.clone(), recording.lanes.len());
+        let (out, cpus) = (destination.clone(), recording.pool.len());
         let output = match settings.ring {
             Some(size) => Output::Flight(FlightPlan {
                 size,
@@ -146,7 +147,7 @@ impl Session {
         let held = (self.supervisor.hold(words, Some(self.recording), tracer))
             .context("cannot start a process")?;
         if self.no_children {
-            self.recording.keep_only(held.id());
+            self.recording.keep_only(held.id(), held.id());
         }
         let recording = self.recording;
         if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(held.id())) {
@@ -164,6 +165,7 @@ impl Session {
         self.destination.clear();
         let mut collector = Collector::new(
             recording,
+            None,
             &self.origin,
             self.catalog,
             self.output,
@@ -189,12 +191,10 @@ impl Session {
     fn attach(mut self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
         let mut target = Target::open(pid)?;
         if self.no_children {
-            self.recording.keep_only(target.own_pid());
+            self.recording.keep_only(pid, target.own_pid());
         }
         let recording = self.recording;
-        recording
-            .give_to(target.uid()?)
-            .context("cannot share memory with the process")?;
+        target.prepare(recording)?;
         let news =
             self.supervisor
                 .watch(None, matches!(self.output, Output::Flight(_)), move || {
@@ -202,6 +202,7 @@ impl Session {
                 })?;
         let mut collector = Collector::new(
             recording,
+            Some(pid),
             &self.origin,
             self.catalog,
             self.output,
@@ -211,7 +212,9 @@ impl Session {
         collector.attached_image().name = name.as_str().into();
         let enable = |target: &mut Target, collector: &mut Collector| -> Result<()> {
             let traits = target.enable(recording, collector.catalog())?;
-            collector.attached_image().switches_stacks |= traits & SWITCHES_STACKS != 0;
+            let image = collector.attached_image();
+            image.switches_stacks |= traits & SWITCHES_STACKS != 0;
+            image.foreign = target.has_foreign_ids();
             Ok(())
         };
         if let Err(error) = enable(&mut target, &mut collector) {
@@ -234,18 +237,21 @@ impl Session {
         };
         note(format_args!("recording process {pid} ({name}){until}"));
 
-        let (began, mut searched) = (Instant::now(), Instant::now());
+        let (began, mut next_search) = (Instant::now(), Instant::now() + SEARCH);
         let is_over = || {
             news.interrupted.load(SeqCst) || duration.is_some_and(|limit| began.elapsed() >= limit)
         };
         while !is_over() && !target.is_gone() {
             step(&mut collector, &news, is_over);
-            if searched.elapsed() >= SEARCH {
+            let now = Instant::now();
+            if now >= next_search {
                 // It may be unloading a library, or ending.
                 let _ = enable(&mut target, &mut collector);
-                searched = Instant::now();
+                // Nothing is drained meanwhile, and with many mappings that is long.
+                next_search = Instant::now() + SEARCH.max(now.elapsed() * 20);
             }
         }
+        target.warn_if_shut_out();
         if target.is_gone() && procfs::has_memory(pid) {
             warn(format_args!(
                 "process {pid} has started another program, so the recording ends; attach again"

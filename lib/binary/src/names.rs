@@ -3,7 +3,8 @@
 //! `trtools_format::names` parses these bytes, wherever they came from.
 
 use anyhow::Result;
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
+use std::fs::File;
 use std::path::Path;
 
 /// The section's name. It is a C identifier so that the linker marks its bounds.
@@ -19,6 +20,21 @@ pub fn bytes_of<'data>(elf: &impl Object<'data>) -> Result<Vec<u8>> {
         }
     }
     Ok(bytes)
+}
+
+/// Whether `file` is an ELF file with trace points.
+pub fn is_in(file: File) -> bool {
+    let file = ReadCache::new(file);
+    object::File::parse(&file).is_ok_and(|elf| elf.section_by_name(SECTION).is_some())
+}
+
+/// Whether `file` is an ELF file that has no trace points, and imports `function`.
+pub fn is_untraced_caller(file: File, function: &str) -> bool {
+    let file = ReadCache::new(file);
+    object::File::parse(&file).is_ok_and(|elf| {
+        let mut imports = elf.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+        elf.section_by_name(SECTION).is_none() && imports.any(|it| it.name() == Ok(function))
+    })
 }
 
 /// The bytes of the table in the ELF file at `path`.

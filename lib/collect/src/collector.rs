@@ -3,14 +3,17 @@
 use crate::budget::Budget;
 use crate::clock::Origin;
 use crate::coarse::Publisher;
+use crate::door::Door;
 use crate::drain::Drain;
 use crate::flight::{FlightPlan, FlightRecorder};
 use crate::lossless::Lossless;
+use crate::reception::may_be_running;
 use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
 use crate::survivors::{self, Survivors};
 use crate::sys;
 use crate::syscalls::Syscalls;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -40,6 +43,7 @@ pub struct Collector {
     recorder: Box<dyn Recorder>,
     publisher: Option<Rc<Publisher>>,
     budget: Option<Budget>,
+    door: Door,
     last_chores: Instant,
 }
 
@@ -57,8 +61,10 @@ pub struct Outcome {
 
 impl Collector {
     /// Gets ready to drain, and for the coarse clock to publish the time.
+    /// The programs are this process's descendants, unless there is a `target`.
     pub fn new(
         recording: Recording,
+        target: Option<u32>,
         origin: &Origin,
         catalog: SlotCatalog,
         output: Output,
@@ -98,6 +104,7 @@ impl Collector {
             recorder,
             publisher,
             budget: Budget::new(recording, clock),
+            door: Door::open(recording, target),
             last_chores: Instant::now(),
         }
     }
@@ -117,6 +124,9 @@ impl Collector {
         if self.last_chores.elapsed() >= CHORES {
             self.do_chores();
         }
+        if self.door.has_visitor() {
+            self.answer_door();
+        }
         if let Some(budget) = self.budget.as_mut().filter(|budget| budget.is_due()) {
             self.publisher.iter().for_each(|it| it.withdraw());
             budget.review(&mut *self.recorder);
@@ -133,7 +143,9 @@ impl Collector {
         let limit = self.budget.as_ref().map_or(limit, |it| it.limit(limit));
         let doorbell = &self.recording.shared.doorbell;
         doorbell.store(state, SeqCst);
-        if !is_urgent() && !self.drain.has_message() && !self.recorder.is_urgent() {
+        let is_wanted =
+            self.drain.has_message() || self.recorder.is_urgent() || self.door.has_visitor();
+        if !is_urgent() && !is_wanted {
             sys::futex_wait(doorbell, state, limit);
         }
         doorbell.store(0, SeqCst);
@@ -145,6 +157,23 @@ impl Collector {
         self.recorder.pass(&mut self.drain);
     }
 
+    fn answer_door(&mut self) {
+        self.withdraw_time();
+        let recorder = RefCell::new(&mut self.recorder);
+        let traced = || {
+            recorder
+                .borrow()
+                .threads()
+                .iter()
+                .map(|id| id.pid)
+                .collect()
+        };
+        self.door.answer(traced, || {
+            recorder.borrow_mut().pass(&mut self.drain);
+            self.publisher.iter().for_each(|it| it.withdraw());
+        });
+    }
+
     fn withdraw_time(&self) {
         self.publisher.iter().for_each(|it| it.withdraw());
     }
@@ -153,16 +182,15 @@ impl Collector {
         self.last_chores = Instant::now();
         self.withdraw_time();
         self.recording.write_header();
-        (self.recorder)
-            .find_ended(&|id, is_foreign| is_foreign || sys::thread_exists(id.pid, id.tid));
+        (self.recorder).find_ended(&|id, is_foreign| is_foreign || may_be_running(id));
         self.recorder.do_chores();
     }
 
     /// Ends the recording. Calls stay open in threads that are still running.
     pub fn finish(mut self) -> Outcome {
         self.publisher.iter().for_each(|it| it.retire());
-        let (recording, shared) = (self.recording, self.recording.shared);
-        let was_open = shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0;
+        self.door.close();
+        let (recording, was_open) = (self.recording, self.recording.is_open());
         // Asked before closing, since a process unmaps the memory as soon as it sees that.
         let in_use = recording.is_in_use();
         let mut candidates = match in_use {
@@ -177,8 +205,9 @@ impl Collector {
         }
         candidates.retain(|&pid| !recording.leaves_out(pid));
         let survivors = survivors::among(candidates);
-        let is_running =
-            |id: ThreadId| survivors.contains_key(&id.pid) && sys::thread_exists(id.pid, id.tid);
+        let is_running = |id: ThreadId| {
+            (id.pid >= desk::MADE_UP || survivors.contains_key(&id.pid)) && may_be_running(id)
+        };
         // With nobody else attached every thread has ended, even in other PID namespaces.
         (self.recorder).find_ended(&|id, is_foreign| in_use && (is_foreign || is_running(id)));
         self.recorder.pass(&mut self.drain);
@@ -216,14 +245,14 @@ fn warn_of_mishaps(recording: Recording, is_damaged: bool) {
         );
     }
     if let pid @ 1.. = recording.shared.mismatched.load(SeqCst) {
-        warn(format_args!(
-            "process {pid} was not traced: another release of trtools built it; rebuild it"
-        ));
+        let reason = match recording.admits_old_runtime() {
+            true => "another release of trtools built it; rebuild it",
+            false => {
+                "its runtime is of release 0.1.0 or another that needs more memory; \
+                      relink it, or leave out --buffer and raise `ulimit -v`"
+            }
+        };
+        warn(format_args!("process {pid} was not traced: {reason}"));
     }
-    if let pid @ 1.. = recording.extension.unmapped.load(SeqCst) {
-        warn(format_args!(
-            "process {pid} could not map the buffers, so its events took a slower path; \
-             raise its `ulimit -v`, or lower --ring"
-        ));
-    }
+    recording.warn_of_those_left_behind();
 }

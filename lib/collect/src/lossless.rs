@@ -4,8 +4,8 @@ use crate::clock::{Break, Clock};
 use crate::coarse::{Publisher, SLICE};
 use crate::crew::{Crew, Work};
 use crate::drain::{Consumer, Drain};
-use crate::greeting::greet;
 use crate::memory::{Heading, events_before_record};
+use crate::reception::Reception;
 use crate::recorder::{Pace, Recorder, Rest, Waits, own_name_of_thread};
 use crate::recording::Recording;
 use crate::syscalls::Syscalls;
@@ -26,6 +26,7 @@ pub struct Lossless {
     recording: Recording,
     clock: Clock,
     replay: Replay,
+    reception: Reception,
     /// Threads that were seen to have ended, and by when.
     ended: Vec<(ThreadId, u64)>,
     /// When this pass began.
@@ -59,6 +60,7 @@ impl Lossless {
             recording,
             clock,
             replay,
+            reception: Reception::new(recording),
             ended: Vec::new(),
             now: 0,
             syscalls,
@@ -89,8 +91,12 @@ impl Lossless {
         }
     }
 
-    fn welcome(&mut self, id: ThreadId, event: &Event) {
-        let Some(new) = greet(self.recording, id, event, &mut self.replay.catalog) else {
+    fn welcome(&mut self, heading: &Heading, event: &Event) {
+        let id = heading.writer.id;
+        let Some(new) = self
+            .reception
+            .introduce(heading, event, &mut self.replay.catalog)
+        else {
             return;
         };
         let replaced = (self.replay).welcome(
@@ -98,7 +104,7 @@ impl Lossless {
             id.pid,
             new.name.as_bytes(),
             new.traits,
-            new.is_foreign,
+            new.foreign_as.is_some(),
         );
         (self.ended).extend(replaced.into_iter().map(|old| (old, self.now)));
     }
@@ -139,6 +145,7 @@ impl Recorder for Lossless {
     }
 
     fn do_chores(&mut self) {
+        self.reception.do_chores();
         self.replay.refresh_names();
         self.replay.forget_old_images();
         let (store, now) = (&mut self.replay.store, self.clock.now());
@@ -204,7 +211,12 @@ impl Consumer for Lossless {
         self.note_stalls();
         self.note_wait(heading, None);
         match heading.kind {
-            RECORD_HELLO => self.welcome(heading.writer.id, event),
+            kind if Reception::is_introduction(kind) => self.welcome(heading, event),
+            kind if Reception::is_request(kind) => {
+                if let Some((id, name)) = self.reception.attend(heading, event) {
+                    self.replay.rename_thread(id, &name);
+                }
+            }
             _ if self.recording.leaves_out(heading.writer.id.pid) => {}
             // Everything is kept anyway.
             RECORD_SNAPSHOT => {}

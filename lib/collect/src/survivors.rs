@@ -16,7 +16,10 @@ pub fn descendants(recording: Recording) -> Vec<u32> {
 /// The descendants that map the recording. Nothing else shows a forked child that has had no event.
 pub(crate) fn attached(recording: Recording) -> Vec<u32> {
     let mut found = descendants(recording);
-    found.retain(|&pid| procfs::segment_start(pid, recording.segment.id()).is_some());
+    found.retain(|&pid| {
+        let mappings = procfs::process_mappings(pid).unwrap_or_default();
+        mappings.iter().any(|it| recording.is_mapped_at(it))
+    });
     found
 }
 

@@ -9,6 +9,9 @@ use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::{Replay, Stamps};
 use trtools_runtime::layout::*;
 
+/// The name of the follower's process.
+pub const FOLLOWER: &str = "tracex-syscalls";
+
 /// In the number that a record carries: the call is a 32-bit program's.
 pub const IS_32_BIT: u32 = 1 << 31;
 
@@ -72,7 +75,7 @@ impl Syscalls {
     }
 }
 
-/// The name in a [`RECORD_THREAD_NAME`].
+/// The name in a [`RECORD_THREAD_NAME`], or in a `RECORD_RENAME`.
 pub(crate) fn name_of_thread(heading: &Heading, event: &Event) -> String {
     let mut name = [0; 16];
     NativeEndian::write_u64_into(

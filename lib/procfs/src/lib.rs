@@ -6,18 +6,24 @@
 
 mod machine;
 mod maps;
+mod namespaces;
 mod process;
 mod refusal;
 mod stat;
 mod status;
 mod thread;
 
-pub use machine::{abstract_sockets, kernel_version, possible_cpus, processes};
-pub use maps::{Mapping, file_at, mappings, open_mapped_file, process_mappings, segment_start};
+pub use machine::{
+    abstract_sockets, kernel_version, latest_id, online_cpus, possible_cpus, processes,
+};
+pub use maps::{
+    Mapping, file_at, mappings, open_mapped_file, open_own_mapping, process_mappings, segment_start,
+};
+pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{
-    auxiliary_value, descends_from, executable, has_memory, living_thread, name_if_running,
-    open_memory, own_descriptor_target, own_descriptors, parent, processes_with_variable,
-    shares_namespace, threads,
+    auxiliary_value, descends_from, environment, executable, has_memory, living_thread, lock_limit,
+    name_if_running, open_memory, own_descriptor_target, own_descriptors, parent,
+    processes_with_variable, reopen, threads,
 };
 pub use refusal::{why_memory_is_closed, why_untraceable};
 pub use stat::{Stat, number, own_stat, user_time};

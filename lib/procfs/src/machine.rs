@@ -9,10 +9,25 @@ pub fn processes() -> Vec<u32> {
 
 /// One more than the highest CPU number that this machine can have.
 pub fn possible_cpus() -> usize {
+    end_of_cpus("possible")
+}
+
+/// One more than the highest number of a CPU that is running.
+pub fn online_cpus() -> usize {
+    end_of_cpus("online")
+}
+
+fn end_of_cpus(list: &str) -> usize {
     const IF_UNKNOWN: usize = 64;
-    let possible = fs::read_to_string("/sys/devices/system/cpu/possible").unwrap_or_default();
-    let last = possible.trim().rsplit([',', '-']).next();
+    let cpus = fs::read_to_string(format!("/sys/devices/system/cpu/{list}")).unwrap_or_default();
+    let last = cpus.trim().rsplit([',', '-']).next();
     (last.and_then(|last| last.parse::<usize>().ok())).map_or(IF_UNKNOWN, |last| last + 1)
+}
+
+/// The id of the thread or process that was made last.
+pub fn latest_id() -> Option<u32> {
+    let load = fs::read_to_string("/proc/loadavg").ok()?;
+    load.split_whitespace().next_back()?.parse().ok()
 }
 
 /// The running kernel's banner: its release, compiler and time of building.

@@ -3,7 +3,7 @@
 use crate::living_thread;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -74,9 +74,19 @@ pub fn segment_start(pid: u32, segment: u32) -> Option<u64> {
 
 /// The file that a process has mapped at `address`.
 pub fn file_at(pid: u32, address: u64) -> Option<PathBuf> {
-    let mut all = process_mappings(pid).ok()?.into_iter();
-    all.find(|mapping| mapping.range.contains(&address))
+    // The kernel writes only the lines that are read, and a new library is usually among the first.
+    let maps = File::open(format!("/proc/{}/maps", living_thread(pid))).ok()?;
+    let lines = BufReader::with_capacity(4096, maps).split(b'\n');
+    (lines.map_while(Result::ok))
+        .filter_map(|line| Mapping::parse(&line))
+        .find(|mapping| mapping.range.contains(&address))
         .map(|mapping| mapping.path)
+}
+
+/// Opens, for writing too, the shared memory that this process has at `range`. That needs privilege.
+pub fn open_own_mapping(Range { start, end }: Range<usize>) -> io::Result<File> {
+    let path = format!("/proc/self/map_files/{start:x}-{end:x}");
+    File::options().read(true).write(true).open(path)
 }
 
 /// Opens the file that a thread has mapped at `range`, and knows as `path`.

@@ -5,7 +5,7 @@ use crate::{numbers_in, processes};
 use byteorder::{ByteOrder, NativeEndian};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::PathBuf;
 
 /// The ids of a process's threads.
@@ -35,11 +35,21 @@ pub fn descends_from(pid: u32, ancestor: u32) -> bool {
 
 /// The processes that started with `entry`, which is `NAME=value`, in their environment.
 pub fn processes_with_variable(entry: &str) -> Vec<u32> {
-    let has_entry = |pid: &u32| {
-        let all = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        (all.split(|&byte| byte == 0)).any(|one| one == entry.as_bytes())
+    let has_entry = |&pid: &u32| {
+        let all = environment(pid).unwrap_or_default();
+        all.iter().any(|one| one == entry.as_bytes())
     };
     processes().into_iter().filter(has_entry).collect()
+}
+
+/// The `NAME=value` entries that a process started with, unless it is hidden from us, ending, or in `exec`.
+pub fn environment(pid: u32) -> Option<Vec<Vec<u8>>> {
+    let all = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let is_in_place = !all.is_empty()
+        || read_stat(&format!("/proc/{pid}/stat"), |stat| {
+            stat.environment_bytes()
+        }) == Some(0);
+    is_in_place.then(|| all.split(|&byte| byte == 0).map(Vec::from).collect())
 }
 
 /// The path of the program that a thread runs.
@@ -54,6 +64,9 @@ pub fn has_memory(tid: u32) -> bool {
 
 /// A thread through which a process's memory can be reached; the first may have ended.
 pub fn living_thread(pid: u32) -> u32 {
+    if has_memory(pid) {
+        return pid;
+    }
     let mut tids = threads(pid).into_iter();
     tids.find(|&tid| has_memory(tid)).unwrap_or(pid)
 }
@@ -62,12 +75,6 @@ pub fn living_thread(pid: u32) -> u32 {
 pub fn open_memory(tid: u32) -> io::Result<File> {
     let path = format!("/proc/{tid}/mem");
     File::options().read(true).write(true).open(path)
-}
-
-/// Whether a thread is in our own namespace of this `kind`, such as `ipc`.
-pub fn shares_namespace(tid: u32, kind: &str) -> bool {
-    let namespace = |who: &str| fs::read_link(format!("/proc/{who}/ns/{kind}")).ok();
-    namespace("self") == namespace(&tid.to_string())
 }
 
 /// An entry of the auxiliary vector of a 64-bit process, unless it is absent or 0.
@@ -80,6 +87,15 @@ pub fn auxiliary_value(tid: u32, kind: u64) -> Option<u64> {
         .find(|&value| value != 0)
 }
 
+/// How many bytes a process may lock in memory, if there is a limit.
+pub fn lock_limit(pid: u32) -> Option<u64> {
+    let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
+    let line = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max locked memory"))?;
+    line.split_whitespace().next()?.parse().ok()
+}
+
 /// The descriptors that this process has open.
 pub fn own_descriptors() -> Vec<RawFd> {
     numbers_in("/proc/self/fd")
@@ -90,9 +106,16 @@ pub fn own_descriptor_target(fd: RawFd) -> Option<PathBuf> {
     fs::read_link(format!("/proc/self/fd/{fd}")).ok()
 }
 
+/// Opens one of this process's files again, so that locks on the two are apart.
+pub fn reopen(file: &File) -> io::Result<File> {
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    File::options().read(true).write(true).open(path)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shares_namespace;
     use std::process::{Command, Stdio};
 
     #[test]

@@ -63,6 +63,13 @@ impl<'a> Stat<'a> {
     pub fn cpu(&self) -> Option<u32> {
         self.field(39).map(|cpu| cpu as u32)
     }
+
+    /// The size of the environment, once `exec` has put it in place.
+    pub(crate) fn environment_bytes(&self) -> Option<u64> {
+        // The start of the code is the last of these that `exec` sets.
+        let (code, start, end) = (self.field(26)?, self.field(50)?, self.field(51)?);
+        (code != 0 && end != 0).then(|| end.saturating_sub(start))
+    }
 }
 
 /// The number that is at `index` among space-separated `words`.

@@ -3,6 +3,8 @@
 #define END_OF_RUNTIME
 #define THREAD_POINTER_MAY_FAULT 0
 #define HAS_LANES 0
+/* A board's collector has no door, and an emulator's program can't use the host's. */
+#define HAS_DOOR 0
 /* The cycle counter has only 32 bits and differs between cores, so time comes from the vDSO. */
 #define HAS_COUNTER 0
 
@@ -27,6 +29,7 @@ enum {
 	SYS_shmctl = NUMBER(IPC + 24, 30, 30),
 	SYS_shmdt = NUMBER(IPC + 22, 65, 65),
 	SYS_getpid = NUMBER(20, 38, 38),
+	SYS_getppid = NUMBER(64, 108, 108),
 	SYS_prctl = NUMBER(192, 153, 153),
 	SYS_gettid = NUMBER(222, 178, 178),
 	SYS_futex = NUMBER(238, 194, 194),

@@ -15,24 +15,36 @@ __asm__(".set .Lnever_unloaded, 1");
 
 #define HAS_LANES 1
 #define HAS_COUNTER 1
+#define HAS_DOOR 1
 #define THREAD_POINTER_MAY_FAULT 1
 
 enum {
+	SYS_close = 3,
 	SYS_mmap = 9,
+	SYS_munmap = 11,
 	SYS_rt_sigprocmask = 14,
 	SYS_sched_yield = 24,
+	SYS_mremap = 25,
 	SYS_madvise = 28,
 	SYS_shmget = 29,
 	SYS_shmat = 30,
 	SYS_shmctl = 31,
 	SYS_getpid = 39,
+	SYS_socket = 41,
+	SYS_connect = 42,
+	SYS_sendmsg = 46,
+	SYS_recvmsg = 47,
+	SYS_getsockopt = 55,
 	SYS_shmdt = 67,
+	SYS_getppid = 110,
+	SYS_munlock = 150,
 	SYS_prctl = 157,
 	SYS_arch_prctl = 158,
 	SYS_gettid = 186,
 	SYS_futex = 202,
 	SYS_clock_gettime = 228,
 	SYS_getcpu = 309,
+	SYS_membarrier = 324,
 	SYS_rseq = 334,
 	RSEQ_SIGNATURE = 0x53053053,
 	SIG_SETMASK = 2,
@@ -58,6 +70,24 @@ static inline long system_call(long number, word a, word b, word c, word d, word
 			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
 			 : "rcx", "r9", "r11", "memory");
 	return number;
+}
+
+/* Maps a file from its start. The offset is the sixth argument, so the mark goes above the descriptor. */
+static inline long map_file(word bytes, word protection, word flags, u32 file)
+{
+	long result = SYS_mmap;
+	register word r10 __asm__("r10") = flags;
+	register word r8 __asm__("r8") = file;
+	__asm__ volatile("leaq 9f(%%rip), %%r9\n"
+			 "shlq $32, %%r9\n"
+			 "orq %%r9, %%r8\n"
+			 "xorl %%r9d, %%r9d\n"
+			 "syscall\n"
+			 "9:"
+			 : "+a"(result), "+r"(r8)
+			 : "D"(0L), "S"(bytes), "d"(protection), "r"(r10)
+			 : "rcx", "r9", "r11", "cc", "memory");
+	return result;
 }
 
 static inline int has_thread_pointer(void)

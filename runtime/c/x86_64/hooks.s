@@ -87,7 +87,7 @@ _trcall:
 	movl	%fs:4(%rsi), %ecx
 	cmpl	.Lhot_cpus(%rdx), %ecx
 	jae	.L\name\()_abort
-	imulq	$.Llane_size, %rcx, %rcx
+	imulq	.Lhot_size+.Lhotpool_stride(%rdx), %rcx
 	addq	.Lhot_lanes(%rdx), %rcx
 	movq	.Lhot_tid(%rdx), %rax
 	movl	%fs:(%rax), %eax
@@ -165,7 +165,7 @@ TR_HOOK _trentry, .LENTER, 8, 0
 TR_HOOK _trexit, .LEXIT, 8, -1
 TR_HOOK _trjump, .LJUMP, 16, 16
 
-# These run around calls of vfork and clone. The C function gets the call's own arguments.
+# These run beside calls of vfork, clone and a few others. The C function gets the call's own arguments.
 .macro TR_NOTICE name, function
 	TR_BEGIN \name
 	TR_SAVE
@@ -179,5 +179,8 @@ TR_HOOK _trjump, .LJUMP, 16, 16
 TR_NOTICE _trvfork, _trbefore_vfork
 TR_NOTICE _trclone, _trbefore_clone
 TR_NOTICE _trspawned, _trafter_spawn
+TR_NOTICE _trprctl, _trbefore_prctl
+TR_NOTICE _trsetname, _trbefore_setname
+TR_NOTICE _trsandbox, _trbefore_sandbox
 
 .popsection

@@ -1,7 +1,7 @@
 //! What the present runtime shares with `tracex`, besides the segment that [`super`] defines.
 //!
 //! That segment keeps its layout, since programs from release 0.1.0 have it compiled in.
-//! Its spare room holds an [`Extension`], which names up to three more segments:
+//! Its spare room holds an [`Extension`], which names the [desk](super::desk) and up to three more segments:
 //!
 //! - The *pool* has each CPU's buffers, as many as the recorder chose. A buffer begins with a
 //!   [`Buffer`] and a whole record, and no record straddles two, so each can be read alone.
@@ -17,6 +17,20 @@ use super::*;
 layout! {
     /// [`Extension::revision`], and [`Module::layout`] in the present runtime.
     const REVISION: u32 = 2;
+    /// [`Shared::layout`] if each [`Lane`] is cut down to its first page, which shuts out release 0.1.0.
+    const COMPACT: u32 = 2;
+    /// The size of that page.
+    const PAGE_BYTES: u32 = 4096;
+    /// [`Extension::whereabouts`]: this memory will stay the recording's.
+    const SETTLED: u32 = 0;
+    /// [`Extension::whereabouts`]: the recording may move to files, so writers count themselves in [`Extension::writers`].
+    const MOVABLE: u32 = 1;
+    /// [`Extension::whereabouts`]: it is being copied, and writers must wait.
+    const MOVING: u32 = 2;
+    /// [`Extension::whereabouts`]: it has been copied, and the files are to be had at the door.
+    const MOVED: u32 = 3;
+    /// Entries of [`Extension::writers`].
+    const WRITER_COUNTS: u32 = 512;
     /// Where the [`Extension`] is in a [`Shared`].
     const EXTENSION_AT: usize = offset_of!(Shared, rest_of_page);
     /// Records in [`Flight::watched`].
@@ -67,10 +81,20 @@ layout! {
         spill_records: AtomicU32,
         /// With `--no-children`, the one process that is recorded; else 0.
         only_pid: AtomicU32,
-        /// A process that could not map the other segments leaves its id here.
-        unmapped: AtomicU32,
+        /// The segment of the [`Desk`](super::desk::Desk).
+        desk_segment: AtomicU32,
         /// One more than the segment of the [`OffList`]; 0 if there is none.
         off_segment: AtomicU32,
+        /// A futex: [`SETTLED`], or one of the three after it.
+        whereabouts: AtomicU32,
+        /// Whether any module with the runtime of release 0.1.0 has joined.
+        has_old_runtime: AtomicU32,
+        /// For the follower of system calls: [`SETTLED`] while it writes, [`MOVING`] once it must not, and else [`MOVABLE`].
+        follower_gate: AtomicU32,
+        /// Separates cache lines.
+        apart: [AtomicU32; 30],
+        /// How many threads are in the runtime's C code, spread by a hash of their stacks.
+        writers: [AtomicU32; WRITER_COUNTS as usize],
     }
 
     /// A function that is to be turned off. A module knows its own by the first three fields.
@@ -132,6 +156,8 @@ layout! {
         pool: AtomicU64,
         /// Its size.
         bytes: AtomicU64,
+        /// The distance between two CPUs' [`PoolLane`]s.
+        stride: AtomicU64,
     }
 
     /// The start of the flight recorder's segment.
@@ -160,6 +186,7 @@ layout! {
 }
 
 const _: () = {
+    assert!(EXTENSION_AT + size_of::<Extension>() <= PAGE_BYTES as usize);
     assert!(offset_of!(PoolLane, owner) == offset_of!(Lane, owner));
     assert!(offset_of!(PoolLane, epoch) == offset_of!(Lane, epoch));
     assert!(offset_of!(PoolLane, old_drained) == offset_of!(Lane, drained));

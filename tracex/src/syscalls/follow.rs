@@ -3,11 +3,11 @@
 use anyhow::Result;
 use byteorder::{NativeEndian, ReadBytesExt};
 use rustc_hash::FxHashMap;
+use std::ffi::CString;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use trtools_collect::Segment;
 use trtools_collect::memory::{Message, QueueWriter};
-use trtools_collect::syscalls::IS_32_BIT;
+use trtools_collect::syscalls::{FOLLOWER, IS_32_BIT};
 use trtools_probe::threads::{Stat, ThreadFiles};
 use trtools_probe::{Abi, Call, Event, Kind, Options, Syscalls, Tracer, Wake, syscalls};
 use trtools_runtime::layout::*;
@@ -23,16 +23,15 @@ pub fn name(number: u32) -> String {
 }
 
 /// Follows the process whose id comes on standard input, and its descendants.
-pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
+pub fn run(segment: u32, door: Option<u32>, attaches: bool) -> Result<ExitCode> {
     trtools_inherited::release_inherited_files(&[0, 1, 2]);
     // Without a name, messages about a process's tracer would call this one `exe`.
-    let _ = rustix::thread::set_name(c"tracex-syscalls");
+    let _ = rustix::thread::set_name(&CString::new(FOLLOWER)?);
     let Ok(pid) = io::stdin().read_u32::<NativeEndian>() else {
         return Ok(ExitCode::SUCCESS);
     };
-    let segment = Segment::open(segment)?;
     let mut scribe = Scribe {
-        queue: QueueWriter::new(&segment)?,
+        queue: QueueWriter::new(segment, door)?,
         threads: FxHashMap::default(),
         stat: ThreadFiles::new("stat"),
         has_begun: attaches,
@@ -51,7 +50,7 @@ pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
     io::stdout().write_all(b"\n")?;
     loop {
         match tracer.next()? {
-            Wake::Event(event) => scribe.take(event),
+            Wake::Event(event) => scribe.take(event)?,
             Wake::Woken | Wake::Finished => break,
             Wake::Timer | Wake::Signal { .. } => {}
         }
@@ -61,7 +60,6 @@ pub fn run(segment: u32, attaches: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-#[derive(Default)]
 struct Followed {
     pid: u32,
     cpu: u32,
@@ -69,43 +67,45 @@ struct Followed {
     entry: Option<Message>,
 }
 
-struct Scribe<'a> {
-    queue: QueueWriter<'a>,
+struct Scribe {
+    queue: QueueWriter,
     threads: FxHashMap<u32, Followed>,
     stat: ThreadFiles,
     /// Until the command's `exec`, the calls are those of `tracex`.
     has_begun: bool,
 }
 
-/// The runtime marks its own calls; see its `system_call`.
+/// The runtime marks its own calls; see its `system_call` and `map_file`.
 fn is_the_runtimes(call: &Call) -> bool {
-    call.args[5] == call.ip << 12
+    let is_mapping_file =
+        call.number == libc::SYS_mmap as u64 && call.args[4] >> 32 == call.ip & 0xffff_ffff;
+    call.args[5] == call.ip << 12 || is_mapping_file
 }
 
-impl Scribe<'_> {
-    fn take(&mut self, event: Event) {
+impl Scribe {
+    fn take(&mut self, event: Event) -> Result<()> {
         let Event { pid, tid, kind } = event;
         match kind {
             Kind::SyscallEntry(call) if self.has_begun && !is_the_runtimes(&call) => {
-                self.enter(&event, &call);
+                self.enter(&event, &call)
             }
             Kind::SyscallExit { .. } => self.leave(tid, &event),
             Kind::Exec { former_tid } => {
                 // The call returns to a program that is gone, so it ends here.
                 self.stat.forget(tid);
-                self.leave(former_tid, &event);
-                let old = self.threads.iter().filter(|(_, thread)| thread.pid == pid);
-                for tid in Vec::from_iter(old.map(|(&tid, _)| tid)) {
-                    self.end(tid);
-                }
+                self.leave(former_tid, &event)?;
                 self.has_begun = true;
+                let old = self.threads.iter().filter(|(_, thread)| thread.pid == pid);
+                Vec::from_iter(old.map(|(&tid, _)| tid))
+                    .into_iter()
+                    .try_for_each(|tid| self.end(tid))
             }
             Kind::Exited { .. } => self.end(tid),
-            _ => {}
+            _ => Ok(()),
         }
     }
 
-    fn enter(&mut self, event @ &Event { pid, tid, .. }: &Event, call: &Call) {
+    fn enter(&mut self, event @ &Event { pid, tid, .. }: &Event, call: &Call) -> Result<()> {
         let stat = self.stat.read(event).and_then(Stat::parse);
         let cpu = stat.as_ref().and_then(Stat::cpu).unwrap_or(0);
         let about = Message {
@@ -114,14 +114,10 @@ impl Scribe<'_> {
             cpu,
             ..Message::default()
         };
-        let thread = self.threads.entry(tid).or_insert_with(|| {
+        if !self.threads.contains_key(&tid) {
             let name = stat.map_or(&[][..], |stat| stat.name);
-            self.queue.send(about.naming_thread(name));
-            Followed {
-                pid,
-                ..Followed::default()
-            }
-        });
+            self.queue.send(about.naming_thread(name))?;
+        }
         let width = if call.abi == Abi::I386 { IS_32_BIT } else { 0 };
         let entry = Message {
             kind: RECORD_SYSCALL_ENTRY,
@@ -130,11 +126,18 @@ impl Scribe<'_> {
             place: call.sp.wrapping_sub(8) & ((1 << STACK_BITS) - 1),
             ..about
         };
-        self.queue.send(entry);
-        (thread.entry, thread.cpu) = (Some(entry), cpu);
+        self.threads.insert(
+            tid,
+            Followed {
+                pid,
+                cpu,
+                entry: Some(entry),
+            },
+        );
+        self.queue.send(entry)
     }
 
-    fn leave(&mut self, tid: u32, event: &Event) {
+    fn leave(&mut self, tid: u32, event: &Event) -> Result<()> {
         if let Some(thread) = self.threads.get_mut(&tid)
             && let Some(entry) = thread.entry.take()
         {
@@ -144,11 +147,12 @@ impl Scribe<'_> {
                 kind: RECORD_SYSCALL_EXIT,
                 cpu: thread.cpu,
                 ..entry
-            });
+            })?;
         }
+        Ok(())
     }
 
-    fn end(&mut self, tid: u32) {
+    fn end(&mut self, tid: u32) -> Result<()> {
         self.stat.forget(tid);
         if let Some(Followed { pid, cpu, .. }) = self.threads.remove(&tid) {
             self.queue.send(Message {
@@ -157,7 +161,8 @@ impl Scribe<'_> {
                 tid,
                 cpu,
                 ..Message::default()
-            });
+            })?;
         }
+        Ok(())
     }
 }

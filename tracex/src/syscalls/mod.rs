@@ -13,7 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use trtools_collect::Recording;
 
-/// Makes `tracex` the follower. Its value is the recording's segment, and `p` if it attaches.
+/// Makes `tracex` the follower. Its value is the recording's segment and door, with a colon between, and `p` if it attaches.
 const VARIABLE: &str = "TRTOOLS_FOLLOW_SYSCALLS";
 
 /// The follower, as `tracex` sees it. It reads a process id, answers once it has
@@ -30,7 +30,14 @@ impl Follower {
         let mode = if attaches { "p" } else { "" };
         let child = Command::new("/proc/self/exe")
             .arg0("syscall-follower")
-            .env(VARIABLE, format!("{}{mode}", recording.segment.id()))
+            .env(
+                VARIABLE,
+                format!(
+                    "{}:{}{mode}",
+                    recording.segment.id(),
+                    recording.door().unwrap_or(0)
+                ),
+            )
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -69,9 +76,13 @@ impl Follower {
 pub fn follow_if_asked() -> Option<ExitCode> {
     #[cfg(target_arch = "x86_64")]
     if let Ok(value) = std::env::var(VARIABLE) {
-        let segment = value.trim_end_matches('p').parse().ok()?;
+        let (segment, door) = value.trim_end_matches('p').split_once(':')?;
+        let (segment, door) = (
+            segment.parse().ok()?,
+            door.parse().ok().filter(|&it| it != 0),
+        );
         return Some(trtools_cli::run("tracex", || {
-            follow::run(segment, value.ends_with('p'))
+            follow::run(segment, door, value.ends_with('p'))
         }));
     }
     None

@@ -177,11 +177,7 @@ impl Budget {
     /// Sends each CPU's next event down the slow path, where its module reads the list.
     fn interrupt_writers(&self) {
         self.list.count.store(self.listed as u32, SeqCst);
-        for lane in self.recording.lanes {
-            if lane.owner.load(Relaxed) != 0 {
-                lane.owner.store(0, SeqCst);
-            }
-        }
+        self.recording.disown_lanes();
     }
 
     fn warn_of_modules(&mut self, catalog: &SlotCatalog) {

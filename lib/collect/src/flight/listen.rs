@@ -4,8 +4,8 @@ use super::FlightRecorder;
 use super::run::Run;
 use crate::clock::Break;
 use crate::drain::Consumer;
-use crate::greeting::greet;
 use crate::memory::{CopiedRun, Heading, copy_event, events_before_record};
+use crate::reception::Reception;
 use crate::syscalls::name_of_thread;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,10 +29,7 @@ impl FlightRecorder {
                     .begin(id, Some(time), Some(name_of_thread(&heading, &event)))
             }
             RECORD_THREAD_END => {
-                let same = self
-                    .threads
-                    .running()
-                    .filter(|it| (it.pid, it.tid) == (id.pid, id.tid));
+                let same = self.threads.with_ids(id.pid, id.tid..=id.tid);
                 self.end_threads(same.map(|it| (it, time)).collect());
             }
             RECORD_PAUSE => self.watch.forget(|entry| {
@@ -124,15 +121,20 @@ impl Consumer for FlightRecorder {
         self.withdraw_time();
         let (id, time) = (heading.writer.id, stamps.time(event));
         match heading.kind {
-            RECORD_HELLO => {
+            kind if Reception::is_introduction(kind) => {
                 // The threads of the program that it replaces must be known first.
                 self.read_watched();
                 if let Some(new) =
-                    greet(self.recording, id, event, Arc::make_mut(&mut self.catalog))
+                    (self.reception).introduce(heading, event, Arc::make_mut(&mut self.catalog))
                 {
                     let replaced = self.threads.welcome(id, &new);
                     self.ended
                         .extend(replaced.into_iter().map(|old| (old, time)));
+                }
+            }
+            kind if Reception::is_request(kind) => {
+                if let Some((id, name)) = self.reception.attend(heading, event) {
+                    self.threads.rename(id, name);
                 }
             }
             _ if self.recording.leaves_out(id.pid) => {}

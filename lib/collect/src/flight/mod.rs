@@ -22,6 +22,7 @@ use crate::clock::Clock;
 use crate::coarse::Publisher;
 use crate::drain::Drain;
 use crate::memory::RingReader;
+use crate::reception::Reception;
 use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
 use crate::syscalls::Syscalls;
@@ -66,6 +67,7 @@ pub struct FlightRecorder {
     header: FileHeader,
     /// Snapshots that wait to be written share it.
     catalog: Arc<SlotCatalog>,
+    reception: Reception,
     syscalls: Syscalls,
     publisher: Option<Rc<Publisher>>,
     /// The coarse clock's latest stalls.
@@ -106,6 +108,7 @@ impl FlightRecorder {
             out: plan.out,
             header: plan.header,
             catalog: Arc::new(catalog),
+            reception: Reception::new(recording),
             syscalls,
             publisher,
             stalls: VecDeque::new(),
@@ -166,13 +169,15 @@ impl FlightRecorder {
 
     /// Notes that threads have ended, by the time given for each. All their records have been heard.
     fn end_threads(&mut self, ended: Vec<(ThreadId, u64)>) {
-        let mut ends = FxHashMap::default();
+        let (mut ends, mut last_ends) = (FxHashMap::default(), FxHashMap::default());
         for (id, time) in ended {
             self.threads.end(id, time);
             self.history.drained.forget((id.pid, id.tid));
             // A later thread with the same id must announce itself again.
             self.flight.announced[(id.tid % THREAD_SLOTS) as usize].store(0, SeqCst);
             ends.entry(id).or_insert(time);
+            let last = last_ends.entry((id.image, id.pid)).or_insert(time);
+            *last = time.max(*last);
         }
         if ends.is_empty() {
             return;
@@ -184,13 +189,12 @@ impl FlightRecorder {
                 return ends.get(&id).copied();
             }
             // Until the process ends, another thread may resume a coroutine.
-            let is_sibling = |other: ThreadId| (other.image, other.pid) == (id.image, id.pid);
-            let last = ends
-                .iter()
-                .filter(|(other, _)| is_sibling(**other))
-                .map(|(_, &time)| time)
-                .max();
-            last.filter(|_| !threads.running().any(is_sibling))
+            let last = last_ends.get(&(id.image, id.pid)).copied();
+            last.filter(|_| {
+                !threads
+                    .of_process(id.pid)
+                    .any(|other| other.image == id.image)
+            })
         });
     }
 
@@ -317,6 +321,7 @@ impl Recorder for FlightRecorder {
         self.write_limits();
         self.note_stalls();
         self.threads.do_chores();
+        self.reception.do_chores();
     }
 
     fn finish(mut self: Box<Self>) -> (Totals, SlotCatalog, Waits) {

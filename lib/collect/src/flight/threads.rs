@@ -1,10 +1,10 @@
 //! What a snapshot must know of threads and programs, and can't learn from events alone.
 
-use crate::greeting::Newcomer;
+use crate::reception::{Newcomer, may_be_running};
 use crate::recorder::own_name_of_thread;
-use crate::sys;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_replay::pairing::{Image, ThreadId};
 
@@ -25,6 +25,10 @@ pub struct Threads {
     /// Stands for a program that never introduced itself.
     pub unknown_image: Image,
     running: FxHashMap<ThreadId, Life>,
+    /// The same threads, by process, thread and image.
+    in_order: BTreeSet<(u32, u32, u32)>,
+    /// Names that came before the thread was known to have begun: the newer, and the older.
+    early_names: [FxHashMap<ThreadId, String>; 2],
     ended: FxHashMap<ThreadId, Life>,
     ended_in_order: VecDeque<ThreadId>,
     /// Threads often name themselves late, so each is asked again from time to time, the newest first.
@@ -38,24 +42,35 @@ impl Threads {
 
     /// Notes that a module has joined. Returns the threads of the program that its process ran before.
     pub fn welcome(&mut self, id: ThreadId, new: &Newcomer) -> Vec<ThreadId> {
-        let is_new = !self.images.contains_key(&id.image) && !new.is_foreign;
+        let is_new = !self.images.contains_key(&id.image) && new.foreign_as.is_none();
         let image = self.images.entry(id.image).or_insert_with(|| Image {
             name: new.name.as_str().into(),
             switches_stacks: false,
-            foreign: new.is_foreign,
+            foreign: new.foreign_as.is_some(),
         });
         image.switches_stacks |= new.traits & SWITCHES_STACKS != 0;
         // The follower of system calls ends its threads, which have no image, by itself.
         let is_replaced =
-            |old: &ThreadId| old.pid == id.pid && old.image != 0 && !self.image(*old).foreign;
-        self.running()
-            .filter(|old| is_new && is_replaced(old))
-            .collect()
+            |old: &ThreadId| ![0, id.image].contains(&old.image) && !self.image(*old).foreign;
+        match is_new {
+            true => self.of_process(id.pid).filter(is_replaced).collect(),
+            false => Vec::new(),
+        }
+    }
+
+    /// Notes a name that a thread has been given. It may have ended, or have had no event yet.
+    pub fn rename(&mut self, id: ThreadId, name: String) {
+        match self.running.get_mut(&id) {
+            Some(life) => life.name = Some(name),
+            None => _ = self.early_names[0].insert(id, name),
+        }
     }
 
     /// Notes a thread's first event. Without a `name`, the kernel is asked for one.
     pub fn begin(&mut self, id: ThreadId, time: Option<u64>, name: Option<String>) {
-        let name = name.or_else(|| self.ask_name(id));
+        let [newer, older] = self.early_names.each_mut().map(|names| names.remove(&id));
+        let name = name.or(newer).or(older).or_else(|| self.ask_name(id));
+        self.in_order.insert((id.pid, id.tid, id.image));
         self.running.entry(id).or_insert(Life {
             name,
             began: time,
@@ -71,6 +86,7 @@ impl Threads {
         let Some(life) = self.running.remove(&id) else {
             return;
         };
+        self.in_order.remove(&(id.pid, id.tid, id.image));
         self.ended.insert(
             id,
             Life {
@@ -90,6 +106,18 @@ impl Threads {
         self.running.keys().copied()
     }
 
+    /// The running threads of a process, whatever their images.
+    pub fn of_process(&self, pid: u32) -> impl Iterator<Item = ThreadId> {
+        self.with_ids(pid, 0..=u32::MAX)
+    }
+
+    pub fn with_ids(&self, pid: u32, tids: RangeInclusive<u32>) -> impl Iterator<Item = ThreadId> {
+        let found = self
+            .in_order
+            .range((pid, *tids.start(), 0)..=(pid, *tids.end(), u32::MAX));
+        found.map(|&(pid, tid, image)| ThreadId { image, pid, tid })
+    }
+
     pub fn is_running(&self, id: ThreadId) -> bool {
         self.running.contains_key(&id)
     }
@@ -104,10 +132,10 @@ impl Threads {
             },
             // Its start was overwritten while tracex was stopped.
             (None, None) => Life {
-                name: self.ask_name(id),
+                name: (self.ask_name(id))
+                    .or_else(|| self.early_names.iter().find_map(|it| it.get(&id)).cloned()),
                 began: None,
-                ended: (!self.image(id).foreign && !sys::thread_exists(id.pid, id.tid))
-                    .then_some(now),
+                ended: (!self.image(id).foreign && !may_be_running(id)).then_some(now),
             },
         }
     }
@@ -116,6 +144,13 @@ impl Threads {
     pub fn do_chores(&mut self) {
         const NAMES_AT_ONCE: usize = 64;
         const IMAGES: usize = 150_000;
+        const EARLY_NAMES: usize = 50_000;
+        if self.early_names[0].len() > EARLY_NAMES {
+            self.early_names = [
+                FxHashMap::default(),
+                std::mem::take(&mut self.early_names[0]),
+            ];
+        }
         self.to_rename.retain(|id| self.running.contains_key(id));
         for _ in 0..NAMES_AT_ONCE.min(self.to_rename.len()) {
             let id = self.to_rename[0];

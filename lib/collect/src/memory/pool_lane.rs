@@ -30,6 +30,11 @@ impl Buffers<'_> {
         self.head.cursor.store(end, SeqCst);
     }
 
+    /// Whether anything has ever been written to it.
+    pub(crate) fn has_been_used(&self) -> bool {
+        self.slots[0].place.load(SeqCst) != 0
+    }
+
     /// How many slots lie before the cursor, from 1 to all of them, unless it makes no sense.
     pub(super) fn cursor(&self) -> Option<usize> {
         let bytes =

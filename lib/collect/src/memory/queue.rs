@@ -4,6 +4,7 @@ use super::Heading;
 use crate::sys;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use trtools_runtime::layout::desk::{RECORD_BOOTH, RECORD_WHO};
 use trtools_runtime::layout::*;
 
 /// In a ticket, the bits that name the slot; in a slot's state, one of the `SLOT_` constants.
@@ -110,7 +111,10 @@ impl<'a> QueueReader<'a> {
         let newest = self.shared.queue_head.load(SeqCst).wrapping_sub(1);
         let record = self.slot(newest);
         record.state.load(SeqCst) == newest & !PHASE | SLOT_DONE
-            && matches!(record.kind.load(Relaxed), RECORD_HELLO | RECORD_SNAPSHOT)
+            && matches!(
+                record.kind.load(Relaxed),
+                RECORD_HELLO | RECORD_SNAPSHOT | RECORD_BOOTH | RECORD_WHO
+            )
     }
 
     fn slot(&self, ticket: u32) -> &'a Record {

@@ -2,16 +2,17 @@
 //! runtime's `write_to_queue`, from outside.
 
 use super::queue::PHASE;
+use crate::door::fetch_files;
 use crate::recording::FlightMemory;
 use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result};
 use byteorder::{ByteOrder, NativeEndian};
+use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 use trtools_replay::monotonic_ns;
-use trtools_runtime::layout::pool::{
-    DETAIL_CHAINED, DETAIL_WAITED, EXTENSION_AT, Extension, wait_to_word,
-};
+use trtools_runtime::layout::desk::{PART_FIRST, PART_FLIGHT};
+use trtools_runtime::layout::pool::*;
 use trtools_runtime::layout::*;
 
 /// What a record says.
@@ -71,39 +72,97 @@ impl Message {
 }
 
 /// A recording, as a writer sees it.
-pub struct QueueWriter<'a> {
-    shared: &'a Shared,
-    lanes: &'a [Lane],
+pub struct QueueWriter {
+    shared: &'static Shared,
+    extension: &'static Extension,
+    lanes: Vec<&'static PoolLane>,
     options: u32,
     flight: Option<FlightMemory>,
+    /// Where the files are to be had if the recording moves; `None` if it can't.
+    door: Option<u32>,
 }
 
-impl<'a> QueueWriter<'a> {
-    /// Opens the recording that is in `segment`.
-    pub fn new(segment: &'a Segment) -> Result<Self> {
-        let open = || {
-            let shared: &Shared = segment.slice(0, 1)?.first()?;
-            let cpus = shared.cpus.load(SeqCst) as usize;
-            let extension: &Extension = segment.at(EXTENSION_AT)?;
-            let flight = match extension.spill_records.load(SeqCst) as usize {
-                0 => None,
-                records => {
-                    let segment = Segment::open(extension.flight_segment.load(SeqCst)).ok()?;
-                    Some(FlightMemory::new(Box::leak(Box::new(segment)), records)?)
-                }
-            };
-            Some(Self {
-                flight,
-                shared,
-                lanes: segment.slice(size_of::<Shared>(), cpus)?,
-                options: shared.options.load(SeqCst),
-            })
+fn lasting(segment: io::Result<Segment>) -> Option<&'static Segment> {
+    Some(Box::leak(Box::new(segment.ok()?)))
+}
+
+impl QueueWriter {
+    /// Opens the recording that is in `segment`, and has this `door`.
+    pub fn new(segment: u32, door: Option<u32>) -> Result<Self> {
+        Self::of_parts(Segment::open(segment), Segment::open, door)
+            .context("cannot attach the recording")
+    }
+
+    fn of_parts(
+        first: io::Result<Segment>,
+        open_flight: impl FnOnce(u32) -> io::Result<Segment>,
+        door: Option<u32>,
+    ) -> Option<Self> {
+        let first = lasting(first)?;
+        let (shared, extension): (&Shared, &Extension) = (first.at(0)?, first.at(EXTENSION_AT)?);
+        let cpus = shared.cpus.load(SeqCst) as usize;
+        let stride = (first.bytes() - size_of::<Shared>()).checked_div(cpus)?;
+        let lanes = (0..cpus).map(|cpu| first.at(size_of::<Shared>() + cpu * stride));
+        let flight = match extension.spill_records.load(SeqCst) as usize {
+            0 => None,
+            records => {
+                let segment = lasting(open_flight(extension.flight_segment.load(SeqCst)))?;
+                Some(FlightMemory::new(segment, records)?)
+            }
         };
-        open().context("the recording is cut short")
+        Some(Self {
+            shared,
+            extension,
+            lanes: lanes.collect::<Option<_>>()?,
+            options: shared.options.load(SeqCst),
+            flight,
+            door: door.filter(|_| extension.whereabouts.load(SeqCst) != SETTLED),
+        })
     }
 
     /// Writes `message` after its thread's earlier events, and before its later ones.
-    pub fn send(&self, message: Message) {
+    pub fn send(&mut self, message: Message) -> Result<()> {
+        while let Some(door) = self.door {
+            let Extension {
+                follower_gate,
+                whereabouts,
+                ..
+            } = self.extension;
+            if follower_gate
+                .compare_exchange(MOVABLE, SETTLED, SeqCst, SeqCst)
+                .is_ok()
+            {
+                self.write(message);
+                follower_gate.store(MOVABLE, SeqCst);
+                return Ok(());
+            }
+            match whereabouts.load(SeqCst) {
+                MOVED => {
+                    *self = self
+                        .moved(door)
+                        .context("cannot follow the recording into files")?
+                }
+                MOVING if self.is_open() => {
+                    sys::futex_wait(whereabouts, MOVING, Duration::from_millis(10))
+                }
+                _ => break,
+            }
+        }
+        self.write(message);
+        Ok(())
+    }
+
+    fn moved(&self, door: u32) -> Option<Self> {
+        let files = fetch_files(door, self.shared.cookie.load(SeqCst)).ok()?;
+        let open = |part: u32| Segment::of_file(&files[part as usize]);
+        Self::of_parts(open(PART_FIRST), |_| open(PART_FLIGHT), None)
+    }
+
+    fn is_open(&self) -> bool {
+        self.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0
+    }
+
+    fn write(&self, message: Message) {
         let shared = self.shared;
         let thread = &shared.threads[(message.tid % THREAD_SLOTS) as usize];
         let is_event = message.is_event();
@@ -113,7 +172,7 @@ impl<'a> QueueWriter<'a> {
             0
         };
         let mut waiting_since = None;
-        while shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0 {
+        while self.is_open() {
             // The thread's next event must come after this record, and so must the next on its
             // CPU. A lane without an owner makes each of them write a record with a later number.
             for cpu in [thread.lane.load(SeqCst).wrapping_sub(1), message.cpu] {

@@ -3,8 +3,8 @@
 use super::Stamped;
 use crate::clock::Origin;
 use crate::drain::{Consumer, Drain};
-use crate::greeting::greet;
 use crate::memory::{Heading, events_before_record};
+use crate::reception::Reception;
 use crate::recorder::NAP;
 use crate::recording::{Plan, Recording};
 use anyhow::{Result, ensure};
@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::pattern::Selection;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::Stamps;
-use trtools_runtime::layout::{Event, RECORD_HELLO, VARIABLE};
+use trtools_runtime::layout::{Event, VARIABLE};
 
 /// Runs a program that has one thread, with every function enabled. Returns those functions and its events.
 pub fn capture(command: &mut Command) -> Result<(SlotCatalog, Vec<Stamped>)> {
@@ -23,7 +23,7 @@ pub fn capture(command: &mut Command) -> Result<(SlotCatalog, Vec<Stamped>)> {
         ..Plan::default()
     })?;
     let mut keeper = Keeper {
-        recording,
+        reception: Reception::new(recording),
         catalog: SlotCatalog::new(Selection::from_args(&[], &[])?, Vec::new()),
         events: Vec::new(),
     };
@@ -42,7 +42,7 @@ pub fn capture(command: &mut Command) -> Result<(SlotCatalog, Vec<Stamped>)> {
 }
 
 struct Keeper {
-    recording: Recording,
+    reception: Reception,
     catalog: SlotCatalog,
     events: Vec<Stamped>,
 }
@@ -59,8 +59,10 @@ impl Consumer for Keeper {
     }
 
     fn message(&mut self, heading: &Heading, event: &Event, _: Stamps) {
-        if heading.kind == RECORD_HELLO {
-            greet(self.recording, heading.writer.id, event, &mut self.catalog);
+        if Reception::is_introduction(heading.kind) {
+            self.reception.introduce(heading, event, &mut self.catalog);
+        } else if Reception::is_request(heading.kind) {
+            self.reception.attend(heading, event);
         }
     }
 }

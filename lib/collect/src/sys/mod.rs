@@ -1,6 +1,7 @@
 //! The system calls that the standard library lacks. All of the crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+pub mod network;
 pub mod segment;
 
 use rustix::thread::futex;

@@ -4,6 +4,7 @@ mod exits;
 mod flow;
 mod frame;
 mod kernel;
+mod notices;
 mod recognise;
 mod sites;
 
@@ -123,6 +124,7 @@ impl Rewriter for X86_64<'_> {
         if self.in_kernel {
             return kernel::announce_tasks(self, edits);
         }
+        notices::add(self.listing, edits);
         let movers = ["arch_prctl", "wrfsbase", "wrfsbaseq"];
         children::traits(self.listing, &movers, |statement, name| {
             let calls =

@@ -11,9 +11,9 @@
 
 use super::exits::{Exit, Way};
 use super::flow::{self, Operand};
-use super::{X86_64, frame, kernel};
+use super::{X86_64, frame, kernel, notices};
 use crate::arch::Numbered;
-use crate::asm::{Kind, Statement, contains};
+use crate::asm::{Kind, Listing, Statement, contains};
 use crate::edits::Edits;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -44,7 +44,7 @@ pub fn add(
     let parts = parts(body);
     let hot_end = parts[0].1.max(entry);
     let mut sites = Sites {
-        text: file.listing.text,
+        listing: file.listing,
         in_kernel: file.in_kernel,
         body,
         labels,
@@ -147,7 +147,7 @@ fn parts(body: &[Statement]) -> Vec<(usize, usize)> {
 }
 
 struct Sites<'a> {
-    text: &'a [u8],
+    listing: &'a Listing<'a>,
     in_kernel: bool,
     body: &'a [Statement<'a>],
     labels: &'a str,
@@ -240,7 +240,7 @@ impl Sites<'_> {
     }
 
     fn leave(&mut self, exit: &Exit) {
-        let (body, text) = (self.body, self.text);
+        let (body, text) = (self.body, self.listing.text);
         let statement = &body[exit.index];
         let prefixes = (body[..exit.index].iter().rev())
             .take_while(|s| s.is_compiled() && s.operands.is_empty() && flow::is_prefix(s.name));
@@ -251,7 +251,11 @@ impl Sites<'_> {
             Some(next) if next.name == b"int3" => "\tint3\n",
             _ => "",
         };
-        let go = format!("\t{}\n{trap}", utf8(original));
+        let notice = match exit.way {
+            Way::Tail(target) if !self.in_kernel => notices::before_tail_call(self.listing, target),
+            _ => String::new(),
+        };
+        let go = format!("{notice}\t{}\n{trap}", utf8(original));
         let stub = format!("{}_{}", self.labels, exit.index);
 
         if exit.conditional {
@@ -259,7 +263,7 @@ impl Sites<'_> {
             let (branch, target) = (utf8(statement.name), utf8(statement.operands));
             self.edits.replace(statement, format!("{branch}\t{stub}"));
             self.stubs += &format!("{stub}:\n{test}\tje\t{stub}_go\n{record}{stub}_go:\n");
-            self.stubs += &format!("\tjmp\t{target}\n");
+            self.stubs += &format!("{notice}\tjmp\t{target}\n");
         } else if let Way::Undecided(operand) = exit.way {
             self.decide_at_run_time(first, operand, &stub);
             let record = self.record(exit.way);

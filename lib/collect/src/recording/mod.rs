@@ -1,56 +1,27 @@
 //! The memory that is shared with the traced programs.
 
+mod files;
+mod plan;
+
+pub use plan::Plan;
+
+use crate::door;
 use crate::memory::{Buffers, Ring};
 use crate::sys;
 use crate::sys::segment::{self, Segment};
 use anyhow::{Context, Result};
+use files::Files;
+use plan::Shape;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::num::NonZeroUsize;
-use std::sync::OnceLock;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_runtime::layout::pool::{EXTENSION_AT, Extension, Flight, OffList, REVISION};
+use std::sync::{Mutex, OnceLock};
+use trtools_runtime::layout::desk::{Desk, PARTS};
+use trtools_runtime::layout::pool::{COMPACT, EXTENSION_AT, Extension, Flight, OffList, REVISION};
 use trtools_runtime::layout::*;
 
-const FAILURE: &str =
-    "cannot make shared memory; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC";
-
-/// What kind of recording to make.
-#[derive(Clone, Copy, Default)]
-pub struct Plan {
-    /// The `OPTION_` constants.
-    pub options: u32,
-    /// Whether the collector publishes the time.
-    pub is_coarse: bool,
-    /// The time that tracing may add, as a share of the programs' own, if there is a limit.
-    pub budget: Option<f64>,
-    /// For the flight recorder: how many of the newest events it keeps.
-    pub ring_events: Option<u64>,
-    /// For a lossless recording: how many workers drain it, if not as many as the load needs.
-    pub workers: Option<NonZeroUsize>,
-}
-
-impl Plan {
-    fn lane_buffers(&self) -> usize {
-        // The spare room is for records, and for what is written while a snapshot is being copied.
-        let bytes = self
-            .ring_events
-            .unwrap_or(0)
-            .saturating_mul(size_of::<Event>() as u64);
-        let buffers = bytes.saturating_add(bytes / 32) / u64::from(BUFFER_BYTES) + 2;
-        buffers.clamp((LANE_BYTES / BUFFER_BYTES).into(), u32::MAX.into()) as usize
-    }
-
-    fn spill_records(&self) -> Option<usize> {
-        const MOST: u64 = 1 << 28;
-        let events = self.ring_events?;
-        Some(
-            events
-                .saturating_add(events / 32)
-                .clamp(QUEUE_RECORDS.into(), MOST) as usize,
-        )
-    }
-}
+const FAILURE: &str = "cannot make shared memory; check `ipcs -l` and `ulimit -v`, and that the kernel has CONFIG_SYSVIPC";
 
 /// The memory that only the flight recorder has.
 #[derive(Clone, Copy)]
@@ -95,8 +66,10 @@ pub struct Recording {
     /// Its start.
     pub shared: &'static Shared,
     pub(crate) extension: &'static Extension,
-    /// Its lanes, whose buffers only the runtime of release 0.1.0 uses.
+    /// Its lanes, whose buffers only the runtime of release 0.1.0 uses. A compact recording has none.
     pub lanes: &'static [Lane],
+    pub(crate) desk_segment: &'static Segment,
+    pub(crate) desk: &'static Desk,
     pool_segment: &'static Segment,
     /// Each CPU's buffers.
     pub pool: &'static [Buffers<'static>],
@@ -105,8 +78,20 @@ pub struct Recording {
     /// Random, and never 0; it tells this recording from any other.
     cookie: u32,
     pub(crate) plan: Plan,
-    only_pid: u32,
+    shape: Shape,
+    /// With `--no-children`: the one process, by our id for it and by its own.
+    only: Option<(u32, u32)>,
     old_runtime: &'static OnceLock<u32>,
+    files: &'static Files,
+    /// The door's number and the cookie of its network namespace; zeros where there are no sockets.
+    entrance: (u32, u32),
+    /// The door's socket, until a collector takes it.
+    listener: &'static Mutex<Option<OwnedFd>>,
+}
+
+/// A number that is not 0.
+fn random() -> u32 {
+    RandomState::new().hash_one(std::process::id()) as u32 | 1
 }
 
 fn lasting_segment(bytes: usize) -> Result<&'static Segment> {
@@ -119,9 +104,10 @@ impl Recording {
     /// Opens a recording that ends, at the latest, when the calling thread does.
     pub fn open(plan: Plan) -> Result<Self> {
         const TOO_LARGE: &str = "cannot make room for the ring; lower --ring";
-        let cpus = trtools_procfs::possible_cpus();
-        let segment = lasting_segment(size_of::<Shared>() + cpus * size_of::<Lane>())?;
-        let lane_bytes = plan.lane_buffers() * BUFFER_BYTES as usize;
+        let shape = plan.shape();
+        let (cpus, lane_bytes) = (shape.cpus, shape.lane_bytes());
+        let segment = lasting_segment(shape.first_bytes())?;
+        let desk_segment = lasting_segment(size_of::<Desk>())?;
         let pool_segment = match lasting_segment(cpus * lane_bytes) {
             Err(error) if plan.ring_events.is_some() => return Err(error.context(TOO_LARGE)),
             result => result?,
@@ -129,7 +115,7 @@ impl Recording {
         let buffers = |cpu: usize| {
             Some(Buffers {
                 cpu: cpu as u32,
-                head: segment.at(size_of::<Shared>() + cpu * size_of::<Lane>())?,
+                head: segment.at(size_of::<Shared>() + cpu * shape.stride())?,
                 slots: pool_segment.slice(cpu * lane_bytes, lane_bytes / size_of::<Event>())?,
             })
         };
@@ -138,11 +124,18 @@ impl Recording {
                 .context(TOO_LARGE)?;
             FlightMemory::new(segment, records).context(FAILURE)
         });
+        let number = random();
+        let listener = door::listen(number, None).ok();
+        let old_lanes = if shape.is_compact { 0 } else { cpus };
         let recording = Self {
             segment,
             shared: segment.at(0).context(FAILURE)?,
             extension: segment.at(EXTENSION_AT).context(FAILURE)?,
-            lanes: segment.slice(size_of::<Shared>(), cpus).context(FAILURE)?,
+            lanes: segment
+                .slice(size_of::<Shared>(), old_lanes)
+                .context(FAILURE)?,
+            desk_segment,
+            desk: desk_segment.at(0).context(FAILURE)?,
             pool_segment,
             pool: (0..cpus)
                 .map(buffers)
@@ -152,11 +145,24 @@ impl Recording {
             flight: flight.transpose()?,
             off_segment: (plan.budget.map(|_| lasting_segment(size_of::<OffList>())))
                 .transpose()?,
-            cookie: RandomState::new().hash_one(std::process::id()) as u32 | 1,
+            cookie: random(),
             plan,
-            only_pid: 0,
+            shape,
+            only: None,
             old_runtime: Box::leak(Box::default()),
+            files: Box::leak(Box::default()),
+            entrance: (listener.as_ref()).map_or((0, 0), |it| {
+                (number, sys::network::namespace_cookie(it) as u32)
+            }),
+            listener: Box::leak(Box::new(Mutex::new(listener))),
         };
+        recording.open_files();
+        recording
+            .extension
+            .follower_gate
+            .store(recording.whereabouts(), SeqCst);
+        // Small numbers are too common in memory to tell a process by.
+        recording.desk.births.store(random(), SeqCst);
         recording.pool.iter().for_each(Buffers::reset);
         // A thread that has written no record has 0 for the order of its latest.
         recording.shared.sequence.store(1, SeqCst);
@@ -165,20 +171,28 @@ impl Recording {
         Ok(recording)
     }
 
-    /// Leaves out every process but the one that knows itself as `pid`. No program may have joined yet.
-    pub fn keep_only(&mut self, pid: u32) {
-        self.only_pid = pid;
+    /// Leaves out every process but `pid`, which knows itself as `own_pid`. No program may have joined yet.
+    pub fn keep_only(&mut self, pid: u32, own_pid: u32) {
+        self.only = Some((pid, own_pid));
         self.write_header();
     }
 
-    /// Whether a process is left out. The runtime of release 0.1.0 does not leave itself out.
+    /// Whether a process is left out. The runtime of release 0.1.0 does not leave itself out, and goes by its own id.
     pub(crate) fn leaves_out(&self, pid: u32) -> bool {
-        self.only_pid != 0 && pid != self.only_pid
+        self.only
+            .is_some_and(|(ours, own)| pid != ours && pid != own && pid < desk::MADE_UP)
     }
 
     /// Notes that a process has a module with the runtime of release 0.1.0.
     pub fn note_old_runtime(&self, pid: u32) {
         self.old_runtime.get_or_init(|| pid);
+        self.extension.has_old_runtime.store(1, SeqCst);
+        self.pin(pid);
+    }
+
+    /// Whether the runtime of release 0.1.0 can join.
+    pub fn admits_old_runtime(&self) -> bool {
+        !self.shape.is_compact
     }
 
     /// The first such process.
@@ -192,12 +206,19 @@ impl Recording {
         for (word, value) in [
             (&shared.magic, MAGIC),
             (&shared.cookie, self.cookie()),
-            (&shared.layout, LAYOUT),
+            (
+                &shared.layout,
+                if self.shape.is_compact {
+                    COMPACT
+                } else {
+                    LAYOUT
+                },
+            ),
             (&shared.options, self.plan.options),
-            (&shared.cpus, self.lanes.len() as u32),
+            (&shared.cpus, self.shape.cpus as u32),
             (&extension.revision, REVISION),
             (&extension.pool_segment, self.pool_segment.id()),
-            (&extension.lane_buffers, self.plan.lane_buffers() as u32),
+            (&extension.lane_buffers, self.shape.lane_buffers as u32),
             (
                 &extension.flight_segment,
                 self.flight.map_or(0, |it| it.segment.id()),
@@ -206,7 +227,9 @@ impl Recording {
                 &extension.spill_records,
                 self.flight.map_or(0, |it| it.spill.len() as u32),
             ),
-            (&extension.only_pid, self.only_pid),
+            (&extension.only_pid, self.only.map_or(0, |(_, own)| own)),
+            (&extension.desk_segment, self.desk_segment.id()),
+            (&extension.whereabouts, self.whereabouts()),
             (
                 &extension.off_segment,
                 self.off_segment.map_or(0, |it| it.id() + 1),
@@ -222,6 +245,7 @@ impl Recording {
             }
         }
         shared.now.store(0, SeqCst);
+        self.answer_latecomers();
     }
 
     /// Makes it private to another user.
@@ -231,14 +255,29 @@ impl Recording {
 
     /// Frees its pages, so that processes that still map it hold only zeros.
     pub(crate) fn wipe(&self) {
-        self.segments().for_each(Segment::wipe);
+        self.segments()
+            .chain(self.left_segments())
+            .for_each(Segment::wipe);
     }
 
-    fn segments(&self) -> impl Iterator<Item = &'static Segment> {
-        [self.segment, self.pool_segment]
-            .into_iter()
-            .chain(self.off_segment)
-            .chain(self.flight.map(|it| it.segment))
+    /// How much of a program's address space it takes.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.segments().map(|it| it.bytes() as u64).sum()
+    }
+
+    /// By `PART_` constant.
+    fn parts(&self) -> [Option<&'static Segment>; PARTS as usize] {
+        [
+            Some(self.segment),
+            Some(self.desk_segment),
+            Some(self.pool_segment),
+            self.flight.map(|it| it.segment),
+            self.off_segment,
+        ]
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &'static Segment> + use<> {
+        self.parts().into_iter().flatten()
     }
 
     /// Where programs look for the functions to turn off, if there is a budget.
@@ -253,7 +292,17 @@ impl Recording {
 
     /// The value of the environment variable that names the recording.
     pub fn address(&self) -> String {
-        format!("{}:{}", self.segment.id(), self.cookie())
+        let (door, network) = self.entrance;
+        format!("{}:{}:{door}:{network}", self.segment.id(), self.cookie())
+    }
+
+    /// The number of its door, unless the kernel has no Unix sockets.
+    pub fn door(&self) -> Option<u32> {
+        Some(self.entrance.0).filter(|&door| door != 0)
+    }
+
+    pub(crate) fn take_listener(&self) -> Option<OwnedFd> {
+        self.listener.lock().ok()?.take()
     }
 
     /// Whether any other process has it mapped.
@@ -261,6 +310,12 @@ impl Recording {
         self.segment
             .status()
             .is_ok_and(|status| status.attachments > 1)
+            || self.is_any_file_lent()
+    }
+
+    /// Whether programs may still write to it.
+    pub(crate) fn is_open(&self) -> bool {
+        self.shared.collector.load(SeqCst) & COLLECTOR_ALIVE != 0
     }
 
     /// Whether programs drop events when the buffers are full.
@@ -277,8 +332,15 @@ impl Recording {
     /// Tells the programs to stop: each does at its next event.
     pub fn close(&self) {
         self.shared.collector.store(0, SeqCst);
-        for lane in self.lanes {
-            lane.owner.store(0, SeqCst);
+        self.disown_lanes();
+    }
+
+    /// Sends each CPU's next event down the slow path.
+    pub(crate) fn disown_lanes(&self) {
+        for lane in self.pool {
+            if lane.head.owner.load(SeqCst) != 0 {
+                lane.head.owner.store(0, SeqCst);
+            }
         }
     }
 }

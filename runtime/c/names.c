@@ -1,0 +1,79 @@
+
+/* Telling tracex what threads are called, since a brief one is gone before tracex could look. */
+
+/* Returns whether this is the first time that the thread's name has come up. */
+static int mark_as_named(struct process *process, u32 own_tid)
+{
+	struct desk *desk = desk_of(process);
+	u32 hash = hash_of_thread(process, own_tid);
+	if (!desk || PEEK(desk->named[hash % THREAD_SLOTS]) == hash)
+		return 0;
+	STORE(desk->named[hash % THREAD_SLOTS], hash);
+	return 1;
+}
+
+/* `own_tid` is the thread to be named, or 0 for this one. */
+OUT_OF_LINE static void send_name(struct process *process, u32 own_tid, const u32 *name)
+{
+	struct writer writer;
+	struct record record;
+	u64 halves[2];
+	record.kind = RECORD_RENAME;
+	if (!identify(process, &writer, &record))
+		return;
+	mark_as_named(process, own_tid ? own_tid : writer.own_tid);
+	copy_words(halves, name, NAME_BYTES);
+	/* Text has no byte order, so this undoes the swap that each field gets. */
+	record.thread_pointer = swap64_if_needed(*(volatile u64 *)&halves[0]);
+	record.event.place = swap64_if_needed(*(volatile u64 *)&halves[1]);
+	record.event.word = own_tid == writer.own_tid ? 0 : own_tid;
+	write_record(&writer, &record, 0);
+}
+
+/* At a thread's first event: it may have inherited a name, or have been named by code without trace points. */
+OUT_OF_LINE static void send_present_name(struct process *process)
+{
+	u32 name[NAME_BYTES / 4] = {0, 0, 0, 0};
+	if (process->cautions & CAUTION_SANDBOXED || system_call(SYS_prctl, PR_GET_NAME, (word)name, 0, 0, 0) != 0)
+		return;
+	if (!is_same_text((const char *)name, (const char *)process->name))
+		send_name(process, 0, name);
+}
+
+#if HAS_LANES
+/* Copies a name as the kernel would, and returns its length, or -1 if it can't be read. A long one gives NAME_BYTES. */
+static int copy_name(u32 *to, const char *name)
+{
+	enum { EFAULT = 14 };
+	for (int length = 0; length < NAME_BYTES; length++) {
+		const char *next = name + length;
+		if ((!length || (word)next % PAGE_BYTES == 0) && wait_on((u32 *)((word)next & -4), 0, 0) == -EFAULT)
+			return -1;
+		if (!*next)
+			return length;
+		((volatile char *)to)[length] = length < NAME_BYTES - 1 ? *next : 0;
+	}
+	return NAME_BYTES;
+}
+
+/* `thread` is a pthread_t, or 0 for this thread. pthread_setname_np refuses a long name, and prctl cuts it. */
+static void notice_name(char *thread, const char *text)
+{
+	struct visit visit;
+	struct process *process = begin_visit(&visit);
+	if (!process)
+		return;
+	u32 name[NAME_BYTES / 4] = {0, 0, 0, 0};
+	int length = desk_of(process) ? copy_name(name, text) : -1;
+	/* A pthread_t is the thread pointer in both glibc and musl. */
+	u32 tid = thread && process->tid_offset ? *(volatile u32 *)(thread + process->tid_offset) : 0;
+	if (length >= 0 && (!thread || (tid && length < NAME_BYTES)))
+		send_name(process, tid, name);
+	end_visit(process, &visit);
+}
+
+PER_MODULE void _trbefore_setname(char *thread, const char *name)
+{
+	notice_name(thread, name);
+}
+#endif
