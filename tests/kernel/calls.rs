@@ -12,7 +12,9 @@ pub fn walk<'a>(trace: &'a Trace, mut visit: impl FnMut(&'a Event, &[&'a Event])
     for event in &trace.events {
         let stack = stacks.entry(event.tid).or_default();
         let is_unwind = event.kind == "unwind";
-        assert!(is_unwind || !ending.contains(&event.tid), "{event:?}");
+        // A call that had jumped to another ends with that one, as a `tail`.
+        let may_end_task = is_unwind || event.kind == "tail";
+        assert!(may_end_task || !ending.contains(&event.tid), "{event:?}");
         match (event.kind.as_str(), event.call) {
             ("lost", _) => stack.clear(),
             ("enter", call) => {
