@@ -230,3 +230,33 @@ fn only_the_user_who_installed_a_tracer_controls_it() {
         assert_eq!(target.finish().0, 0);
     }
 }
+
+#[test]
+fn a_process_with_its_own_network_and_ids_is_logged_by_the_id_it_has_outside() {
+    require!("gcc", "unshare");
+    let namespaces = "--mount --ipc --net --pid --fork";
+    if !trtools_testkit::can_unshare(namespaces) {
+        return;
+    }
+    let scratch = with_program("actor");
+    let command = format!("unshare --map-root-user {namespaces} ./actor");
+    let listener = Listener::start(&scratch, "log", "");
+    let address = &listener.address;
+    (scratch.sh(format!(
+        "tracer fancy {address} -- {command} access=entered"
+    )))
+    .ok();
+
+    let mut target = Running::start(&scratch, &command);
+    target.ask("public");
+    let children = scratch.read(format!("/proc/{0}/task/{0}/children", target.pid()));
+    let pid = children.trim();
+    scratch.sh(format!("tracer fancy {address} -p {pid}")).ok();
+    target.ask("access=attached");
+    scratch.sh(format!("tracer off -p {pid}")).ok();
+    assert_eq!(target.finish(), (0, String::new()));
+
+    let (log, _) = listener.stop("log", Signal::INT);
+    assert_matches(&log, r#"^\d\d+ access\("entered""#);
+    assert_matches(&log, &format!(r#"^{pid} access\("attached""#));
+}

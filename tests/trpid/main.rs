@@ -2,6 +2,7 @@
 
 mod attach;
 mod command_line;
+mod containers;
 mod dbus;
 mod functions;
 mod harmless;

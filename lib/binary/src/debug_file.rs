@@ -32,37 +32,59 @@ pub fn separate<'data>(
     module: &Path,
     roots: &[PathBuf],
 ) -> Option<PathBuf> {
-    let by_id = (elf.build_id().ok().flatten()).and_then(|id| by_build_id(id, roots));
-    by_id.or_else(|| by_link(module, elf.gnu_debuglink().ok()??, roots))
+    Some(Search::among_ours(module, roots).find(elf)?.0)
 }
 
-fn by_build_id(id: &[u8], roots: &[PathBuf]) -> Option<PathBuf> {
-    let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
-    let (folder, name) = hex.split_at_checked(2)?;
-    (roots.iter())
-        .map(|root| root.join(format!(".build-id/{folder}/{name}.debug")))
-        .find(|path| path.is_file())
+/// Where to look for a module's separate debug file.
+pub struct Search<'a> {
+    /// The module's path.
+    pub module: &'a Path,
+    /// As [`roots`] gives them.
+    pub roots: &'a [PathBuf],
+    /// Opens a regular file, for example one of a container.
+    pub open: &'a dyn Fn(&Path) -> Option<File>,
 }
 
-fn by_link(module: &Path, (name, checksum): (&[u8], u32), roots: &[PathBuf]) -> Option<PathBuf> {
-    let folder = module.parent()?;
-    let relative = folder.strip_prefix("/").unwrap_or(folder);
-    [folder.to_owned(), folder.join(".debug")]
-        .into_iter()
-        .chain(
-            roots
-                .iter()
-                .flat_map(|root| [root.join(relative), root.clone()]),
-        )
-        .map(|folder| folder.join(std::ffi::OsStr::from_bytes(name)))
-        .find(|path| path.is_file() && checksum_of(path) == Some(checksum))
+impl<'a> Search<'a> {
+    /// A search among the files that this process sees.
+    pub fn among_ours(module: &'a Path, roots: &'a [PathBuf]) -> Self {
+        Self {
+            module,
+            roots,
+            open: &|path| path.is_file().then(|| File::open(path).ok())?,
+        }
+    }
+
+    pub(crate) fn find<'data>(&self, elf: &impl Object<'data>) -> Option<(PathBuf, File)> {
+        let by_id = (elf.build_id().ok().flatten()).and_then(|id| self.by_build_id(id));
+        by_id.or_else(|| self.by_link(elf.gnu_debuglink().ok()??))
+    }
+
+    fn by_build_id(&self, id: &[u8]) -> Option<(PathBuf, File)> {
+        let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+        let (folder, name) = hex.split_at_checked(2)?;
+        (self.roots.iter())
+            .find_map(|root| self.opened(root.join(format!(".build-id/{folder}/{name}.debug"))))
+    }
+
+    fn by_link(&self, (name, checksum): (&[u8], u32)) -> Option<(PathBuf, File)> {
+        let folder = self.module.parent()?;
+        let relative = folder.strip_prefix("/").unwrap_or(folder);
+        let in_roots = (self.roots.iter()).flat_map(|root| [root.join(relative), root.clone()]);
+        [folder.to_owned(), folder.join(".debug")]
+            .into_iter()
+            .chain(in_roots)
+            .filter_map(|folder| self.opened(folder.join(std::ffi::OsStr::from_bytes(name))))
+            .find(|(_, file)| checksum_of(file) == Some(checksum))
+    }
+
+    fn opened(&self, path: PathBuf) -> Option<(PathBuf, File)> {
+        (self.open)(&path).map(|file| (path, file))
+    }
 }
 
-fn checksum_of(path: &Path) -> Option<u32> {
-    let (mut file, mut hasher) = (
-        BufReader::new(File::open(path).ok()?),
-        crc32fast::Hasher::new(),
-    );
+fn checksum_of(file: &File) -> Option<u32> {
+    let (mut file, mut hasher) = (BufReader::new(file), crc32fast::Hasher::new());
     while let bytes @ [_, ..] = file.fill_buf().ok()? {
         let length = bytes.len();
         hasher.update(bytes);

@@ -1,8 +1,9 @@
 //! What the file of an x86_64 module says about its code, and where that is in a process.
 
+use crate::debug_file::Search;
+use crate::dynamic;
 use crate::functions::{Collector, Function, Functions};
 use crate::unwind::Frames;
-use crate::{debug_file, dynamic, with_elf};
 use anyhow::{Context, Result, bail, ensure};
 use object::elf::{PF_X, PT_DYNAMIC, PT_LOAD};
 use object::read::elf::ProgramHeader;
@@ -32,12 +33,17 @@ impl Image {
     /// Reads `file`, which is mapped as code from `offset` on. Its `path` and the
     /// `debug_roots` lead to its debug file, whose symbols are read too.
     pub fn read(file: File, offset: u64, path: &Path, debug_roots: &[PathBuf]) -> Result<Self> {
-        Self::parse(&ReadCache::new(file), offset, path, debug_roots)
+        Self::read_with(file, offset, &[Search::among_ours(path, debug_roots)])
+    }
+
+    /// The same, with the debug file that the first of these `searches` finds.
+    pub fn read_with(file: File, offset: u64, searches: &[Search]) -> Result<Self> {
+        Self::parse(&ReadCache::new(file), offset, searches)
     }
 
     /// Reads a module that has no file, such as the vDSO, from a copy of its mapping.
     pub fn from_bytes(bytes: &[u8], debug_roots: &[PathBuf]) -> Result<Self> {
-        Self::parse(bytes, 0, Path::new(""), debug_roots)
+        Self::parse(bytes, 0, &[Search::among_ours(Path::new(""), debug_roots)])
     }
 
     /// The image in a process that has mapped its code at `address`.
@@ -48,12 +54,7 @@ impl Image {
         }
     }
 
-    fn parse<'data>(
-        data: impl ReadRef<'data>,
-        offset: u64,
-        path: &Path,
-        debug_roots: &[PathBuf],
-    ) -> Result<Self> {
+    fn parse<'data>(data: impl ReadRef<'data>, offset: u64, searches: &[Search]) -> Result<Self> {
         const FOREIGN: &str = "it is not an x86_64 ELF file";
         let file = object::File::parse(data).ok().context(FOREIGN)?;
         let object::File::Elf64(elf) = &file else {
@@ -83,12 +84,11 @@ impl Image {
         let padding = end..later.fold(end.wrapping_add(PAGE - 1) & !(PAGE - 1), u64::min);
         let mut functions = Collector::default();
         functions.add(&file);
-        if let Some(separate) = debug_file::separate(&file, path, debug_roots) {
-            // If the debug file can't be read, the module's own symbols still serve.
-            let _ = with_elf(&separate, |debug| {
-                functions.add(debug);
-                Ok(())
-            });
+        // If the debug file can't be read, the module's own symbols still serve.
+        if let Some((_, separate)) = searches.iter().find_map(|search| search.find(&file))
+            && let Ok(debug) = object::File::parse(&ReadCache::new(separate))
+        {
+            functions.add(&debug);
         }
         let loader_state_pointer = segments(PT_DYNAMIC).next().and_then(|segment| {
             let offset = dynamic::debug_value_offset(segment.data(endian, data).ok()?)?;

@@ -9,6 +9,7 @@ mod maps;
 mod namespaces;
 mod process;
 mod refusal;
+mod root;
 mod stat;
 mod status;
 mod thread;
@@ -26,6 +27,7 @@ pub use process::{
     processes_with_variable, reopen, threads,
 };
 pub use refusal::{why_memory_is_closed, why_untraceable};
+pub use root::Root;
 pub use stat::{Stat, number, own_stat, user_time};
 pub use status::{
     Disposition, disposition, has_ended, is_asleep, process_of, signal_bit, status_bits,

@@ -1,5 +1,7 @@
 //! `/proc/TID/maps`.
 
+mod file;
+
 use crate::living_thread;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -9,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// A stretch of a process's memory.
+#[derive(Clone)]
 pub struct Mapping {
     /// Its addresses.
     pub range: Range<u64>,
@@ -18,6 +21,7 @@ pub struct Mapping {
     pub inode: u64,
     /// Its file, or a name such as `[stack]`; empty for none.
     pub path: PathBuf,
+    device: u64,
     rights: [u8; 4],
 }
 
@@ -42,12 +46,14 @@ impl Mapping {
         let mut text = || str::from_utf8(fields.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
         let (start, end) = text()?.split_once('-')?;
-        let (rights, offset, _device, inode) = (text()?, text()?, text()?, text()?);
+        let (rights, offset, device, inode) = (text()?, text()?, text()?, text()?);
+        let (major, minor) = device.split_once(':')?;
         Some(Self {
             range: hex(start)?..hex(end)?,
             offset: hex(offset)?,
             inode: inode.parse().ok()?,
             path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),
+            device: rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32),
             rights: rights.as_bytes().try_into().ok()?,
         })
     }
@@ -96,17 +102,11 @@ pub fn open_mapped_file(
     path: &Path,
     is_executable: bool,
 ) -> io::Result<File> {
-    // The first two ways find even a deleted file, but the first needs privilege.
-    let Range { start, end } = range;
-    File::open(format!("/proc/{tid}/map_files/{start:x}-{end:x}"))
-        .or_else(|cause| match is_executable {
-            true => File::open(format!("/proc/{tid}/exe")),
-            false => Err(cause),
-        })
-        .or_else(|_| {
-            let relative = path.strip_prefix("/").unwrap_or(path);
-            File::open(Path::new(&format!("/proc/{tid}/root")).join(relative))
-        })
+    let mut all = mappings(tid)?.into_iter();
+    let first = all.find(|it| it.range.contains(&range.start));
+    let mut mapping = first.ok_or(io::ErrorKind::NotFound)?;
+    mapping.path = path.into();
+    mapping.open(tid, is_executable)
 }
 
 #[cfg(test)]

@@ -278,7 +278,10 @@ impl Probes {
             Phase::Starting | Phase::Running | Phase::Passive => {}
         }
         let mut space = space.borrow_mut();
-        (self.reports).extend(space.warnings.drain(..).map(Report::Warning));
+        // They go before `Ready`, at which the caller may give up for the lack that they explain.
+        for warning in space.warnings.drain(..).rev() {
+            self.reports.push_front(Report::Warning(warning));
+        }
         let is_watched = self.threads.get(&tid).is_some_and(|thread| {
             thread.is_loading
                 || thread.retrying.is_some()

@@ -1,15 +1,14 @@
 //! The executable and libraries of a process.
 
-use crate::procfs::{self, Mapping};
+use crate::procfs::{self, Mapping, Root};
 use crate::{Memory, x86_64};
 use anyhow::Context;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use trtools_binary::debug_file::Search;
 use trtools_binary::image::{Image, Placed};
-
-const DELETED: &str = " (deleted)";
 
 /// The code of one file in a process.
 pub struct Module {
@@ -20,16 +19,15 @@ pub struct Module {
     /// Whether it is the dynamic loader.
     pub is_loader: bool,
     pub(super) text: Range<u64>,
-    offset: u64,
-    inode: u64,
-    path: PathBuf,
+    /// The first of its code's mappings.
+    mapping: Mapping,
     /// Read when first needed: a large program has hundreds of libraries.
     image: OnceCell<Result<Image, String>>,
 }
 
 impl Module {
     fn is_vdso(&self) -> bool {
-        self.inode == 0
+        self.mapping.inode == 0
     }
 
     pub(super) fn load(&self, tid: u32, debug_roots: &[PathBuf]) -> Result<Placed<'_>, &str> {
@@ -61,9 +59,20 @@ impl Module {
         if self.is_vdso() {
             return Image::from_bytes(&self.code(tid), debug_roots);
         }
-        let file = procfs::open_mapped_file(tid, &self.text, &self.path, self.is_executable)
-            .with_context(|| format!("cannot open {}", self.path.display()))?;
-        Image::read(file, self.offset, &self.path, debug_roots)
+        let (offset, path) = (self.mapping.offset, self.mapping.former_path());
+        let file = (self.mapping.open(tid, self.is_executable))
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        // A container's debug files may be inside it, or be kept on the host.
+        let ours = Search::among_ours(path, debug_roots);
+        let Ok(root) = Root::of(tid) else {
+            return Image::read_with(file, offset, &[ours]);
+        };
+        let theirs = Search {
+            module: &root.own_path(path),
+            roots: debug_roots,
+            open: &|path| root.open(path).ok(),
+        };
+        Image::read_with(file, offset, &[ours, theirs])
     }
 
     fn code(&self, tid: u32) -> Vec<u8> {
@@ -77,7 +86,7 @@ impl Module {
         // A program may make its code writable, or copy it to huge pages.
         mappings.iter().any(|mapping| {
             mapping.range.contains(&self.text.start)
-                && (mapping.inode == self.inode || mapping.inode == 0 && mapping.is_code())
+                && (mapping.has_file_of(&self.mapping) || mapping.inode == 0 && mapping.is_code())
         })
     }
 }
@@ -104,27 +113,24 @@ impl Modules {
         let gone = (self.0.extract_if(.., |it| !it.is_still_in(&mappings))).collect();
         mappings.retain(|it| it.is_code() && (it.inode != 0 || it.path == Path::new("[vdso]")));
         let loader = procfs::auxiliary_value(tid, libc::AT_BASE)
-            .and_then(|base| mappings.iter().find(|it| it.range.end > base))
-            .map(|mapping| mapping.inode);
+            .and_then(|base| mappings.iter().find(|it| it.range.end > base));
         let executable = procfs::executable(tid).unwrap_or_default();
         let known = self.0.len();
-        for parts in mappings.chunk_by(|a, b| a.inode == b.inode && a.range.end == b.range.start) {
+        for parts in mappings.chunk_by(|a, b| a.has_file_of(b) && a.range.end == b.range.start) {
             let (first, last) = (&parts[0], &parts[parts.len() - 1]);
             if self.around(first.range.start).is_some() {
                 continue;
             }
-            let name = first.path.file_name().unwrap_or_default().to_string_lossy();
+            let name = first.former_path().file_name().unwrap_or_default();
             self.0.push(Rc::new(Module {
                 name: match first.inode {
                     0 => "linux-vdso.so.1".into(),
-                    _ => name.trim_end_matches(DELETED).into(),
+                    _ => name.to_string_lossy().into(),
                 },
                 is_executable: first.path == executable,
-                is_loader: Some(first.inode) == loader,
+                is_loader: loader.is_some_and(|it| it.has_file_of(first)),
                 text: first.range.start..last.range.end,
-                offset: first.offset,
-                inode: first.inode,
-                path: first.path.clone(),
+                mapping: first.clone(),
                 image: OnceCell::new(),
             }));
         }

@@ -40,7 +40,15 @@ pub(super) fn undo(tid: u32) {
 /// Whether the kernel would throw the signal away if the thread were not traced.
 pub(super) fn would_discard(tid: u32, signal: i32) -> bool {
     match procfs::disposition(tid, signal) {
-        Disposition::Default => matches!(signal, libc::SIGCHLD | libc::SIGURG | libc::SIGWINCH),
+        Disposition::Default => {
+            matches!(signal, libc::SIGCHLD | libc::SIGURG | libc::SIGWINCH)
+                || signal != libc::SIGSTOP && is_init(tid)
+        }
         disposition => disposition == Disposition::Ignored,
     }
+}
+
+/// Whether its process is the first of a PID namespace, which gets only the signals that it handles.
+fn is_init(tid: u32) -> bool {
+    procfs::status_numbers(tid, "NStgid").last() == Some(&1)
 }
