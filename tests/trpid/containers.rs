@@ -168,3 +168,33 @@ fn a_signal_that_the_first_process_does_not_handle_interrupts_nothing() {
     assert_eq!(program.ask(""), "5");
     assert_eq!(finish(program, trpid).1, "");
 }
+
+#[test]
+fn the_first_process_can_crash_while_it_is_traced() {
+    require!("gcc", "objcopy", "readelf", "unshare");
+    let Some(scratch) = with_image() else { return };
+    scratch.write("enter", ROOTS[2]);
+    // It ignores its own SIGABRT, so `abort` ends in a fault.
+    let crash = |tool: &str| {
+        let command = format!("{tool} {UNSHARE} --pid --fork sh -e enter");
+        scratch.sh(format!("ulimit -c 0; echo ! | {command}; exit"))
+    };
+    let status = crash("").status;
+    assert!(status > 128);
+    for options in ["", "-t write", "-u a.out:serve"] {
+        crash(&format!("truss -f -o out {options}")).fails(status, "");
+        assert_eq!(
+            scratch
+                .read("out")
+                .matches("siginfo: SIGSEGV SI_KERNEL")
+                .count(),
+            1
+        );
+    }
+
+    let (mut program, pid) = start(&scratch, &format!("ulimit -c 0; {}", ROOTS[2]));
+    let trpid = attach(&scratch, "", pid);
+    program.say("!");
+    assert_eq!(program.finish().0, 128 - status);
+    assert_eq!(trpid.finish(), (0, String::new()));
+}

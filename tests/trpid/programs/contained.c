@@ -1,5 +1,5 @@
 /* For each line of input it loads app/libplugin.so, calls it, and answers. A line that begins
-   with a slash is a folder to make its root first. */
+   with a slash is a folder to make its root first, and `!` makes it abort. */
 #include "check.h"
 #include <dlfcn.h>
 #include <string.h>
@@ -20,6 +20,7 @@ int main(void) {
   setvbuf(stdout, 0, _IOLBF, 0);
   printf("%d\n", getpid());
   while (CHECK(epoll_wait(poller, &event, 1, -1) == 1), fgets(line, sizeof line, stdin)) {
+    CHECK(*line != '!');
     if (*line == '/') {
       CHECK(!chroot(strtok(line, "\n")) && !chdir("/"));
       puts("moved");

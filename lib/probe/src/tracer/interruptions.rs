@@ -1,5 +1,6 @@
 //! Hides the interruptions of system calls that only tracing causes.
 
+use super::init::is_init;
 use crate::procfs::{self, Disposition};
 use crate::sys::ptrace;
 
@@ -46,9 +47,4 @@ pub(super) fn would_discard(tid: u32, signal: i32) -> bool {
         }
         disposition => disposition == Disposition::Ignored,
     }
-}
-
-/// Whether its process is the first of a PID namespace, which gets only the signals that it handles.
-fn is_init(tid: u32) -> bool {
-    procfs::status_numbers(tid, "NStgid").last() == Some(&1)
 }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod command;
+mod init;
 mod interruptions;
 pub(crate) mod remote;
 mod stand_in;
@@ -230,7 +231,7 @@ impl Tracer {
             Stop::Signal(signal) => signal,
             _ => 0,
         };
-        let how = if task.leaving {
+        let how = if task.leaving || init::cannot_crash(tid, signal) {
             if matches!(stop, Stop::Paused | Stop::Syscall) {
                 interruptions::undo(tid);
             }
