@@ -1,0 +1,160 @@
+//! The result of planning, and the bytes that it gives for one place in a process.
+
+use crate::Refusal;
+use anyhow::{Result, bail};
+use std::ops::Range;
+
+/// The functions whose entry stubs call [`Hooks::notice`] with their index in this list.
+pub const NOTICED: [&str; 2] = ["_dl_debug_state", "_dl_find_object"];
+
+/// Every site that a file could get. Its addresses are the file's own.
+pub struct Plan {
+    /// In order of address. A function's bit in the mask is its index plus 1.
+    pub functions: Vec<Function>,
+    /// The `syscall` instructions, in order of address.
+    pub syscalls: Vec<Syscall>,
+    /// Any subset of them may be written.
+    pub sites: Vec<Site>,
+    /// The undefined function symbols, without versions.
+    pub imports: Vec<String>,
+    /// Whether some of the file was built with trace points.
+    pub has_trace_points: bool,
+    /// The addresses of all loaded segments.
+    pub extent: Range<u64>,
+    /// The size of all stubs.
+    pub code_bytes: usize,
+    /// The number of slots, which have 8 bytes each.
+    pub slots: usize,
+}
+
+/// A function, with its cold parts.
+#[derive(Debug, PartialEq)]
+pub struct Function {
+    /// Its first instruction.
+    pub address: u64,
+    /// Its names, the best first. There are none if it has no symbol.
+    pub names: Vec<String>,
+    /// The source file of a local symbol, or else empty.
+    pub source: String,
+    /// The bytes that its prologue subtracts from the stack pointer.
+    pub frame_bytes: u32,
+    /// The slot for its entry, its returns and its computed jumps.
+    pub slot: u32,
+    /// Where its direct tail calls go, and the slot for each target.
+    pub tail_calls: Vec<(TailTarget, u32)>,
+    /// All the sites that it needs. There are none if it is refused.
+    pub sites: Vec<u32>,
+    /// The site at its entry.
+    pub entry_site: Option<u32>,
+    /// Why it can't be traced.
+    pub refusal: Option<Refusal>,
+}
+
+/// Where a direct tail call goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TailTarget {
+    /// An index into [`Plan::functions`].
+    Function(usize),
+    /// A symbol that the dynamic loader finds.
+    Import(String),
+}
+
+/// A `syscall` instruction.
+#[derive(Debug, PartialEq)]
+pub struct Syscall {
+    /// Where it is.
+    pub address: u64,
+    /// The call's number, if it is provably constant.
+    pub number: Option<u32>,
+    /// The site that calls [`Hooks::before_syscall`], if there is room for one.
+    pub before: Option<u32>,
+    /// The site that calls [`Hooks::after_syscall`], if there is room for one.
+    pub after: Option<u32>,
+}
+
+/// A stub, and the edits that lead to it.
+#[derive(Debug, PartialEq)]
+pub struct Site {
+    /// Where its stub goes, as offsets from [`Placement::code`].
+    pub stub: Range<usize>,
+}
+
+/// Addresses in a process. All but `bias` must be within 2 GB of the module.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Placement {
+    /// What to add to an address in the file to get the one in the process.
+    pub bias: u64,
+    /// The stubs.
+    pub code: u64,
+    /// The slots.
+    pub slots: u64,
+    /// The bit vector of enabled functions.
+    pub mask: u64,
+    /// The routines that stubs call.
+    pub hooks: Hooks,
+}
+
+/// Each hook keeps every register, and pops what the stub pushed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hooks {
+    /// Gets a function's slot.
+    pub entry: u64,
+    /// Gets the slot of a function or of a tail call.
+    pub exit: u64,
+    /// Gets a computed jump's target, and then the function's slot.
+    pub jump: u64,
+    /// Gets the call's number, or -1. It must keep the flags.
+    pub before_syscall: u64,
+    /// Gets the call's number, or -1. It must keep the flags.
+    pub after_syscall: u64,
+    /// Gets an index into [`NOTICED`].
+    pub notice: u64,
+}
+
+/// A change to a process's code.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    /// The address in the process.
+    pub address: u64,
+    /// The file's bytes.
+    pub old: Vec<u8>,
+    /// As many bytes to put in their place.
+    pub new: Vec<u8>,
+}
+
+/// Plans the sites of the ELF file `elf`, with the symbols of its separate `debug_file`.
+pub fn plan(_elf: &[u8], _debug_file: Option<&[u8]>) -> Result<Plan> {
+    bail!("patching is not built yet")
+}
+
+impl Plan {
+    /// The bytes of a site's stub.
+    pub fn stub(&self, _site: u32, _placement: &Placement) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// A site's edits. The program can run after any prefix of them.
+    pub fn edits(&self, _site: u32, _placement: &Placement) -> Vec<Edit> {
+        Vec::new()
+    }
+
+    /// The site whose edits would break a thread that resumed at `address` in the file.
+    pub fn site_inside(&self, _address: u64) -> Option<u32> {
+        None
+    }
+
+    /// Where in the process a thread goes instead of resuming at `address` in the file.
+    pub fn moved(&self, _address: u64, _placement: &Placement) -> Option<u64> {
+        None
+    }
+
+    /// The size of [`Self::unwind_table`].
+    pub fn unwind_bytes(&self) -> usize {
+        0
+    }
+
+    /// An `.eh_frame_hdr` and then an `.eh_frame` for all stubs, to be put at `at`.
+    pub fn unwind_table(&self, _placement: &Placement, _at: u64) -> Vec<u8> {
+        Vec::new()
+    }
+}
