@@ -18,16 +18,25 @@ static u32 *spawn_count(struct process *process)
 	return &process->hot->spawning[cached_tid(process) % 256];
 }
 
+/* The thread pointer of the thread that has the first stack, once it has been seen there. */
+PER_MODULE word _trfirst_thread;
+
 /*
  * An address that no stack spans, by which the collector tells stacks apart. It is usually
  * the thread pointer, but an emulator may put the program's data right above the first
- * thread's stack.
+ * thread's stack. An odd one is the top of the first stack, and says that it is this thread's.
  */
 static word stack_barrier(int must_ask_ids, const struct record *record)
 {
 	if (must_ask_ids && record->tid == record->pid)
-		return _trfirst_stack;
-	return must_ask_ids && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
+		return _trfirst_stack & -2;
+	word pointer = must_ask_ids && THREAD_POINTER_MAY_FAULT ? 0 : (word)thread_pointer();
+	if (record->tid != record->pid || !pointer)
+		return pointer;
+	/* A child that another thread forked is first in its process too, but is on that thread's stack. */
+	if (!_trfirst_thread && _trfirst_stack - (word)record < 64 << 20)
+		_trfirst_thread = pointer;
+	return pointer == _trfirst_thread ? _trfirst_stack | 1 : pointer;
 }
 
 /* Fills in the ids that the thread knows itself by. */

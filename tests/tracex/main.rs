@@ -17,6 +17,7 @@ mod released;
 mod ring;
 mod same_out;
 mod slower;
+mod stacks;
 mod syscalls;
 mod thread_names;
 mod waits;

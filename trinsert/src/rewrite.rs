@@ -15,6 +15,9 @@ use trtools_format::pattern::Selection;
 
 pub const NO_ORDFILE: &str = "no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE";
 
+/// The label of the block of names that belongs to no COMDAT group.
+const OWN_BLOCK: &str = ".Ltrnames";
+
 /// What to instrument.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
@@ -101,6 +104,21 @@ pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Ins
         assembly: file.rewrite(&numbered, &*rewriter),
         functions: numbered.len(),
     })
+}
+
+/// Adds marks to assembly that a person wrote. `None` unless it switches stacks.
+pub(crate) fn mark_switches(assembly: &[u8]) -> Option<Vec<u8>> {
+    let mut edits = Edits::default();
+    let traits = arch::mark_handwritten(&Listing::parse(assembly), &mut edits);
+    let mut block = BlockWriter::new(OWN_BLOCK.into(), "");
+    block.set_traits(traits);
+    (traits != 0).then(|| [edits.apply(assembly), table_of(block).into()].concat())
+}
+
+/// The lines that end a file, and begin its table of names with `block`.
+fn table_of(block: BlockWriter) -> String {
+    let section = names::SECTION;
+    format!("\n\t.hidden\t_trmask\n\t.section\t{section},\"aw\",@progbits\n") + &block.finish()
 }
 
 /// The text as the compiler wrote it, before an editor or `sed` got to it.
@@ -242,10 +260,10 @@ impl<'a> File<'a> {
         let listing = self.listing;
         let mut edits = Edits::default();
         let mut blocks = BTreeMap::new();
-        let mut own = BlockWriter::new(".Ltrnames".into(), self.source);
+        let mut own = BlockWriter::new(OWN_BLOCK.into(), self.source);
         rewriter.mend(&mut edits);
         // This comes first, so that a hook after a call is placed before any stubs at that point.
-        let traits = rewriter.announce_children(&mut edits);
+        let traits = rewriter.announce_children(&mut edits) | rewriter.add_marks(&mut edits);
         own.set_traits(traits);
         for numbered in functions {
             let label = &listing.statements[numbered.function.body.start];
@@ -263,8 +281,7 @@ impl<'a> File<'a> {
             return assembly;
         }
         let section = names::SECTION;
-        let mut tail = format!("\n\t.hidden\t_trmask\n\t.section\t{section},\"aw\",@progbits\n");
-        tail += &own.finish();
+        let mut tail = table_of(own);
         // The names get a COMDAT group of their own. In the function's group they would stop
         // `--gc-sections` from removing the function when it is unused.
         for (group, block) in blocks {

@@ -4,7 +4,7 @@ mod children;
 mod mips;
 mod x86_64;
 
-use crate::asm::{Function, Listing};
+use crate::asm::{Function, Kind, Listing, Statement};
 use crate::edits::Edits;
 use anyhow::{Result, bail};
 use trtools_format::names::{BlockWriter, FunctionRecord};
@@ -71,9 +71,27 @@ pub trait Rewriter {
     /// Mends what the compiler wrote and its own assembler would refuse.
     fn mend(&self, _edits: &mut Edits) {}
 
+    /// Marks where the code switches stacks, or lands after `longjmp` or an exception.
+    /// Returns traits for the file's table of names.
+    fn add_marks(&self, _edits: &mut Edits) -> u32 {
+        0
+    }
+
     /// Tells the runtime of each call that can start a child in this memory.
     /// Returns the file's traits, for its table of names.
     fn announce_children(&self, edits: &mut Edits) -> u32;
+}
+
+/// Marks where a file that a person wrote switches stacks, and returns its traits.
+pub fn mark_handwritten(listing: &Listing, edits: &mut Edits) -> u32 {
+    let changes_mode = |s: &Statement| {
+        s.kind == Kind::Directive
+            && matches!(s.name, b".intel_syntax" | b".code16" | b".code32" | b".end")
+    };
+    match listing.statements.iter().any(changes_mode) {
+        true => 0,
+        false => x86_64::add_to_handwritten(listing, edits),
+    }
 }
 
 /// The rewriter for `listing`, which is named `input` in messages.

@@ -150,7 +150,7 @@ impl<'a> Invocation<'a> {
         let stem = path.file_stem().unwrap_or_default().as_bytes();
         self.inputs.push(path);
         self.has_sources |= !is_header && (is_source || is_assembly);
-        self.has_assembly |= is_assembly;
+        self.has_assembly |= is_assembly || extension == "S" || language == "assembler-with-cpp";
         self.is_probe |= stem.starts_with(b"conftest");
         if stem.starts_with(b"crtend") {
             self.closing_object.get_or_insert(index);

@@ -51,7 +51,10 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
     let new_driver = || cache.with_header(compiler.command());
     let mut driver = new_driver();
     let compiles = invocation.goal != Goal::Other && invocation.has_sources;
-    if !compiles && invocation.goal != Goal::Program {
+    // A `.S` file needs no ordfile, but gets marks if it switches stacks.
+    let takes_steps =
+        compiles || invocation.goal != Goal::Other && invocation.has_assembly && !options.kernel;
+    if !takes_steps && invocation.goal != Goal::Program {
         return process::replace_with(driver.args(given));
     }
     if compiles && options.ordfile.is_none() {
@@ -74,7 +77,7 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
         trtools_cli::warn("compiling without -flto, which leaves no assembly to instrument");
     }
     let status = match family {
-        _ if !compiles => process::wait_for(driver.args(arguments))?,
+        _ if !takes_steps => process::wait_for(driver.args(arguments))?,
         Family::Clang => clang::run(new_driver, &arguments, &invocation, &options)?,
         Family::Gcc => {
             gcc::call_back(&mut driver, &invocation, &own_words)?;

@@ -1,6 +1,7 @@
 //! Instruments the assembly of one translation unit.
 
 use super::response::take_word;
+use crate::rewrite::mark_switches;
 use crate::{Options, instrument};
 use anyhow::Result;
 use memchr::memmem;
@@ -36,7 +37,7 @@ pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result
 }
 
 /// What the assembler is to get in place of `path`: assembly from an earlier `-S`,
-/// instrumented. `None` for a file that a person wrote, or that has trace points already.
+/// instrumented, or a person's with marks where it switches stacks. `None` if it needs no change.
 pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
     let is_pipe =
         path == Path::new("-") || fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo());
@@ -48,9 +49,13 @@ pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
     let has = |part: &str| memmem::find(&text, part.as_bytes()).is_some();
     let is_compiled =
         has("\t.ident\t\"GCC") || has("\t.ident\t") && has("clang version") || has("\t.addrsig");
-    if !is_compiled || has(names::SECTION) {
+    // The preprocessor's first line says which `.S` file it read.
+    let is_preprocessed = matches!(text[..], [b'#', b' ', b'0'..=b'9', ..]);
+    if !is_compiled || is_preprocessed || has(names::SECTION) {
+        let may_mark = !options.kernel && has("%rsp") && !has(names::SECTION);
+        let marked = may_mark.then(|| mark_switches(&text)).flatten();
         // The assembler can't read a pipe that we have emptied, so hand on its text unchanged.
-        return Ok(is_pipe.then_some(text));
+        return Ok(marked.or(is_pipe.then_some(text)));
     }
     let instrumented = instrument(&text, &trtools_cli::input_name(path), options)?;
     Ok(Some(instrumented.assembly))

@@ -51,6 +51,11 @@ impl Unwind {
         }
     }
 
+    /// The rule's offset, if it is known and is from the stack pointer.
+    pub fn offset_from_rsp(&self) -> Option<i64> {
+        self.rule.filter(|rule| rule.from_rsp)?.offset
+    }
+
     /// Whether the function is known to have a frame here, so that no jump leaves it.
     pub fn has_frame(&self) -> bool {
         self.rule.is_some_and(|rule| rule != AT_ENTRY)

@@ -4,10 +4,13 @@ mod exits;
 mod flow;
 mod frame;
 mod kernel;
+mod marks;
 mod notices;
 mod recognise;
 mod sites;
+mod switches;
 
+pub use marks::add_to_handwritten;
 pub use recognise::{intel_syntax, recognise};
 
 use super::{LeftOut, Numbered, Rewriter, children};
@@ -118,6 +121,13 @@ impl Rewriter for X86_64<'_> {
         self.labels_taken = kernel::goto_labels(self.listing);
         self.in_kernel = true;
         true
+    }
+
+    fn add_marks(&self, edits: &mut Edits) -> u32 {
+        match self.in_kernel || self.narrow {
+            true => 0,
+            false => marks::add(self.listing, edits),
+        }
     }
 
     fn announce_children(&self, edits: &mut Edits) -> u32 {

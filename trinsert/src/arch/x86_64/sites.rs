@@ -230,7 +230,11 @@ impl Sites<'_> {
             Way::Return => self.call_hook("_trexit", &[&self.slot], ""),
             Way::Tail(target) => {
                 let slot = self.names.tail_call(&utf8(target));
-                self.call_hook("_trexit", &[&format!("{slot}(%rip)")], "")
+                let mark = match self.in_kernel {
+                    true => String::new(),
+                    false => super::marks::before_tail_call(target, self.has_unwind),
+                };
+                self.call_hook("_trexit", &[&format!("{slot}(%rip)")], "") + &mark
             }
             Way::ComputedTail(operand) | Way::Undecided(operand) => {
                 let target = operand_text(operand, if self.in_kernel { 8 } else { 0 });

@@ -45,7 +45,8 @@ impl Step {
         }
         if !is_compiler
             && invocation.has_assembly
-            && invocation.inputs.contains(&input)
+            && (invocation.inputs.contains(&input)
+                || source.extension().is_some_and(|it| it == "S") && self.has("-cc1as"))
             && let Some(assembly) = unit::saved(input, options)?
         {
             return process::feed(command.args(flags).arg("-"), &assembly);
