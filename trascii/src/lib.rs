@@ -3,6 +3,7 @@
 mod args;
 mod lines;
 mod stale;
+mod switches;
 
 use anyhow::{Context, Result};
 use args::Args;
@@ -40,7 +41,14 @@ fn print(args: &Args) -> Result<()> {
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
     let mut writer = EventWriter::new(BulkWriter::new(out));
+    let calls = &args.calls;
+    let drops_calls = !calls.func.is_empty() || calls.depth.is_some() || calls.slower.is_some();
+    let mut switches = drops_calls.then(switches::Switches::default);
     input.read_annotated(|events, annotations, catalog| {
+        let thinned = switches
+            .as_mut()
+            .map(|it| it.thin(events, annotations, catalog));
+        let annotations = thinned.as_deref().unwrap_or(annotations);
         writer
             .write_annotated(events, annotations, catalog, |known| {
                 locator.as_mut()?.locate(&known.function)

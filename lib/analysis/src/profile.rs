@@ -2,8 +2,10 @@
 
 use crate::paged::Paged;
 use crate::{Durations, Frame, Observer, Step};
-use rustc_hash::FxHashMap;
-use trtools_format::events::{Event, Kind};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::hash::Hash;
+use trtools_format::annotation::{Annotation, Destination};
+use trtools_format::events::{Catalog, Event, Kind};
 
 /// This many threads get tables of their own, which are fast but grow with the
 /// number of functions. The rest share a map of just their open calls.
@@ -45,6 +47,18 @@ pub struct Profile {
     per_thread: Option<FxHashMap<(usize, u32), usize>>,
     /// By track and function, for the tracks without tables.
     innermost: FxHashMap<(usize, u32), Innermost>,
+    /// By [`Nesting::coroutine`] and function. These stay as they are while it is suspended.
+    in_coroutines: FxHashMap<(u64, u32), Innermost>,
+    /// The tracks that have switched to a coroutine.
+    switched: FxHashSet<usize>,
+}
+
+/// What is kept with each call.
+#[derive(Clone, Copy)]
+pub struct Nesting {
+    outer: Innermost,
+    /// The number of the outermost call of its coroutine; 0 unless a switch showed it to be in one.
+    coroutine: u64,
 }
 
 /// A function's innermost open call on a stack, which keeps recursion from being counted
@@ -72,9 +86,8 @@ impl Profile {
     /// With `per_thread`, a call counts for the thread on which it ended.
     pub fn new(per_thread: bool) -> Self {
         Self {
-            rows: Vec::new(),
             per_thread: per_thread.then(FxHashMap::default),
-            innermost: FxHashMap::default(),
+            ..Self::default()
         }
     }
 
@@ -89,9 +102,12 @@ impl Profile {
     fn swap(
         &mut self,
         step: &mut Step<Paged<Innermost>>,
-        function: u32,
+        (coroutine, function): (u64, u32),
         new: Innermost,
     ) -> Innermost {
+        if coroutine != 0 {
+            return swap_in(&mut self.in_coroutines, (coroutine, function), new);
+        }
         match step.state.existing(function as usize) {
             Some(old) => std::mem::replace(old, new),
             None => self.swap_elsewhere(step.state, (step.track(), function), new),
@@ -107,10 +123,8 @@ impl Profile {
     ) -> Innermost {
         if key.0 < TRACKS_WITH_TABLES {
             table.replace(key.1 as usize, new)
-        } else if new.start == NO_CALL {
-            self.innermost.remove(&key).unwrap_or_default()
         } else {
-            self.innermost.insert(key, new).unwrap_or_default()
+            swap_in(&mut self.innermost, key, new)
         }
     }
 
@@ -135,33 +149,46 @@ impl Profile {
     }
 }
 
+#[inline(never)]
+fn swap_in<K: Eq + Hash>(map: &mut FxHashMap<K, Innermost>, key: K, new: Innermost) -> Innermost {
+    let old = match new.start {
+        NO_CALL => map.remove(&key),
+        _ => map.insert(key, new),
+    };
+    old.unwrap_or_default()
+}
+
 impl Observer for Profile {
-    type Data = Innermost;
+    type Data = Nesting;
     type State = Paged<Innermost>;
-    /// Recursion is noticed only among the calls that are resumed.
-    const RESUMED_CALLS: usize = 256;
+    const RESUMED_CALLS: usize = 16;
 
     #[inline]
-    fn begin(&mut self, mut step: Step<Self::State>, _: Option<&Frame<Innermost>>) -> Innermost {
+    fn begin(&mut self, mut step: Step<Self::State>, parent: Option<&Frame<Nesting>>) -> Nesting {
         let function = step.catalog.identity(step.event.function);
         let new = Innermost {
             start: step.event.time,
             counted: 0,
         };
-        self.swap(&mut step, function, new)
+        let mut coroutine = parent.map_or(0, |parent| parent.data.coroutine);
+        if coroutine == 0 && !self.switched.is_empty() && self.switched.contains(&step.track()) {
+            coroutine = step.event.call;
+        }
+        let outer = self.swap(&mut step, (coroutine, function), new);
+        Nesting { outer, coroutine }
     }
 
     #[inline(always)]
-    fn end(&mut self, mut step: Step<Self::State>, frame: &Frame<Innermost>) {
+    fn end(&mut self, mut step: Step<Self::State>, frame: &Frame<Nesting>) {
         let duration = frame.duration(step.event);
-        let mut outer = frame.data;
+        let (mut outer, key) = (frame.data.outer, (frame.data.coroutine, frame.function));
         // A resumed coroutine may be stacked on a call that began later, and is then not inside that call.
         if outer.start <= frame.start {
             // A call with no duration passes on what was counted inside it.
-            let inner = || self.swap(&mut step, frame.function, frame.data).counted;
+            let inner = || self.swap(&mut step, key, frame.data.outer).counted;
             outer.counted = outer.counted.wrapping_add(duration.unwrap_or_else(inner));
         }
-        let ended = self.swap(&mut step, frame.function, outer);
+        let ended = self.swap(&mut step, key, outer);
         let row = self.row(step.track(), frame.function);
         if duration >= Some(row.durations.max()) || row.slowest.is_none() {
             (row.function, row.slowest) = (frame.function, Some(*step.event));
@@ -179,11 +206,42 @@ impl Observer for Profile {
         }
     }
 
-    fn suspend(&mut self, mut step: Step<Self::State>, frame: &mut Frame<Innermost>) {
-        frame.data = self.swap(&mut step, frame.function, frame.data);
+    fn suspend(&mut self, mut step: Step<Self::State>, frame: &mut Frame<Nesting>) {
+        if frame.data.coroutine == 0 {
+            frame.data.outer = self.swap(&mut step, (0, frame.function), frame.data.outer);
+        }
     }
 
-    fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Innermost>) {
+    fn resume(&mut self, step: Step<Self::State>, frame: &mut Frame<Nesting>) {
         self.suspend(step, frame);
+    }
+
+    fn abandon(&mut self, _: u64, frame: &Frame<Nesting>) {
+        let (Nesting { outer, coroutine }, function) = (frame.data, frame.function);
+        let innermost = self.in_coroutines.get(&(coroutine, function));
+        if innermost.is_some_and(|innermost| innermost.start >= frame.start) {
+            swap_in(&mut self.in_coroutines, (coroutine, function), outer);
+        }
+    }
+
+    fn stray(&mut self, step: Step<Self::State>, _: Option<&Frame<Nesting>>) {
+        if step.event.kind == Kind::Lost {
+            self.switched.remove(&step.track());
+        }
+    }
+
+    fn annotate(
+        &mut self,
+        annotation: &Annotation,
+        thread: Option<u32>,
+        _: Option<&Frame<Nesting>>,
+        catalog: &Catalog,
+    ) {
+        if let Some(thread) = thread.filter(|_| annotation.kind.changes_stack) {
+            match annotation.destination {
+                Destination::Own => self.switched.remove(&catalog.track(thread)),
+                _ => self.switched.insert(catalog.track(thread)),
+            };
+        }
     }
 }

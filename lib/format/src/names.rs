@@ -31,6 +31,8 @@ pub const SWITCHES_STACKS: u32 = 2;
 pub const HAS_MARKS: u32 = 4;
 /// [`Table::traits`]: a signal handler may run on an alternate stack, or leave by a jump.
 pub const ESCAPES_HANDLERS: u32 = 8;
+/// [`Table::traits`]: some of its marks are at switches of stacks.
+pub const MARKS_SWITCHES: u32 = 16;
 /// [`Table::traits`]: the code is a kernel's, and tells the runtime when it switches tasks.
 pub const ANNOUNCES_SWITCHES: u32 = 1 << 8;
 

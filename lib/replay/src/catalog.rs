@@ -258,6 +258,10 @@ impl SlotCatalog {
         })
     }
 
+    pub(crate) fn has_marked_switches(&self) -> bool {
+        self.traits & names::MARKS_SWITCHES != 0
+    }
+
     /// Whether some enabled function has this symbol.
     pub fn is_enabled(&self, symbol: Symbol) -> bool {
         self.enabled_symbols.get(symbol as usize) == Some(&true)

@@ -15,8 +15,8 @@ const THREADS: (&str, usize) = ("threads", 500);
 const USUAL: [(&str, usize); 6] = [
     THREADS,
     ("processes", 100),
-    ("coroutines", 5_000),
-    ("depth", 20_000),
+    ("coroutines", 2_000),
+    ("depth", 2_000),
     MAPPINGS,
     MODULES,
 ];

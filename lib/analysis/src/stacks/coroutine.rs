@@ -48,7 +48,7 @@ impl<O: Observer> Stacks<O> {
     /// Puts a suspended call and its callers on a stack.
     pub(super) fn resume(&mut self, track: usize, call: u64, event: &Event, catalog: &Catalog) {
         let stack = &mut self.stacks[track];
-        let room = if stack.cut.is_none() {
+        let room = if stack.cut.is_none() && stack.own_frames.is_some() {
             O::RESUMED_CALLS
         } else {
             usize::MAX

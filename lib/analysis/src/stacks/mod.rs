@@ -86,7 +86,7 @@ pub trait Observer {
     type Data;
     /// Kept with each stack; it may be reset whenever the stack is empty.
     type State: Default;
-    /// How many of a coroutine's innermost calls are resumed with it; at least 4. The others
+    /// How many of a coroutine's innermost calls a switch resumes; at least 4. The others
     /// follow when half of those have ended, so that a switch takes no longer at any depth.
     const RESUMED_CALLS: usize = usize::MAX;
 

@@ -3,6 +3,7 @@
 use super::{Annotation, EventKey, Scope};
 use crate::events::Event;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// An annotation, and where it belongs in a batch of events.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,7 +17,9 @@ pub struct Placed {
 /// Holds annotations until their events come.
 #[derive(Default)]
 pub struct Placer {
-    by_time: Vec<Annotation>,
+    /// By when they are due, and then in the order of their coming.
+    by_time: BTreeMap<(u64, u64), Annotation>,
+    added: u64,
     by_event: FxHashMap<EventKey, Vec<Annotation>>,
     /// For each kind that covers all threads, the end of the latest that was placed.
     placed_until: FxHashMap<u64, u64>,
@@ -27,17 +30,24 @@ impl Placer {
     pub fn add(&mut self, annotation: Annotation) {
         match annotation.event {
             Some(key) => self.by_event.entry(key).or_default().push(annotation),
-            None => self.by_time.push(annotation),
+            None => {
+                _ = self
+                    .by_time
+                    .insert((due_time(&annotation), self.added), annotation)
+            }
         }
+        self.added += 1;
     }
 
     /// Returns the annotations that belong among the next events, in order. No later batch
     /// has an event before `complete_until`, so what still waits for such an event is dropped.
     pub fn place(&mut self, events: &[Event], complete_until: u64) -> Vec<Placed> {
         let mut placed = Vec::new();
-        self.by_time.sort_by_key(due_time);
-        for annotation in std::mem::take(&mut self.by_time) {
-            let (due, end) = (due_time(&annotation), annotation.times.end);
+        // Filters can hold many back for long, so those that can't be due are not looked at.
+        let latest = complete_until.max(events.last().map_or(0, |last| last.time));
+        let later = self.by_time.split_off(&(latest, u64::MAX));
+        for (key @ (due, _), annotation) in std::mem::replace(&mut self.by_time, later) {
+            let end = annotation.times.end;
             let index = events.partition_point(|event| event.time < due);
             let (is_shown, must_wait) = match (annotation.kind.scope, events.get(index)) {
                 (Scope::AllThreads, Some(next)) => {
@@ -50,7 +60,7 @@ impl Placer {
             if is_shown {
                 placed.push(Placed { index, annotation });
             } else if must_wait {
-                self.by_time.push(annotation);
+                self.by_time.insert(key, annotation);
             }
         }
         if !self.by_event.is_empty() {

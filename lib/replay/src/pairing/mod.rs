@@ -212,6 +212,7 @@ impl Replay {
             images: &self.images,
             unknown_image: &self.unknown_image,
             thread_name: self.thread_name,
+            has_marked_switches: self.catalog.has_marked_switches(),
         }
     }
 
@@ -250,6 +251,7 @@ impl Replay {
             images: &self.images,
             unknown_image: &self.unknown_image,
             thread_name: self.thread_name,
+            has_marked_switches: self.catalog.has_marked_switches(),
         };
         self.roster.thread_for(writer, place, naming)
     }

@@ -45,12 +45,14 @@ pub struct Process {
     pub traced_addresses: Arc<FxHashMap<u32, u32>>,
 }
 
-/// Where threads' names come from. The fields are those of [`Replay`](super::Replay).
+/// What is known of a new thread, from the fields of [`Replay`](super::Replay).
 #[derive(Clone, Copy)]
 pub struct Naming<'a> {
     pub images: &'a FxHashMap<u32, Image>,
     pub unknown_image: &'a Image,
     pub thread_name: fn(u32, u32) -> Option<String>,
+    /// Whether marks will show where threads leave their own stacks, so that gaps need not.
+    pub has_marked_switches: bool,
 }
 
 impl Naming<'_> {
@@ -92,7 +94,7 @@ impl Roster {
             writer.thread_pointer & STACK,
             id.tid == id.pid,
         );
-        if image.switches_stacks {
+        if image.switches_stacks && !naming.has_marked_switches {
             stack.expect_neighbours();
         }
         let given_name = self.given_names.remove(&id);

@@ -83,6 +83,7 @@ impl Replay {
                 images: &self.images,
                 unknown_image: &self.unknown_image,
                 thread_name: self.thread_name,
+                has_marked_switches: self.catalog.has_marked_switches(),
             },
             cpus: FxHashMap::default(),
         };

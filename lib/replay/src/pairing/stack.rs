@@ -172,7 +172,7 @@ impl Stack {
     }
 
     /// Whether it allows for them.
-    pub fn has_neighbours(&self) -> bool {
+    fn has_neighbours(&self) -> bool {
         self.reach == NEAR
     }
 

@@ -7,10 +7,10 @@
 use super::stack::{Role, Stack};
 use super::thread::Replayer;
 use trtools_format::annotation::{Annotation, Destination, SWITCH};
-use trtools_format::names::{ESCAPES_HANDLERS, Mark};
+use trtools_format::names::{ESCAPES_HANDLERS, Mark, SWITCHES_STACKS};
 
 /// Past this many guests on top of each other, the next is taken for a coroutine.
-const MAX_NESTING: u8 = 4;
+const MAX_NESTING: u8 = 64;
 
 /// What brings a thread to an address.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Replayer<'_> {
                 self.end_abandoned_guests(time, sp, arrival);
             }
             // A function that passes a `longjmp` on looks like one that switches by it.
-            let may_have_switched = is_announced && self.thread.stack.has_neighbours();
+            let may_have_switched = is_announced && self.catalog.traits & SWITCHES_STACKS != 0;
             let has_landed = !may_have_switched && arrival == Arrival::Mark(Mark::Landing);
             if let Some(next) = self.next_stack(sp, is_announced, has_landed) {
                 self.change_to(time, next);
