@@ -223,6 +223,8 @@ fn text_and_filters_keep_each_fibers_calls_together() {
     assert_eq!(steps, [Some(3); 20]);
     let under = Trace::parse(&scratch.sh("trascii --func job --depth 2 trace").ok().stdout);
     assert_eq!(under.calls()["step"], 60);
+    let outermost = scratch.sh("trascii --depth 1 trace").ok().stdout;
+    assert_eq!(outermost.matches("# switch").count(), 2 * 20);
 }
 
 #[test]
@@ -311,4 +313,37 @@ fn such_a_handler_is_no_slow_call_to_the_flight_recorder() {
         recorded.stderr
     );
     assert_eq!(read(&scratch, "trace").count("unwind")["on_signal"], 3);
+}
+
+#[test]
+fn large_frames_still_nest_in_a_program_with_fibers() {
+    let source = "#include <stdlib.h>
+        #include <ucontext.h>
+        ucontext_t home, fiber;
+        __attribute__((noinline)) void wide(int levels) {
+            volatile char bytes[10000 + levels];
+            bytes[0] = 0;
+            if (levels) wide(levels - 1);
+            bytes[0]++;
+        }
+        void body(void) { wide(5); __asm__(\"\"); }
+        int main(void) {
+            wide(5);
+            getcontext(&fiber);
+            fiber.uc_stack = (stack_t){.ss_sp = malloc(1 << 20), .ss_size = 1 << 20};
+            fiber.uc_link = &home;
+            makecontext(&fiber, body, 0);
+            swapcontext(&home, &fiber);
+            wide(5);
+        }";
+    let scratch = Scratch::new();
+    scratch.write("wide.c", source);
+    scratch
+        .sh("trcc -f ordfile gcc -O1 wide.c && tracex -- ./a.out")
+        .ok();
+    let mut expected = BTreeSet::new();
+    for caller in ["main", "main;body"] {
+        expected.extend((0..=6).map(|levels| caller.to_owned() + &";wide".repeat(levels)));
+    }
+    assert_eq!(paths(&scratch, "trview trace"), expected);
 }

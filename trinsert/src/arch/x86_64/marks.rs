@@ -9,7 +9,7 @@ use crate::arch::children;
 use crate::asm::{Listing, Statement};
 use crate::edits::Edits;
 use rustc_hash::FxHashMap;
-use trtools_format::names::{HAS_MARKS, Mark, SWITCHES_STACKS};
+use trtools_format::names::{HAS_MARKS, MARKS_SWITCHES, Mark, SWITCHES_STACKS};
 
 const SETJMPS: [&[u8]; 4] = [b"setjmp", b"_setjmp", b"sigsetjmp", b"__sigsetjmp"];
 const LONGJMPS: [&[u8]; 4] = [b"longjmp", b"_longjmp", b"siglongjmp", b"__longjmp_chk"];
@@ -130,16 +130,23 @@ impl Marks {
         }
     }
 
-    /// Returns the trait that says so, if there are any.
+    /// Returns the traits that they give the file.
     fn write(self, listing: &Listing, edits: &mut Edits) -> u32 {
         if self.0.is_empty() {
             return 0;
         }
-        let mut unwind = Unwind::default();
+        let (mut unwind, mut traits) = (Unwind::default(), HAS_MARKS);
         for (index, statement) in listing.statements.iter().enumerate() {
             let offset = unwind.offset_from_rsp();
             for &(place, mark) in self.0.get(&index).into_iter().flatten() {
                 let hook = call_hook(mark, offset);
+                // A `longjmp` may be no switch, and `setcontext` often is none.
+                let is_jump = flow::of(statement)
+                    .direct_target()
+                    .is_some_and(|name| name == b"setcontext" || LONGJMPS.contains(&name));
+                if mark == Mark::Departure && !is_jump {
+                    traits |= MARKS_SWITCHES;
+                }
                 match place {
                     Place::BeforeCall => edits.before(statement, &hook),
                     Place::AfterCall => edits.after(statement, &hook),
@@ -164,7 +171,7 @@ impl Marks {
             }
             unwind.follow(statement);
         }
-        HAS_MARKS
+        traits
     }
 }
 
