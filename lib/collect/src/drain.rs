@@ -15,6 +15,7 @@ use crate::crew::Crew;
 use crate::memory::{
     Buffers, FixedReader, Heading, Lane, LaneReader, Next, PoolReader, QueueReader,
 };
+use crate::reception::Reception;
 use crate::recording::Recording;
 use links::Links;
 use std::cmp::Reverse;
@@ -22,7 +23,7 @@ use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use trtools_replay::pairing::{Replay, Stamps};
-use trtools_runtime::layout::{self, Event, RECORD_EVENT, RECORD_HELLO, Shared};
+use trtools_runtime::layout::{self, Event, RECORD_EVENT, Shared};
 
 /// What takes the drained records.
 pub trait Consumer {
@@ -320,7 +321,8 @@ impl<'a> Drain<'a> {
     ) {
         // The writer may be on a CPU that was added after the recording began.
         heading.writer.cpu %= self.cpus;
-        if let Some(inspector) = (self.inspector.as_mut()).filter(|_| heading.kind == RECORD_HELLO)
+        if let Some(inspector) = &mut self.inspector
+            && Reception::is_introduction(heading.kind)
         {
             inspector.greet(&heading);
             pass.scales = pass.clock.scales();
