@@ -108,7 +108,13 @@ fn trcc_rewrites_only_what_goes_into_vmlinux() {
     require!("gcc", "clang");
     let scratch = Scratch::new();
     scratch.write("a.c", "int f(int (*g)(void)) { return g(); }");
+    scratch.write("b.S", include_str!("../tracex/programs/switch.S"));
     for compiler in ["gcc", "clang"] {
+        let has_mark = |flags: &str| {
+            let command = format!("trcc -f ordfile {compiler} {flags} -c b.S && nm b.o");
+            scratch.sh(command).ok().stdout.contains("_trexit")
+        };
+        assert!(has_mark("") && !has_mark("-D__KERNEL__ -D__ASSEMBLY__"));
         let calls_hooks = |flags: &str| {
             let command = format!("trcc -f ordfile {compiler} {KBUILD} {flags} a.c && nm a.o");
             scratch.sh(command).ok().stdout.contains("_trjump")

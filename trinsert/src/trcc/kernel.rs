@@ -10,7 +10,7 @@ pub enum Role {
     None,
     /// It makes part of `vmlinux`.
     Kernel,
-    /// It makes a module, the boot code, the vDSO or the runtime.
+    /// It makes a module, the boot code, the vDSO or the runtime, or assembles a `.S` file.
     Aside,
 }
 
@@ -19,6 +19,10 @@ impl Role {
     pub fn of(arguments: &[OsString]) -> Result<Self> {
         let words = || arguments.iter().filter_map(|word| word.to_str());
         let has = |flag: &str| words().any(|word| word == flag);
+        // A mark needs a stack, which entry code lacks. These commands name no module.
+        if has("-D__KERNEL__") && has("-D__ASSEMBLY__") {
+            return Ok(Self::Aside);
+        }
         if !has("-D__KERNEL__") || !words().any(|word| word.starts_with("-DKBUILD_MODNAME=")) {
             return Ok(Self::None);
         }
