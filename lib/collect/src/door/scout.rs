@@ -251,7 +251,7 @@ impl Scout {
         let found = code.find(|mapping| {
             let has_table = || {
                 let file = procfs::open_mapped_file(tid, &mapping.range, &mapping.path, false);
-                file.is_ok_and(|file| trtools_binary::names::is_in(file))
+                file.is_ok_and(trtools_binary::names::is_in)
             };
             let key = (mapping.inode, mapping.path.clone());
             *self.files.entry(key).or_insert_with(has_table)

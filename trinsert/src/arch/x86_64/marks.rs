@@ -54,7 +54,7 @@ pub fn add(listing: &Listing, edits: &mut Edits) -> u32 {
             marks.add_calls(listing, function.body, &switches);
         }
     }
-    u32::from(switches.is_any) * SWITCHES_STACKS | marks.write(listing, edits)
+    (u32::from(switches.is_any) * SWITCHES_STACKS) | marks.write(listing, edits)
 }
 
 /// The same for a file that a person wrote, which gets marks only where it switches stacks.
