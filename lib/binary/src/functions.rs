@@ -11,6 +11,8 @@ pub struct Function {
     pub range: Range<u64>,
     /// Its names, with the one that it is best known by first.
     pub names: Vec<String>,
+    /// The source file of its best name, if that is a local symbol. Otherwise it is empty.
+    pub source: String,
     /// Whether the code is a resolver, which returns the real function's address.
     pub is_indirect: bool,
 }
@@ -26,6 +28,18 @@ pub struct Functions {
 }
 
 impl Functions {
+    /// Reads the symbols of a module's `files`: its own, and any debug file.
+    pub fn of<'a>(files: impl IntoIterator<Item = &'a object::File<'a>>) -> Self {
+        let mut collector = Collector::default();
+        files.into_iter().for_each(|file| collector.add(file));
+        collector.finish()
+    }
+
+    /// The functions and then the cold parts, each in order of address.
+    pub fn into_lists(self) -> (Vec<Function>, Vec<Function>) {
+        (self.functions, self.cold_parts)
+    }
+
     /// All of them, in order of address.
     pub fn iter(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter()
@@ -73,6 +87,7 @@ struct Symbol {
     length: usize,
     name: String,
     size: u64,
+    source: String,
 }
 
 /// Gathers the symbols of a module and of its debug file.
@@ -94,6 +109,10 @@ impl Collector {
                 length: name.len(),
                 name: name.to_owned(),
                 size: symbol.size,
+                source: match symbol.is_hidden {
+                    true => String::new(),
+                    false => symbol.source.into_owned(),
+                },
             });
         }
     }
@@ -113,6 +132,7 @@ impl Collector {
                 _ => all.push(Function {
                     range,
                     names: vec![symbol.name],
+                    source: symbol.source,
                     is_indirect: !symbol.is_direct,
                 }),
             }

@@ -1,9 +1,9 @@
 //! What the file of an executable or library says about itself.
 //!
 //! [`symbols`], [`names`] and [`debug_file`] read ELF files of any architecture, and
-//! [`nm`] reads listings of their symbols. [`image`], [`unwind`] and [`exits`] are
-//! for x86_64 code, on any host. Nothing here controls a process: where the memory
-//! of one is needed, the caller passes a function that reads it.
+//! [`nm`] reads listings of their symbols. [`image`], [`unwind`], [`stretches`] and
+//! [`exits`] are for x86_64 code, on any host. Nothing here controls a process: where
+//! the memory of one is needed, the caller passes a function that reads it.
 
 pub mod debug_file;
 mod dynamic;
@@ -13,6 +13,7 @@ pub mod functions;
 pub mod image;
 pub mod names;
 pub mod nm;
+pub mod stretches;
 pub mod symbols;
 pub mod unwind;
 

@@ -1,7 +1,32 @@
 //! Plans how to add trace points to the machine code of an x86_64 ELF file.
+//!
+//! [`plan`] is a pure function of the file's bytes. It goes through these modules in turn:
+//!
+//! | Module | What it decides |
+//! |---|---|
+//! | `module` | what is code, and which pointers lead into it |
+//! | `code` | the instructions, the ways into each, and the functions that they make up |
+//! | `exits`, `syscalls` | the `actions`: which hook is called at which instruction |
+//! | `windows` | which instructions move into stubs, to make room for a jump |
+//! | `sites` | the stubs, and the order of the edits |
+//!
+//! Only `x86_64` knows how instructions are encoded.
 
+mod actions;
+mod code;
+mod exits;
+mod instruction;
+mod module;
 mod plan;
+mod planner;
 mod refusal;
+mod sites;
+mod syscalls;
+mod template;
+mod unwind_table;
+mod windows;
+mod x86_64;
 
-pub use plan::{Edit, Function, Hooks, NOTICED, Placement, Plan, Site, Syscall, TailTarget, plan};
+pub use plan::{Edit, Function, Hooks, NOTICED, Placement, Plan, Site, Syscall, TailTarget};
+pub use planner::plan;
 pub use refusal::Refusal;

@@ -1,7 +1,8 @@
 //! The result of planning, and the bytes that it gives for one place in a process.
 
-use crate::Refusal;
-use anyhow::{Result, bail};
+use crate::sites::{Contents, Moved};
+use crate::x86_64::Patch;
+use crate::{Refusal, unwind_table};
 use std::ops::Range;
 
 /// The functions whose entry stubs call [`Hooks::notice`] with their index in this list.
@@ -25,6 +26,7 @@ pub struct Plan {
     pub code_bytes: usize,
     /// The number of slots, which have 8 bytes each.
     pub slots: usize,
+    pub(crate) contents: Contents,
 }
 
 /// A function, with its cold parts.
@@ -122,39 +124,49 @@ pub struct Edit {
     pub new: Vec<u8>,
 }
 
-/// Plans the sites of the ELF file `elf`, with the symbols of its separate `debug_file`.
-pub fn plan(_elf: &[u8], _debug_file: Option<&[u8]>) -> Result<Plan> {
-    bail!("patching is not built yet")
-}
-
 impl Plan {
     /// The bytes of a site's stub.
-    pub fn stub(&self, _site: u32, _placement: &Placement) -> Vec<u8> {
-        Vec::new()
+    pub fn stub(&self, site: u32, placement: &Placement) -> Vec<u8> {
+        let range = self.sites[site as usize].stub.clone();
+        self.contents.template.placed(range, placement)
     }
 
     /// A site's edits. The program can run after any prefix of them.
-    pub fn edits(&self, _site: u32, _placement: &Placement) -> Vec<Edit> {
-        Vec::new()
+    pub fn edits(&self, site: u32, placement: &Placement) -> Vec<Edit> {
+        let patches = self.contents.patches_of[site as usize].clone();
+        let edit = |(patch, old): &(Patch, [u8; 5])| {
+            let new = patch.bytes(placement.code.wrapping_sub(placement.bias));
+            Edit {
+                address: patch.range().start.wrapping_add(placement.bias),
+                old: old[..new.len()].to_vec(),
+                new,
+            }
+        };
+        self.contents.patches[patches].iter().map(edit).collect()
     }
 
     /// The site whose edits would break a thread that resumed at `address` in the file.
-    pub fn site_inside(&self, _address: u64) -> Option<u32> {
-        None
+    pub fn site_inside(&self, address: u64) -> Option<u32> {
+        Some(self.moved_from(address)?.site)
     }
 
     /// Where in the process a thread goes instead of resuming at `address` in the file.
-    pub fn moved(&self, _address: u64, _placement: &Placement) -> Option<u64> {
-        None
+    pub fn moved(&self, address: u64, placement: &Placement) -> Option<u64> {
+        Some(placement.code + u64::from(self.moved_from(address)?.stub))
+    }
+
+    fn moved_from(&self, address: u64) -> Option<&Moved> {
+        let moved = &self.contents.moved;
+        Some(&moved[moved.binary_search_by_key(&address, |it| it.address).ok()?])
     }
 
     /// The size of [`Self::unwind_table`].
     pub fn unwind_bytes(&self) -> usize {
-        0
+        self.unwind_table(&Placement::default(), 0).len()
     }
 
     /// An `.eh_frame_hdr` and then an `.eh_frame` for all stubs, to be put at `at`.
-    pub fn unwind_table(&self, _placement: &Placement, _at: u64) -> Vec<u8> {
-        Vec::new()
+    pub fn unwind_table(&self, placement: &Placement, at: u64) -> Vec<u8> {
+        unwind_table::write(&self.contents.template, placement, at)
     }
 }

@@ -1,0 +1,179 @@
+//! Tells functions from cold parts, and gives each cold part to its function.
+
+use super::{Code, Routine};
+use crate::instruction::Flow;
+use trtools_binary::stretches::Depth;
+
+/// A cold part may be reached only through others, as when each block has its own section.
+const LONGEST_CHAIN: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Function,
+    /// It belongs to the function that begins with this part.
+    ColdPartOf(usize),
+    /// It is not a function, and has no owner so far.
+    Stray,
+}
+
+/// A direct jump from one part to another.
+struct Link {
+    from: usize,
+    to: usize,
+    is_to_middle: bool,
+}
+
+/// Whether all the evidence names the same part.
+#[derive(Clone, Copy, PartialEq)]
+enum Vote {
+    None,
+    For(usize),
+    Split,
+}
+
+impl Vote {
+    fn add(&mut self, part: usize) {
+        *self = match *self {
+            Self::None => Self::For(part),
+            Self::For(it) if it == part => *self,
+            _ => Self::Split,
+        };
+    }
+}
+
+pub fn assign(code: &mut Code) {
+    let links: Vec<Link> = (code.crossings())
+        .map(|(source, target)| Link {
+            from: code.marks[source].part as usize,
+            to: code.marks[target].part as usize,
+            is_to_middle: !code.starts_part(target),
+        })
+        .collect();
+    let mut roles: Vec<Role> = (0..code.parts.len())
+        .map(|it| plain_role(code, it))
+        .collect();
+    find_frameless_cold_parts(code, &links, &mut roles);
+    for _ in 0..LONGEST_CHAIN {
+        adopt_strays(code, &links, &mut roles);
+    }
+    for (part, &role) in roles.iter().enumerate() {
+        if role == Role::Function && !is_process_start(code, part) {
+            code.parts[part].owner = Some(code.routines.len());
+            code.routines.push(Routine {
+                parts: vec![part],
+                refusal: None,
+            });
+        }
+    }
+    for (part, &role) in roles.iter().enumerate() {
+        if let Role::ColdPartOf(hot) = role
+            && let Some(owner) = code.parts[hot].owner
+        {
+            code.parts[part].owner = Some(owner);
+            code.routines[owner].parts.push(part);
+        }
+    }
+}
+
+/// Whether nothing names it as a function, or calls it.
+fn may_be_cold(code: &Code, part: usize) -> bool {
+    let part = &code.parts[part];
+    (part.symbol.is_none() || part.has_cold_name) && !code.marks[part.instructions.start].is_called
+}
+
+fn plain_role(code: &Code, index: usize) -> Role {
+    let part = &code.parts[index];
+    let depth = code.depth_at(part.instructions.start);
+    let is_cold = may_be_cold(code, index) && (part.has_cold_name || !depth.may_be_bare());
+    let is_signal_return = part.names().iter().any(|name| name == "__restore_rt");
+    match is_cold || is_signal_return || depth == Depth::Outermost || !part.is_declared() {
+        true => Role::Stray,
+        false => Role::Function,
+    }
+}
+
+fn is_process_start(code: &Code, part: usize) -> bool {
+    code.parts[part].range.start == code.module.entry_point
+        && !code.marks[code.parts[part].instructions.start].is_called
+        && code.body(part).iter().all(|it| it.flow != Flow::Return)
+}
+
+/// Finds the cold parts that have no symbol, and begin with the stack as a function does.
+fn find_frameless_cold_parts(code: &Code, links: &[Link], roles: &mut [Role]) {
+    let mut sources = vec![Vote::None; roles.len()];
+    let mut rejoined = vec![Vote::None; roles.len()];
+    let mut is_entered_in_middle = vec![false; roles.len()];
+    for link in links.iter().filter(|it| roles[it.from] == Role::Function) {
+        sources[link.to].add(link.from);
+        if link.is_to_middle {
+            rejoined[link.from].add(link.to);
+            is_entered_in_middle[link.to] = true;
+        }
+    }
+    // gcc puts a cold part's unwind entry right after its function's, and its code before.
+    let is_placed_as_cold = |cold: usize, hot: usize| {
+        let entries = code.parts[cold]
+            .unwind_entry
+            .zip(code.parts[hot].unwind_entry);
+        cold < hot && entries.is_some_and(|(cold, hot)| cold == hot + 1)
+    };
+    for &(from, to) in &code.table_links {
+        if sources[to] == Vote::None && is_placed_as_cold(to, from) {
+            sources[to].add(from);
+        }
+    }
+    // A function and its cold part may each jump into the other, so the surer sign goes first.
+    for by_place in [true, false] {
+        for cold in (0..roles.len()).filter(|&it| may_be_cold(code, it)) {
+            let Vote::For(hot) = sources[cold] else {
+                continue;
+            };
+            if roles[cold] != Role::Function || roles[hot] != Role::Function {
+                continue;
+            }
+            let rejoins = rejoined[cold] == Vote::For(hot);
+            let has_pointer = code.marks[code.parts[cold].instructions.start].is_label;
+            let is_cold = match by_place {
+                true => is_placed_as_cold(cold, hot) && (rejoins || !has_pointer),
+                false => !has_pointer && (rejoins || is_entered_in_middle[cold]),
+            };
+            if is_cold {
+                roles[cold] = Role::ColdPartOf(hot);
+            }
+        }
+    }
+}
+
+fn adopt_strays(code: &Code, links: &[Link], roles: &mut [Role]) {
+    let head = |part: usize| match roles[part] {
+        Role::Function => Some(part),
+        Role::ColdPartOf(hot) => Some(hot),
+        Role::Stray => None,
+    };
+    // From the strongest evidence to the weakest: who jumps here, where it jumps back to,
+    // and whose tables lead here.
+    let mut votes = vec![[Vote::None; 3]; roles.len()];
+    let mut vote = |stray: usize, rank: usize, other: usize| {
+        if let Some(head) = head(other) {
+            votes[stray][rank].add(head);
+        }
+    };
+    for link in links {
+        vote(link.to, 0, link.from);
+        if link.is_to_middle {
+            vote(link.from, 1, link.to);
+        }
+    }
+    for &(from, to) in &code.table_links {
+        vote(to, 2, from);
+    }
+    for (index, part) in code.parts.iter().enumerate() {
+        if roles[index] == Role::Stray
+            && part.is_declared()
+            && code.depth_at(part.instructions.start) != Depth::Outermost
+            && let Some(&Vote::For(hot)) = votes[index].iter().find(|it| **it != Vote::None)
+        {
+            roles[index] = Role::ColdPartOf(hot);
+        }
+    }
+}

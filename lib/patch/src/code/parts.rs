@@ -1,0 +1,125 @@
+//! Cuts the code into parts at each symbol and unwind entry, and decodes every byte of it.
+
+use super::{Code, Marks, Part};
+use crate::Refusal;
+use crate::instruction::{Flow, Instruction};
+use crate::x86_64::{self, Decoder};
+use std::ops::Range;
+use trtools_binary::functions::{Function as Symbol, Functions};
+
+/// A place where something says that code begins.
+#[derive(Default)]
+struct Start {
+    address: u64,
+    /// It equals `address` if no size is given.
+    end: u64,
+    symbol: Option<Symbol>,
+    unwind_entry: Option<usize>,
+}
+
+pub fn decode(code: &mut Code, symbols: Functions) {
+    let module = code.module;
+    let bytes: u64 = module.code.iter().map(|it| it.end - it.start).sum();
+    code.instructions.reserve(bytes as usize / 3);
+    let mut starts = starts(code, symbols).into_iter().peekable();
+    for section in &module.code {
+        while starts.next_if(|it| it.address < section.start).is_some() {}
+        let (mut address, mut declared_end) = (section.start, 0);
+        while address < section.end {
+            let start = starts.next_if(|it| it.address == address);
+            let limit = (starts.peek()).map_or(section.end, |it| it.address.min(section.end));
+            declared_end = declared_end.max(start.as_ref().map_or(0, |it| it.end));
+            let end = match start {
+                Some(_) if declared_end > address => declared_end.min(limit),
+                _ => limit,
+            };
+            address = add_part(code, start.unwrap_or_default(), address..end, limit);
+        }
+    }
+}
+
+fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
+    let (functions, cold_parts) = symbols.into_lists();
+    let named = functions.into_iter().chain(cold_parts).map(|symbol| Start {
+        address: symbol.range.start,
+        end: symbol.range.end,
+        symbol: Some(symbol),
+        unwind_entry: None,
+    });
+    let entries = code.module.stretches.entries.iter().enumerate();
+    let unwound = entries.map(|(index, stretch)| Start {
+        address: stretch.range.start,
+        end: stretch.range.end,
+        symbol: None,
+        unwind_entry: Some(index).filter(|_| !stretch.is_signal_return),
+    });
+    let mut starts: Vec<Start> = named.chain(unwound).collect();
+    starts.sort_by_key(|start| start.address);
+    starts.dedup_by(|later, first| {
+        let is_same = later.address == first.address;
+        if is_same {
+            first.end = first.end.max(later.end);
+            first.unwind_entry = first.unwind_entry.or(later.unwind_entry);
+        }
+        is_same
+    });
+    starts
+}
+
+/// Decodes `range` and what padding follows it before `limit`. Returns where that ends.
+fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) -> u64 {
+    let first = code.instructions.len();
+    let mut runs_on = false;
+    for instruction in Decoder::new(code.module, range.start..limit) {
+        // The unwind entry of `clone` ends before its system call, and its code goes on.
+        if instruction.address >= range.end && !instruction.is_filler() && !runs_on {
+            break;
+        }
+        if instruction.flow != Flow::Nop {
+            runs_on = goes_on_for_certain(&instruction);
+        }
+        if !instruction.is_filler() && instruction.end() > range.end {
+            range.end = if instruction.address < range.end {
+                instruction.end()
+            } else {
+                limit
+            };
+        }
+        code.instructions.push(instruction);
+    }
+    let body = &code.instructions[first..];
+    let end = body.last().map_or(limit, Instruction::end);
+    let is_declared = start.symbol.is_some() || start.unwind_entry.is_some();
+    let is_code = is_declared && body.iter().all(|it| it.flow != Flow::Invalid);
+    let marks = Marks {
+        part: code.parts.len() as u32,
+        ..Marks::default()
+    };
+    code.marks.resize(code.instructions.len(), marks);
+    code.parts.push(Part {
+        range,
+        instructions: first..code.instructions.len(),
+        owner: None,
+        runs_on: runs_on || body.iter().all(|it| it.flow == Flow::Nop),
+        flaw: (!is_code).then_some(Refusal::HoldsData),
+        thunk: x86_64::thunk(code.module, body),
+        has_cold_name: (start.symbol.as_ref())
+            .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
+        symbol: start.symbol,
+        unwind_entry: start.unwind_entry,
+        has_jump_table: false,
+        has_address_taken: false,
+    });
+    end
+}
+
+/// A call or a trap at the end of a part is one that doesn't come back.
+fn goes_on_for_certain(instruction: &Instruction) -> bool {
+    instruction.falls_through() && !matches!(instruction.flow, Flow::Call | Flow::Trap)
+}
+
+/// Whether it is `f.cold` or `f.cold.1`.
+fn is_cold(name: &str) -> bool {
+    let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
+    name.ends_with(".cold") || stem.ends_with(".cold.")
+}

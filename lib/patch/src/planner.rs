@@ -1,0 +1,131 @@
+//! The steps of planning, in order.
+
+use crate::actions::{Action, Client, Hook, When};
+use crate::code::{Code, Naming, name_routines};
+use crate::exits::{self, Edges};
+use crate::module::Module;
+use crate::windows::{Bypass, Windows};
+use crate::{Function, NOTICED, Plan, Refusal, sites, syscalls, x86_64};
+use anyhow::Result;
+
+/// Plans the sites of the ELF file `elf`, with the symbols of its separate `debug_file`.
+pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
+    let (module, symbols) = Module::read(elf, debug_file)?;
+    let code = Code::study(&module, symbols);
+    let namings = name_routines(&code);
+
+    let mut actions = Vec::new();
+    let mut edges = exits::find(&code, &mut actions);
+    add_notices(&namings, &edges, &mut actions);
+    let syscalls = syscalls::find(&code, &mut actions);
+    actions.sort_by_key(Action::order);
+    let windows = make_room(&code, &mut actions, &mut edges);
+
+    let (functions, slots) = describe(&code, namings, edges);
+    let (sites, contents, site_of_action) = sites::write(&code, &windows, &actions, &functions);
+    let mut plan = Plan {
+        functions,
+        syscalls,
+        sites,
+        imports: module.imports.clone(),
+        has_trace_points: module.names_table.is_some(),
+        extent: module.extent.clone(),
+        code_bytes: contents.template.bytes.len(),
+        slots,
+        contents,
+    };
+    for (action, site) in actions.iter().zip(site_of_action) {
+        tell_client(&mut plan, action, site);
+    }
+    for function in &mut plan.functions {
+        function.sites.sort_unstable();
+        function.sites.dedup();
+    }
+    Ok(plan)
+}
+
+fn add_notices(namings: &[Naming], edges: &[Edges], actions: &mut Vec<Action>) {
+    for (routine, naming) in namings.iter().enumerate() {
+        let is_its_name = |name: &&str| naming.names.iter().any(|it| it == name);
+        actions.extend(NOTICED.iter().position(is_its_name).map(|index| Action {
+            instruction: edges[routine].entry,
+            when: When::Arriving,
+            hook: Hook::Notice(index as u32),
+            client: Client::Notice(routine),
+        }));
+    }
+}
+
+/// Finds a window for each action. It refuses the functions that lack one, and drops
+/// the actions that can't or needn't be done.
+fn make_room<'a>(code: &'a Code, actions: &mut Vec<Action>, edges: &mut [Edges]) -> Windows<'a> {
+    let is_wanted = |action: &Action, edges: &[Edges]| match action.client {
+        Client::Routine(routine) => edges[routine].refusal.is_none(),
+        _ => true,
+    };
+    actions.retain(|action| is_wanted(action, edges));
+    let arrivals = actions.iter().filter(|it| it.when == When::Arriving);
+    let bypasses = arrivals.map(|action| match action.client {
+        Client::Syscall(_) => (action.instruction, Bypass::All),
+        _ => (action.instruction, Bypass::Own),
+    });
+    let mut windows = Windows::new(code, bypasses.collect());
+    let left: Vec<&Action> = (actions.iter())
+        .filter(|it| !windows.cover(it.instruction))
+        .collect();
+    windows.allow_islands();
+    for action in left {
+        if is_wanted(action, edges)
+            && !windows.cover(action.instruction)
+            && let Client::Routine(routine) = action.client
+        {
+            edges[routine].refusal = Some(match action.hook {
+                Hook::Entry => Refusal::NoRoomAtEntry,
+                _ => Refusal::NoRoomAtExit,
+            });
+        }
+    }
+    actions.retain(|it| is_wanted(it, edges) && windows.holding(it.instruction).is_some());
+    windows
+}
+
+/// The functions, as yet without sites, and the number of their slots.
+fn describe(code: &Code, namings: Vec<Naming>, edges: Vec<Edges>) -> (Vec<Function>, usize) {
+    let mut slots = 0;
+    let mut next_slot = || {
+        slots += 1;
+        slots - 1
+    };
+    let functions = (code.routines.iter().zip(namings).zip(edges))
+        .map(|((routine, naming), edges)| Function {
+            address: code.parts[routine.parts[0]].range.start,
+            names: naming.names,
+            source: naming.source,
+            frame_bytes: x86_64::frame_bytes(code.module, code.body(routine.parts[0])),
+            slot: next_slot(),
+            tail_calls: (edges.tail_calls.into_iter())
+                .filter(|_| edges.refusal.is_none())
+                .map(|target| (target, next_slot()))
+                .collect(),
+            sites: Vec::new(),
+            entry_site: None,
+            refusal: edges.refusal,
+        })
+        .collect();
+    (functions, slots as usize)
+}
+
+fn tell_client(plan: &mut Plan, action: &Action, site: u32) {
+    match (action.client, action.when) {
+        (Client::Routine(routine), when) => {
+            let function = &mut plan.functions[routine];
+            function.sites.push(site);
+            if when == When::Arriving {
+                function.entry_site = Some(site);
+            }
+        }
+        (Client::Notice(routine), _) => plan.functions[routine].entry_site = Some(site),
+        (Client::Syscall(index), When::Arriving) => plan.syscalls[index].after = Some(site),
+        (Client::Syscall(index), _) => plan.syscalls[index].before = Some(site),
+    }
+}

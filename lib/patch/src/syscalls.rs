@@ -1,0 +1,63 @@
+//! Finds the system calls, and the actions around them.
+
+use crate::actions::{Action, Client, Hook, When};
+use crate::code::Code;
+use crate::instruction::Flow;
+use crate::{Refusal, Syscall, x86_64};
+
+/// Lists the system calls, as yet without sites, and adds their actions.
+pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
+    let mut syscalls = Vec::new();
+    for part in &code.parts {
+        let body = &code.instructions[part.instructions.clone()];
+        if part.flaw == Some(Refusal::Runtime)
+            || part.flaw.is_some() && body.iter().any(|it| it.flow == Flow::Invalid)
+        {
+            continue;
+        }
+        for index in part.instructions.clone() {
+            if code.instructions[index].flow != Flow::Syscall {
+                continue;
+            }
+            let number = x86_64::syscall_number(code.module, only_way_to(code, index));
+            if number == Some(x86_64::SIGNAL_RETURN) {
+                continue;
+            }
+            let client = Client::Syscall(syscalls.len());
+            let mut add = |instruction, when, hook| {
+                actions.push(Action {
+                    instruction,
+                    when,
+                    hook,
+                    client,
+                });
+            };
+            if has_one_way_in(code, index) {
+                add(index - 1, When::GoingOn, Hook::BeforeSyscall(number));
+            }
+            if index + 1 < part.instructions.end && !code.marks[index + 1].is_pinned {
+                add(index + 1, When::Arriving, Hook::AfterSyscall(number));
+            }
+            syscalls.push(Syscall {
+                address: code.instructions[index].address,
+                number,
+                before: None,
+                after: None,
+            });
+        }
+    }
+    syscalls
+}
+
+fn has_one_way_in(code: &Code, index: usize) -> bool {
+    let marks = code.marks[index];
+    !marks.is_pinned && !marks.is_jumped_to && code.is_fallen_into(index)
+}
+
+/// The last few instructions that must have run before this one.
+fn only_way_to<'a>(code: &'a Code, index: usize) -> &'a [crate::instruction::Instruction] {
+    const FARTHEST: usize = 48;
+    let earlier = (0..=index).rev().take(FARTHEST);
+    let count = earlier.take_while(|&it| has_one_way_in(code, it)).count();
+    &code.instructions[index - count..index]
+}

@@ -1,0 +1,197 @@
+//! Recognises what short sequences of instructions do.
+
+use super::JumpOperand;
+use super::decode::in_full;
+use crate::instruction::{Flow, Instruction};
+use crate::module::Module;
+use iced_x86::{Code, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind};
+use iced_x86::{Register, RflagsBits};
+
+/// The number of `rt_sigreturn`. Unwinders know a signal's frame by the bytes of that call.
+pub const SIGNAL_RETURN: u32 = 15;
+
+/// How many instructions are searched for the one that set a register.
+const LOOK_BACK: usize = 48;
+
+/// Where a computed jump gets its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Computed {
+    /// From the table of addresses that begins here.
+    Table(u64),
+    /// From a sum, as with a table of offsets.
+    Sum,
+    /// From a pointer in memory other than the stack.
+    Pointer,
+    /// From somewhere else.
+    Other,
+}
+
+/// Tells where the last of `code`, a computed jump, gets its target. The instructions
+/// before it need not be the only way there, so this is evidence and not proof.
+pub fn computed_jump(module: &Module, code: &[Instruction]) -> Computed {
+    let mut earlier = (code.iter().rev().take(LOOK_BACK)).map(|it| in_full(module, it.address));
+    let Some(jump) = earlier.next() else {
+        return Computed::Other;
+    };
+    if jump.op0_kind() == OpKind::Memory {
+        return loaded_by(&jump);
+    }
+    let (mut register, mut factory) = (jump.op0_register(), InstructionInfoFactory::new());
+    for it in earlier.take_while(goes_on) {
+        if !writes(&mut factory, &it, register) {
+            continue;
+        }
+        match (it.mnemonic(), it.op1_kind()) {
+            (Mnemonic::Mov, OpKind::Register) => register = it.op1_register().full_register(),
+            (Mnemonic::Mov, OpKind::Memory) => return loaded_by(&it),
+            (Mnemonic::Add | Mnemonic::Sub, _) => return Computed::Sum,
+            (Mnemonic::Lea, _) if !it.is_ip_rel_memory_operand() => return Computed::Sum,
+            _ => break,
+        }
+    }
+    Computed::Other
+}
+
+fn loaded_by(load: &iced_x86::Instruction) -> Computed {
+    match load.memory_base() {
+        Register::None if load.memory_index_scale() == 8 => {
+            Computed::Table(load.memory_displacement64())
+        }
+        Register::RSP => Computed::Other,
+        Register::RBP if load.memory_index() == Register::None => Computed::Other,
+        _ => Computed::Pointer,
+    }
+}
+
+/// Whether the next instruction runs after this one, with no other code in between.
+fn goes_on(it: &iced_x86::Instruction) -> bool {
+    matches!(
+        it.flow_control(),
+        FlowControl::Next | FlowControl::ConditionalBranch
+    )
+}
+
+fn writes(
+    factory: &mut InstructionInfoFactory,
+    it: &iced_x86::Instruction,
+    register: Register,
+) -> bool {
+    factory.info(it).used_registers().iter().any(|used| {
+        used.register().full_register() == register
+            && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+    })
+}
+
+/// The number of the system call that follows `code`, which is the only way there.
+pub fn syscall_number(module: &Module, code: &[Instruction]) -> Option<u32> {
+    let earlier = (code.iter().rev().take(LOOK_BACK)).map(|it| in_full(module, it.address));
+    let (mut register, mut factory) = (Register::RAX, InstructionInfoFactory::new());
+    for it in earlier.take_while(goes_on) {
+        if !writes(&mut factory, &it, register) {
+            continue;
+        }
+        let is_whole = it.op0_register().is_gpr32() || it.op0_register().is_gpr64();
+        match (it.mnemonic(), it.op1_kind()) {
+            _ if !is_whole => return None,
+            (Mnemonic::Mov, OpKind::Register) => register = it.op1_register().full_register(),
+            (Mnemonic::Mov, _) => return it.try_immediate(1).ok()?.try_into().ok(),
+            (Mnemonic::Xor, _) if it.op0_register() == it.op1_register() => return Some(0),
+            _ => return None,
+        }
+    }
+    None
+}
+
+/// Whether the code at `address` may read a status flag before it has set it.
+pub fn reads_flags(module: &Module, address: u64) -> bool {
+    const STEPS: usize = 256;
+    let status = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::PF;
+    let mut paths = vec![(address, status)];
+    for _ in 0..STEPS {
+        let Some((address, unset)) = paths.pop() else {
+            return false;
+        };
+        let it = in_full(module, address);
+        if it.rflags_read() & unset != 0 {
+            return true;
+        }
+        // A shift by a count of zero sets nothing.
+        let unset = match it.op1_register() {
+            Register::CL => unset,
+            _ => unset & !it.rflags_modified(),
+        };
+        if unset != 0 && goes_on(&it) {
+            paths.push((it.next_ip(), unset));
+        }
+        if unset != 0 && it.op0_kind() == OpKind::NearBranch64 && !it.is_call_near() {
+            paths.push((it.near_branch64(), unset));
+        }
+    }
+    true
+}
+
+/// The bytes that the prologue of `code` subtracts from the stack pointer.
+pub fn frame_bytes(module: &Module, code: &[Instruction]) -> u32 {
+    let prologue = code.iter().take_while(|it| it.flow != Flow::Call);
+    let reserved = prologue.take(LOOK_BACK).find_map(|it| {
+        match module.bytes_from(it.address) {
+            [0x48, 0x83, 0xec, bytes, ..] => Some(i32::from(*bytes as i8)),
+            [0x48, 0x81, 0xec, rest @ ..] => Some(i32::from_le_bytes(*rest.first_chunk()?)),
+            // Compilers write 128 so, because that is shorter.
+            [0x48, 0x83, 0xc4, 0x80, ..] => Some(128),
+            _ => None,
+        }
+    });
+    reserved.map_or(0, |bytes| bytes.max(0) as u32)
+}
+
+/// Whether the prologue of `code` copies the stack pointer to the frame pointer.
+pub fn sets_frame_pointer(module: &Module, code: &[Instruction]) -> bool {
+    (code.iter().take(LOOK_BACK)).any(|it| {
+        module
+            .bytes_from(it.address)
+            .starts_with(&[0x48, 0x89, 0xe5])
+    })
+}
+
+/// The word that the PLT entry at `address` jumps through.
+pub fn linkage_word(module: &Module, mut address: u64) -> Option<u64> {
+    // Before the jump there may be `endbr64`, and a move of the entry's number.
+    for _ in 0..3 {
+        let it = in_full(module, address);
+        if it.flow_control() != FlowControl::Next {
+            let is_linkage = it.code() == Code::Jmp_rm64 && it.memory_base() == Register::RIP;
+            return is_linkage.then(|| it.memory_displacement64());
+        }
+        address = it.next_ip();
+    }
+    None
+}
+
+/// Code that stands for one instruction, to defeat speculation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Thunk {
+    Return,
+    Jump(JumpOperand),
+}
+
+/// The thunk that `code` is, if it is one: a call over a loop, to code that
+/// drops or replaces the return address.
+pub fn thunk(module: &Module, code: &[Instruction]) -> Option<Thunk> {
+    let call = code.iter().find(|it| it.flow != Flow::Landing)?;
+    if call.flow != Flow::Call || !(call.end()..code.last()?.end()).contains(&call.operand) {
+        return None;
+    }
+    let it = in_full(module, call.operand);
+    if it.memory_base() != Register::RSP || in_full(module, it.next_ip()).code() != Code::Retnq {
+        return None;
+    }
+    match it.code() {
+        Code::Lea_r64_m => Some(Thunk::Return),
+        Code::Mov_rm64_r64 => {
+            let number = it.op1_register().number() as u8;
+            Some(Thunk::Jump(JumpOperand::Register(number)))
+        }
+        _ => None,
+    }
+}

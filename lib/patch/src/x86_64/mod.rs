@@ -1,0 +1,16 @@
+//! All that planning knows of the instruction set. Another architecture would
+//! supply the same names.
+
+mod decode;
+mod idioms;
+mod jumps;
+mod stubs;
+
+pub use decode::Decoder;
+pub use idioms::{Computed, Thunk, computed_jump, frame_bytes, linkage_word, reads_flags};
+pub use idioms::{SIGNAL_RETURN, sets_frame_pointer, syscall_number, thunk};
+pub use jumps::{JUMP_BYTES, Patch, SHORT_JUMP_BYTES, has_long_reach, short_reach};
+pub use stubs::{Assembler, JumpOperand, Pending};
+
+/// The DWARF numbers of the stack pointer and of the return address.
+pub const DWARF_REGISTERS: (u8, u8) = (7, 16);
