@@ -91,7 +91,17 @@ fn add_side_entries(
         let (from, Some(to)) = (code.part_of(source).owner, code.part_of(target).owner) else {
             continue;
         };
-        if from == Some(to) || is_front_door(code, to, target) {
+        if from == Some(to) {
+            continue;
+        }
+        if is_front_door(code, to, target) {
+            // It may be a cold part that went unrecognised, and that needs what a hook would change.
+            let uses_red_zone = from.is_none_or(|from| red_zone_users[from]);
+            if code.is_only_jumped_to(target)
+                && !is_like_a_call(code, source, target, uses_red_zone)
+            {
+                all[to].refusal.get_or_insert(Refusal::SharedCode);
+            }
             continue;
         }
         if from.is_some_and(|from| is_like_a_call(code, source, target, red_zone_users[from])) {
@@ -180,10 +190,13 @@ impl Finder<'_> {
     fn direct_jump(&mut self, index: usize) -> Found {
         let code = self.code;
         let address = code.instructions[index].operand;
-        let Some(target) = code.at(address) else {
+        let Some(target) = code.around(address) else {
             return self.jump_out_of_code(index, address);
         };
         let part = code.part_of(target);
+        if code.instructions[target].address != address && part.owner != Some(self.routine) {
+            return Err(Refusal::OverlappingInstructions);
+        }
         if part.owner == Some(self.routine) {
             // Only a jump to the mark before the entry is known to be a call and not a loop.
             let is_call =
@@ -207,10 +220,7 @@ impl Finder<'_> {
         let (owner, marks) = (code.part_of(target).owner, code.marks[target]);
         let is_to_function = owner.is_some_and(|it| is_front_door(code, it, target))
             && code.depth_at(index).may_be_bare();
-        // Without a call or a name, it may be a cold part that went unrecognised.
-        let is_call = is_to_function
-            && !x86_64::reads_flags(code.module, code.instructions[target].address)
-            || is_like_a_call(code, index, target, self.uses_red_zone);
+        let is_call = is_to_function || is_like_a_call(code, index, target, self.uses_red_zone);
         match owner {
             Some(other) if is_call => self.tail_call(TailTarget::Function(other)),
             _ if self.dead_ends[marks.part as usize] => Ok(None),
@@ -228,7 +238,7 @@ impl Finder<'_> {
             // A weak function that isn't linked in has the address 0, and is never reached.
             return match address {
                 0 => Ok(None),
-                _ if self.code.around(address).is_some() => Err(Refusal::OverlappingInstructions),
+
                 _ => Err(Refusal::UnknownTargets),
             };
         }

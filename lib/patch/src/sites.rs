@@ -67,7 +67,7 @@ pub fn write(
     (sites, contents, site_of_action)
 }
 
-/// Windows are in one site if a jump in one is redirected to the other.
+/// Windows are in one site if a jump in one is redirected to the other, or one holds the other's island.
 struct Groups {
     /// For each window, one that stands for its group.
     leaders: Vec<usize>,
@@ -84,7 +84,11 @@ impl Groups {
         let mut leaders: Vec<usize> = (0..windows.count()).collect();
         for &window in &live {
             let sources = windows.redirected(windows.get(window)).map(|it| it.0);
-            for other in sources.filter_map(|source| windows.holding(source)) {
+            let host = windows.host_of(windows.get(window));
+            for other in sources
+                .filter_map(|source| windows.holding(source))
+                .chain(host)
+            {
                 let leader = find_leader(&mut leaders, other);
                 leaders[leader] = find_leader(&mut leaders, window);
             }

@@ -2,7 +2,7 @@
 
 use crate::actions::{Action, Client, Hook, When};
 use crate::code::Code;
-use crate::instruction::Flow;
+use crate::instruction::{Flow, Instruction};
 use crate::{Refusal, Syscall, x86_64};
 
 /// Lists the system calls, as yet without sites, and adds their actions.
@@ -11,6 +11,7 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
     for part in &code.parts {
         let body = &code.instructions[part.instructions.clone()];
         if part.flaw == Some(Refusal::Runtime)
+            || part.is_signal_return
             || part.flaw.is_some() && body.iter().any(|it| it.flow == Flow::Invalid)
         {
             continue;
@@ -55,7 +56,7 @@ fn has_one_way_in(code: &Code, index: usize) -> bool {
 }
 
 /// The last few instructions that must have run before this one.
-fn only_way_to<'a>(code: &'a Code, index: usize) -> &'a [crate::instruction::Instruction] {
+fn only_way_to<'a>(code: &'a Code, index: usize) -> &'a [Instruction] {
     const FARTHEST: usize = 48;
     let earlier = (0..=index).rev().take(FARTHEST);
     let count = earlier.take_while(|&it| has_one_way_in(code, it)).count();

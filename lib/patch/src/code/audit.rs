@@ -51,8 +51,8 @@ fn hidden_ways_in(code: &mut Code, parts: &[usize]) -> Option<Refusal> {
             || marks.is_landing_pad
             || marks.is_called
             || marks.is_label && !jumps.is_empty();
-        !(has_way_in || code.is_fallen_into(index) || code.starts_part(index))
-            && !code.instructions[index].is_filler()
+        let is_reached = has_way_in || code.is_fallen_into(index) || code.starts_part(index);
+        !is_reached && !code.instructions[index].is_filler()
     };
     let unreached: Vec<usize> = code.within(parts).filter(is_unreached).collect();
     for index in unreached {
@@ -110,7 +110,8 @@ fn unbalancing(code: &Code, parts: &[usize]) -> Option<Refusal> {
             && match code.depth_at(index) {
                 Depth::Framed => false,
                 Depth::Unknown => !x86_64::sets_frame_pointer(code.module, code.body(parts[0])),
-                _ => true,
+                // gcc pops arguments so, and then the unwind rule changes.
+                depth => depth == (code.module.stretches).depth_at(code.instructions[index].end()),
             }
     };
     if pops_return_address

@@ -68,6 +68,8 @@ pub struct Part {
     /// Why none of its bytes may be changed.
     pub flaw: Option<Refusal>,
     pub thunk: Option<Thunk>,
+    /// Whether signal handlers return to it.
+    pub is_signal_return: bool,
     symbol: Option<Symbol>,
     /// Its place in the unwind table.
     unwind_entry: Option<usize>,
@@ -170,6 +172,15 @@ impl<'a> Code<'a> {
         !self.starts_part(index)
             && !self.marks[index - 1].is_dead
             && self.instructions[index - 1].falls_through()
+    }
+
+    /// Whether it starts a part that has no name, no caller and no pointer to it.
+    pub fn is_only_jumped_to(&self, index: usize) -> bool {
+        let marks = self.marks[index];
+        self.starts_part(index)
+            && self.part_of(index).symbol.is_none()
+            && !marks.is_called
+            && !marks.is_label
     }
 
     pub fn depth_at(&self, index: usize) -> Depth {

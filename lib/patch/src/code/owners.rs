@@ -81,12 +81,20 @@ fn may_be_cold(code: &Code, part: usize) -> bool {
     (part.symbol.is_none() || part.has_cold_name) && !code.marks[part.instructions.start].is_called
 }
 
+fn can_be_owned(code: &Code, part: usize) -> bool {
+    let part = &code.parts[part];
+    part.is_declared()
+        && !part.is_signal_return
+        && code.depth_at(part.instructions.start) != Depth::Outermost
+}
+
 fn plain_role(code: &Code, index: usize) -> Role {
     let part = &code.parts[index];
     let depth = code.depth_at(part.instructions.start);
     let is_cold = may_be_cold(code, index) && (part.has_cold_name || !depth.may_be_bare());
-    let is_signal_return = part.names().iter().any(|name| name == "__restore_rt");
-    match is_cold || is_signal_return || depth == Depth::Outermost || !part.is_declared() {
+    let is_padding =
+        part.symbol.is_none() && code.body(index).iter().all(|it| it.flow == Flow::Nop);
+    match is_cold || is_padding || !can_be_owned(code, index) {
         true => Role::Stray,
         false => Role::Function,
     }
@@ -117,9 +125,11 @@ fn find_frameless_cold_parts(code: &Code, links: &[Link], roles: &mut [Role]) {
             .zip(code.parts[hot].unwind_entry);
         cold < hot && entries.is_some_and(|(cold, hot)| cold == hot + 1)
     };
+    let mut is_case = vec![false; roles.len()];
     for &(from, to) in &code.table_links {
-        if sources[to] == Vote::None && is_placed_as_cold(to, from) {
+        if is_placed_as_cold(to, from) {
             sources[to].add(from);
+            is_case[to] = true;
         }
     }
     // A function and its cold part may each jump into the other, so the surer sign goes first.
@@ -132,7 +142,8 @@ fn find_frameless_cold_parts(code: &Code, links: &[Link], roles: &mut [Role]) {
                 continue;
             }
             let rejoins = rejoined[cold] == Vote::For(hot);
-            let has_pointer = code.marks[code.parts[cold].instructions.start].is_label;
+            let has_pointer =
+                code.marks[code.parts[cold].instructions.start].is_label && !is_case[cold];
             let is_cold = match by_place {
                 true => is_placed_as_cold(cold, hot) && (rejoins || !has_pointer),
                 false => !has_pointer && (rejoins || is_entered_in_middle[cold]),
@@ -167,10 +178,9 @@ fn adopt_strays(code: &Code, links: &[Link], roles: &mut [Role]) {
     for &(from, to) in &code.table_links {
         vote(to, 2, from);
     }
-    for (index, part) in code.parts.iter().enumerate() {
+    for index in 0..roles.len() {
         if roles[index] == Role::Stray
-            && part.is_declared()
-            && code.depth_at(part.instructions.start) != Depth::Outermost
+            && can_be_owned(code, index)
             && let Some(&Vote::For(hot)) = votes[index].iter().find(|it| **it != Vote::None)
         {
             roles[index] = Role::ColdPartOf(hot);

@@ -51,7 +51,7 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
         address: stretch.range.start,
         end: stretch.range.end,
         symbol: None,
-        unwind_entry: Some(index).filter(|_| !stretch.is_signal_return),
+        unwind_entry: Some(index),
     });
     let mut starts: Vec<Start> = named.chain(unwound).collect();
     starts.sort_by_key(|start| start.address);
@@ -90,7 +90,13 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
     let body = &code.instructions[first..];
     let end = body.last().map_or(limit, Instruction::end);
     let is_declared = start.symbol.is_some() || start.unwind_entry.is_some();
-    let is_code = is_declared && body.iter().all(|it| it.flow != Flow::Invalid);
+    let entry = start
+        .unwind_entry
+        .map(|it| &code.module.stretches.entries[it]);
+    let is_signal_return = entry.is_some_and(|it| it.is_signal_return)
+        || (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
+    let is_code =
+        is_declared && !is_signal_return && body.iter().all(|it| it.flow != Flow::Invalid);
     let marks = Marks {
         part: code.parts.len() as u32,
         ..Marks::default()
@@ -105,6 +111,7 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         thunk: x86_64::thunk(code.module, body),
         has_cold_name: (start.symbol.as_ref())
             .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
+        is_signal_return,
         symbol: start.symbol,
         unwind_entry: start.unwind_entry,
         has_jump_table: false,

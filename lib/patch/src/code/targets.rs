@@ -62,6 +62,17 @@ fn follow_operand(code: &mut Code, source: usize) {
             code.marks[target].is_jumped_to = true;
             code.jumps.push((target as u32, source as u32));
         }
+        Use::Target
+            if is_own
+                && x86_64::skips_lock(
+                    code.module,
+                    &code.instructions[target],
+                    instruction.operand,
+                ) =>
+        {
+            code.instructions[target].is_movable = false;
+            code.marks[target].is_pinned = true;
+        }
         Use::Target => {
             pin(code, instruction.operand);
             code.marks[target].is_called |= is_exact;

@@ -106,12 +106,21 @@ pub fn syscall_number(module: &Module, code: &[Instruction]) -> Option<u32> {
 pub fn reads_flags(module: &Module, address: u64) -> bool {
     const STEPS: usize = 256;
     let status = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::PF;
-    let mut paths = vec![(address, status)];
+    let (mut paths, mut seen) = (vec![(address, status)], Vec::new());
     for _ in 0..STEPS {
         let Some((address, unset)) = paths.pop() else {
             return false;
         };
+        if seen.contains(&(address, unset)) {
+            continue;
+        }
+        seen.push((address, unset));
         let it = in_full(module, address);
+        // The kernel only saves and restores them.
+        if it.code() == Code::Syscall {
+            paths.push((it.next_ip(), unset));
+            continue;
+        }
         if it.rflags_read() & unset != 0 {
             return true;
         }
@@ -152,6 +161,12 @@ pub fn sets_frame_pointer(module: &Module, code: &[Instruction]) -> bool {
             .bytes_from(it.address)
             .starts_with(&[0x48, 0x89, 0xe5])
     })
+}
+
+/// Whether a jump to `target` does the same as one to `instruction`, but without its lock.
+/// glibc does so while a process has one thread.
+pub fn skips_lock(module: &Module, instruction: &Instruction, target: u64) -> bool {
+    target == instruction.address + 1 && module.bytes_from(instruction.address).starts_with(&[0xf0])
 }
 
 /// The word that the PLT entry at `address` jumps through.

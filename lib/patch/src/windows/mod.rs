@@ -2,7 +2,10 @@
 //!
 //! A *window* is a run of instructions that moves, and whose first bytes become a jump to their
 //! copies. Every direct jump into a window is redirected to the copies too. A long one can be aimed
-//! at them. A short one needs a window of its own, or an *island*: a long jump in nearby padding.
+//! at them. A short one needs a window of its own, or an *island*: a long jump in nearby bytes
+//! that are spare.
+
+mod islands;
 
 use crate::code::Code;
 use crate::x86_64::{self, JUMP_BYTES, SHORT_JUMP_BYTES};
@@ -148,13 +151,19 @@ impl<'a> Windows<'a> {
             .filter(|&(source, target)| self.is_redirected(window, source, target))
     }
 
-    /// The windows that must be written before this one, since they hold jumps to its first bytes.
+    /// The windows that must be written before this one: those with jumps to the bytes
+    /// that are written over, and any that holds its island.
     pub fn awaited(&self, window: &Window) -> impl Iterator<Item = usize> {
         let overwritten = self.overwritten(window);
+        let end = self.code.instructions[window.instructions.end - 1].end();
+        let is_host = self.has_island_in(overwritten.start..end);
         (self.redirected(window))
             .filter(|&(_, target)| target != window.instructions.start)
-            .filter(move |&(_, target)| self.code.instructions[target].address < overwritten.end)
+            .filter(move |&(_, target)| {
+                is_host || self.code.instructions[target].address < overwritten.end
+            })
             .filter_map(|(source, _)| self.holding(source))
+            .chain(self.host_of(window))
     }
 
     fn search(&mut self, index: usize, depth: usize) -> bool {
@@ -188,7 +197,7 @@ impl<'a> Windows<'a> {
                 continue;
             }
             for first in (0..=index).rev().take(JUMP_BYTES as usize + 2) {
-                let window = self.window_from(first, index, door);
+                let window = self.window_from(first..index + 1, door, door.bytes());
                 match window.and_then(|window| Some((self.cost(&window)?, window))) {
                     Some((0, window)) => return vec![window],
                     candidate => found.extend(candidate),
@@ -202,17 +211,17 @@ impl<'a> Windows<'a> {
         found.into_iter().map(|it| it.1).collect()
     }
 
-    /// The smallest window that holds `first..=last`, and all of any window that it touches.
-    fn window_from(&self, first: usize, last: usize, door: Door) -> Option<Window> {
+    /// The smallest window of at least `bytes` that holds `core`, and all of any window that it touches.
+    fn window_from(&self, core: Range<usize>, door: Door, bytes: u64) -> Option<Window> {
         let code = self.code;
         let extent = |index| {
             (self.holding(index))
                 .map_or(index..index + 1, |it| self.windows[it].instructions.clone())
         };
-        let first = extent(first).start;
+        let first = extent(core.start).start;
         let start = code.instructions[first].address;
-        let mut end = last + 1;
-        while code.instructions[end - 1].end() < start + door.bytes() {
+        let mut end = core.end;
+        while code.instructions[end - 1].end() < start + bytes {
             end = Some(end + 1).filter(|&it| it <= code.part_of(first).instructions.end)?;
         }
         let instructions = first..extent(end - 1).end;
@@ -254,9 +263,7 @@ impl<'a> Windows<'a> {
         }
         self.windows.push(window.clone());
         if let Door::Island(_) = window.door {
-            let Some(island) =
-                self.add_island(window.instructions.start, self.overwritten(&window).end)
-            else {
+            let Some(island) = self.add_island_for(&window) else {
                 return false;
             };
             window.door = Door::Island(island);
@@ -289,56 +296,6 @@ impl<'a> Windows<'a> {
             }
         }
         false
-    }
-
-    fn add_detour(&mut self, jump: usize) -> bool {
-        let island = self.add_island(jump, self.code.instructions[jump].end());
-        if let Some(island) = island {
-            self.detours.insert(jump, island);
-            self.changes.push(Change::Detour(jump));
-        }
-        island.is_some()
-    }
-
-    /// Takes padding for a short jump that stands for instruction `user`, and ends at `end`.
-    fn add_island(&mut self, user: usize, end: u64) -> Option<u64> {
-        if !self.may_use_islands {
-            return None;
-        }
-        let (code, reach) = (self.code, x86_64::short_reach(end));
-        let depth = code.depth_at(user);
-        let nearby = code.first_from(reach.start)..code.first_from(reach.end - 1) + 1;
-        let island = (nearby.filter(|&it| code.marks.get(it).is_some_and(|it| it.is_dead)))
-            .flat_map(|it| code.instructions[it].address..code.instructions[it].end())
-            .filter(|address| reach.contains(address))
-            .find(|&address| {
-                // An unwinder that met the island would use the rule for the padding.
-                let there = code.module.stretches.depth_at(address);
-                (there == depth || there == trtools_binary::stretches::Depth::Unknown)
-                    && self.is_spare(address..address + JUMP_BYTES)
-            })?;
-        self.islands.insert(island);
-        self.changes.push(Change::Island(island));
-        Some(island)
-    }
-
-    fn is_spare(&self, range: Range<u64>) -> bool {
-        let is_spare = |address| {
-            self.code.around(address).is_some_and(|index| {
-                let door = self
-                    .holding(index)
-                    .map(|it| self.overwritten(&self.windows[it]));
-                self.code.marks[index].is_dead
-                    && self.code.part_of(index).flaw.is_none()
-                    && !door.is_some_and(|door| door.contains(&address))
-            })
-        };
-        !self.has_island_in(range.clone()) && range.into_iter().all(is_spare)
-    }
-
-    fn has_island_in(&self, range: Range<u64>) -> bool {
-        let starts = range.start.saturating_sub(JUMP_BYTES - 1)..range.end;
-        self.islands.range(starts).next().is_some()
     }
 
     fn undo(&mut self, kept: usize) {
