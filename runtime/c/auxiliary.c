@@ -1,5 +1,5 @@
 
-/* What the kernel left on the first stack: the auxiliary vector, and the original environment. */
+/* What the kernel left on the first stack: the auxiliary vector. */
 
 enum { AT_SECURE = 23, AT_RANDOM = 25, AT_EXECFN = 31, AT_SYSINFO_EHDR = 33 };
 
@@ -8,14 +8,11 @@ extern word getauxval(word type) __attribute__((weak));
 extern int *__errno_location(void) __attribute__((weak));
 
 /* The original array of the environment, for a module that can see no C library; else 0. */
+#ifdef TRTOOLS_AGENT
+extern char **_trenvironment __attribute__((visibility("hidden")));
+#else
 PER_MODULE char **_trenvironment;
-
-/* glibc passes the arguments to constructors. Other loaders leave garbage, so check that their count lies before them. */
-static void note_arguments(int count, char **arguments)
-{
-	if (!getauxval && count > 0 && word_equals((u32 *)(arguments - 1) + (IS_BIG_ENDIAN && sizeof(word) == 8), count))
-		_trenvironment = arguments + count + 1;
-}
+#endif
 
 static word auxiliary_value(word type)
 {
@@ -60,31 +57,4 @@ static word *find_anchor(const u8 *random)
 		return entry + 1;
 	}
 	return 0;
-}
-
-static const char *value_of(const char *variable)
-{
-	for (const char *name = VARIABLE; *name; name++)
-		if (*variable++ != *name)
-			return 0;
-	return variable;
-}
-
-/* The value of the variable that names the recording; or 0. */
-static const char *find_variable(const char *random)
-{
-	char **variable = &__environ ? __environ : 0;
-	for (const char *value; variable && *variable; variable++)
-		if ((value = value_of(*variable)))
-			return value;
-	/*
-	 * The C library may not be set up yet, or the program may have cleared its
-	 * environment before dlopen. The original environment is on the first stack,
-	 * between AT_RANDOM and AT_EXECFN.
-	 */
-	const char *end = (const char *)auxiliary_value(AT_EXECFN), *value = 0;
-	if ((word)(end - random) < 1 << 24)
-		while (!value && --end > random)
-			value = end[-1] ? 0 : value_of(end);
-	return value;
 }

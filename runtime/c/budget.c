@@ -1,16 +1,22 @@
 
 /* Turning off the functions that tracex --budget has listed. */
 
+/* Whether an entry is about this module. Another process may have scribbled on it, and must not crash this one. */
+static int is_own_entry(const struct offentry *entry, u32 ordinal)
+{
+	const volatile u32 *table = (const u32 *)(word)_trmodule.table;
+	u32 table_bytes = _trmodule.table_end - _trmodule.table, slot = IS_AGENT ? 4 * ordinal : PEEK(entry->slot);
+	return (IS_AGENT || entry->table_bytes == table_bytes) && ordinal / 8 < _trmodule.mask_bytes &&
+	       slot % 4 == 0 && slot / 4 < table_bytes / 4 && table[slot / 4] == entry->word;
+}
+
 /* Clears the bits of this module's functions that the list has gained. */
 OUT_OF_LINE static void turn_off_listed(struct offlist *list)
 {
-	u32 count = LOAD(list->count), table_bytes = __stop_trtools_names - __start_trtools_names;
+	u32 count = LOAD(list->count);
 	for (u32 i = PEEK(_trlisted); i < count && i < OFF_ENTRIES; i++) {
-		struct offentry *entry = &list->entries[i];
-		u32 slot = PEEK(entry->slot), ordinal = PEEK(entry->ordinal);
-		/* Another process may have scribbled on the list, and must not crash this one. */
-		if (entry->table_bytes == table_bytes && slot % 4 == 0 && slot / 4 < table_bytes / 4 &&
-		    ordinal / 8 < MASK_BYTES && ((volatile u32 *)__start_trtools_names)[slot / 4] == entry->word)
+		u32 ordinal = PEEK(list->entries[i].ordinal);
+		if (is_own_entry(&list->entries[i], ordinal))
 			__atomic_fetch_and(&_trmask[ordinal / 32], ~(1U << ordinal % 32), __ATOMIC_RELAXED);
 	}
 	STORE(_trlisted, count);

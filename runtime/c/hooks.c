@@ -4,6 +4,7 @@
 static void record_event(struct process *process, struct record *record, u64 waiting_since)
 {
 	struct writer writer;
+	announce_if_patched(process);
 	obey_budget(process);
 	if (PEEK(process->paused) || !identify(process, &writer, record))
 		return;
@@ -144,32 +145,42 @@ PER_MODULE void _trbefore_prctl(int option, word argument)
 }
 
 /*
- * Calls the C library's mlockall with the recording unmapped. Otherwise the recording would
- * count against `ulimit -l`, and all of it would be filled and locked.
+ * Unmaps the recording for a call of mlockall, and returns whether it could. Otherwise the recording
+ * would count against `ulimit -l`, and all of it would be filled and locked.
  */
-PER_MODULE int _trmlockall(int flags, int (*mlockall)(int))
+static int hide_from_mlockall(void)
 {
 	add_caution(CAUTION_LOCKS_MEMORY);
 	joined_process();
 	struct process *process = known_process();
 	if (!process || !process->shared)
-		return mlockall(flags);
-	struct signals before;
-	block_signals(&before);
+		return 0;
 	process->cautions |= CAUTION_LOCKS_MEMORY;
 	/* The runtime of release 0.1.0 passes no gate. */
-	int is_shrunk = !process->emulated && !(process->cautions & CAUTION_SANDBOXED) &&
-			!extension_of(process->shared)->has_old_runtime && shrink_recording(process);
-	int result = mlockall(flags);
-	if (is_shrunk)
-		regrow_recording(process);
-	restore_signals(&before);
+	if (!process->emulated && !(process->cautions & CAUTION_SANDBOXED) &&
+	    !extension_of(process->shared)->has_old_runtime && shrink_recording(process))
+		return 1;
 	struct visit visit;
-	if (!is_shrunk && (process = begin_visit(&visit))) {
+	if ((process = begin_visit(&visit))) {
 		note_trouble(process, TROUBLE_LOCKED);
 		tell_troubles(process);
 		end_visit(process, &visit);
 	}
+	return 0;
+}
+
+/* `mlockall` is the C library's. */
+PER_MODULE int _trmlockall(int flags, int (*mlockall)(int))
+{
+	add_caution(CAUTION_LOCKS_MEMORY);
+	if (!known_process())
+		return mlockall(flags);
+	struct signals before;
+	block_signals(&before);
+	int is_hidden = hide_from_mlockall(), result = mlockall(flags);
+	if (is_hidden)
+		regrow_recording(known_process());
+	restore_signals(&before);
 	return result;
 }
 #endif

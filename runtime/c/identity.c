@@ -47,7 +47,7 @@ OUT_OF_LINE static void ask_identity(struct process *process, struct desk *desk,
 	/* tracex reads the number there to tell this process from others with the same ids. */
 	question.event.place = process->emulated ? 0 : (word)&own_page(process)->birth;
 	/* Only a module that is being loaded may wait for long in these modes. */
-	int is_hasty = own->kind != RECORD_BOOTH && (process->never_waits || has_option(shared, OPTION_DROP));
+	int is_hasty = own->kind != RECORD_BOOTH && own->kind != RECORD_ERRAND && (process->never_waits || has_option(shared, OPTION_DROP));
 	enum outcome outcome = RETRY;
 	for (u32 steps = 0; !LOAD(entry->tid) && is_recording(shared); steps++) {
 		while (outcome != WRITTEN && (outcome = write_to_queue(process, &question)) == RETRY) {

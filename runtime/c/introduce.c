@@ -12,8 +12,7 @@ static void fill_hello(struct process *process, struct hello *hello)
 	hello->table_bytes = swap_if_needed(table_size());
 	hello->narrow_place = sizeof(word) == 4 ? swap_if_needed((word)hello) : 0;
 	hello->address = swap64_if_needed(_trmodule.address);
-	if (!process->name[0] && !(process->cautions & CAUTION_SANDBOXED))
-		system_call(SYS_prctl, PR_GET_NAME, (word)process->name, 0, 0, 0);
+	learn_process_name(process);
 	copy_words(hello->name, process->name, NAME_BYTES);
 }
 

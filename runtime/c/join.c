@@ -123,6 +123,9 @@ OUT_OF_LINE static struct process *join(void)
 	struct signals before;
 	lock(&_trlock, &before);
 	if (!_trmodule.hot) {
+		/* An agent has no constructor. */
+		if (IS_AGENT && !_trfirst_stack)
+			learn_of_process();
 		struct process *process = known_process();
 		/* The process may have lost the right to map what it already has. */
 		if (process && _trmodule.cookie && LOAD(process->extended_cookie) == _trmodule.cookie)

@@ -12,21 +12,50 @@ static int mark_as_named(struct process *process, u32 own_tid)
 	return 1;
 }
 
+static void put_name(struct record *record, const u32 *name)
+{
+	u64 halves[2];
+	copy_words(halves, name, NAME_BYTES);
+	/* Text has no byte order, so this undoes the swap that each field gets. */
+	record->thread_pointer = swap64_if_needed(*(volatile u64 *)&halves[0]);
+	record->event.place = swap64_if_needed(*(volatile u64 *)&halves[1]);
+}
+
 /* `own_tid` is the thread to be named, or 0 for this one. */
 OUT_OF_LINE static void send_name(struct process *process, u32 own_tid, const u32 *name)
 {
 	struct writer writer;
 	struct record record;
-	u64 halves[2];
 	record.kind = RECORD_RENAME;
 	if (!identify(process, &writer, &record))
 		return;
 	mark_as_named(process, own_tid ? own_tid : writer.own_tid);
-	copy_words(halves, name, NAME_BYTES);
-	/* Text has no byte order, so this undoes the swap that each field gets. */
-	record.thread_pointer = swap64_if_needed(*(volatile u64 *)&halves[0]);
-	record.event.place = swap64_if_needed(*(volatile u64 *)&halves[1]);
+	put_name(&record, name);
 	record.event.word = own_tid == writer.own_tid ? 0 : own_tid;
+	write_record(&writer, &record, 0);
+}
+
+static void learn_process_name(struct process *process)
+{
+	if (!process->name[0] && !(process->cautions & CAUTION_SANDBOXED))
+		system_call(SYS_prctl, PR_GET_NAME, (word)process->name, 0, 0, 0);
+}
+
+/* A patched module needs no answer from the collector, so it only says that it is there. */
+static void announce_if_patched(struct process *process)
+{
+	static u32 announced_to;
+	if (!IS_AGENT || PEEK(announced_to) == process->cookie)
+		return;
+	struct writer writer;
+	struct record record;
+	record.kind = RECORD_PATCHED;
+	if (!identify(process, &writer, &record))
+		return;
+	STORE(announced_to, process->cookie);
+	learn_process_name(process);
+	put_name(&record, process->name);
+	record.event.word = _trmodule.traits;
 	write_record(&writer, &record, 0);
 }
 

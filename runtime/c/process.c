@@ -63,22 +63,42 @@ struct own_page {
 
 _Static_assert(sizeof(struct process) <= 4096 && sizeof(struct own_page) <= 4096, "release 0.1.0 maps one page for each");
 
+#ifdef TRTOOLS_AGENT
+#define IS_AGENT 1
+/* tracex gives it a bit vector of the size that its module needs. */
+#define _trmask ((u32 *)(word)_trmodule.mask)
+#else
+#define IS_AGENT 0
 __asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));
 extern char __stop_trtools_names[] __attribute__((visibility("hidden")));
 
 PER_MODULE u32 _trmask[MASK_BYTES / 4];
+#endif
 PER_MODULE struct module _trmodule = {.magic = MAGIC, .layout = REVISION};
 PER_MODULE struct process *_trprocess;
-/* What the hooks read. It is never 0 once they can run, which saves them a test. */
-PER_MODULE const struct hot *_trhot;
 static const u64 no_fast_path = 0;
+/* What the hooks read. It is never 0 once they can run, which saves them a test. */
+PER_MODULE const struct hot *_trhot = IS_AGENT ? (const struct hot *)&no_fast_path : 0;
 PER_MODULE u32 _trimage, _trlock;
 PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
 PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
 PER_MODULE word *_tranchor; /* Where the process's modules keep the address of what they share; or 0. */
 PER_MODULE u32 _trlisted; /* How much of the list of functions to turn off the module has read. */
 PER_MODULE u32 _trpaused; /* Set if trtools_pause() was called before any recording began. */
+
+/* Reads what the kernel told the process when it began. */
+static void learn_of_process(void)
+{
+	const u8 *random = (const u8 *)auxiliary_value(AT_RANDOM);
+	u32 image = 0;
+	for (int i = 0; random && i < 16; i++)
+		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
+	_trimage = image;
+	_trfirst_stack = (word)random;
+	_tranchor = find_anchor(random);
+	find_clock();
+}
 
 static int is_recording(struct shared *shared)
 {

@@ -1,6 +1,40 @@
 
 /* A module's first constructor, which finds the recording, and its last destructor. */
 
+/* glibc passes the arguments to constructors. Other loaders leave garbage, so check that their count lies before them. */
+static void note_arguments(int count, char **arguments)
+{
+	if (!getauxval && count > 0 && word_equals((u32 *)(arguments - 1) + (IS_BIG_ENDIAN && sizeof(word) == 8), count))
+		_trenvironment = arguments + count + 1;
+}
+
+static const char *value_of(const char *variable)
+{
+	for (const char *name = VARIABLE; *name; name++)
+		if (*variable++ != *name)
+			return 0;
+	return variable;
+}
+
+/* The value of the variable that names the recording; or 0. */
+static const char *find_variable(const char *random)
+{
+	char **variable = &__environ ? __environ : 0;
+	for (const char *value; variable && *variable; variable++)
+		if ((value = value_of(*variable)))
+			return value;
+	/*
+	 * The C library may not be set up yet, or the program may have cleared its
+	 * environment before dlopen. The original environment is on the first stack,
+	 * between AT_RANDOM and AT_EXECFN.
+	 */
+	const char *end = (const char *)auxiliary_value(AT_EXECFN), *value = 0;
+	if ((word)(end - random) < 1 << 24)
+		while (!value && --end > random)
+			value = end[-1] ? 0 : value_of(end);
+	return value;
+}
+
 static u32 take_number(const char **text)
 {
 	u32 number = 0;
@@ -85,20 +119,13 @@ static void start(int argument_count, char **arguments)
 	if (_trmodule.cookie || has_looked)
 		return;
 	note_arguments(argument_count, arguments);
-	const u8 *random = (const u8 *)auxiliary_value(AT_RANDOM);
-	u32 image = 0;
-	for (int i = 0; random && i < 16; i++)
-		image = (image ^ random[i]) * 0x9e3779b1 + (image >> 15);
 	_trhot = _trhot ? _trhot : (const struct hot *)&no_fast_path;
-	_trimage = image;
-	_trfirst_stack = (word)random;
-	_tranchor = find_anchor(random);
-	find_clock();
+	learn_of_process();
 	find_attach_flag();
 	_trmodule.table = (word)__start_trtools_names;
 	_trmodule.table_end = (word)__stop_trtools_names;
 	_trmodule.mask = (word)_trmask;
-	find_recording((const char *)random);
+	find_recording((const char *)_trfirst_stack);
 	has_looked = _trmodule.cookie != 0;
 	/* From here on tracex -p can find the module, and it leaves alone one that names its recording. */
 	STORE(WORD(_trmodule.address), (word)&_trmodule);

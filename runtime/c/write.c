@@ -7,6 +7,11 @@ static int is_request(const struct record *record)
 	return record->kind == RECORD_HELLO || record->kind == RECORD_SNAPSHOT || record->kind >= RECORD_BOOTH;
 }
 
+static int awaits_answer(u32 kind)
+{
+	return kind == RECORD_HELLO || kind == RECORD_BOOTH || kind == RECORD_ERRAND;
+}
+
 static enum outcome write_once(struct writer *writer, struct record *record, int may_use_lane)
 {
 #if HAS_LANES
@@ -62,7 +67,7 @@ static void write_record(struct writer *writer, struct record *record, u64 waiti
 	struct shared *shared = process->shared;
 	struct thread *thread = writer->thread;
 	int is_event = record->kind == RECORD_EVENT, tries = is_event ? LANE_TRIES : 0;
-	int may_drop = process->never_waits ? record->kind != RECORD_HELLO && record->kind != RECORD_BOOTH :
+	int may_drop = process->never_waits ? !awaits_answer(record->kind) :
 					      is_event && has_option(shared, OPTION_DROP);
 	enum outcome outcome = RETRY;
 	record->lost = record->spare = 0;

@@ -112,7 +112,7 @@ layout! {
     /// The version of this file's structures. Any other would begin [`Shared`] with the same four words.
     const LAYOUT: u32 = 1;
     /// The size of a module's bit vector.
-    const MASK_BYTES: usize = (trtools_format::ordfile::MAX_ORDINAL as usize + 1) / 8;
+    const MASK_BYTES: usize = 512 << 10;
     /// A writer checks for room once a buffer.
     const BUFFER_BYTES: u32 = 64 << 10;
     /// A CPU's buffers, used in a circle.
@@ -362,8 +362,8 @@ layout! {
         network: AtomicU32,
         /// From `tracex -p`: the process's id, if `tracex` knows it by the same one; else 0.
         native_pid: AtomicU32,
-        /// Unused.
-        spare: AtomicU32,
+        /// For a patched module, the traits that a table of names would have; else 0.
+        traits: AtomicU32,
     }
 
     /// What the hooks read of their process. It has a page to itself, which the
@@ -390,6 +390,7 @@ layout! {
     }
 }
 
+pub mod agent;
 pub mod desk;
 pub mod kernel;
 pub mod pool;

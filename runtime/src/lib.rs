@@ -12,5 +12,10 @@ mod source;
 pub use compile::build;
 pub use source::source;
 
+const _: () = assert!(layout::MASK_BYTES * 8 == trtools_format::ordfile::MAX_ORDINAL as usize + 1);
+
+/// The [agent](layout::agent), as an ELF shared object. It is empty on a host other than x86_64.
+pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
+
 /// `trtools.h`, which lets a program pause, resume and ask for a snapshot.
 pub const HEADER: &str = include_str!("../c/trtools.h");

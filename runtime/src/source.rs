@@ -34,7 +34,7 @@ const ARCHS: [Arch; 2] = [
 ];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 19] = [
+const PORTABLE: [&str; 17] = [
     include_str!("../c/base.c"),
     include_str!("../c/auxiliary.c"),
     include_str!("../c/clock.c"),
@@ -52,6 +52,10 @@ const PORTABLE: [&str; 19] = [
     include_str!("../c/budget.c"),
     include_str!("../c/names.c"),
     include_str!("../c/hooks.c"),
+];
+
+/// How a module that has trace points finds and joins a recording.
+const START: [&str; 2] = [
     include_str!("../c/introduce.c"),
     include_str!("../c/start.c"),
 ];
@@ -64,6 +68,22 @@ pub(crate) fn flags_source() -> String {
 
 /// The runtime, as one C file that includes no header.
 pub fn source() -> String {
+    join("", &START.concat())
+}
+
+/// The runtime for patched code, on x86_64.
+#[allow(dead_code, reason = "the build script uses it")]
+pub(crate) fn agent_source() -> String {
+    let hooks = layout::agent::in_assembly() + include_str!("../c/x86_64/agent.s");
+    let end = layout::agent::in_c() + include_str!("../c/agent.c");
+    format!(
+        "#define TRTOOLS_AGENT\n#define TRTOOLS_EXECUTABLE\n{}",
+        join(&hooks, &end)
+    )
+}
+
+/// The files that both share, with `more_hooks`, and then `end`.
+fn join(more_hooks: &str, end: &str) -> String {
     let mut c = format!("/* The trtools runtime. MIT OR Apache-2.0. */\n{TYPES}");
     c += &format!("#define VARIABLE \"{}=\"\n", layout::VARIABLE);
     c += &layout::in_c();
@@ -73,7 +93,9 @@ pub fn source() -> String {
     c += "#if 0\n";
     for arch in ARCHS {
         c += &format!("#elif {}\n{}__asm__(\n", arch.condition, arch.header);
-        for line in (layout::in_assembly() + &layout::pool::in_assembly() + arch.hooks).lines() {
+        for line in
+            (layout::in_assembly() + &layout::pool::in_assembly() + arch.hooks + more_hooks).lines()
+        {
             let code = line.split('#').next().unwrap_or_default().trim();
             if !code.is_empty() {
                 c += &format!(
@@ -85,5 +107,5 @@ pub fn source() -> String {
         c += ");\n";
     }
     c += "#else\n#error \"trtools has no runtime for this target: it supports Linux on x86_64, and on MIPS II and later\"\n#endif\n";
-    c + &PORTABLE.concat()
+    c + &PORTABLE.concat() + end
 }

@@ -1,13 +1,14 @@
 //! Whether the ordfile and the patterns fit the programs.
 
-use crate::cli::Settings;
+use crate::cli::{Choice, Settings};
+use crate::hints;
 use anyhow::{Result, bail};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use trtools_cli::{find_program, warn};
-use trtools_format::names::{self, Table};
+use trtools_format::names::{self, PATCHED, Table};
 use trtools_format::ordfile::Ordfile;
 use trtools_format::pattern::Selection;
 use trtools_replay::catalog::SlotCatalog;
@@ -19,6 +20,8 @@ pub struct Numbering {
     /// The aliases of the command's functions, each with its source file. A pattern may
     /// name one, though the ordfile need not list it.
     aliases: Vec<(String, String)>,
+    /// The command's file.
+    program: Option<PathBuf>,
 }
 
 impl Numbering {
@@ -28,6 +31,7 @@ impl Numbering {
             path: path.into(),
             ordfile: Ordfile::load(path)?,
             aliases: Vec::new(),
+            program: None,
         })
     }
 
@@ -43,6 +47,7 @@ impl Numbering {
             )
             .collect();
         selection.unmatched(&functions).into_iter().for_each(warn);
+        hints::point_to_libraries(selection, &functions, self.program.as_deref().into_iter());
         if !functions
             .iter()
             .any(|(name, source)| selection.matches(name, source))
@@ -58,8 +63,8 @@ impl Numbering {
 
     /// Fails if `command` is itself a program that was built with other ordinals.
     pub fn check_command(&mut self, command: &OsStr) -> Result<()> {
-        let program = find_program(command).ok();
-        let bytes = program.and_then(|path| trtools_binary::names::read(&path).ok());
+        self.program = find_program(command).ok();
+        let bytes = (self.program.as_ref()).and_then(|path| trtools_binary::names::read(path).ok());
         let Some(table) = bytes.as_deref().and_then(|bytes| Table::parse(bytes).ok()) else {
             return Ok(());
         };
@@ -172,29 +177,54 @@ pub fn warn_of_patterns(catalog: &SlotCatalog) {
         .unmatched(&names)
         .into_iter()
         .for_each(warn);
+    let paths = catalog
+        .modules()
+        .filter(|(_, table)| table.traits & PATCHED == 0);
+    hints::point_to_libraries(
+        catalog.selection(),
+        &names,
+        paths.map(|(path, _)| path.as_ref()),
+    );
 }
 
 /// Says what kept a finished recording from being what the user meant.
 pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &Settings) {
-    let modules: Vec<_> = catalog
+    let mut modules: Vec<_> = catalog
         .modules()
         .filter(|(_, table)| !table.functions.is_empty())
         .collect();
+    let is_patching = !settings.patching.is_empty();
+    let patch = || hints::command_that_patches(&["a.out".into()]);
+    if modules.is_empty() && is_patching {
+        return;
+    }
     if modules.is_empty() && settings.no_children {
-        return warn(
-            "the command's own process had no trace points; leave out --no-children, or give the traced program itself as the command",
-        );
+        return warn(format_args!(
+            "the command's own process had no trace points; leave out --no-children, give the traced \
+             program itself as the command, or run `{}`",
+            patch()
+        ));
     }
     if modules.is_empty() {
-        return warn(
-            "nothing that ran had trace points. Build the program with `make CC=\"trcc -f $PWD/ordfile gcc\"`, \
-             or pass its assembly through trinsert and link trace.o. (A program with trace points is \
-             not traced if it loses its environment, or a warning above names it.)",
-        );
+        return warn(format_args!(
+            "nothing that ran had trace points. Run `{}`, which needs none. Or build the program with \
+             `make CC=\"trcc -f $PWD/ordfile gcc\"`, or pass its assembly through trinsert and link trace.o. \
+             (A program with trace points is not traced if it loses its environment, or a warning above names it.)",
+            patch()
+        ));
     }
+    modules.retain(|(_, table)| table.traits & PATCHED == 0);
     match numbering {
         Some(numbering) => numbering.check_modules(&modules),
         None => warn_of_patterns(catalog),
+    }
+    if let Choice::Patterns { enable, .. } = &settings.choice
+        && modules.is_empty()
+        && !enable.is_empty()
+    {
+        warn(
+            "-e chooses among rebuilt functions, and there were none; give a pattern as --patch MODULE:PATTERN",
+        );
     }
     if catalog.functions.len() == 1 {
         warn("the patterns enabled no function of the programs that ran");

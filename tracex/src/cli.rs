@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use trtools_cli::{parse_size, parse_time};
 
-/// Run a program that has trace points, and record its function calls
+/// Run a program or attach to one, and record its function calls
 #[derive(Parser)]
 #[command(
     name = "tracex",
@@ -20,9 +20,14 @@ use trtools_cli::{parse_size, parse_time};
        tracex [OPTIONS] [-o OUT] [-e PATTERN]... [-x PATTERN]... -p PID [--for SECONDS]",
     after_help = "A FUNCFILE has one pattern a line. A pattern is ALL, a name, file.c:name, a glob
 or /regex/; a leading ! excludes. The events go to OUT.cpu<n>, a file for each CPU.
+A program that was not built with trace points needs --patch. Its MODULE is a.out
+for the executable, a library's name such as libc or 'libssl*', or ALL.
 With a KERNEL (vmlinux, bzImage or System.map), the running kernel is recorded.
 
 Examples:
+  tracex --patch a.out -- /usr/bin/python3 app.py
+  tracex --patch ALL --budget 10% -p 4242 --for 10
+  tracex --libcalls -- ./prog
   tracex ordfile funcfile out ./prog input.txt
   tracex -e 'parse_*' -- ./prog input.txt
   tracex -p 4242 --for 10
@@ -40,6 +45,15 @@ struct Arguments {
     /// But not those that match this
     #[arg(short = 'x', long, value_name = "PATTERN")]
     exclude: Vec<String>,
+    /// Trace a module that nobody rebuilt: all its functions, or those that match
+    #[arg(short = 'P', long, value_name = "MODULE[:PATTERN]", value_parser = parse_rule)]
+    patch: Vec<String>,
+    /// Trace the library functions that traced modules import, too
+    #[arg(long)]
+    libcalls: bool,
+    /// List the functions that can't be patched, and why
+    #[arg(short, long)]
+    verbose: bool,
     /// Record a running process, until Ctrl-C or its end
     #[arg(short, long, conflicts_with_all = ["words", "wait_all"], value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
     pid: Option<u32>,
@@ -80,8 +94,8 @@ struct Arguments {
     #[arg(long, value_name = "SIZE", value_parser = kernel::parse_buffer)]
     buffer: Option<u32>,
     /// Record system calls too, nested under their callers, as sys:NAME
-    #[arg(long)]
-    syscalls: bool,
+    #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "ptrace")]
+    syscalls: Option<SyscallMethod>,
     /// Drain the buffers with this many threads [default: as many as the load needs]
     #[arg(long, value_name = "COUNT", conflicts_with_all = ["ring", "slower"])]
     workers: Option<NonZeroUsize>,
@@ -104,8 +118,22 @@ pub enum ClockChoice {
     Coarse,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum SyscallMethod {
+    /// Stop the program at each; the default, unless it is being patched
+    Ptrace,
+    /// Patch the code that makes them; code that is generated at run time is not seen
+    Fast,
+}
+
 const EVENT_BYTES: u64 = 16;
 const DEFAULT_RING: u64 = 16 << 20;
+
+fn parse_rule(text: &str) -> Result<String, String> {
+    let rule = trtools_patcher::Rule::parse(text);
+    rule.map(|_| text.into())
+        .map_err(|error| format!("{error:#}"))
+}
 
 fn parse_ring(text: &str) -> Result<u64, String> {
     match parse_size(text)? {
@@ -207,8 +235,10 @@ pub struct Settings {
     pub clock: ClockChoice,
     /// Whether to leave out every other process.
     pub no_children: bool,
-    /// Whether to record system calls too.
+    /// Whether to follow system calls through ptrace.
     pub syscalls: bool,
+    /// What to patch.
+    pub patching: trtools_patcher::Choice,
     /// How many threads drain the buffers, if not as many as the load needs.
     pub workers: Option<NonZeroUsize>,
     /// The size of each CPU's buffers, if the user chose one.
@@ -252,6 +282,14 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
     } else {
         return Err(usage("give ORDFILE FUNCFILE OUT CMD, or -- CMD, or -p PID"));
     };
+    let mut patching = trtools_patcher::Choice {
+        rules: arguments.patch,
+        libcalls: arguments.libcalls,
+        syscalls: arguments.syscalls == Some(SyscallMethod::Fast),
+        verbose: arguments.verbose,
+    };
+    // A thread can have only one tracer, and the patcher must be it.
+    patching.syscalls |= arguments.syscalls.is_some() && patching.has_functions();
     let subject = match (arguments.pid, kernel) {
         (Some(pid), _) => Subject::Process {
             pid,
@@ -261,7 +299,12 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             return Err(usage("give a command after the kernel, such as `sleep 1`"));
         }
         _ if words.is_empty() => return Err(usage("give a command after --")),
-        (_, Some(_)) if arguments.syscalls || arguments.clock == ClockChoice::Coarse => {
+        (_, Some(_)) if patching.has_functions() => {
+            return Err(usage(
+                "--patch and --libcalls are for programs; leave them out for a kernel",
+            ));
+        }
+        (_, Some(_)) if arguments.syscalls.is_some() || arguments.clock == ClockChoice::Coarse => {
             return Err(usage(
                 "--syscalls and --clock coarse are for programs; leave them out for a kernel",
             ));
@@ -320,7 +363,8 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         keep_worst: arguments.keep_worst,
         clock: arguments.clock,
         no_children: arguments.no_children,
-        syscalls: arguments.syscalls,
+        syscalls: arguments.syscalls.is_some() && !patching.syscalls,
+        patching,
         workers: arguments.workers,
         buffer_bytes: arguments.buffer,
     })

@@ -1,12 +1,13 @@
 //! Runs a program, or attaches to one, and records its function calls.
 //!
 //! The `collect` crate drains the shared memory, and the `replay` crate pairs the events
-//! into calls and writes them. Here are the command line, the command's process,
+//! into calls and writes them. `patcher` adds trace points where there are none. Here are the command line, the command's process,
 //! attaching, the kernel's device and the follower of system calls.
 
 mod attach;
 mod checks;
 mod cli;
+mod hints;
 mod kernel;
 mod session;
 mod supervise;
@@ -25,7 +26,9 @@ pub fn main() -> ExitCode {
             _ => trtools_cli::refuse_host("tracex"),
         };
     }
-    if let Some(status) = syscalls::follow_if_asked() {
+    if let Some(status) =
+        syscalls::follow_if_asked().or_else(|| trtools_patcher::serve_if_asked("tracex"))
+    {
         return status;
     }
     let settings = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());

@@ -19,6 +19,7 @@ use trtools_collect::syscalls::Syscalls;
 use trtools_collect::{Collector, FlightPlan, Outcome, Output, Plan, Waits};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
+use trtools_patcher::Patcher;
 use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::store::{Destination, Notice, Store, Totals};
@@ -50,10 +51,13 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         .slower
         .iter()
         .map(|(name, limit)| Ok((Pattern::parse(name)?, *limit)));
-    let catalog = SlotCatalog::new(
+    let mut catalog = SlotCatalog::new(
         selection,
         limits.collect::<Result<_>>().context("--slower")?,
     );
+    if let Choice::Patterns { exclude, .. } = &settings.choice {
+        catalog.choose_patched(Selection::from_args(&[], exclude)?);
+    }
     let destination = Destination::claim(&settings.out)?;
 
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
@@ -84,6 +88,7 @@ struct Session {
     catalog: SlotCatalog,
     output: Output,
     follower: Option<Follower>,
+    patching: trtools_patcher::Choice,
     no_children: bool,
 }
 
@@ -128,6 +133,7 @@ impl Session {
                     )
                 })
                 .transpose()?,
+            patching: settings.patching.clone(),
             no_children: settings.no_children,
             supervisor,
             recording,
@@ -137,13 +143,27 @@ impl Session {
         })
     }
 
+    fn start_patcher(&mut self) -> Result<Option<Patcher>> {
+        let start = || {
+            Patcher::start(
+                self.recording,
+                &self.patching,
+                &mut self.catalog,
+                syscalls::name,
+            )
+        };
+        (!self.patching.is_empty()).then(start).transpose()
+    }
+
     fn run_command(
         mut self,
         words: &[OsString],
         wait_all: bool,
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
-        let tracer = self.follower.as_ref().map(Follower::id);
+        let patcher = self.start_patcher()?;
+        let tracer =
+            (self.follower.as_ref().map(Follower::id)).or(patcher.as_ref().map(Patcher::id));
         let held = (self.supervisor.hold(words, Some(self.recording), tracer))
             .context("cannot start a process")?;
         if self.no_children {
@@ -152,6 +172,10 @@ impl Session {
         let recording = self.recording;
         if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(held.id())) {
             bail!("cannot follow system calls, so the command was not run; try without --syscalls");
+        }
+        if let Some(patcher) = &patcher {
+            (patcher.launch(held.id(), &mut self.catalog))
+                .context("cannot patch the command, so it was not run")?;
         }
         let child = match held.release() {
             Ok(child) => child,
@@ -174,14 +198,17 @@ impl Session {
         let status = loop {
             match news.status.get() {
                 Some(&status) => break status,
-                None => step(&mut collector, &news, || news.status.get().is_some()),
+                None => step(&mut collector, patcher.as_ref(), &news, || {
+                    news.status.get().is_some()
+                }),
             }
         };
         if wait_all {
-            wait_for_the_rest(&mut collector, &news, recording);
+            wait_for_the_rest(&mut collector, patcher.as_ref(), &news, recording);
         }
         stop_following(self.follower, &mut collector);
         let outcome = collector.finish();
+        drop(patcher);
         survivors::warn_of(&outcome.survivors);
         conclude(&outcome);
         news.repeat_interrupt();
@@ -189,12 +216,13 @@ impl Session {
     }
 
     fn attach(mut self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
-        let mut target = Target::open(pid)?;
+        let mut target = Target::open(pid, !self.patching.is_empty())?;
         if self.no_children {
             self.recording.keep_only(pid, target.own_pid());
         }
         let recording = self.recording;
         target.prepare(recording)?;
+        let patcher = self.start_patcher()?;
         let news =
             self.supervisor
                 .watch(None, matches!(self.output, Output::Flight(_)), move || {
@@ -217,11 +245,18 @@ impl Session {
             image.foreign = target.has_foreign_ids();
             Ok(())
         };
-        if let Err(error) = enable(&mut target, &mut collector) {
+        let attach = |target: &mut Target, collector: &mut Collector| {
+            enable(target, collector)?;
+            patcher
+                .iter()
+                .try_for_each(|it| it.attach(pid, collector.catalog()))
+        };
+        if let Err(error) = attach(&mut target, &mut collector) {
             target.disable(recording);
             return Err(error.context(format!("cannot attach to process {pid}")));
         }
-        if collector.catalog().functions.len() == 1 {
+        // A library that it loads later may have what is to be patched.
+        if collector.catalog().functions.len() == 1 && patcher.is_none() {
             checks::warn_of_patterns(collector.catalog());
             bail!("the patterns enable no function of process {pid}");
         }
@@ -241,8 +276,12 @@ impl Session {
         let is_over = || {
             news.interrupted.load(SeqCst) || duration.is_some_and(|limit| began.elapsed() >= limit)
         };
-        while !is_over() && !target.is_gone() {
-            step(&mut collector, &news, is_over);
+        // The patcher follows it into another program.
+        let has_ended = |target: &Target| {
+            target.is_gone() && (patcher.is_none() || procfs::name_if_running(pid).is_none())
+        };
+        while !is_over() && !has_ended(&target) {
+            step(&mut collector, patcher.as_ref(), &news, is_over);
             let now = Instant::now();
             if now >= next_search {
                 // It may be unloading a library, or ending.
@@ -252,7 +291,7 @@ impl Session {
             }
         }
         target.warn_if_shut_out();
-        if target.is_gone() && procfs::has_memory(pid) {
+        if has_ended(&target) && procfs::has_memory(pid) {
             warn(format_args!(
                 "process {pid} has started another program, so the recording ends; attach again"
             ));
@@ -265,6 +304,7 @@ impl Session {
             std::thread::sleep(Duration::from_millis(1));
         }
         target.disable(recording);
+        drop(patcher);
         Ok(outcome)
     }
 }
@@ -291,18 +331,32 @@ fn stop_following(follower: Option<Follower>, collector: &mut Collector) {
     }
 }
 
-fn step(collector: &mut Collector, news: &News, is_over: impl Fn() -> bool) {
+fn step(
+    collector: &mut Collector,
+    patcher: Option<&Patcher>,
+    news: &News,
+    is_over: impl Fn() -> bool,
+) {
     if news.snapshot.swap(false, SeqCst) {
         collector.snapshot();
     }
-    collector.step(|| is_over() || news.snapshot.load(SeqCst));
+    let has_question = || patcher.is_some_and(Patcher::has_question);
+    if let Some(patcher) = patcher.filter(|_| has_question()) {
+        patcher.attend(collector.catalog());
+    }
+    collector.step(|| is_over() || news.snapshot.load(SeqCst) || has_question());
 }
 
-fn wait_for_the_rest(collector: &mut Collector, news: &News, recording: Recording) {
+fn wait_for_the_rest(
+    collector: &mut Collector,
+    patcher: Option<&Patcher>,
+    news: &News,
+    recording: Recording,
+) {
     // In the middle of `exec`, a process has neither the mapping nor an environment, so look twice.
     let (mut quiet_looks, mut looked) = (0, Instant::now());
     while quiet_looks < 2 && !news.interrupted.load(SeqCst) {
-        step(collector, news, || news.interrupted.load(SeqCst));
+        step(collector, patcher, news, || news.interrupted.load(SeqCst));
         if looked.elapsed() >= SEARCH {
             let busy = recording.is_in_use() || !survivors::descendants(recording).is_empty();
             quiet_looks = if busy { 0 } else { quiet_looks + 1 };

@@ -55,7 +55,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub(crate) fn find<'data>(&self, elf: &impl Object<'data>) -> Option<(PathBuf, File)> {
+    /// The debug file of `elf`, and its path.
+    pub fn find<'data>(&self, elf: &impl Object<'data>) -> Option<(PathBuf, File)> {
         let by_id = (elf.build_id().ok().flatten()).and_then(|id| self.by_build_id(id));
         by_id.or_else(|| self.by_link(elf.gnu_debuglink().ok()??))
     }

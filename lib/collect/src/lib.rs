@@ -17,6 +17,7 @@ mod flight;
 pub mod kernel;
 mod lossless;
 pub mod memory;
+pub mod outside;
 mod reception;
 mod recorder;
 mod recording;

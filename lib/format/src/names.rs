@@ -33,6 +33,8 @@ pub const HAS_MARKS: u32 = 4;
 pub const ESCAPES_HANDLERS: u32 = 8;
 /// [`Table::traits`]: some of its marks are at switches of stacks.
 pub const MARKS_SWITCHES: u32 = 16;
+/// [`Table::traits`]: no object has this table. It lists functions that are being patched.
+pub const PATCHED: u32 = 32;
 /// [`Table::traits`]: the code is a kernel's, and tells the runtime when it switches tasks.
 pub const ANNOUNCES_SWITCHES: u32 = 1 << 8;
 
@@ -185,6 +187,42 @@ impl<'a> Table<'a> {
             }
         }
     }
+}
+
+/// The section that lists these functions, without marks. Their slots are numbered anew.
+pub fn encode(functions: &[Function], traits: u32) -> Vec<u8> {
+    let mut section = Vec::new();
+    for block in functions.chunk_by(|one, next| one.source == next.source) {
+        let (start, source) = (section.len(), block[0].source);
+        let slots: usize = block.iter().map(|it| 1 + it.tail_calls.len()).sum();
+        section.resize(start + HEADER_BYTES + 4 * slots, 0);
+        varint::put_text(&mut section, source);
+        for function in block {
+            section.push(if source.is_empty() {
+                GLOBAL_FUNCTION
+            } else {
+                LOCAL_FUNCTION
+            });
+            varint::put(&mut section, function.ordinal.into());
+            varint::put(&mut section, function.frame_bytes.into());
+            section.extend(function.hook_offset.to_le_bytes());
+            varint::put_text(&mut section, function.name);
+            let aliases = function.aliases.iter().map(|&name| (ALIAS, name));
+            let targets = function
+                .tail_calls
+                .iter()
+                .map(|&(name, _)| (TAIL_CALL, name));
+            for (kind, name) in aliases.chain(targets) {
+                section.push(kind);
+                varint::put_text(&mut section, name);
+            }
+        }
+        section.push(END);
+        section.resize(section.len().next_multiple_of(4), 0);
+        let header = [MAGIC, (section.len() - start) as u32, slots as u32, traits];
+        LittleEndian::write_u32_into(&header, &mut section[start..][..HEADER_BYTES]);
+    }
+    section
 }
 
 /// What [`BlockWriter::function`] records.

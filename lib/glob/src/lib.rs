@@ -66,6 +66,21 @@ impl Glob {
         })
     }
 
+    /// Whether it matches a module's file name, or that name cut at any dot.
+    /// The executable is also `a.out`, and the loader `ld`.
+    pub fn matches_module(&self, base_name: &str, is_executable: bool) -> bool {
+        let dots = base_name.match_indices('.').map(|(at, _)| at);
+        let mut names = dots.chain([base_name.len()]).map(|end| &base_name[..end]);
+        names.any(|name| self.matches(name))
+            || match self.literal() {
+                Some("a.out") => is_executable,
+                Some("ld") => base_name.starts_with("ld-"),
+                // Before 2.34, glibc's file was libc-2.31.so.
+                Some("libc" | "libc.so" | "libc.so.6") => base_name.starts_with("libc-2."),
+                _ => false,
+            }
+    }
+
     fn compile(
         translation: Translation,
         configure: fn(&mut RegexBuilder) -> &mut RegexBuilder,

@@ -1,7 +1,8 @@
 //! Control of programs that nobody rebuilt, through `PTRACE_SEIZE` on x86_64 Linux.
 //!
 //! A [`Tracer`] starts a command or attaches to processes, and turns the kernel's
-//! stops into [`Event`]s. [`probes::Probes`] adds breakpoints on functions.
+//! stops into [`Event`]s. [`probes::Probes`] adds breakpoints on functions. A [`Visit`] stops
+//! a process only for as long as it takes to change it.
 //! All `unsafe` code is in `sys`, and `x86_64` knows the registers and how to displace
 //! an instruction. `trtools_binary` reads the modules' files and finds functions' exits.
 
@@ -18,6 +19,7 @@ mod sys;
 pub mod syscalls;
 pub mod threads;
 mod tracer;
+mod visit;
 mod x86_64;
 
 pub use error::{Error, run_tool};
@@ -29,4 +31,5 @@ pub use sys::alarm::Waker;
 pub use tracer::Tracer;
 pub use trtools_inherited::release_inherited_files;
 pub use trtools_procfs as procfs;
+pub use visit::{Step, Visit};
 pub use x86_64::Registers;

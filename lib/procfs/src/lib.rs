@@ -22,11 +22,11 @@ pub use maps::{
 };
 pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{
-    auxiliary_value, descends_from, environment, executable, has_memory, living_thread, lock_limit,
-    name_if_running, open_memory, own_descriptor_target, own_descriptors, parent,
-    processes_with_variable, reopen, threads,
+    auxiliary_value, auxiliary_vector, descends_from, environment, executable, has_memory,
+    living_thread, lock_limit, name_if_running, open_memory, own_descriptor_target,
+    own_descriptors, parent, path_seen_by, processes_with_variable, reopen, threads,
 };
-pub use refusal::{why_memory_is_closed, why_untraceable};
+pub use refusal::{ptrace_scope, why_memory_is_closed, why_untraceable};
 pub use root::Root;
 pub use stat::{Stat, number, own_stat, user_time};
 pub use status::{

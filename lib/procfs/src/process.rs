@@ -6,7 +6,7 @@ use byteorder::{ByteOrder, NativeEndian};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The ids of a process's threads.
 pub fn threads(pid: u32) -> Vec<u32> {
@@ -77,9 +77,26 @@ pub fn open_memory(tid: u32) -> io::Result<File> {
     File::options().read(true).write(true).open(path)
 }
 
+/// The auxiliary vector that a thread's program was given.
+pub fn auxiliary_vector(tid: u32) -> io::Result<Vec<u8>> {
+    fs::read(format!("/proc/{tid}/auxv"))
+}
+
+/// The path by which we reach what a thread calls `path`, relative to its descriptor `folder` if it gives one.
+pub fn path_seen_by(tid: u32, folder: Option<RawFd>, path: &Path) -> PathBuf {
+    let (start, rest) = match (path.strip_prefix("/"), folder) {
+        (Ok(rest), _) => ("root".into(), rest),
+        (_, Some(folder)) => (format!("fd/{folder}"), path),
+        (_, None) => ("cwd".into(), path),
+    };
+    let mut whole = PathBuf::from(format!("/proc/{tid}/{start}"));
+    whole.extend(rest);
+    whole
+}
+
 /// An entry of the auxiliary vector of a 64-bit process, unless it is absent or 0.
 pub fn auxiliary_value(tid: u32, kind: u64) -> Option<u64> {
-    let vector = fs::read(format!("/proc/{tid}/auxv")).ok()?;
+    let vector = auxiliary_vector(tid).ok()?;
     let (entries, _) = vector.as_chunks::<16>();
     (entries.iter().map(|entry| entry.split_at(8)))
         .filter(|(key, _)| NativeEndian::read_u64(key) == kind)

@@ -28,6 +28,12 @@ pub fn why_memory_is_closed(pid: u32) -> String {
     }
 }
 
+/// The setting `kernel.yama.ptrace_scope`; 0 if there is none.
+pub fn ptrace_scope() -> u32 {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    scope.trim().parse().unwrap_or(0)
+}
+
 /// What the kernel weighs before it lets one process into another.
 #[derive(Default)]
 struct Rights {
@@ -45,13 +51,12 @@ impl Rights {
         let me = std::process::id();
         let my_user = status_numbers(me, "Uid").first().copied();
         let mut users = status_numbers(tid, "Uid").into_iter();
-        let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
         Self {
             other_user: users.find(|&user| Some(user) != my_user),
             // The files of a process that is not dumpable belong to root.
             is_protected: fs::metadata(format!("/proc/{tid}/mem"))
                 .is_ok_and(|file| Some(file.uid()) != my_user),
-            ptrace_scope: scope.trim().parse().unwrap_or(0),
+            ptrace_scope: ptrace_scope(),
             is_root: my_user == Some(0),
             has_capability: status_bits(me, "CapEff") >> CAP_SYS_PTRACE & 1 != 0,
         }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use trtools_format::names::{self, ESCAPES_HANDLERS, Mark, SWITCHES_STACKS, Table};
+use trtools_format::names::{self, ESCAPES_HANDLERS, Mark, PATCHED, SWITCHES_STACKS, Table};
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::Function;
 use trtools_runtime::layout::pool::{LIMIT_SHIFT, LIMITS, WATCHED};
@@ -38,6 +38,9 @@ pub fn index_in(word: u32) -> u32 {
 /// The word of the first [`Mark`]'s events. They are tail calls that lie far beyond the end of
 /// their table, so whatever doesn't know of marks takes them for no function's.
 const FIRST_MARK: u32 = (LARGE_FRAME - (8 << KIND_BITS)) | TAIL;
+
+/// The word that ends whichever system call is open, for a site that doesn't know the call's number.
+pub const END_OF_SYSCALL: u32 = FIRST_MARK + (7 << KIND_BITS);
 
 fn word_of(mark: Mark) -> u32 {
     FIRST_MARK + ((mark as u32) << KIND_BITS)
@@ -101,6 +104,8 @@ pub struct SlotCatalog {
     /// The name and source of each function that a tracer has seen, enabled or not.
     pub observed: Vec<(String, &'static str)>,
     selection: Selection,
+    /// Which to enable of the functions that are offered for patching.
+    patched: Selection,
     limits: Vec<(Pattern, u64)>,
     symbols: FxHashMap<Box<str>, Symbol>,
     /// By symbol: whether some enabled function has it.
@@ -123,6 +128,7 @@ impl SlotCatalog {
             tail_calls: vec![TailCall::default()],
             observed: Vec::new(),
             selection,
+            patched: Selection::default(),
             limits,
             symbols: FxHashMap::default(),
             enabled_symbols: Vec::new(),
@@ -131,6 +137,11 @@ impl SlotCatalog {
             off: Default::default(),
             traits: 0,
         }
+    }
+
+    /// Enables only these of the functions in tables that have the trait [`PATCHED`].
+    pub fn choose_patched(&mut self, selection: Selection) {
+        self.patched = selection;
     }
 
     /// Takes in a module's table of names. `path` finds the module's file.
@@ -176,8 +187,8 @@ impl SlotCatalog {
             answer.mask.resize(answer.mask.len().max(1), 0);
             answer.mask[0] |= 1;
         }
-        if table.is_mixed() {
-            // Their ordinals come from several ordfiles, so readers must not check them against one.
+        if table.traits & PATCHED != 0 || table.is_mixed() {
+            // Their ordinals come from no ordfile or from several, so readers must not check them against one.
             self.functions[first_function..]
                 .iter_mut()
                 .for_each(|function| function.ordinal = 0);
@@ -280,8 +291,12 @@ impl SlotCatalog {
                 .chain(function.aliases.iter().copied())
         };
         let limit = self.limit_for(names(), function.source);
+        let selection = match answer.traits & PATCHED {
+            0 => &self.selection,
+            _ => &self.patched,
+        };
         let enabled =
-            may_enable && (limit.is_some() || self.selection.matches_any(names(), function.source));
+            may_enable && (limit.is_some() || selection.matches_any(names(), function.source));
         let index = if enabled {
             self.functions.len() as u32
         } else {

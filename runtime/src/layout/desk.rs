@@ -49,6 +49,17 @@ layout! {
     /// [`Record::kind`]: the event's word is one of the `TROUBLE_` constants.
     const RECORD_TROUBLE: u32 = 112;
 
+    /// [`Record::kind`]: a patched module has joined. Its traits are the event's word, and its process's name is as in a [`RECORD_RENAME`].
+    const RECORD_PATCHED: u32 = 113;
+    /// [`Record::kind`]: a thread waits for the patcher. The event's word is one of the `ERRAND_` constants.
+    const RECORD_ERRAND: u32 = 114;
+    /// The dynamic loader has changed its list of modules.
+    const ERRAND_LOADED: u32 = 0;
+    /// The thread is about to call `execve`.
+    const ERRAND_EXEC: u32 = 1;
+    /// Entries of [`Desk::errands`].
+    const ERRANDS: u32 = 1 << 10;
+
     /// [`Knock::plea`]: no trouble; the process wants the files.
     const LET_ME_IN: u32 = 0;
     /// The recording does not fit the process's address space.
@@ -122,6 +133,8 @@ layout! {
         births: AtomicU32,
         /// Set when a thread has given up waiting for its identity, and cleared when `tracex` is back.
         is_unattended: AtomicU32,
+        /// Futexes, by thread id: the thread that waits for the patcher, until `tracex` clears it.
+        errands: [AtomicU32; ERRANDS as usize],
         /// For introductions.
         booths: [Booth; BOOTHS as usize],
         /// By a hash of the birth number and the thread's own id.

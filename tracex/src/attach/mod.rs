@@ -1,18 +1,17 @@
 //! Turns tracing on and off in a running process, by writing its memory. The
 //! process is never stopped: its first hook joins the recording.
 
-mod memory;
-mod rival;
 mod search;
 
+use crate::hints;
 use anyhow::{Context, Result, anyhow, ensure};
-use memory::{Hold, Memory};
 use rustc_hash::FxHashSet;
 use search::Search;
 use std::io;
 use std::mem::offset_of;
 use std::sync::Arc;
 use trtools_cli::warn;
+use trtools_collect::outside::{Hold, Memory, cautions_of, check_free};
 use trtools_collect::{NEEDS_RELINKING, Recording, cautions, warn_of_foreign_ids};
 use trtools_procfs::{self as procfs, Mapping, status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::{Answer, SlotCatalog};
@@ -46,8 +45,8 @@ struct Setup {
 }
 
 impl Target {
-    /// Opens a process, and makes sure that it has trace points.
-    pub fn open(pid: u32) -> Result<Self> {
+    /// Opens a process, and makes sure that it has trace points unless it is to be patched.
+    pub fn open(pid: u32, is_patched: bool) -> Result<Self> {
         let tid = procfs::living_thread(pid);
         let memory = Memory(procfs::open_memory(tid).map_err(|error| refusal(pid, &error))?);
         let mappings = mappings(pid)?;
@@ -55,19 +54,11 @@ impl Target {
         let (stack, ids) = (stack.zip(procfs::own_ids(pid)))
             .ok_or_else(|| refusal(pid, &io::ErrorKind::NotFound.into()))?;
         ensure!(
-            !Search::default().new_modules(&memory, &mappings).is_empty(),
-            "process {pid} has no trace points; build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`"
+            is_patched || !Search::default().new_modules(&memory, &mappings).is_empty(),
+            "process {pid} has no trace points; run `{}`, or build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`",
+            hints::command_that_patches(&["a.out".into()])
         );
-        let mut cautions = check_seccomp(pid)?;
-        if !procfs::shares_namespace(tid, "ipc") {
-            cautions |= CAUTION_OUTSIDE;
-        }
-        if status_numbers(tid, "VmLck")
-            .first()
-            .is_some_and(|&size| size > 0)
-        {
-            cautions |= CAUTION_LOCKS_MEMORY;
-        }
+        let cautions = check_seccomp(pid)? | cautions_of(tid);
         Ok(Self {
             pid,
             own_pid: ids.pid,
@@ -203,7 +194,7 @@ impl Target {
         if is_old {
             self.admit_old_runtime(recording)?;
         }
-        rival::check_free(&self.memory, module, pid)?;
+        check_free(&self.memory, module, pid)?;
         let (memory, hold) = (&self.memory, self.hold());
         if !hold.keeps(module) {
             return Ok(None);

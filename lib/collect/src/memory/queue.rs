@@ -4,7 +4,7 @@ use super::Heading;
 use crate::sys;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use trtools_runtime::layout::desk::{RECORD_BOOTH, RECORD_WHO};
+use trtools_runtime::layout::desk::{RECORD_BOOTH, RECORD_ERRAND, RECORD_WHO};
 use trtools_runtime::layout::*;
 
 /// In a ticket, the bits that name the slot; in a slot's state, one of the `SLOT_` constants.
@@ -113,7 +113,7 @@ impl<'a> QueueReader<'a> {
         record.state.load(SeqCst) == newest & !PHASE | SLOT_DONE
             && matches!(
                 record.kind.load(Relaxed),
-                RECORD_HELLO | RECORD_SNAPSHOT | RECORD_BOOTH | RECORD_WHO
+                RECORD_HELLO | RECORD_SNAPSHOT | RECORD_BOOTH | RECORD_WHO | RECORD_ERRAND
             )
     }
 

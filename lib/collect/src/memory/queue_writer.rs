@@ -3,7 +3,7 @@
 
 use super::queue::PHASE;
 use crate::door::fetch_files;
-use crate::recording::FlightMemory;
+use crate::recording::{FlightMemory, Recording};
 use crate::sys::{self, segment::Segment};
 use anyhow::{Context, Result};
 use byteorder::{ByteOrder, NativeEndian};
@@ -80,6 +80,8 @@ pub struct QueueWriter {
     flight: Option<FlightMemory>,
     /// Where the files are to be had if the recording moves; `None` if it can't.
     door: Option<u32>,
+    /// Whether this process is the collector, which puts the files in the segments' places.
+    is_collectors: bool,
 }
 
 fn lasting(segment: io::Result<Segment>) -> Option<&'static Segment> {
@@ -89,16 +91,29 @@ fn lasting(segment: io::Result<Segment>) -> Option<&'static Segment> {
 impl QueueWriter {
     /// Opens the recording that is in `segment`, and has this `door`.
     pub fn new(segment: u32, door: Option<u32>) -> Result<Self> {
-        Self::of_parts(Segment::open(segment), Segment::open, door)
-            .context("cannot attach the recording")
+        let open = |id| lasting(Segment::open(id));
+        Self::of_parts(open(segment), open, door).context("cannot attach the recording")
+    }
+
+    /// For a thread of the collector's own process, other than the one that drains.
+    pub fn of(recording: Recording) -> Option<Self> {
+        let writer = Self::of_parts(
+            Some(recording.segment),
+            |_| Some(recording.flight?.segment),
+            recording.door(),
+        );
+        writer.map(|writer| Self {
+            is_collectors: true,
+            ..writer
+        })
     }
 
     fn of_parts(
-        first: io::Result<Segment>,
-        open_flight: impl FnOnce(u32) -> io::Result<Segment>,
+        first: Option<&'static Segment>,
+        open_flight: impl FnOnce(u32) -> Option<&'static Segment>,
         door: Option<u32>,
     ) -> Option<Self> {
-        let first = lasting(first)?;
+        let first = first?;
         let (shared, extension): (&Shared, &Extension) = (first.at(0)?, first.at(EXTENSION_AT)?);
         let cpus = shared.cpus.load(SeqCst) as usize;
         let stride = (first.bytes() - size_of::<Shared>()).checked_div(cpus)?;
@@ -106,7 +121,7 @@ impl QueueWriter {
         let flight = match extension.spill_records.load(SeqCst) as usize {
             0 => None,
             records => {
-                let segment = lasting(open_flight(extension.flight_segment.load(SeqCst)))?;
+                let segment = open_flight(extension.flight_segment.load(SeqCst))?;
                 Some(FlightMemory::new(segment, records)?)
             }
         };
@@ -117,6 +132,7 @@ impl QueueWriter {
             options: shared.options.load(SeqCst),
             flight,
             door: door.filter(|_| extension.whereabouts.load(SeqCst) != SETTLED),
+            is_collectors: false,
         })
     }
 
@@ -137,6 +153,7 @@ impl QueueWriter {
                 return Ok(());
             }
             match whereabouts.load(SeqCst) {
+                MOVED if self.is_collectors => self.door = None,
                 MOVED => {
                     *self = self
                         .moved(door)
@@ -154,7 +171,7 @@ impl QueueWriter {
 
     fn moved(&self, door: u32) -> Option<Self> {
         let files = fetch_files(door, self.shared.cookie.load(SeqCst)).ok()?;
-        let open = |part: u32| Segment::of_file(&files[part as usize]);
+        let open = |part: u32| lasting(Segment::of_file(&files[part as usize]));
         Self::of_parts(open(PART_FIRST), |_| open(PART_FLIGHT), None)
     }
 

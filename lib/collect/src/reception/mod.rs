@@ -27,7 +27,7 @@ use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::ThreadId;
 use trtools_runtime::layout::desk::{
-    MADE_UP, RECORD_BOOTH, RECORD_RENAME, RECORD_TROUBLE, RECORD_WHO,
+    MADE_UP, RECORD_BOOTH, RECORD_ERRAND, RECORD_PATCHED, RECORD_RENAME, RECORD_TROUBLE, RECORD_WHO,
 };
 use trtools_runtime::layout::{Event, RECORD_HELLO};
 
@@ -65,12 +65,15 @@ impl Reception {
 
     /// Whether a record of this kind is for [`Self::introduce`].
     pub fn is_introduction(kind: u32) -> bool {
-        matches!(kind, RECORD_HELLO | RECORD_BOOTH)
+        matches!(kind, RECORD_HELLO | RECORD_BOOTH | RECORD_PATCHED)
     }
 
     /// Whether a record of this kind is for [`Self::attend`].
     pub fn is_request(kind: u32) -> bool {
-        matches!(kind, RECORD_WHO | RECORD_RENAME | RECORD_TROUBLE)
+        matches!(
+            kind,
+            RECORD_WHO | RECORD_RENAME | RECORD_TROUBLE | RECORD_ERRAND
+        )
     }
 
     /// Answers a module that is introducing itself, and lets it go on. Returns what it told of its
@@ -89,6 +92,11 @@ impl Reception {
         }
         let result = match heading.kind {
             RECORD_BOOTH => self.booths.answer(id, message.word.load(Relaxed), catalog),
+            RECORD_PATCHED => Ok(Some(Newcomer {
+                name: name_of_thread(heading, message),
+                foreign_as: None,
+                traits: message.word.load(Relaxed),
+            })),
             _ => greeting::answer_in_segment(self.recording, id, message, catalog),
         };
         // A process that was killed while it waited has missed nothing.
@@ -121,6 +129,10 @@ impl Reception {
                     .identities
                     .answer(id, word, message.place.load(Relaxed))?;
                 Some((known, self.early_names.remove(&(known.pid, id.tid))?))
+            }
+            RECORD_ERRAND => {
+                self.recording.pass_on_errand(id.tid, word);
+                None
             }
             _ if self.recording.leaves_out(id.pid) => None,
             RECORD_RENAME if word == 0 => Some((id, name_of_thread(heading, message))),

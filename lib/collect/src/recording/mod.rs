@@ -1,5 +1,6 @@
 //! The memory that is shared with the traced programs.
 
+mod errands;
 mod files;
 mod plan;
 
@@ -26,7 +27,7 @@ const FAILURE: &str = "cannot make shared memory; check `ipcs -l` and `ulimit -v
 /// The memory that only the flight recorder has.
 #[derive(Clone, Copy)]
 pub(crate) struct FlightMemory {
-    segment: &'static Segment,
+    pub segment: &'static Segment,
     pub head: &'static Flight,
     spill: &'static [Record],
 }
@@ -82,6 +83,7 @@ pub struct Recording {
     /// With `--no-children`: the one process, by our id for it and by its own.
     only: Option<(u32, u32)>,
     old_runtime: &'static OnceLock<u32>,
+    runner: &'static OnceLock<errands::Runner>,
     files: &'static Files,
     /// The door's number and the cookie of its network namespace; zeros where there are no sockets.
     entrance: (u32, u32),
@@ -149,6 +151,7 @@ impl Recording {
             plan,
             shape,
             only: None,
+            runner: Box::leak(Box::default()),
             old_runtime: Box::leak(Box::default()),
             files: Box::leak(Box::default()),
             entrance: (listener.as_ref()).map_or((0, 0), |it| {
@@ -299,6 +302,11 @@ impl Recording {
     /// The number of its door, unless the kernel has no Unix sockets.
     pub fn door(&self) -> Option<u32> {
         Some(self.entrance.0).filter(|&door| door != 0)
+    }
+
+    /// What tells a runtime whether it is in the door's network namespace.
+    pub fn network(&self) -> u32 {
+        self.entrance.1
     }
 
     pub(crate) fn take_listener(&self) -> Option<OwnedFd> {

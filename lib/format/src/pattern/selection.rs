@@ -129,6 +129,14 @@ impl Selection {
         last.map_or(!self.has_inclusion, |rule| !self.rules[rule].excludes)
     }
 
+    /// The patterns that choose functions, and don't exclude them.
+    pub fn inclusions(&self) -> impl Iterator<Item = &Pattern> {
+        self.rules
+            .iter()
+            .filter(|rule| !rule.excludes)
+            .map(|rule| &rule.pattern)
+    }
+
     /// Warnings for the patterns that match none of `functions`, which are
     /// (symbol, file) pairs.
     pub fn unmatched(&self, functions: &[(&str, &str)]) -> Vec<String> {

@@ -133,6 +133,17 @@ pub fn set_signal_mask(tid: u32, mask: u64) {
     unsafe { store(libc::PTRACE_SETSIGMASK, tid, 8, &mask) }
 }
 
+/// The address of the thread's area for restartable sequences, if it has one.
+pub fn rseq_area(tid: u32) -> Option<u64> {
+    // SAFETY: the request writes no more than the size that is passed, and the address comes first.
+    unsafe { fetch::<u64>(libc::PTRACE_GET_RSEQ_CONFIGURATION, tid, 8) }.filter(|&area| area != 0)
+}
+
+pub fn poke(tid: u32, address: u64, word: u64) -> io::Result<()> {
+    // SAFETY: the address is the thread's, and the word is passed as a number.
+    checked(unsafe { libc::ptrace(libc::PTRACE_POKEDATA, tid, address, word) }).map(drop)
+}
+
 pub fn seize(tid: u32, options: i32) -> io::Result<()> {
     plain(libc::PTRACE_SEIZE, tid, options as usize)
 }

@@ -26,7 +26,7 @@ const NEVER_RESTARTED: [i64; 15] = [
 
 /// Has a call that our attaching or detaching cut short begin again, unless a
 /// signal's handler is about to run.
-pub(super) fn undo(tid: u32) {
+pub(crate) fn undo(tid: u32) {
     const ERESTARTNOHAND: i64 = 514;
     if let Some(mut registers) = ptrace::registers(tid)
         && registers.is_64_bit()

@@ -3,7 +3,7 @@
 mod attach;
 mod command;
 mod init;
-mod interruptions;
+pub(crate) mod interruptions;
 pub(crate) mod remote;
 mod stand_in;
 mod stops;

@@ -1,5 +1,6 @@
 //! What breakpoints need to know of the processor.
 
+pub mod detour;
 pub mod displace;
 mod registers;
 

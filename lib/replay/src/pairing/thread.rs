@@ -6,7 +6,8 @@ use super::roster::{Process, ThreadState};
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::switch::{Arrival, Shown, below_locals};
 use super::{KIND, STACK, Stamps, entry_address};
-use crate::catalog::{SlotCatalog, index_in, mark_in};
+use crate::calls::SYSCALL_SOURCE;
+use crate::catalog::{END_OF_SYSCALL, SlotCatalog, index_in, mark_in};
 use crate::store::{ChunkWriter, Reason};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -94,6 +95,7 @@ impl Replayer<'_> {
             return self.take_mark(stamps.time(event), mark, below_locals(sp));
         }
         let (function, target) = match word & KIND {
+            TAIL if word == END_OF_SYSCALL => (self.syscall_at(sp), None),
             TAIL => match self.catalog.tail_calls.get(index as usize) {
                 Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
                 None => (u32::MAX, None),
@@ -120,6 +122,22 @@ impl Replayer<'_> {
         } else {
             self.leave(time, function, sp, target)
         }
+    }
+
+    /// The system call that is open at `sp`; or 0.
+    fn syscall_at(&self, sp: u64) -> u32 {
+        let is_syscall =
+            |&function: &u32| &*self.catalog.functions[function as usize].source == SYSCALL_SOURCE;
+        // A signal handler may have run on another stack meanwhile.
+        let stacks = [&self.thread.stack]
+            .into_iter()
+            .chain(&self.thread.own_stack);
+        let frames = stacks.filter_map(|stack| {
+            let mut open = stack.frames[1..=stack.open].iter().rev();
+            open.find(|frame| frame.sp() >= sp)
+                .filter(|frame| frame.sp() == sp)
+        });
+        frames.map(Frame::function).find(is_syscall).unwrap_or(0)
     }
 
     /// Settles the latest jump, whose callee is not the event at `sp`, and ends the frames below

@@ -1,10 +1,10 @@
 //! An earlier recording that a module still names.
 
 use super::memory::Memory;
+use crate::Segment;
 use anyhow::{Result, bail};
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_collect::Segment;
 use trtools_runtime::layout::pool::{COMPACT, PAGE_BYTES};
 use trtools_runtime::layout::{COLLECTOR_ALIVE, Hot, Lane, MAGIC, Module, Shared};
 

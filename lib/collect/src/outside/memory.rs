@@ -11,26 +11,31 @@ use trtools_runtime::layout::{MAGIC, MASK_BYTES, Module};
 /// The most that is searched of a module's data, or taken as its table.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// A process's `/proc/PID/mem`.
 pub struct Memory(pub File);
 
 impl Memory {
+    /// So many bytes, or an error if any can't be read.
     pub fn read(&self, at: u64, bytes: u64) -> io::Result<Vec<u8>> {
         let mut buffer = vec![0; bytes.min(MAX_BYTES) as usize];
         self.0.read_exact_at(&mut buffer, at).map(|()| buffer)
     }
 
+    /// A field of four bytes.
     pub fn read_word(&self, module: u64, offset: usize) -> io::Result<u32> {
         Ok(NativeEndian::read_u32(
             &self.read(module + offset as u64, 4)?,
         ))
     }
 
+    /// A field of eight bytes.
     pub fn read_address(&self, module: u64, offset: usize) -> io::Result<u64> {
         Ok(NativeEndian::read_u64(
             &self.read(module + offset as u64, 8)?,
         ))
     }
 
+    /// Writes a field.
     pub fn write(&self, start: u64, offset: usize, bytes: &[u8]) -> io::Result<()> {
         self.0.write_all_at(bytes, start + offset as u64)
     }
@@ -55,6 +60,7 @@ impl Memory {
             .unwrap_or(0)
     }
 
+    /// Writes the start of a module's bit vector.
     pub fn write_mask(&self, module: u64, mask: &[u8]) -> io::Result<()> {
         self.write(
             self.read_address(module, offset_of!(Module, mask))?,
@@ -63,6 +69,7 @@ impl Memory {
         )
     }
 
+    /// Turns off all of a module's functions.
     pub fn clear_mask(&self, module: u64) -> io::Result<()> {
         let bytes = self.read_word(module, offset_of!(Module, mask_bytes))? as usize;
         self.write_mask(module, &vec![0; bytes.min(MASK_BYTES)])

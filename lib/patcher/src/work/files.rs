@@ -1,0 +1,166 @@
+//! The plan of each module's file, made once however many processes load it.
+
+use super::words::Words;
+use super::{lock, modules::Module};
+use anyhow::{Result, anyhow};
+use object::{Object, ObjectSegment};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::fs::File;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use trtools_binary::debug_file::{self, Search};
+use trtools_format::names::{ESCAPES_HANDLERS, PATCHED, SWITCHES_STACKS};
+use trtools_patch::{NOTICED, Plan};
+use trtools_procfs::{Mapping, Root};
+
+/// A file that can be patched.
+pub struct Planned {
+    pub path: String,
+    /// The last part of the path.
+    pub name: String,
+    pub plan: Plan,
+    /// The same for two plans only if they have the same stubs, in any patcher.
+    pub fingerprint: u64,
+    /// As a table of names would have them.
+    pub traits: u32,
+    /// The index of each of the [`NOTICED`] functions that it has.
+    pub noticed: [Option<usize>; NOTICED.len()],
+    /// The functions that the rules choose, as a library and as an executable.
+    pub chosen: [OnceLock<Vec<u32>>; 2],
+    pub words: Mutex<Words>,
+    /// Where each segment is in the file, and its address.
+    segments: Vec<(Range<u64>, u64)>,
+}
+
+/// A file's device, inode, size and time of change.
+type Identity = (u64, u64, u64, i64, i64);
+type Outcome = Result<Arc<Planned>, String>;
+
+#[derive(Default)]
+pub struct Files(Mutex<FxHashMap<Identity, Arc<OnceLock<Outcome>>>>);
+
+impl Files {
+    /// The plan for a module that this thread has.
+    pub fn plan(&self, module: &Module, tid: u32) -> Result<Arc<Planned>> {
+        let file = module.text.open(tid, module.is_executable)?;
+        let it = file.metadata()?;
+        let identity = (it.dev(), it.ino(), it.size(), it.mtime(), it.mtime_nsec());
+        let cell = lock(&self.0).entry(identity).or_default().clone();
+        let outcome = cell.get_or_init(|| {
+            let planned = Planned::read(&file, identity, module, tid);
+            planned.map(Arc::new).map_err(|error| format!("{error:#}"))
+        });
+        outcome.clone().map_err(|reason| anyhow!(reason))
+    }
+
+    /// All the plans so far.
+    pub fn all(&self) -> Vec<Arc<Planned>> {
+        let cells = lock(&self.0);
+        cells
+            .values()
+            .filter_map(|cell| cell.get()?.clone().ok())
+            .collect()
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(file: &File) -> std::io::Result<memmap2::Mmap> {
+    // SAFETY: the mapping is brief, and linkers replace a program's file, not rewrite it.
+    unsafe { memmap2::Mmap::map(file) }
+}
+
+impl Planned {
+    fn read(file: &File, identity: Identity, module: &Module, tid: u32) -> Result<Self> {
+        let (bytes, path) = (map(file)?, module.text.former_path());
+        let elf = object::File::parse(&*bytes);
+        let debug = elf
+            .as_ref()
+            .ok()
+            .and_then(|elf| find_debug_file(elf, path, tid));
+        let plan = trtools_patch::plan(&bytes, debug.as_deref())?;
+        let elf = elf?;
+        let segments = elf.segments().map(|segment| {
+            let (start, size) = segment.file_range();
+            (start..start.saturating_add(size), segment.address())
+        });
+        let index_of = |name: &str| {
+            (plan.functions.iter()).position(|it| it.names.iter().any(|it| it == name))
+        };
+        let shape = (
+            plan.code_bytes,
+            plan.slots,
+            plan.sites.len(),
+            plan.functions.len(),
+        );
+        Ok(Self {
+            path: path.to_string_lossy().into_owned(),
+            name: module.name.clone(),
+            fingerprint: FxBuildHasher.hash_one((identity, shape, trtools_runtime::AGENT)),
+            traits: traits(&plan),
+            noticed: NOTICED.map(index_of),
+            chosen: Default::default(),
+            words: Mutex::new(Words::new(&plan)),
+            segments: segments.collect(),
+            plan,
+        })
+    }
+
+    /// What to add to its addresses, in a process where `text` is a mapping of its code.
+    pub fn bias(&self, text: &Mapping) -> Option<u64> {
+        // Segments may share a page of the file, and the mapping is of the one that fills most of it.
+        let end = text.offset + (text.range.end - text.range.start);
+        let overlap = |bytes: &Range<u64>| {
+            bytes
+                .end
+                .min(end)
+                .saturating_sub(bytes.start.max(text.offset))
+        };
+        let (bytes, address) = self
+            .segments
+            .iter()
+            .max_by_key(|(bytes, _)| overlap(bytes))?;
+        let offset_of_zero = bytes.start.wrapping_sub(*address);
+        Some((text.range.start.wrapping_sub(text.offset)).wrapping_add(offset_of_zero))
+    }
+
+    /// A function's best name, which is made from its address if it has no symbol.
+    pub fn name_of(&self, function: usize) -> String {
+        let function = &self.plan.functions[function];
+        let by_address = || format!("{}+{:#x}", self.name, function.address);
+        function.names.first().cloned().unwrap_or_else(by_address)
+    }
+}
+
+/// Looks among our own files, and then among those that the thread sees.
+fn find_debug_file(elf: &object::File, path: &Path, tid: u32) -> Option<memmap2::Mmap> {
+    let roots = debug_file::roots(&[]);
+    let among_theirs = || {
+        let root = Root::of(tid).ok()?;
+        let search = Search {
+            module: &root.own_path(path),
+            roots: &roots,
+            open: &|path| root.open(path).ok(),
+        };
+        search.find(elf)
+    };
+    let (_, file) = Search::among_ours(path, &roots)
+        .find(elf)
+        .or_else(among_theirs)?;
+    map(&file).ok()
+}
+
+fn traits(plan: &Plan) -> u32 {
+    // A static program has the C library's functions only if it uses them.
+    let own = plan.functions.iter().filter(|_| plan.imports.is_empty());
+    let used = plan.imports.iter().chain(own.flat_map(|it| &it.names));
+    used.fold(PATCHED, |traits, name| match name.as_str() {
+        "makecontext" | "swapcontext" | "make_fcontext" | "jump_fcontext" => {
+            traits | SWITCHES_STACKS
+        }
+        "sigaltstack" => traits | ESCAPES_HANDLERS,
+        _ => traits,
+    })
+}
