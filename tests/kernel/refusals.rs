@@ -84,5 +84,5 @@ fn a_kernel_is_known_by_its_content_and_this_machines_has_no_device() {
         .fails(1, "all is not a kernel");
     scratch
         .sh("tracex --only-cmd -- true")
-        .fails(2, "are for a kernel");
+        .fails(2, "--only-cmd is for a kernel");
 }
