@@ -15,6 +15,8 @@ use trtools_runtime::layout::Event;
 pub struct Tasks {
     /// By the runtime's key: the pairing's name for each, and the kernel's.
     living: FxHashMap<u64, (ThreadId, Thread)>,
+    /// By CPU: the key of the task whose turn it is.
+    running: FxHashMap<u32, u64>,
     seen: u32,
     /// Where the events go.
     pub replay: Replay,
@@ -25,6 +27,7 @@ impl Tasks {
     pub fn new(replay: Replay) -> Self {
         Self {
             living: FxHashMap::default(),
+            running: FxHashMap::default(),
             seen: 0,
             replay,
         }
@@ -46,13 +49,13 @@ impl Tasks {
     /// Introduces to the pairing the task that a record was `written` by. Returns it as the pairing knows it.
     fn identify(&mut self, written: &Writer, name: &str, time: u64) -> Writer {
         let (key, ThreadId { pid, tid, .. }) = (written.thread_pointer, written.id);
-        // A thread that calls exec takes its leader's id, and goes on as another.
-        if (self.living.get(&key)).is_none_or(|(_, task)| task.tid != tid) {
+        self.running.insert(written.cpu, key);
+        if (self.living.get(&key)).is_some_and(|(_, task)| task.tid != tid) {
+            self.give_up_id(written, time);
+        }
+        if !self.living.contains_key(&key) {
             let (id, name) = (self.new_id(), name.into());
-            if let Some((before, task)) = self.living.insert(key, (id, Thread { tid, pid, name })) {
-                self.replay.introduce(&writer(before, written.cpu), &task);
-                self.replay.end_thread(before, time);
-            }
+            self.living.insert(key, (id, Thread { tid, pid, name }));
         }
         let (id, task) = self.living.get_mut(&key).expect("it was just added");
         if *task.name != *name {
@@ -61,6 +64,23 @@ impl Tasks {
         let writer = writer(*id, written.cpu);
         self.replay.introduce(&writer, task);
         writer
+    }
+
+    /// A thread that calls exec exchanges ids with its dying leader, and each goes on as another.
+    /// Both end at once, or two tasks would have calls open under one id.
+    fn give_up_id(&mut self, written: &Writer, time: u64) {
+        let holder = (self.living.iter()).find(|(_, (_, task))| task.tid == written.id.tid);
+        let holder = holder.map(|(&key, _)| key);
+        // The rest of its turn is still under that id, so the exchange waits.
+        if self.running.values().any(|&key| Some(key) == holder) {
+            return;
+        }
+        for key in holder.into_iter().chain([written.thread_pointer]) {
+            if let Some((id, task)) = self.living.remove(&key) {
+                self.replay.introduce(&writer(id, written.cpu), &task);
+                self.replay.end_thread(id, time);
+            }
+        }
     }
 
     fn new_id(&mut self) -> ThreadId {
