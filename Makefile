@@ -9,6 +9,7 @@
 #
 # The last six install the Debian packages that they lack (dev/scripts/packages.txt).
 #
+# make test-patching  patch 1,000 random programs, and attach 200 times
 # make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
 CARGO = cargo
@@ -16,7 +17,7 @@ CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips demo-kernel dist test lint bench check-aarch64
+.PHONY: all install demo demo-mips demo-kernel dist test test-patching lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -26,6 +27,7 @@ install:
 	@dev/scripts/check-rust
 	$(CARGO) install --locked --path .
 
+demo: PATCHED = plain
 demo-mips: DEMO_SETTINGS = CC=mips-linux-gnu-gcc RUNNER='qemu-mips -L /usr/mips-linux-gnu'
 demo demo-mips:
 	@dev/scripts/install-packages $@
@@ -33,8 +35,8 @@ demo demo-mips:
 	@mkdir -p '$(DEMO)' && cp -p examples/lua/* '$(DEMO)'
 	@lua=$$(dev/scripts/lua-folder) && cp -p "$$lua"/*.[ch] '$(DEMO)'
 	@echo 'Building Lua in $(DEMO)'
-	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua
-	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) -s -j"$$(nproc)" -C '$(DEMO)' $(DEMO_SETTINGS) lua $(PATCHED)
+	@PATH='$(TOOLS)':"$$PATH" $(MAKE) --no-print-directory -C '$(DEMO)' $(DEMO_SETTINGS) show $(PATCHED:plain=show-patched)
 
 demo-kernel:
 	@dev/scripts/install-packages demo-kernel
@@ -49,6 +51,11 @@ dist:
 test:
 	@dev/scripts/install-packages test
 	dev/scripts/run-tests $(CARGO) test --locked --workspace --no-fail-fast
+
+test-patching:
+	@dev/scripts/install-packages test
+	PATCH_ROUNDS=200 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
+		--nocapture attach:: csmith::
 
 lint:
 	@dev/scripts/install-packages test

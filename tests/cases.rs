@@ -105,13 +105,56 @@ impl Case {
             self.check_all(&record("GLIBC_TUNABLES=glibc.pthread.rseq=0 tracex", "ALL"));
         }
 
+        self.check_few(|names| record("tracex", &names.join("\n")));
+    }
+
+    /// Builds it with no trace points, and patches the functions that trinsert would have rewritten.
+    fn run_patched(&self, build: Build) {
+        let Some(driver) = build.driver(self.name.ends_with(".cc")) else {
+            return;
+        };
+        let scratch = Scratch::new();
+        let flags = format!("{} {}", build.flags, self.all("flags").collect::<String>());
+        // Only the runtime can pause a recording.
+        let runtime = match self.text.contains("trtools.h") {
+            true => build.support(),
+            false => String::new(),
+        };
+        let listing = scratch.sh(format!(
+            "trinsert --header trtools.h
+             {driver} {flags} -I. -c '{}' -o plain.o
+             {driver} plain.o {runtime} {flags} -o prog
+             nm --defined-only plain.o | awk '$2 ~ /^[TtWi]$/ && $3 !~ /^untraced_|\\.cold|__part|_GLOBAL__sub_[ID]_00/ {{ print $3 }}'",
+            self.path.display()
+        ));
+        let status = self.number("status").unwrap_or(0) as i32;
+        let record = |options: &str| {
+            let command = format!("ulimit -c 0; tracex -v {options} -- ./prog");
+            let said = scratch.sh(command).ends_with(status, " events, 0 lost");
+            let printed = scratch.sh("trascii trace").ok();
+            assert_eq!(printed.stderr, "");
+            println!("{}", said.stderr);
+            printed.stdout
+        };
+        let rules = |names: &[&str]| -> String {
+            names.iter().map(|name| format!(" -P 'a.out:{name}'")).collect()
+        };
+        let all = rules(&Vec::from_iter(listing.ok().stdout.lines()));
+        self.check_all(&record(&all));
+        if build.flags == "-O2" {
+            self.check_all(&record(&format!("{all} --ring 32M --slower '[a-t]*=1000s'")));
+            self.check_few(|names| record(&rules(names)));
+            let everything = "ulimit -c 0; tracex --patch ALL --syscalls=fast -- ./prog";
+            scratch.sh(everything).ends_with(status, " events, 0 lost");
+        }
+    }
+
+    /// `record` gives the trace of these functions alone.
+    fn check_few(&self, record: impl Fn(&[&str]) -> String) {
         // Every other function, among those that are called at all.
         let calls = self.counts("calls").unwrap().into_iter();
         let mut few: BTreeMap<_, _> = calls.filter(|&(_, count)| count > 0).step_by(2).collect();
-        let trace = Trace::parse(&record(
-            "tracex",
-            &few.keys().cloned().collect::<Vec<_>>().join("\n"),
-        ));
+        let trace = Trace::parse(&record(&Vec::from_iter(few.keys().map(String::as_str))));
         let mut calls = trace.calls();
         calls.retain(|name, _| !name.contains("thunk"));
         few.retain(|_, count| *count > 0);
@@ -223,11 +266,15 @@ impl Case {
 
 /// Runs the case in a thread with the test's name, as Rust's own harness would,
 /// because a skip is listed under its thread's name.
-fn trial(case: Case, build: Build) -> Trial {
-    let name = format!("{} {build}", case.name);
+fn trial(case: Case, build: Build, is_patched: bool) -> Trial {
+    let (how, run): (_, fn(&Case, Build)) = match is_patched {
+        true => (" patched", Case::run_patched),
+        false => ("", Case::run),
+    };
+    let name = format!("{}{how} {build}", case.name);
     let thread = std::thread::Builder::new().name(name.clone());
     Trial::test(name, move || {
-        let outcome = thread.spawn(move || case.run(build))?.join();
+        let outcome = thread.spawn(move || run(&case, build))?.join();
         outcome.map_err(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -249,7 +296,12 @@ fn main() {
                     fewer_by,
                     ..case.clone()
                 };
-                trials.push(trial(case, build));
+                if build.is("x86_64") {
+                    trials.push(trial(case.clone(), build, true));
+                }
+                if case.all("patched").next().is_none() {
+                    trials.push(trial(case, build, false));
+                }
             }
         }
     }

@@ -44,7 +44,16 @@ show: lua
 	@echo; echo '== How long the steps of the garbage collector took'
 	hist --func luaC_step out
 
-clean:
-	rm -f lua *.o *.d *.s1 *.s2 ordfile out.cpu*
+# The same program, built in the usual way and patched as it starts. This needs x86_64.
+plain:
+	$(CC) $(CFLAGS) -o $@ $(OBJS:.o=.c) $(LIBS)
 
-.PHONY: show clean
+show-patched: plain
+	@echo; echo '== With no trace points built in, and with its library and system calls'
+	tracex --patch a.out --libcalls --syscalls=fast -o patched -- ./plain words.lua
+	hist patched | head -n 16
+
+clean:
+	rm -f lua plain patched.cpu* *.o *.d *.s1 *.s2 ordfile out.cpu*
+
+.PHONY: show show-patched clean

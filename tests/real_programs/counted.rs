@@ -136,26 +136,40 @@ pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (S
     );
     let record =
         format!("echo ALL >funcfile; tracex ordfile funcfile out {runner} ./traced {arguments}");
-    let recorded = scratch.sh(record).ok();
+    let recorded = scratch.sh(record).ok_saying(" events, 0 lost");
     assert_eq!(recorded.stdout, plain.stdout);
-
     let trace = Trace::parse(&scratch.sh("trascii --mangled ordfile out").ok().stdout);
+    assert_counted(scratch, &trace, &[]);
+    if target.is_none() {
+        compare_patched(scratch, arguments, &plain.stdout);
+    }
+    (plain.stdout, trace)
+}
+
+/// Patches `plain`. Each function must have all its calls, or be reported as left out.
+fn compare_patched(scratch: &Scratch, arguments: &str, output: &str) {
+    const START_FILES: &str = "-x _init -x _fini -x frame_dummy -x '*register_tm_clones' -x __do_global_dtors_aux";
+    let record = format!("tracex -v --patch a.out {START_FILES} -o patched -- ./plain {arguments}");
+    let recorded = scratch.sh(record).ok_saying(" events, 0 lost");
+    assert_eq!(recorded.stdout, output);
+    let lines = recorded.stderr.lines();
+    let left_out = Vec::from_iter(lines.filter_map(|it| it.strip_prefix("tracex: left out ")?.split(' ').next()));
+    let trace = Trace::parse(&scratch.sh("trascii --mangled patched").ok().stdout);
+    assert!(left_out.len() <= 3.max(trace.calls().len() / 10), "{}", recorded.stderr);
+    assert_counted(scratch, &trace, &left_out);
+}
+
+fn assert_counted(scratch: &Scratch, trace: &Trace, left_out: &[&str]) {
     let (calls, counts) = (trace.calls(), scratch.read("counts"));
     let found = by_name(calls.iter().map(|(name, &count)| (name.as_str(), count)));
     let lines = counts.lines().map(|line| line.split_once(' ').unwrap());
     let expected = by_name(lines.map(|(name, count)| (name, count.parse().unwrap())));
     let wrong: Vec<_> = (expected.keys().chain(found.keys()))
         .map(|name| (name, expected.get(name), found.get(name)))
-        .filter(|(_, expected, found)| expected != found)
+        .filter(|(name, expected, found)| expected != found && !left_out.contains(name))
         .collect();
     assert!(wrong.is_empty(), "(function, counted, traced): {wrong:?}");
-    assert!(
-        recorded.stderr.contains(" events, 0 lost"),
-        "{}",
-        recorded.stderr
-    );
-    assert_nested(&trace);
-    (plain.stdout, trace)
+    assert_nested(trace);
 }
 
 /// Records `traced` under a budget. Every function that stays on must have all its calls.

@@ -149,12 +149,10 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
         remove(tracer);
     }
 
-    let is_intel =
-        std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("GenuineIntel"));
     at_most(
         "trtools against the floor",
         costs[0] / floor,
-        if is_intel { 1.45 } else { 1.15 },
+        if is_intel() { 1.45 } else { 1.15 },
     );
     println!("--ring against lossless: {:.2}x", costs[1] / costs[0]);
     at_most("--clock coarse against the floor", costs[2] / floor, 0.6);
@@ -167,6 +165,11 @@ pub fn measure(program: &Program, scale: u64, settings: &Settings) {
     println!(
         "tracex's peak memory, shared included: {peak:.1} MB ({met} {MEMORY_LIMIT_MB} MB on two CPUs)"
     );
+}
+
+/// Intel's processors have targets of their own.
+pub fn is_intel() -> bool {
+    std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("GenuineIntel"))
 }
 
 /// The nanoseconds that two reads of the counter take, from a race that had the [`floor_commands`].

@@ -8,6 +8,7 @@ mod crowds;
 mod idle;
 mod kernel;
 mod mips;
+mod patch;
 mod probes;
 mod reading;
 mod rewrite;
@@ -26,6 +27,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("calls", calls::empty),
     ("lua", calls::lua),
     ("sqlite", calls::sqlite),
+    ("patch", patch::run),
     ("collector", collector::run),
     ("off", idle::off),
     ("start", idle::start),

@@ -9,7 +9,7 @@ const BYTES: u32 = 25_000;
 /// A run whose calls are filtered out is fast, so it copies this much to dwarf the tracer's start-up.
 const BYTES_WHEN_FILTERED: u32 = 2_000_000;
 
-fn dd(bytes: u32) -> String {
+pub fn dd(bytes: u32) -> String {
     format!("dd if=/dev/zero of=/dev/null bs=1 count={bytes} status=none")
 }
 

@@ -106,6 +106,7 @@ pub struct Probes {
     follow: bool,
     is_leaving: bool,
     reports: VecDeque<Report>,
+    is_code_read_only: bool,
     /// The address space of the last thread to end. If a process is killed as it forks, we
     /// are never told whose the child is, and assume that it has a copy of this.
     last_ended: Option<Shared<Space>>,
@@ -166,6 +167,7 @@ impl Probes {
             follow,
             is_leaving: false,
             reports: VecDeque::new(),
+            is_code_read_only: false,
             last_ended: None,
             debug_roots: trtools_binary::debug_file::roots(debug_dirs).into(),
             tracer,
@@ -187,6 +189,12 @@ impl Probes {
                 return Ok(report);
             }
             self.step(chooser)?;
+            if std::mem::take(&mut self.is_code_read_only) {
+                return Err(Error::new(
+                    "cannot set breakpoints, since the kernel forbids writes to code through /proc; \
+                     boot it with proc_mem.force_override=ptrace, or use `tracex --patch`",
+                ));
+            }
         }
     }
 
@@ -278,6 +286,7 @@ impl Probes {
             Phase::Starting | Phase::Running | Phase::Passive => {}
         }
         let mut space = space.borrow_mut();
+        self.is_code_read_only |= std::mem::take(&mut space.text.is_read_only);
         // They go before `Ready`, at which the caller may give up for the lack that they explain.
         for warning in space.warnings.drain(..).rev() {
             self.reports.push_front(Report::Warning(warning));

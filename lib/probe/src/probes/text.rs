@@ -46,6 +46,8 @@ pub struct Text {
     memory: Rc<File>,
     sites: BTreeMap<u64, Site>,
     unplanted: Vec<(u64, Role)>,
+    /// Set once the kernel has let code be read and not written.
+    pub is_read_only: bool,
 }
 
 impl Text {
@@ -54,6 +56,7 @@ impl Text {
             memory: Rc::new(crate::procfs::open_memory(tid)?),
             sites: BTreeMap::new(),
             unplanted: Vec::new(),
+            is_read_only: false,
         })
     }
 
@@ -142,7 +145,12 @@ impl Text {
             }
             match self.write(first, &patched) {
                 Ok(()) => self.sites.extend(sites),
-                Err(_) => refused.extend(sites.iter().map(|(address, _)| address)),
+                Err(cause) => {
+                    self.is_read_only |= self.sites.is_empty()
+                        && cause.raw_os_error() == Some(libc::EIO)
+                        && !self.read_raw(first..last + 1).is_empty();
+                    refused.extend(sites.iter().map(|(address, _)| address));
+                }
             }
         }
         refused
