@@ -23,10 +23,7 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Edges> {
         .map(|it| is_dead_end(code, it))
         .collect();
     let red_zone_users: Vec<bool> = (code.routines.iter())
-        .map(|it| {
-            code.within(&it.parts)
-                .any(|it| code.instructions[it].uses_red_zone)
-        })
+        .map(|it| it.parts.iter().any(|&it| code.parts[it].has.red_zone_uses))
         .collect();
     for (routine, found) in code.routines.iter().enumerate() {
         let mut finder = Finder {
@@ -73,9 +70,9 @@ fn is_front_door(code: &Code, routine: usize, target: usize) -> bool {
 fn is_dead_end(code: &Code, part: usize) -> bool {
     let range = &code.parts[part].range;
     !code.parts[part].runs_on
+        && !code.parts[part].has.returns
         && code.body(part).iter().all(|it| {
-            !matches!(it.flow, Flow::Return | Flow::ComputedJump)
-                && it.jump_target().is_none_or(|it| range.contains(&it))
+            it.flow != Flow::ComputedJump && it.jump_target().is_none_or(|it| range.contains(&it))
         })
 }
 
@@ -190,6 +187,10 @@ impl Finder<'_> {
     fn direct_jump(&mut self, index: usize) -> Found {
         let code = self.code;
         let address = code.instructions[index].operand;
+        let own = &code.part_of(index).range;
+        if (own.start + 1..own.end).contains(&address) {
+            return Ok(None);
+        }
         let Some(target) = code.around(address) else {
             return self.jump_out_of_code(index, address);
         };

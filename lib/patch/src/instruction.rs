@@ -70,6 +70,11 @@ impl Instruction {
         !matches!(self.flow, Flow::Jump | Flow::ComputedJump | Flow::Return)
     }
 
+    /// Whether it is a computed jump, and not one through a single fixed word.
+    pub fn may_jump_anywhere(&self) -> bool {
+        self.flow == Flow::ComputedJump && self.usage != Use::Access
+    }
+
     /// Whether assemblers and linkers fill gaps with it.
     pub fn is_filler(&self) -> bool {
         matches!(self.flow, Flow::Nop | Flow::Trap)

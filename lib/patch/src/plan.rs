@@ -44,7 +44,8 @@ pub struct Function {
     pub slot: u32,
     /// Where its direct tail calls go, and the slot for each target.
     pub tail_calls: Vec<(TailTarget, u32)>,
-    /// All the sites that it needs. There are none if it is refused.
+    /// All the sites that it needs. There are none if it is refused. Another function may need
+    /// some of them too, so its bit must stay clear until all of them are written.
     pub sites: Vec<u32>,
     /// The site at its entry.
     pub entry_site: Option<u32>,
@@ -131,7 +132,7 @@ impl Plan {
         self.contents.template.placed(range, placement)
     }
 
-    /// A site's edits. The program can run after any prefix of them.
+    /// A site's edits. The program can run after any prefix of them, so undo them in reverse.
     pub fn edits(&self, site: u32, placement: &Placement) -> Vec<Edit> {
         let patches = self.contents.patches_of[site as usize].clone();
         let edit = |(patch, old): &(Patch, [u8; 5])| {

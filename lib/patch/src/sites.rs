@@ -37,7 +37,7 @@ pub fn write(
     actions: &[Action],
     functions: &[Function],
 ) -> (Vec<Site>, Contents, Vec<u32>) {
-    let groups = Groups::of(windows, code.instructions.len());
+    let groups = Groups::of(windows);
     let mut writer = Writer {
         code,
         windows,
@@ -76,11 +76,9 @@ struct Groups {
 }
 
 impl Groups {
-    fn of(windows: &Windows, instructions: usize) -> Self {
-        let mut live: Vec<usize> = (0..instructions)
-            .filter_map(|it| windows.holding(it))
-            .collect();
-        live.dedup();
+    fn of(windows: &Windows) -> Self {
+        let is_live = |&it: &usize| windows.holding(windows.get(it).instructions.start) == Some(it);
+        let live: Vec<usize> = (0..windows.count()).filter(is_live).collect();
         let mut leaders: Vec<usize> = (0..windows.count()).collect();
         for &window in &live {
             let sources = windows.redirected(windows.get(window)).map(|it| it.0);
@@ -183,9 +181,8 @@ impl Writer<'_> {
 
     fn patch(&mut self, patch: Patch) {
         let (range, mut old) = (patch.range(), [0; 5]);
-        for (byte, address) in old.iter_mut().zip(range) {
-            *byte = (self.code.module.bytes_from(address).first()).map_or(0, |it| *it);
-        }
+        let length = (range.end - range.start) as usize;
+        old[..length].copy_from_slice(&self.code.module.bytes_from(range.start)[..length]);
         self.contents.patches.push((patch, old));
     }
 
@@ -264,6 +261,7 @@ impl Writer<'_> {
                 }
                 None => self.assembler.branch_to(instruction, instruction.operand),
             },
+            Flow::Nop => {}
             Flow::Jump => {
                 self.act(actions, When::Leaving);
                 self.write_jump(index);

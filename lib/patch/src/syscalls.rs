@@ -8,12 +8,8 @@ use crate::{Refusal, Syscall, x86_64};
 /// Lists the system calls, as yet without sites, and adds their actions.
 pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
     let mut syscalls = Vec::new();
-    for part in &code.parts {
-        let body = &code.instructions[part.instructions.clone()];
-        if part.flaw == Some(Refusal::Runtime)
-            || part.is_signal_return
-            || part.flaw.is_some() && body.iter().any(|it| it.flow == Flow::Invalid)
-        {
+    for part in code.parts.iter().filter(|part| part.has.syscalls) {
+        if part.flaw == Some(Refusal::Runtime) || part.is_signal_return || part.has.invalid_bytes {
             continue;
         }
         for index in part.instructions.clone() {

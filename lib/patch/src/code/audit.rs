@@ -2,7 +2,7 @@
 
 use super::Code;
 use crate::Refusal;
-use crate::instruction::{Flow, Use};
+use crate::instruction::Flow;
 use crate::x86_64::{self, Computed};
 use trtools_binary::stretches::Depth;
 
@@ -30,13 +30,14 @@ fn spread_flaw(code: &mut Code, parts: &[usize]) -> Option<Refusal> {
 }
 
 fn hidden_ways_in(code: &mut Code, parts: &[usize]) -> Option<Refusal> {
-    let is_computed = |&index: &usize| {
-        let instruction = &code.instructions[index];
-        instruction.flow == Flow::ComputedJump && instruction.usage != Use::Access
-    };
-    let jumps: Vec<Computed> = (code.within(parts).filter(is_computed))
+    let mut jumps: Vec<Computed> = (code.within_those(parts, |has| has.computed_jumps))
+        .filter(|&index| code.instructions[index].may_jump_anywhere())
         .map(|index| x86_64::computed_jump(code.module, code.up_to(index)))
         .collect();
+    if parts.iter().any(|&part| code.parts[part].has.thunk_jumps) {
+        // Its operand isn't followed, so assume the worst.
+        jumps.push(Computed::Sum);
+    }
     if parts.iter().any(|&part| code.parts[part].has_address_taken) {
         // The address may be that of data, or a base to which offsets are added.
         if jumps.is_empty() {
@@ -45,19 +46,17 @@ fn hidden_ways_in(code: &mut Code, parts: &[usize]) -> Option<Refusal> {
             return Some(Refusal::UnknownTargets);
         }
     }
-    let is_unreached = |&index: &usize| {
-        let marks = code.marks[index];
-        let has_way_in = marks.is_jumped_to
-            || marks.is_landing_pad
-            || marks.is_called
-            || marks.is_label && !jumps.is_empty();
-        let is_reached = has_way_in || code.is_fallen_into(index) || code.starts_part(index);
-        !is_reached && !code.instructions[index].is_filler()
-    };
-    let unreached: Vec<usize> = code.within(parts).filter(is_unreached).collect();
+    let detached = parts
+        .iter()
+        .flat_map(|&part| &code.parts[part].detached)
+        .copied();
+    let unreached: Vec<usize> = detached
+        .filter(|&it| jumps.is_empty() || !code.marks[it].is_label)
+        .collect();
+    let may_have_table = jumps.iter().any(|&it| it != Computed::Pointer);
     for index in unreached {
         code.marks[index].is_pinned = true;
-        if jumps.iter().any(|&it| it != Computed::Pointer) && !is_dropped_landing_pad(code, index) {
+        if may_have_table && !is_dropped_landing_pad(code, index) {
             return Some(Refusal::UnknownTargets);
         } else if leads_to_exit(code, index) {
             return Some(Refusal::HoldsData);
@@ -116,10 +115,10 @@ fn unbalancing(code: &Code, parts: &[usize]) -> Option<Refusal> {
     };
     if pops_return_address
         || !code.depth_at(first).may_be_bare()
-        || code.within(parts).any(switches_stacks)
+        || (code.within_those(parts, |has| has.stack_pointer_loads)).any(switches_stacks)
     {
         return Some(Refusal::OddStack);
     }
-    let is_called_inside = |index: usize| index != first && code.marks[index].is_called;
-    (code.within(parts).any(is_called_inside)).then_some(Refusal::SharedCode)
+    let is_called_inside = parts.iter().any(|&part| code.parts[part].has.called_middle);
+    is_called_inside.then_some(Refusal::SharedCode)
 }

@@ -10,7 +10,7 @@ mod targets;
 pub use names::{Naming, name_routines};
 
 use crate::Refusal;
-use crate::instruction::Instruction;
+use crate::instruction::{Flow, Instruction};
 use crate::module::Module;
 use crate::x86_64::Thunk;
 use std::ops::Range;
@@ -34,6 +34,8 @@ pub struct Code<'a> {
     /// For each run of `1 << bucket_shift` bytes, the first instruction that is not before it.
     buckets: Vec<u32>,
     bucket_shift: u32,
+    /// The addresses from the first instruction to the last.
+    span: Range<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,15 +70,45 @@ pub struct Part {
     /// Why none of its bytes may be changed.
     pub flaw: Option<Refusal>,
     pub thunk: Option<Thunk>,
+    pub has: Contents,
     /// Whether signal handlers return to it.
     pub is_signal_return: bool,
     symbol: Option<Symbol>,
     /// Its place in the unwind table.
     unwind_entry: Option<usize>,
+    /// The instructions that nothing leads to, unless it is a computed jump.
+    detached: Vec<usize>,
     has_cold_name: bool,
     has_jump_table: bool,
     /// Whether an instruction computes an address inside it.
     has_address_taken: bool,
+}
+
+/// What a part has in it. With this, most searches needn't look at its instructions.
+#[derive(Clone, Copy, Default)]
+pub struct Contents {
+    pub invalid_bytes: bool,
+    pub returns: bool,
+    pub syscalls: bool,
+    pub red_zone_uses: bool,
+    stack_pointer_loads: bool,
+    /// These are other than through one fixed word, and so may stay inside a function.
+    computed_jumps: bool,
+    /// These are computed too.
+    thunk_jumps: bool,
+    /// Whether a call goes to other than its first instruction.
+    called_middle: bool,
+}
+
+impl Contents {
+    fn add(&mut self, instruction: &Instruction) {
+        self.invalid_bytes |= instruction.flow == Flow::Invalid;
+        self.returns |= instruction.flow == Flow::Return;
+        self.syscalls |= instruction.flow == Flow::Syscall;
+        self.red_zone_uses |= instruction.uses_red_zone;
+        self.stack_pointer_loads |= instruction.loads_stack_pointer;
+        self.computed_jumps |= instruction.may_jump_anywhere();
+    }
 }
 
 /// A function, as the parts that make it up.
@@ -99,6 +131,7 @@ impl<'a> Code<'a> {
             table_links: Vec::new(),
             buckets: Vec::new(),
             bucket_shift: 0,
+            span: module.code_span(),
         };
         parts::decode(&mut code, symbols);
         code.fill_buckets();
@@ -110,18 +143,20 @@ impl<'a> Code<'a> {
     }
 
     fn fill_buckets(&mut self) {
-        let span = self.module.code_span();
+        let span = self.span.clone();
         let spacing = (span.end - span.start) / (self.instructions.len() as u64 + 1);
-        self.bucket_shift = spacing.max(1).ilog2() + 3;
+        self.bucket_shift = spacing.max(1).ilog2() + 2;
         for (index, instruction) in self.instructions.iter().enumerate() {
             let bucket = ((instruction.address - span.start) >> self.bucket_shift) as usize;
-            self.buckets.resize(bucket + 1, index as u32);
+            while self.buckets.len() <= bucket {
+                self.buckets.push(index as u32);
+            }
         }
     }
 
     /// The first instruction that ends after `address`, or else the number of instructions.
     pub fn first_from(&self, address: u64) -> usize {
-        let offset = address.saturating_sub(self.module.code_span().start);
+        let offset = address.saturating_sub(self.span.start);
         let bucket = (offset >> self.bucket_shift) as usize;
         let bound =
             |bucket| (self.buckets.get(bucket)).map_or(self.instructions.len(), |&it| it as usize);
@@ -132,7 +167,7 @@ impl<'a> Code<'a> {
 
     /// The instruction that holds the byte at `address`.
     pub fn around(&self, address: u64) -> Option<usize> {
-        if !self.module.code_span().contains(&address) {
+        if !self.span.contains(&address) {
             return None;
         }
         let index = self.first_from(address);
@@ -190,6 +225,16 @@ impl<'a> Code<'a> {
     /// The instructions of some `parts`.
     pub fn within(&self, parts: &[usize]) -> impl Iterator<Item = usize> {
         (parts.iter()).flat_map(|&part| self.parts[part].instructions.clone())
+    }
+
+    /// The instructions of those `parts` whose contents are `wanted`.
+    pub fn within_those(
+        &self,
+        parts: &[usize],
+        wanted: fn(Contents) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let parts = parts.iter().map(|&part| &self.parts[part]);
+        (parts.filter(move |part| wanted(part.has))).flat_map(|part| part.instructions.clone())
     }
 
     /// The instructions of a part, up to and including this one.

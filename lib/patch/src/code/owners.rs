@@ -73,6 +73,17 @@ pub fn assign(code: &mut Code) {
             code.routines[owner].parts.push(part);
         }
     }
+    pin_starts(code, &roles);
+}
+
+/// Anything may call a function, but the ways into a cold part are all known.
+fn pin_starts(code: &mut Code, roles: &[Role]) {
+    let mut is_run_into = false;
+    for (part, role) in code.parts.iter().zip(roles) {
+        let is_cold = matches!(role, Role::ColdPartOf(_));
+        code.marks[part.instructions.start].is_pinned |= !is_cold || is_run_into;
+        is_run_into = part.runs_on;
+    }
 }
 
 /// Whether nothing names it as a function, or calls it.
@@ -103,7 +114,7 @@ fn plain_role(code: &Code, index: usize) -> Role {
 fn is_process_start(code: &Code, part: usize) -> bool {
     code.parts[part].range.start == code.module.entry_point
         && !code.marks[code.parts[part].instructions.start].is_called
-        && code.body(part).iter().all(|it| it.flow != Flow::Return)
+        && !code.parts[part].has.returns
 }
 
 /// Finds the cold parts that have no symbol, and begin with the stack as a function does.

@@ -1,6 +1,6 @@
 //! Cuts the code into parts at each symbol and unwind entry, and decodes every byte of it.
 
-use super::{Code, Marks, Part};
+use super::{Code, Contents, Marks, Part};
 use crate::Refusal;
 use crate::instruction::{Flow, Instruction};
 use crate::x86_64::{self, Decoder};
@@ -21,6 +21,7 @@ pub fn decode(code: &mut Code, symbols: Functions) {
     let module = code.module;
     let bytes: u64 = module.code.iter().map(|it| it.end - it.start).sum();
     code.instructions.reserve(bytes as usize / 3);
+    code.marks.reserve(bytes as usize / 3);
     let mut starts = starts(code, symbols).into_iter().peekable();
     for section in &module.code {
         while starts.next_if(|it| it.address < section.start).is_some() {}
@@ -69,7 +70,7 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
 /// Decodes `range` and what padding follows it before `limit`. Returns where that ends.
 fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) -> u64 {
     let first = code.instructions.len();
-    let mut runs_on = false;
+    let (mut runs_on, mut has) = (false, Contents::default());
     for instruction in Decoder::new(code.module, range.start..limit) {
         // The unwind entry of `clone` ends before its system call, and its code goes on.
         if instruction.address >= range.end && !instruction.is_filler() && !runs_on {
@@ -85,6 +86,7 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
                 limit
             };
         }
+        has.add(&instruction);
         code.instructions.push(instruction);
     }
     let body = &code.instructions[first..];
@@ -95,8 +97,7 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         .map(|it| &code.module.stretches.entries[it]);
     let is_signal_return = entry.is_some_and(|it| it.is_signal_return)
         || (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
-    let is_code =
-        is_declared && !is_signal_return && body.iter().all(|it| it.flow != Flow::Invalid);
+    let is_code = is_declared && !is_signal_return && !has.invalid_bytes;
     let marks = Marks {
         part: code.parts.len() as u32,
         ..Marks::default()
@@ -111,9 +112,11 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         thunk: x86_64::thunk(code.module, body),
         has_cold_name: (start.symbol.as_ref())
             .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
+        has,
         is_signal_return,
         symbol: start.symbol,
         unwind_entry: start.unwind_entry,
+        detached: Vec::new(),
         has_jump_table: false,
         has_address_taken: false,
     });

@@ -3,53 +3,61 @@
 use super::Code;
 use crate::Refusal;
 use crate::instruction::{Flow, Use};
+use std::ops::Range;
 
 /// Every copy of the runtime has this function, and each of its global names has this prefix.
 const WITNESS: &str = "_trrecord";
 const PREFIX: &str = "_tr";
 
 pub fn refuse_traced(code: &mut Code) {
-    let table = code.module.names_table.clone();
-    let is_named = |name: &str| {
-        code.parts
-            .iter()
-            .any(|it| it.names().iter().any(|it| it == name))
-    };
-    if table.is_none() && !is_named(WITNESS) {
+    let mut runtime = named(code, |name| name == WITNESS);
+    if let Some(table) = code.module.names_table.clone() {
+        for routine in 0..code.routines.len() {
+            if has_trace_points(code, routine, &table, &mut runtime) {
+                code.routines[routine].refusal = Some(Refusal::HasTracePoints);
+            }
+        }
+    }
+    if runtime.is_empty() {
         return;
     }
-    let table = table.unwrap_or_default();
-    let (mut traced, mut runtime) = (Vec::new(), Vec::new());
-    for (routine, parts) in code.routines.iter().map(|it| &it.parts).enumerate() {
-        let head = &code.parts[parts[0]];
-        let is_ours = |name: &String| name.starts_with(PREFIX);
-        let mut is_runtime = head.names().iter().any(is_ours);
-        let mut is_traced = false;
-        for index in code.within(parts) {
-            let instruction = &code.instructions[index];
-            if !table.contains(&instruction.operand) {
-                continue;
-            }
-            // A trace point pushes its slot and calls a hook. The runtime takes the table's address.
-            let next = code.instructions.get(index + 1);
-            match next.filter(|it| it.flow == Flow::Call && instruction.usage == Use::Access) {
-                Some(call) => {
-                    is_traced = true;
-                    runtime.extend(owner_at(code, call.operand));
-                }
-                None => is_runtime |= instruction.operand == table.start,
-            }
-        }
-        if is_traced {
-            traced.push(routine);
-        } else if is_runtime {
-            runtime.push(routine);
-        }
-    }
-    for routine in traced {
-        code.routines[routine].refusal = Some(Refusal::HasTracePoints);
-    }
     refuse_runtime(code, runtime);
+    // The prefix alone proves nothing, since a program may have a `_trim`.
+    let is_runtime = |it: usize| code.routines[it].refusal == Some(Refusal::Runtime);
+    let mut front_doors = named(code, |name| name.starts_with(PREFIX));
+    front_doors.retain(|&it| mentioned_by(code, it).any(is_runtime));
+    refuse_runtime(code, front_doors);
+}
+
+fn named(code: &Code, is_wanted: impl Fn(&str) -> bool) -> Vec<usize> {
+    let parts = (code.parts.iter()).filter(|it| it.names().iter().any(|name| is_wanted(name)));
+    parts.filter_map(|it| it.owner).collect()
+}
+
+/// A trace point pushes its slot in the `table` of names, and calls a hook. The runtime
+/// takes the table's address. Both tell of routines that are added to `runtime`.
+fn has_trace_points(
+    code: &Code,
+    routine: usize,
+    table: &Range<u64>,
+    runtime: &mut Vec<usize>,
+) -> bool {
+    let mut has_any = false;
+    for index in code.within(&code.routines[routine].parts) {
+        let instruction = &code.instructions[index];
+        let call = (code.instructions.get(index + 1)).filter(|it| it.flow == Flow::Call);
+        match (instruction.usage, call) {
+            (Use::Access, Some(call)) if table.contains(&instruction.operand) => {
+                has_any = true;
+                runtime.extend(owner_at(code, call.operand));
+            }
+            (Use::Address | Use::Number, _) if instruction.operand == table.start => {
+                runtime.push(routine)
+            }
+            _ => {}
+        }
+    }
+    has_any
 }
 
 /// The runtime calls no library, so all that it reaches is its own, with or without symbols.
@@ -60,14 +68,19 @@ fn refuse_runtime(code: &mut Code, mut pending: Vec<usize>) {
             continue;
         }
         *refusal = Some(Refusal::Runtime);
-        let parts = code.routines[routine].parts.clone();
-        let operands = code.within(&parts).map(|index| &code.instructions[index]);
-        let operands = operands.filter(|it| matches!(it.usage, Use::Target | Use::Address));
-        pending.extend(operands.filter_map(|it| owner_at(code, it.operand)));
-        for part in parts {
+        pending.extend(mentioned_by(code, routine));
+        for &part in &code.routines[routine].parts {
             code.parts[part].flaw = Some(Refusal::Runtime);
         }
     }
+}
+
+/// The routines that this one calls, jumps to or takes the address of.
+fn mentioned_by(code: &Code, routine: usize) -> impl Iterator<Item = usize> {
+    (code.within(&code.routines[routine].parts))
+        .map(|index| &code.instructions[index])
+        .filter(|it| matches!(it.usage, Use::Target | Use::Address))
+        .filter_map(|it| owner_at(code, it.operand))
 }
 
 fn owner_at(code: &Code, address: u64) -> Option<usize> {

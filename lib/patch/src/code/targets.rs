@@ -5,7 +5,8 @@
 use super::Code;
 use crate::Refusal;
 use crate::instruction::{Flow, Use};
-use crate::x86_64::{self, Computed};
+use crate::x86_64::{self, Computed, Thunk};
+use rustc_hash::FxHashSet;
 use trtools_binary::stretches::landing_pads;
 
 /// Tables may overlap in a damaged file, so the reading of them has a limit for each instruction.
@@ -13,10 +14,19 @@ const TABLE_WORK: usize = 64;
 
 pub fn mark(code: &mut Code) {
     let mut work_left = TABLE_WORK * code.instructions.len();
+    let mut called = FxHashSet::default();
     for part in 0..code.parts.len() {
         let instructions = code.parts[part].instructions.clone();
-        code.marks[instructions.start].is_pinned = true;
-        instructions.for_each(|index| follow_operand(code, index));
+        for index in instructions {
+            let instruction = &code.instructions[index];
+            // Most calls go where others have gone, and each look-up misses the cache.
+            let is_known = instruction.flow == Flow::Call
+                && instruction.usage == Use::Target
+                && !called.insert(instruction.operand);
+            if instruction.usage != Use::None && !is_known {
+                follow_operand(code, index);
+            }
+        }
         read_jump_tables(code, part, &mut work_left);
     }
     code.jumps.sort_unstable();
@@ -33,11 +43,15 @@ fn spoil(code: &mut Code, index: usize, flaw: Refusal) {
 /// Pins the instruction at `address`, which control is known to come to.
 fn pin(code: &mut Code, address: u64) -> Option<usize> {
     let index = code.around(address)?;
+    pin_within(code, index, address);
+    Some(index)
+}
+
+fn pin_within(code: &mut Code, index: usize, address: u64) {
     code.marks[index].is_pinned = true;
     if code.instructions[index].address != address {
         spoil(code, index, Refusal::OverlappingInstructions);
     }
-    Some(index)
 }
 
 /// Pins an instruction whose address something holds.
@@ -48,9 +62,7 @@ fn label(code: &mut Code, index: usize) {
 
 fn follow_operand(code: &mut Code, source: usize) {
     let instruction = code.instructions[source];
-    if instruction.usage == Use::None {
-        return;
-    }
+
     let Some(target) = code.around(instruction.operand) else {
         return;
     };
@@ -61,6 +73,9 @@ fn follow_operand(code: &mut Code, source: usize) {
         Use::Target if is_exact && instruction.flow != Flow::Call => {
             code.marks[target].is_jumped_to = true;
             code.jumps.push((target as u32, source as u32));
+            if !is_own && matches!(code.parts[part].thunk, Some(Thunk::Jump(_))) {
+                code.parts[code.marks[source].part as usize].has.thunk_jumps = true;
+            }
         }
         Use::Target
             if is_own
@@ -74,8 +89,9 @@ fn follow_operand(code: &mut Code, source: usize) {
             code.marks[target].is_pinned = true;
         }
         Use::Target => {
-            pin(code, instruction.operand);
+            pin_within(code, target, instruction.operand);
             code.marks[target].is_called |= is_exact;
+            code.parts[part].has.called_middle |= !code.starts_part(target);
         }
         Use::Address | Use::Number if is_exact => {
             label(code, target);
@@ -90,11 +106,8 @@ fn follow_operand(code: &mut Code, source: usize) {
 
 /// Takes every address that a part with a computed jump mentions for that of a table.
 fn read_jump_tables(code: &mut Code, part: usize, work_left: &mut usize) {
-    let body = code.body(part);
-    if !body
-        .iter()
-        .any(|it| it.flow == Flow::ComputedJump && it.usage != Use::Access)
-    {
+    let (body, has) = (code.body(part), code.parts[part].has);
+    if !has.computed_jumps && !has.thunk_jumps {
         return;
     }
     let mut tables = Vec::new();
@@ -209,12 +222,19 @@ fn mark_landing_pads(code: &mut Code, work_left: &mut usize) {
     }
 }
 
+/// Looks at what follows each jump and return.
 fn mark_padding(code: &mut Code) {
-    for index in 0..code.instructions.len() {
-        let marks = code.marks[index];
-        code.marks[index].is_dead = code.instructions[index].is_filler()
-            && !marks.is_pinned
-            && !marks.is_jumped_to
-            && !code.is_fallen_into(index);
+    for part in &mut code.parts {
+        let mut is_fallen_into = true;
+        for index in part.instructions.clone() {
+            let (instruction, marks) = (&code.instructions[index], &mut code.marks[index]);
+            if !is_fallen_into && !marks.is_jumped_to {
+                marks.is_dead = instruction.is_filler() && !marks.is_pinned;
+                if !instruction.is_filler() && !marks.is_landing_pad && !marks.is_called {
+                    part.detached.push(index);
+                }
+            }
+            is_fallen_into = !marks.is_dead && instruction.falls_through();
+        }
     }
 }

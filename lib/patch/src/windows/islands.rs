@@ -66,6 +66,7 @@ impl Windows<'_> {
 
     fn suits(&self, need: &Need, island: u64) -> bool {
         need.reach.contains(&island)
+            && self.code.module.bytes_from(island).len() as u64 >= JUMP_BYTES
             && [need.depth, Depth::Unknown].contains(&self.code.module.stretches.depth_at(island))
             && !self.has_island_in(island..island + JUMP_BYTES)
     }
