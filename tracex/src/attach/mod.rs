@@ -177,6 +177,21 @@ impl Target {
         .is_ok_and(|bytes| bytes != 0)
     }
 
+    /// Makes sure that a module can be recorded, and returns its layout unless it has been unloaded.
+    fn check(&self, module: u64) -> Result<Option<u32>> {
+        let hold = self.hold();
+        if !hold.keeps(module) {
+            return Ok(None);
+        }
+        let (pid, layout) = (self.pid, self.layout(module)?);
+        ensure!(
+            matches!(layout, LAYOUT | REVISION),
+            "another release of trtools built process {pid}; rebuild it"
+        );
+        check_free(&self.memory, module, pid)?;
+        Ok(Some(layout))
+    }
+
     /// Adds a module to the catalog, unless it has been unloaded.
     fn plan(
         &mut self,
@@ -185,16 +200,13 @@ impl Target {
         recording: Recording,
         catalog: &mut SlotCatalog,
     ) -> Result<Option<Setup>> {
-        let (pid, layout) = (self.pid, self.layout(module)?);
-        ensure!(
-            matches!(layout, LAYOUT | REVISION),
-            "another release of trtools built process {pid}; rebuild it"
-        );
+        let Some(layout) = self.check(module)? else {
+            return Ok(None);
+        };
         let is_old = layout == LAYOUT;
         if is_old {
             self.admit_old_runtime(recording)?;
         }
-        check_free(&self.memory, module, pid)?;
         let (memory, hold) = (&self.memory, self.hold());
         if !hold.keeps(module) {
             return Ok(None);
