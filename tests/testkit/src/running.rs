@@ -30,12 +30,12 @@ pub struct Running {
 impl Running {
     /// Starts a shell command, which takes the place of the shell.
     pub fn start(scratch: &Scratch, command: &str) -> Self {
-        // A shell ignores SIGINT and SIGQUIT in its background jobs. If the tests run as one,
-        // the command would inherit that, so both are reset.
+        // A shell ignores SIGINT and SIGQUIT in its background jobs, and `nohup` ignores SIGHUP.
+        // If the tests run that way, the command would inherit that, so all three are reset.
         let mut shell = scratch.command("env");
         shell
             .args([
-                "--default-signal=INT,QUIT",
+                "--default-signal=HUP,INT,QUIT",
                 "sh",
                 "-c",
                 &format!("exec {command}"),
