@@ -133,20 +133,51 @@ impl Case {
             let said = scratch.sh(command).ends_with(status, " events, 0 lost");
             let printed = scratch.sh("trascii trace").ok();
             assert_eq!(printed.stderr, "");
-            println!("{}", said.stderr);
-            printed.stdout
+            (printed.stdout, said.stderr)
         };
         let rules = |names: &[&str]| -> String {
-            names.iter().map(|name| format!(" -P 'a.out:{name}'")).collect()
+            names
+                .iter()
+                .map(|name| format!(" -P 'a.out:{name}'"))
+                .collect()
         };
         let all = rules(&Vec::from_iter(listing.ok().stdout.lines()));
-        self.check_all(&record(&all));
+        let (text, said) = record(&all);
+        let case = self.without_left_out(&said, build);
+        case.check_all(&text);
         if build.flags == "-O2" {
-            self.check_all(&record(&format!("{all} --ring 32M --slower '[a-t]*=1000s'")));
-            self.check_few(|names| record(&rules(names)));
+            case.check_all(&record(&format!("{all} --ring 32M --slower '[a-t]*=1000s'")).0);
+            case.check_few(|names| record(&rules(names)).0);
             let everything = "ulimit -c 0; tracex --patch ALL --syscalls=fast -- ./prog";
             scratch.sh(everything).ends_with(status, " events, 0 lost");
         }
+    }
+
+    /// What is still to be expected, given the functions that `tracex -v` says it left out.
+    fn without_left_out(&self, said: &str, build: Build) -> Self {
+        let lines = said.lines().filter_map(|it| {
+            it.strip_prefix("tracex: left out ")?
+                .split_once(" in prog: ")
+        });
+        let mut case = self.clone();
+        for (name, reason) in lines {
+            let is_allowed = self
+                .all("unpatched")
+                .flat_map(str::split_whitespace)
+                .any(|it| it == name)
+                || reason.contains("no room") && build.is_cramped();
+            let is_named = |item: &str| item.rsplit_once('=').map_or(item, |it| it.0) == name;
+            for (key, value) in &mut case.lines {
+                let separator = if key == "stack" { ">" } else { " " };
+                let kept = Vec::from_iter(value.split(separator).filter(|it| !is_named(it)))
+                    .join(separator);
+                assert!(is_allowed || kept == *value, "{said}");
+                *value = kept;
+            }
+            case.lines
+                .retain(|(key, value)| key != "depth" && (key != "stack" || !value.is_empty()));
+        }
+        case
     }
 
     /// `record` gives the trace of these functions alone.

@@ -186,6 +186,11 @@ impl Build {
         }
     }
 
+    /// Whether its functions have no padding between them.
+    pub fn is_cramped(self) -> bool {
+        self.flags.contains("-Os") || self.flags.contains("-Oz") || self.flags.contains("-O1")
+    }
+
     /// The compiler's command, if it is installed.
     pub fn driver(self, for_cxx: bool) -> Option<String> {
         let driver = match (self.compiler, for_cxx) {

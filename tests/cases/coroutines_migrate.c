@@ -12,7 +12,7 @@
 #include "case.h"
 
 void switch_stacks(void **save, void *load);
-__asm__(".pushsection .text\nswitch_stacks:\n"
+__asm__(".pushsection .text\n.type switch_stacks, @function\nswitch_stacks:\n"
         "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
         "mov %rsp, (%rdi); mov %rsi, %rsp\n"
         "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret\n.popsection");

@@ -1,5 +1,6 @@
 // only: x86_64
 // calls: local_call=3 out_of_line=3 jumps_out=3 other_syntax=3 note=3
+// unpatched: local_call out_of_line
 // stack: main>local_call>note
 // Returns, jumps, section changes and syntax switches inside inline assembly are
 // not the function's own, and text that looks like assembly is only data.

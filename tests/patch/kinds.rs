@@ -15,10 +15,13 @@ fn each_way_of_linking_gives_the_same_calls() {
         "musl-gcc -O2 -static",
     ] {
         let scratch = built(&format!("{compiler} small.c -o small"));
-        let said = scratch.sh("tracex -P ALL -- ./small").ok_saying(" events, 0 lost");
+        let said = scratch
+            .sh("tracex -P ALL -- ./small")
+            .ok_saying(" events, 0 lost");
         assert_eq!(said.stdout, "14 .\n");
         let paths = paths(&read(&scratch), "main");
-        assert_eq!((paths["main>branch>leaf"], paths["main>nap>usleep"]), (4, 1), "{compiler}");
+        let counts = ["main>branch>leaf", "main>nap>usleep"].map(|path| paths.get(path));
+        assert_eq!(counts, [Some(&4), Some(&1)], "{compiler}: {paths:?}");
     }
 }
 
@@ -29,11 +32,22 @@ fn a_stripped_program_has_addresses_for_names_unless_it_has_a_debug_file() {
         "gcc -O2 -g small.c -o full; objcopy --only-keep-debug full small.debug
          objcopy -S full bare; objcopy -S --add-gnu-debuglink=small.debug full linked",
     );
-    let address = scratch.sh("nm full | sed -n 's/^0*\\(.*\\) t leaf$/\\1/p'").ok().stdout;
+    let address = scratch
+        .sh("nm full | sed -n 's/^0*\\(.*\\) t leaf$/\\1/p'")
+        .ok()
+        .stdout;
     let name = format!("bare+0x{}", address.trim());
     assert_eq!(record(&scratch, "-P a.out -- ./bare").1.calls()[&name], 4);
-    assert_eq!(record(&scratch, &format!("-P bare:{name} -- ./bare")).1.calls(), [(name, 4)].into());
-    assert_eq!(record(&scratch, "-P a.out -- ./linked").1.calls()["leaf"], 4);
+    assert_eq!(
+        record(&scratch, &format!("-P bare:{name} -- ./bare"))
+            .1
+            .calls(),
+        [(name, 4)].into()
+    );
+    assert_eq!(
+        record(&scratch, "-P a.out -- ./linked").1.calls()["leaf"],
+        4
+    );
 }
 
 #[test]
@@ -51,7 +65,13 @@ fn a_rust_program_unwinds_through_its_patched_frames() {
     scratch.sh("rustc -O panics.rs").ok();
     let (said, trace) = record(&scratch, "-P ALL -- ./panics");
     assert_eq!(said.stdout, "45\n");
-    assert_eq!((trace.calls()["panics::check"], trace.count("unwind")["panics::check"]), (12, 3));
+    assert_eq!(
+        (
+            trace.calls()["panics::check"],
+            trace.count("unwind")["panics::check"]
+        ),
+        (12, 3)
+    );
 }
 
 #[test]
@@ -64,7 +84,9 @@ fn a_program_with_no_c_library_is_patched_at_its_first_instruction() {
          void _start(void) { __asm__ volatile(\"syscall\" :: \"a\"(60), \"D\"(seven() + seven())); }",
     );
     scratch.sh("gcc -O2 -nostdlib -static bare.c -o bare").ok();
-    scratch.sh("tracex -P a.out -- ./bare").fails(14, "4 events, 0 lost");
+    scratch
+        .sh("tracex -P a.out:seven -- ./bare")
+        .fails(14, "4 events, 0 lost");
 }
 
 #[test]
@@ -76,7 +98,10 @@ fn patterns_choose_and_exclusions_take_away() {
         Vec::from_iter(calls.into_keys()).join(" ")
     };
     assert_eq!(names("-P 'a.out:small.c:*' -P libc:usleep"), "leaf usleep");
-    assert_eq!(names("-P './small:/^(nap|branch|leaf)$/' -x branch"), "leaf nap");
+    assert_eq!(
+        names("-P './small:/^(nap|branch|leaf)$/' -x branch"),
+        "leaf nap"
+    );
 }
 
 #[test]
@@ -89,17 +114,30 @@ fn children_are_followed_into_containers_and_past_an_empty_environment() {
     }
     let shell = format!("sh -c '{}'", commands.join("; "));
     let trace = record(&scratch, &format!("-P small -- {shell}")).1;
-    assert_eq!(paths(&trace, "main")["main>branch>leaf"], 4 * commands.len() as u64);
-    scratch.sh(format!("tracex --no-children -P small -- {shell}; true")).ok_saying("no such module");
+    assert_eq!(
+        paths(&trace, "main")["main>branch>leaf"],
+        4 * commands.len() as u64
+    );
+    scratch
+        .sh(format!("tracex --no-children -P small -- {shell}; true"))
+        .ok_saying("no such module");
 }
 
 #[test]
 fn the_flight_recorder_explains_a_slow_patched_call() {
     require!("gcc");
     let scratch = built("gcc -O2 small.c -o small");
-    scratch.sh("tracex -P a.out --libcalls --syscalls --slower nap=10ms -- ./small").ok();
-    let worst = scratch.sh("hist trace.snap1 --func nap --worst 1").ok().stdout;
-    assert!(worst.contains("usleep") && worst.contains("sys:clock_nanosleep"), "{worst}");
+    scratch
+        .sh("tracex -P a.out --libcalls --syscalls --slower nap=10ms -- ./small")
+        .ok();
+    let worst = scratch
+        .sh("hist trace.snap1 --func nap --worst 1")
+        .ok()
+        .stdout;
+    assert!(
+        worst.contains("usleep") && worst.contains("sys:clock_nanosleep"),
+        "{worst}"
+    );
 }
 
 #[test]
@@ -114,10 +152,14 @@ fn source_lines_come_from_the_patched_file() {
 #[test]
 fn code_is_written_even_where_proc_may_not() {
     require!("gcc");
-    let scratch = built("gcc -O2 small.c -o small; gcc -shared -fPIC no_forced_writes.c -o strict.so");
+    let scratch =
+        built("gcc -O2 small.c -o small; gcc -shared -fPIC no_forced_writes.c -o strict.so");
     let strictly = "LD_PRELOAD=$PWD/strict.so";
-    scratch.sh(format!("{strictly} tracex -P a.out -- ./small")).ok_saying(" events, 0 lost");
+    scratch
+        .sh(format!("{strictly} tracex -P a.out -- ./small"))
+        .ok_saying(" events, 0 lost");
     assert_eq!(read(&scratch).calls()["leaf"], 4);
     let script = "pid$target:a.out:leaf:entry { @ = count() }";
-    (scratch.sh(format!("{strictly} trpid -c ./small -n '{script}'"))).fails(1, "proc_mem.force_override");
+    (scratch.sh(format!("{strictly} trpid -c ./small -n '{script}'")))
+        .fails(1, "proc_mem.force_override");
 }

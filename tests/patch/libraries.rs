@@ -12,13 +12,21 @@ fn a_library_is_patched_before_its_constructor_each_time_that_it_loads() {
     assert_eq!(said.stdout, "0\n", "its mappings grew");
     assert_eq!(said.stderr.matches(" functions in libvisit.so").count(), 1);
     let paths = paths(&trace, "main");
-    for (path, count) in [("main>begin>prepare", 40), ("main>visit>callback", 20), ("main>end", 20)] {
+    for (path, count) in [
+        ("main>begin>prepare", 40),
+        ("main>visit>callback", 20),
+        ("main>end", 20),
+    ] {
         assert_eq!(paths[path], count, "{path}");
     }
 
     // musl never unloads a library.
-    scratch.sh(format!("musl-gcc {LIBRARY}; musl-gcc -O2 host.c -o host")).ok();
-    scratch.sh("tracex -P libvisit -- ./host").ok_saying(" events, 0 lost");
+    scratch
+        .sh(format!("musl-gcc {LIBRARY}; musl-gcc -O2 host.c -o host"))
+        .ok();
+    scratch
+        .sh("tracex -P libvisit -- ./host")
+        .ok_saying(" events, 0 lost");
     let calls = read(&scratch).calls();
     assert_eq!((calls["prepare"], calls["visit"]), (2, 20));
 }
@@ -26,7 +34,10 @@ fn a_library_is_patched_before_its_constructor_each_time_that_it_loads() {
 #[test]
 fn rebuilt_and_patched_code_make_one_tree_and_none_is_traced_twice() {
     require!("gcc");
-    for (library, host) in [("trcc -f ordfile gcc", "gcc"), ("gcc", "trcc -f ordfile gcc")] {
+    for (library, host) in [
+        ("trcc -f ordfile gcc", "gcc"),
+        ("gcc", "trcc -f ordfile gcc"),
+    ] {
         let scratch = built(&format!("{library} {LIBRARY}; {host} -O2 host.c -o host"));
         let trace = record(&scratch, "-P a.out -P libvisit -- ./host").1;
         assert_eq!(paths(&trace, "main")["main>visit>callback"], 20);
@@ -41,10 +52,16 @@ fn a_tail_call_into_a_library_counts_in_its_caller() {
     let trace = record(&scratch, "--libcalls -- ./small").1;
     let paths = Vec::from_iter(paths(&trace, "main").into_keys());
     for wanted in ["nap>usleep", "printf", "strlen", "mem"] {
-        let is_it = |path: &String| path.strip_prefix("main>").is_some_and(|it| it.contains(wanted));
+        let is_it = |path: &String| {
+            path.strip_prefix("main>")
+                .is_some_and(|it| it.contains(wanted))
+        };
         assert!(paths.iter().any(is_it), "{wanted}: {paths:?}");
     }
-    assert!(!paths.iter().any(|path| path.contains("nanosleep")), "{paths:?}");
+    assert!(
+        !paths.iter().any(|path| path.contains("nanosleep")),
+        "{paths:?}"
+    );
     let nap = Vec::from_iter(trace.events.iter().filter(|it| it.function == "nap"));
     assert!(nap[1].time - nap[0].time >= 20_000.0, "{nap:?}");
 }
@@ -53,6 +70,11 @@ fn a_tail_call_into_a_library_counts_in_its_caller() {
 fn libcalls_alone_shows_what_a_plain_program_imports() {
     require!("gcc");
     let scratch = built("gcc -O2 small.c -o small");
-    let calls = record(&scratch, "--libcalls -x printf -- ./small").1.calls();
-    assert_eq!((calls.get("usleep"), calls.get("printf"), calls.get("main")), (Some(&1), None, None));
+    let calls = record(&scratch, "--libcalls -x printf -- ./small")
+        .1
+        .calls();
+    assert_eq!(
+        (calls.get("usleep"), calls.get("printf"), calls.get("main")),
+        (Some(&1), None, None)
+    );
 }

@@ -13,13 +13,17 @@ use trtools_testkit::{Scratch, Streams, Trace, repository, require};
 fn built(script: &str) -> Scratch {
     let scratch = Scratch::new();
     let programs = repository().join("tests/patch/programs");
-    scratch.sh(format!("cp '{}'/* .; {script}", programs.display())).ok();
+    scratch
+        .sh(format!("cp '{}'/* .; {script}", programs.display()))
+        .ok();
     scratch
 }
 
 /// Runs `tracex`, which must lose nothing and warn of nothing.
 fn record(scratch: &Scratch, arguments: &str) -> (Streams, Trace) {
-    let said = scratch.sh(format!("tracex {arguments}")).ok_saying(" events, 0 lost");
+    let said = scratch
+        .sh(format!("tracex {arguments}"))
+        .ok_saying(" events, 0 lost");
     assert!(!said.stderr.contains("warning"), "{}", said.stderr);
     (said, read(scratch))
 }

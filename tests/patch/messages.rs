@@ -11,7 +11,9 @@ fn hinted(stderr: &str) -> String {
 #[test]
 fn the_hinted_commands_work_as_they_are() {
     require!("gcc");
-    let scratch = built("gcc -O2 small.c -o 'my small'; trcc -f ordfile gcc -O2 small.c -o rebuilt; echo ALL >all; printf 'nap\\nusleep' >some");
+    let scratch = built(
+        "gcc -O2 small.c -o 'my small'; trcc -f ordfile gcc -O2 small.c -o rebuilt; echo ALL >all; printf 'nap\\nusleep' >some",
+    );
     for (command, function) in [
         ("-- './my small'", "branch"),
         ("ordfile all trace './my small'", "branch"),
@@ -30,14 +32,22 @@ fn rules_that_choose_nothing_are_named() {
     let scratch = built("gcc -O2 small.c -o small");
     for (rule, message) in [
         ("libssl", "no such module was loaded; there were a.out, "),
-        ("a.out:brnch", "`branch`"),
+        ("a.out:brnch", "nearest: branch"),
         ("a.out:usleep", "give --patch 'ALL:usleep'"),
     ] {
-        scratch.sh(format!("tracex -P {rule} -- ./small")).ok_saying(message);
+        scratch
+            .sh(format!("tracex -P {rule} -- ./small"))
+            .ok_saying(message);
     }
-    scratch.sh("tracex -P :main -- ./small").fails(2, "begin with a module");
-    scratch.sh("tracex -P 'a.out:/(/' -- ./small").fails(2, "--patch");
-    scratch.sh("tracex -P a.out -- ./missing").fails(127, "cannot run");
+    scratch
+        .sh("tracex -P :main -- ./small")
+        .fails(2, "begin with a module");
+    scratch
+        .sh("tracex -P 'a.out:/(/' -- ./small")
+        .fails(2, "--patch");
+    scratch
+        .sh("tracex -P a.out -- ./missing")
+        .fails(127, "cannot run");
 }
 
 #[test]
@@ -50,14 +60,26 @@ fn what_cannot_be_patched_runs_as_it_is() {
          cp small damaged; printf '\377\377\377\377' | dd of=damaged bs=1 seek=42 conv=notrunc status=none
          echo '.globl _start; _start: mov $1, %eax; mov $14, %ebx; int $0x80' | as --32 -o old.o; ld -m elf_i386 old.o -o old"#,
     );
-    for (program, message) in [("script", "is a script"), ("go", "Go"), ("damaged", "damaged")] {
-        let said = scratch.sh(format!("tracex -P ALL -- ./{program}")).ok_saying(message);
+    for (program, message) in [
+        ("script", "is a script"),
+        ("go", "Go"),
+        ("damaged", "damaged"),
+    ] {
+        let said = scratch
+            .sh(format!("tracex -P ALL -- ./{program}"))
+            .ok_saying(message);
         assert_eq!(said.stdout, "14 .\n");
-        assert!(said.stderr.contains("unpatched") && said.stderr.contains(" 0 events"), "{}", said.stderr);
+        assert!(
+            said.stderr.contains("unpatched") && said.stderr.contains(" 0 events"),
+            "{}",
+            said.stderr
+        );
     }
     // A kernel may lack 32-bit programs.
     if scratch.sh("./old").status == 14 {
-        scratch.sh("tracex -P ALL -- ./old").fails(14, "not an x86_64 program");
+        scratch
+            .sh("tracex -P ALL -- ./old")
+            .fails(14, "not an x86_64 program");
     }
 }
 
@@ -68,10 +90,14 @@ fn functions_that_are_left_out_are_counted_and_listed() {
     scratch.write(
         "odd.c",
         r#"void hop(void);
-         __asm__(".text; .type hop, @function; hop: pop %rax; push %rax; push %rax; ret $8; .size hop, .-hop");
+         __asm__(".text; .type hop, @function; hop: .cfi_startproc; pop %rax; .cfi_def_cfa_offset 0; jmp *%rax; .cfi_endproc; .size hop, .-hop");
          int main(void) { hop(); return 0; }"#,
     );
     let said = scratch.sh("gcc odd.c; tracex -v -P a.out:hop -P a.out:main -- ./a.out");
     let said = said.ok_saying("patched 1 of 2 functions in a.out");
-    assert!(said.stderr.contains("left out hop in a.out: "), "{}", said.stderr);
+    assert!(
+        said.stderr.contains("left out hop in a.out: "),
+        "{}",
+        said.stderr
+    );
 }

@@ -5,14 +5,21 @@ use crate::*;
 /// Runs a command plainly and patched, and checks the share of each of `modules` that was patched.
 fn compare(scratch: &Scratch, command: &str, modules: &[&str]) {
     let plain = scratch.sh(command).ok();
-    let patched = scratch.sh(format!("tracex --patch ALL -o all -- {command}")).ok_saying(" events, 0 lost");
+    let patched = scratch
+        .sh(format!("tracex --patch ALL -o all -- {command}"))
+        .ok_saying(" events, 0 lost");
     assert!(!plain.stdout.is_empty() && patched.stdout == plain.stdout);
     assert!(!patched.stderr.contains("warning"), "{}", patched.stderr);
     for module in modules {
         let mut lines = patched.stderr.lines();
-        let line = lines.find(|it| it.contains(&format!(" functions in {module}"))).expect(module);
+        let line = lines
+            .find(|it| it.contains(&format!(" functions in {module}")))
+            .expect(module);
         let numbers = Vec::from_iter(line.split(' ').flat_map(str::parse::<f64>));
-        assert!(numbers[1] > 1000.0 && numbers[0] / numbers[1] >= 0.97, "{line}");
+        assert!(
+            numbers[1] > 1000.0 && numbers[0] / numbers[1] >= 0.97,
+            "{line}"
+        );
     }
 }
 
@@ -39,10 +46,16 @@ fn git() {
     require!("/usr/bin/git");
     let scratch = Scratch::new();
     let git = "/usr/bin/git -c user.name=Test -c user.email=test@example.com";
-    let history = format!("{git} init -q; for n in 1 2 3; do seq $n 3 99 >list; {git} add list; {git} commit -qm $n; done");
+    let history = format!(
+        "{git} init -q; for n in 1 2 3; do seq $n 3 99 >list; {git} add list; {git} commit -qm $n; done"
+    );
     scratch.sh(history).ok();
     compare(&scratch, "/usr/bin/git log -p --stat --word-diff", &["git"]);
-    compare(&scratch, "/usr/bin/git bundle create -q - HEAD | cksum", &[]);
+    compare(
+        &scratch,
+        "/usr/bin/git bundle create -q - HEAD | cksum",
+        &[],
+    );
 }
 
 #[test]

@@ -148,14 +148,21 @@ pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (S
 
 /// Patches `plain`. Each function must have all its calls, or be reported as left out.
 fn compare_patched(scratch: &Scratch, arguments: &str, output: &str) {
-    const START_FILES: &str = "-x _init -x _fini -x frame_dummy -x '*register_tm_clones' -x __do_global_dtors_aux";
+    const START_FILES: &str =
+        "-x _init -x _fini -x frame_dummy -x '*register_tm_clones' -x __do_global_dtors_aux";
     let record = format!("tracex -v --patch a.out {START_FILES} -o patched -- ./plain {arguments}");
     let recorded = scratch.sh(record).ok_saying(" events, 0 lost");
     assert_eq!(recorded.stdout, output);
     let lines = recorded.stderr.lines();
-    let left_out = Vec::from_iter(lines.filter_map(|it| it.strip_prefix("tracex: left out ")?.split(' ').next()));
+    let left_out = Vec::from_iter(
+        lines.filter_map(|it| it.strip_prefix("tracex: left out ")?.split(' ').next()),
+    );
     let trace = Trace::parse(&scratch.sh("trascii --mangled patched").ok().stdout);
-    assert!(left_out.len() <= 3.max(trace.calls().len() / 10), "{}", recorded.stderr);
+    assert!(
+        left_out.len() <= 3.max(trace.calls().len() / 10),
+        "{}",
+        recorded.stderr
+    );
     assert_counted(scratch, &trace, &left_out);
 }
 

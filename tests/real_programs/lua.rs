@@ -88,8 +88,14 @@ fn the_demo() {
     ] {
         assert!(shown.contains(part), "{part}: {shown}");
     }
-    let patched = scratch.sh("make CFLAGS=-O0 show-patched").ok_saying(" events, 0 lost");
-    assert!(patched.stdout.contains("luaV_execute"), "{}", patched.stdout);
+    let patched = scratch
+        .sh("make CFLAGS=-O0 show-patched")
+        .ok_saying(" events, 0 lost");
+    assert!(
+        patched.stdout.contains("luaV_execute"),
+        "{}",
+        patched.stdout
+    );
     assert_eq!(
         scratch
             .sh("make -s; touch lzio.h; make -n | grep -c 'S lzio.c'")

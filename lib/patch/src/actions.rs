@@ -34,6 +34,8 @@ pub enum Client {
     Routine(usize),
     /// The notice at this routine's entry.
     Notice(usize),
+    /// The mark at the entry of this routine, which switches stacks.
+    Switch(usize),
     /// The system call with this index.
     Syscall(usize),
 }

@@ -61,6 +61,20 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Stands for bytes that must never run.
+    pub fn trap(address: u64, length: u8) -> Self {
+        Self {
+            address,
+            operand: 0,
+            usage: Use::None,
+            length,
+            flow: Flow::Trap,
+            is_movable: false,
+            loads_stack_pointer: false,
+            uses_red_zone: false,
+        }
+    }
+
     pub fn end(&self) -> u64 {
         self.address + u64::from(self.length)
     }

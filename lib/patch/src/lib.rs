@@ -8,6 +8,7 @@
 //! | `code` | the instructions, the ways into each, and the functions that they make up |
 //! | `exits`, `syscalls` | the `actions`: which hook is called at which instruction |
 //! | `windows` | which instructions move into stubs, to make room for a jump |
+//! | `late_entries` | which entries with no room can be recorded at their first call |
 //! | `sites` | the stubs, and the order of the edits |
 //!
 //! Only `x86_64` knows how instructions are encoded.
@@ -16,6 +17,7 @@ mod actions;
 mod code;
 mod exits;
 mod instruction;
+mod late_entries;
 mod module;
 mod plan;
 mod planner;

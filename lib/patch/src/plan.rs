@@ -49,6 +49,8 @@ pub struct Function {
     pub sites: Vec<u32>,
     /// The site at its entry.
     pub entry_site: Option<u32>,
+    /// If it switches stacks, and so is refused: the site at its entry that passes its slot to the exit hook.
+    pub switch_site: Option<u32>,
     /// Why it can't be traced.
     pub refusal: Option<Refusal>,
 }
@@ -102,6 +104,8 @@ pub struct Placement {
 pub struct Hooks {
     /// Gets a function's slot.
     pub entry: u64,
+    /// Gets how much deeper the stack is than at the entry, and then the function's slot.
+    pub late_entry: u64,
     /// Gets the slot of a function or of a tail call.
     pub exit: u64,
     /// Gets a computed jump's target, and then the function's slot.
@@ -135,7 +139,7 @@ impl Plan {
     /// A site's edits. The program can run after any prefix of them, so undo them in reverse.
     pub fn edits(&self, site: u32, placement: &Placement) -> Vec<Edit> {
         let patches = self.contents.patches_of[site as usize].clone();
-        let edit = |(patch, old): &(Patch, [u8; 5])| {
+        let edit = |(patch, old): &(Patch, [u8; 6])| {
             let new = patch.bytes(placement.code.wrapping_sub(placement.bias));
             Edit {
                 address: patch.range().start.wrapping_add(placement.bias),
@@ -163,7 +167,8 @@ impl Plan {
 
     /// The size of [`Self::unwind_table`].
     pub fn unwind_bytes(&self) -> usize {
-        self.unwind_table(&Placement::default(), 0).len()
+        let measure = || self.unwind_table(&Placement::default(), 0).len();
+        *self.contents.unwind_bytes.get_or_init(measure)
     }
 
     /// An `.eh_frame_hdr` and then an `.eh_frame` for all stubs, to be put at `at`.

@@ -3,6 +3,7 @@
 use crate::actions::{Action, Client, Hook, When};
 use crate::code::{Code, Naming, name_routines};
 use crate::exits::{self, Edges};
+use crate::late_entries::{self, LateEntry};
 use crate::module::Module;
 use crate::windows::{Bypass, Windows};
 use crate::{Function, NOTICED, Plan, Refusal, sites, syscalls, x86_64};
@@ -17,12 +18,14 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     let mut actions = Vec::new();
     let mut edges = exits::find(&code, &mut actions);
     add_notices(&namings, &edges, &mut actions);
+    add_switches(&code, &edges, &mut actions);
     let syscalls = syscalls::find(&code, &mut actions);
     actions.sort_by_key(Action::order);
-    let windows = make_room(&code, &mut actions, &mut edges);
+    let (windows, late_entries) = make_room(&code, &mut actions, &mut edges);
 
     let (functions, slots) = describe(&code, namings, edges);
-    let (sites, contents, site_of_action) = sites::write(&code, &windows, &actions, &functions);
+    let (sites, contents, site_of_action) =
+        sites::write(&code, &windows, &actions, &late_entries, &functions);
     let mut plan = Plan {
         functions,
         syscalls,
@@ -36,6 +39,12 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     };
     for (action, site) in actions.iter().zip(site_of_action) {
         tell_client(&mut plan, action, site);
+    }
+    for (entry, site) in late_entries
+        .iter()
+        .zip((plan.sites.len() - late_entries.len()) as u32..)
+    {
+        plan.functions[entry.routine].sites.push(site);
     }
     for function in &mut plan.functions {
         function.sites.sort_unstable();
@@ -56,9 +65,28 @@ fn add_notices(namings: &[Naming], edges: &[Edges], actions: &mut Vec<Action>) {
     }
 }
 
+fn add_switches(code: &Code, edges: &[Edges], actions: &mut Vec<Action>) {
+    for (routine, found) in code.routines.iter().enumerate() {
+        if edges[routine].refusal == Some(Refusal::OddStack)
+            && x86_64::saves_and_loads_stack_pointer(code.module, code.body(found.parts[0]))
+        {
+            actions.push(Action {
+                instruction: edges[routine].entry,
+                when: When::Arriving,
+                hook: Hook::Exit(None),
+                client: Client::Switch(routine),
+            });
+        }
+    }
+}
+
 /// Finds a window for each action. It refuses the functions that lack one, and drops
 /// the actions that can't or needn't be done.
-fn make_room<'a>(code: &'a Code, actions: &mut Vec<Action>, edges: &mut [Edges]) -> Windows<'a> {
+fn make_room<'a>(
+    code: &'a Code,
+    actions: &mut Vec<Action>,
+    edges: &mut [Edges],
+) -> (Windows<'a>, Vec<LateEntry>) {
     let is_wanted = |action: &Action, edges: &[Edges]| match action.client {
         Client::Routine(routine) => edges[routine].refusal.is_none(),
         _ => true,
@@ -74,11 +102,18 @@ fn make_room<'a>(code: &'a Code, actions: &mut Vec<Action>, edges: &mut [Edges])
         .filter(|it| !windows.cover(it.instruction))
         .collect();
     windows.allow_islands();
+    let mut late = Vec::new();
     for action in left {
         if is_wanted(action, edges)
             && !windows.cover(action.instruction)
             && let Client::Routine(routine) = action.client
         {
+            if action.when == When::Arriving
+                && let Some(entry) = late_entries::find(code, routine, action.instruction)
+            {
+                late.push(entry);
+                continue;
+            }
             edges[routine].refusal = Some(match action.hook {
                 Hook::Entry => Refusal::NoRoomAtEntry,
                 _ => Refusal::NoRoomAtExit,
@@ -86,7 +121,11 @@ fn make_room<'a>(code: &'a Code, actions: &mut Vec<Action>, edges: &mut [Edges])
         }
     }
     actions.retain(|it| is_wanted(it, edges) && windows.holding(it.instruction).is_some());
-    windows
+    // A later window may have taken in an entry, as the host of an island.
+    late.retain(|it| {
+        edges[it.routine].refusal.is_none() && windows.holding(edges[it.routine].entry).is_none()
+    });
+    (windows, late)
 }
 
 /// The functions, as yet without sites, and the number of their slots.
@@ -109,6 +148,7 @@ fn describe(code: &Code, namings: Vec<Naming>, edges: Vec<Edges>) -> (Vec<Functi
                 .collect(),
             sites: Vec::new(),
             entry_site: None,
+            switch_site: None,
             refusal: edges.refusal,
         })
         .collect();
@@ -125,6 +165,7 @@ fn tell_client(plan: &mut Plan, action: &Action, site: u32) {
             }
         }
         (Client::Notice(routine), _) => plan.functions[routine].entry_site = Some(site),
+        (Client::Switch(routine), _) => plan.functions[routine].switch_site = Some(site),
         (Client::Syscall(index), When::Arriving) => plan.syscalls[index].after = Some(site),
         (Client::Syscall(index), _) => plan.syscalls[index].before = Some(site),
     }

@@ -2,12 +2,14 @@
 
 use crate::actions::{Action, Client, Hook, When};
 use crate::code::Code;
-use crate::instruction::Flow;
+use crate::instruction::{Flow, Use};
+use crate::late_entries::LateEntry;
 use crate::template::{Referent, Template};
 use crate::windows::{Door, Window, Windows};
 use crate::x86_64::{Assembler, Patch, Pending, has_long_reach};
 use crate::{Function, Site};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// An instruction that has a copy in a stub, and is not the first of its window.
 pub struct Moved {
@@ -22,19 +24,21 @@ pub struct Moved {
 pub struct Contents {
     pub template: Template,
     /// The patches of all sites, each site's in the order of writing, with the bytes that they replace.
-    pub patches: Vec<(Patch, [u8; 5])>,
+    pub patches: Vec<(Patch, [u8; 6])>,
     /// Each site's range in `patches`.
     pub patches_of: Vec<Range<usize>>,
     /// In order of address.
     pub moved: Vec<Moved>,
+    pub unwind_bytes: OnceLock<usize>,
 }
 
 /// Writes a site for each group of windows that has `actions`, which are sorted.
-/// Also gives the site of each action.
+/// The last sites are those of the `late_entries`. Also gives the site of each action.
 pub fn write(
     code: &Code,
     windows: &Windows,
     actions: &[Action],
+    late_entries: &[LateEntry],
     functions: &[Function],
 ) -> (Vec<Site>, Contents, Vec<u32>) {
     let groups = Groups::of(windows);
@@ -61,6 +65,7 @@ pub fn write(
             })
         })
         .collect();
+    sites.extend(late_entries.iter().map(|it| writer.write_late_entry(it)));
     let mut contents = writer.contents;
     contents.template = writer.assembler.finish();
     contents.moved.sort_unstable_by_key(|it| it.address);
@@ -175,12 +180,33 @@ impl Writer<'_> {
         }
     }
 
+    fn write_late_entry(&mut self, entry: &LateEntry) -> Site {
+        let (call, stub) = (&self.code.instructions[entry.call], self.assembler.offset());
+        let slot = self.functions[entry.routine].slot;
+        (self.assembler).record_late_entry(entry.routine as u32, slot, call, entry.pushed);
+        let first_patch = self.contents.patches.len();
+        self.patch(match call.usage {
+            Use::Target => Patch::Aim {
+                end: call.end(),
+                stub,
+            },
+            _ => Patch::Call {
+                at: call.address,
+                stub,
+            },
+        });
+        self.contents.patches_of.push(first_patch..first_patch + 1);
+        Site {
+            stub: stub as usize..self.assembler.offset() as usize,
+        }
+    }
+
     fn copy_of(&self, instruction: usize) -> u32 {
         self.copies[self.copies.partition_point(|it| it.0 < instruction)].1
     }
 
     fn patch(&mut self, patch: Patch) {
-        let (range, mut old) = (patch.range(), [0; 5]);
+        let (range, mut old) = (patch.range(), [0; 6]);
         let length = (range.end - range.start) as usize;
         old[..length].copy_from_slice(&self.code.module.bytes_from(range.start)[..length]);
         self.contents.patches.push((patch, old));
@@ -305,7 +331,9 @@ impl Writer<'_> {
                         Referent::AfterSyscallHook,
                     );
                 }
-                (hook, Client::Routine(routine)) => self.record(hook, routine),
+                (hook, Client::Routine(routine) | Client::Switch(routine)) => {
+                    self.record(hook, routine)
+                }
                 _ => {}
             }
         }

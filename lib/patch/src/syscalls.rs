@@ -9,7 +9,7 @@ use crate::{Refusal, Syscall, x86_64};
 pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
     let mut syscalls = Vec::new();
     for part in code.parts.iter().filter(|part| part.has.syscalls) {
-        if part.flaw == Some(Refusal::Runtime) || part.is_signal_return || part.has.invalid_bytes {
+        if part.flaw == Some(Refusal::Runtime) || part.has.invalid_bytes {
             continue;
         }
         for index in part.instructions.clone() {
@@ -17,9 +17,9 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
                 continue;
             }
             let number = x86_64::syscall_number(code.module, only_way_to(code, index));
-            if number == Some(x86_64::SIGNAL_RETURN) {
-                continue;
-            }
+            // With no unwind table, a signal's frame is known by the bytes of that call.
+            let must_stay = number == Some(x86_64::SIGNAL_RETURN)
+                && !(part.is_signal_return && part.flaw.is_none());
             let client = Client::Syscall(syscalls.len());
             let mut add = |instruction, when, hook| {
                 actions.push(Action {
@@ -29,10 +29,13 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
                     client,
                 });
             };
-            if has_one_way_in(code, index) {
+            if !must_stay && has_one_way_in(code, index) {
                 add(index - 1, When::GoingOn, Hook::BeforeSyscall(number));
             }
-            if index + 1 < part.instructions.end && !code.marks[index + 1].is_pinned {
+            if number != Some(x86_64::SIGNAL_RETURN)
+                && index + 1 < part.instructions.end
+                && !code.marks[index + 1].is_pinned
+            {
                 add(index + 1, When::Arriving, Hook::AfterSyscall(number));
             }
             syscalls.push(Syscall {

@@ -14,6 +14,7 @@ pub enum Referent {
     /// A byte of the mask.
     Mask(u32),
     EntryHook,
+    LateEntryHook,
     ExitHook,
     JumpHook,
     BeforeSyscallHook,
@@ -28,6 +29,7 @@ impl Referent {
             Self::Slot(slot) => placement.slots.wrapping_add(u64::from(slot) * SLOT_BYTES),
             Self::Mask(byte) => placement.mask.wrapping_add(byte.into()),
             Self::EntryHook => placement.hooks.entry,
+            Self::LateEntryHook => placement.hooks.late_entry,
             Self::ExitHook => placement.hooks.exit,
             Self::JumpHook => placement.hooks.jump,
             Self::BeforeSyscallHook => placement.hooks.before_syscall,

@@ -42,7 +42,8 @@ const FIRST_MARK: u32 = (LARGE_FRAME - (8 << KIND_BITS)) | TAIL;
 /// The word that ends whichever system call is open, for a site that doesn't know the call's number.
 pub const END_OF_SYSCALL: u32 = FIRST_MARK + (7 << KIND_BITS);
 
-fn word_of(mark: Mark) -> u32 {
+/// The word of a mark's events.
+pub fn word_of(mark: Mark) -> u32 {
     FIRST_MARK + ((mark as u32) << KIND_BITS)
 }
 

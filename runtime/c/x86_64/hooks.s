@@ -73,8 +73,8 @@ _trcall:
 # On entry the stack holds the hook's return address, the slot, the jump's target (for _trjump
 # only), and then the function's own return address. `pushed` is the number of bytes between the
 # two return addresses. `code` is the stack offset of the code address for the event, or -1 for
-# none.
-.macro TR_HOOK name, kind, pushed, code
+# none. With `is_late`, the word above the slot is the number of further bytes between the two.
+.macro TR_HOOK name, kind, pushed, code, is_late=0
 	TR_BEGIN \name
 	TR_SAVE
 	movq	_trhot(%rip), %rdx
@@ -112,6 +112,9 @@ _trcall:
 	# The collector's core last read these cache lines. Without a prefetch, the stores stall.
 	prefetchw 1024(%rsi)
 	leaq	8+\pushed(%rsp), %rax
+.if \is_late
+	addq	16(%rsp), %rax
+.endif
 	movq	%rax, .Levent_place(%rsi)
 .if \code >= 0
 	# Only three bytes fit. The fourth lands in the time, which is overwritten next.
@@ -147,6 +150,9 @@ _trcall:
 	movl	8(%rsp), %edi
 	addl	$\kind, %edi
 	leaq	8+\pushed(%rsp), %rsi
+.if \is_late
+	addq	16(%rsp), %rsi
+.endif
 .if \code >= 0
 	movq	\code(%rsp), %rdx
 .endif

@@ -25,9 +25,21 @@ fn calls(settings: &Settings) {
     let plain = format!("gcc/plain/a.out {} {LUA_SCALE}", lua.workload.arguments);
     let mut commands = vec![
         ("plain", format!("exec {plain}")),
-        ("rebuilt", format!("exec tracex -o gcc/out -- {}", plain.replace("plain", "traced"))),
-        ("--patch", format!("exec tracex --patch a.out -o gcc/out -- {plain}")),
-        ("uftrace -P .", format!("exec uftrace record --no-event --no-libcall -P . -d patched {plain}")),
+        (
+            "rebuilt",
+            format!(
+                "exec tracex -o gcc/out -- {}",
+                plain.replace("plain", "traced")
+            ),
+        ),
+        (
+            "--patch",
+            format!("exec tracex --patch a.out -o gcc/out -- {plain}"),
+        ),
+        (
+            "uftrace -P .",
+            format!("exec uftrace record --no-event --no-libcall -P . -d patched {plain}"),
+        ),
     ];
     commands.truncate(if settings.no_peers { 3 } else { 4 });
     let all = [&commands[..], &floor_commands()].concat();
@@ -40,18 +52,27 @@ fn calls(settings: &Settings) {
     println!("Lua, with a floor of {floor:.1} ns");
     let cost = |(name, _): &(&str, String)| {
         let run = &times[name];
-        assert_eq!(run.streams.stdout, plain.streams.stdout, "{name} changed the output");
-        let count = "uftrace report -d patched -f call | awk '{ n += $1 } END { print n }'; rm -r patched";
+        assert_eq!(
+            run.streams.stdout, plain.streams.stdout,
+            "{name} changed the output"
+        );
+        let count =
+            "uftrace report -d patched -f call | awk '{ n += $1 } END { print n }'; rm -r patched";
         let calls = match name.starts_with("uftrace") {
             true => lua.scratch.sh(count).ok().stdout.trim().parse().unwrap(),
             false => recorded_calls(run),
         };
-        let [wall, cpu] = [run.seconds - plain.seconds, run.cpu.all - plain.cpu.all].map(|it| it / calls * 1e9);
+        let [wall, cpu] =
+            [run.seconds - plain.seconds, run.cpu.all - plain.cpu.all].map(|it| it / calls * 1e9);
         println!("  {name:<14}{calls:>10} calls{wall:>8.1} ns wall{cpu:>8.1} ns CPU");
         wall
     };
     let costs = Vec::from_iter(commands[1..].iter().map(cost));
-    at_most("  a patched call against the floor", costs[1] / floor, if is_intel() { 1.6 } else { 1.3 });
+    at_most(
+        "  a patched call against the floor",
+        costs[1] / floor,
+        if is_intel() { 1.6 } else { 1.3 },
+    );
     if let Some(uftrace) = costs.get(2) {
         at_least("  uftrace against --patch", uftrace / costs[1], 5.0);
     }
@@ -62,22 +83,37 @@ fn system_calls(settings: &Settings) {
     const FEW: u32 = 25_000;
     let mut commands = vec![
         ("plain", dd(MANY)),
-        ("--syscalls=fast", format!("tracex --syscalls=fast -- {}", dd(MANY))),
+        (
+            "--syscalls=fast",
+            format!("tracex --syscalls=fast -- {}", dd(MANY)),
+        ),
         ("--syscalls", format!("tracex --syscalls -- {}", dd(FEW))),
         ("strace", format!("strace -o theirs {}", dd(FEW))),
     ];
     commands.truncate(if settings.no_peers { 3 } else { 4 });
-    let times = race(&folder("patch"), settings, &[&commands[..], &floor_commands()].concat(), |_| {});
+    let times = race(
+        &folder("patch"),
+        settings,
+        &[&commands[..], &floor_commands()].concat(),
+        |_| {},
+    );
     let each = |seconds: f64, bytes: u32| seconds / f64::from(2 * bytes) * 1e9;
     let plain = &times["plain"];
-    println!("dd bs=1, whose calls take {:.0} ns", each(plain.seconds, MANY));
+    println!(
+        "dd bs=1, whose calls take {:.0} ns",
+        each(plain.seconds, MANY)
+    );
     for (name, _) in &commands[1..] {
         let bytes = if name.ends_with("fast") { MANY } else { FEW };
         let wall = each(times[name].seconds, bytes) - each(plain.seconds, MANY);
         let cpu = each(times[name].cpu.all, bytes) - each(plain.cpu.all, MANY);
         println!("  {name:<16}{wall:>8.0} ns wall{cpu:>8.0} ns CPU");
         if bytes == MANY {
-            at_most("    against the floor", wall / floor_of(&times, |run| run.seconds), 4.0);
+            at_most(
+                "    against the floor",
+                wall / floor_of(&times, |run| run.seconds),
+                4.0,
+            );
         }
     }
 }
@@ -85,12 +121,23 @@ fn system_calls(settings: &Settings) {
 fn python(scratch: &Scratch, settings: &Settings) {
     let commands = [
         ("plain", format!("{PYTHON} -S -c pass")),
-        ("patched", format!("tracex --patch a.out -- {PYTHON} -S -c pass")),
+        (
+            "patched",
+            format!("tracex --patch a.out -- {PYTHON} -S -c pass"),
+        ),
     ];
     let times = race(scratch, settings, &commands, |_| {});
     let added = times["patched"].seconds - times["plain"].seconds;
-    let said = times["patched"].streams.stderr.lines().next().unwrap_or_default();
-    println!("{said}\n  and recorded its start, in {added:.3} s more than untraced ({} 0.3 s)", verdict(added < 0.3));
+    let said = times["patched"]
+        .streams
+        .stderr
+        .lines()
+        .next()
+        .unwrap_or_default();
+    println!(
+        "{said}\n  and recorded its start, in {added:.3} s more than untraced ({} 0.3 s)",
+        verdict(added < 0.3)
+    );
 
     // At each line of input, it prints the longest time since the last one in which it did not run.
     scratch.write(
@@ -108,21 +155,32 @@ while True:
     let stop = |_| {
         let mut target = Running::start(scratch, &format!("{PYTHON} pulse.py"));
         target.ask("");
-        scratch.sh(format!("tracex --patch a.out --ring 1M -p {} --for 0.1", target.pid())).ok();
+        scratch
+            .sh(format!(
+                "tracex --patch a.out --ring 1M -p {} --for 0.1",
+                target.pid()
+            ))
+            .ok();
         let longest: f64 = target.ask("").parse().unwrap();
         target.finish();
         longest
     };
     let stops = Vec::from_iter((0..settings.repeat).map(stop));
     let longest = stops.iter().copied().fold(0.0, f64::max);
-    println!("  -p stopped it for {stops:.1?} ms ({} 50 ms)", verdict(longest < 50.0));
+    println!(
+        "  -p stopped it for {stops:.1?} ms ({} 50 ms)",
+        verdict(longest < 50.0)
+    );
 }
 
 fn growth(scratch: &Scratch, settings: &Settings) {
     for count in [10_000, 100_000] {
         let mut source = String::from(".globl main; main: xor %eax, %eax; ret\n");
         for n in 0..count {
-            let body = format!("push %rbx; .cfi_def_cfa_offset 16; mov ${n}, %ebx; test %edi, %edi; jz 1f; call f{}; 1: mov %ebx, %eax; add $1, %eax; pop %rbx; .cfi_def_cfa_offset 8; ret", n / 2);
+            let body = format!(
+                "push %rbx; .cfi_def_cfa_offset 16; mov ${n}, %ebx; test %edi, %edi; jz 1f; call f{}; 1: mov %ebx, %eax; add $1, %eax; pop %rbx; .cfi_def_cfa_offset 8; ret",
+                n / 2
+            );
             writeln!(source, ".p2align 4; .type f{n}, @function; f{n}: .cfi_startproc; {body}; .cfi_endproc; .size f{n}, .-f{n}").unwrap();
         }
         scratch.write("many.s", source);
@@ -131,6 +189,9 @@ fn growth(scratch: &Scratch, settings: &Settings) {
         let run = &race(scratch, settings, &[("many", command.into())], |_| {})["many"];
         let lines = Vec::from_iter(run.streams.stderr.lines());
         let peak = lines[lines.len() - 1].parse::<f64>().unwrap() / 1000.0;
-        println!("{}: {:.3} s, {:.3} s of CPU, {peak:.0} MB in the largest process", lines[0], run.seconds, run.cpu.all);
+        println!(
+            "{}: {:.3} s, {:.3} s of CPU, {peak:.0} MB in the largest process",
+            lines[0], run.seconds, run.cpu.all
+        );
     }
 }

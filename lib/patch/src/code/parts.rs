@@ -23,7 +23,7 @@ pub fn decode(code: &mut Code, symbols: Functions) {
     code.instructions.reserve(bytes as usize / 3);
     code.marks.reserve(bytes as usize / 3);
     let mut starts = starts(code, symbols).into_iter().peekable();
-    for section in &module.code {
+    for (number, section) in module.code.iter().enumerate() {
         while starts.next_if(|it| it.address < section.start).is_some() {}
         let (mut address, mut declared_end) = (section.start, 0);
         while address < section.end {
@@ -36,6 +36,28 @@ pub fn decode(code: &mut Code, symbols: Functions) {
             };
             address = add_part(code, start.unwrap_or_default(), address..end, limit);
         }
+        if let Some(next) = module.code.get(number + 1) {
+            add_gap(code, section.end..next.start);
+        }
+    }
+}
+
+/// The zeros that align the next section are padding for the last part of this one.
+fn add_gap(code: &mut Code, gap: Range<u64>) {
+    const WIDEST: u64 = 64;
+    let length = gap.end - gap.start;
+    let bytes = code.module.bytes_from(gap.start).get(..length as usize);
+    let follows_end = (code.instructions.last())
+        .is_some_and(|it| it.end() == gap.start && (it.is_filler() || !it.falls_through()));
+    if let (Some(part), Some(&marks), 1..WIDEST) =
+        (code.parts.last_mut(), code.marks.last(), length)
+        && follows_end
+        && bytes.is_some_and(|bytes| bytes.iter().all(|&byte| matches!(byte, 0 | 0x90 | 0xcc)))
+    {
+        part.instructions.end += 1;
+        code.marks.push(marks);
+        code.instructions
+            .push(Instruction::trap(gap.start, length as u8));
     }
 }
 
@@ -92,12 +114,17 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
     let body = &code.instructions[first..];
     let end = body.last().map_or(limit, Instruction::end);
     let is_declared = start.symbol.is_some() || start.unwind_entry.is_some();
-    let entry = start
-        .unwind_entry
-        .map(|it| &code.module.stretches.entries[it]);
-    let is_signal_return = entry.is_some_and(|it| it.is_signal_return)
-        || (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
-    let is_code = is_declared && !is_signal_return && !has.invalid_bytes;
+    // glibc's unwind entry begins a byte before its symbol.
+    let mut entries = code.module.stretches.entries.iter();
+    let is_signal_return = match start.unwind_entry {
+        Some(index) => code.module.stretches.entries[index].is_signal_return,
+        None => {
+            has.syscalls && entries.any(|it| it.is_signal_return && it.range.contains(&range.start))
+        }
+    };
+    let is_restorer =
+        (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
+    let is_code = is_declared && (is_signal_return || !is_restorer) && !has.invalid_bytes;
     let marks = Marks {
         part: code.parts.len() as u32,
         ..Marks::default()
@@ -113,7 +140,7 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         has_cold_name: (start.symbol.as_ref())
             .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
         has,
-        is_signal_return,
+        is_signal_return: is_signal_return || is_restorer,
         symbol: start.symbol,
         unwind_entry: start.unwind_entry,
         detached: Vec::new(),

@@ -7,7 +7,7 @@ use crate::module::Module;
 use iced_x86::{Code, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind};
 use iced_x86::{Register, RflagsBits};
 
-/// The number of `rt_sigreturn`. Unwinders know a signal's frame by the bytes of that call.
+/// The number of `rt_sigreturn`.
 pub const SIGNAL_RETURN: u32 = 15;
 
 /// How many instructions are searched for the one that set a register.
@@ -152,6 +152,47 @@ pub fn frame_bytes(module: &Module, code: &[Instruction]) -> u32 {
         }
     });
     reserved.map_or(0, |bytes| bytes.max(0) as u32)
+}
+
+/// How far an instruction moves the stack pointer down, unless that is unknown or it moves it up.
+pub fn bytes_pushed(module: &Module, instruction: &Instruction) -> Option<u32> {
+    let it = in_full(module, instruction.address);
+    let bytes = match it.code() {
+        Code::Sub_rm64_imm8 if it.op0_register() == Register::RSP => it.immediate8to64(),
+        Code::Push_r64 => 8,
+        _ if writes(&mut InstructionInfoFactory::new(), &it, Register::RSP) => return None,
+        _ => 0,
+    };
+    bytes.try_into().ok()
+}
+
+/// Whether a call is direct, or through one fixed word, and has no prefix.
+pub fn can_aim_call(module: &Module, call: &Instruction) -> bool {
+    let bytes = module.bytes_from(call.address);
+    matches!(bytes, [0xe8, ..] | [0xff, 0x15, ..]) && module.extent.contains(&call.operand)
+}
+
+/// Whether `code` stores where its stack is and then takes another, before any call.
+pub fn saves_and_loads_stack_pointer(module: &Module, code: &[Instruction]) -> bool {
+    let (mut is_saved, mut copies) = (false, vec![Register::RBP]);
+    for instruction in code
+        .iter()
+        .take_while(|it| it.falls_through() && it.flow != Flow::Call)
+    {
+        let it = in_full(module, instruction.address);
+        let is_copy = it.op1_register() == Register::RSP;
+        is_saved |= is_copy
+            || it.mnemonic() == Mnemonic::Lea
+                && it.memory_base() == Register::RSP
+                && it.op0_register() != Register::RSP;
+        if instruction.loads_stack_pointer {
+            return it.mnemonic() == Mnemonic::Xchg
+                || is_saved && !copies.contains(&it.op1_register());
+        }
+        copies.retain(|&copy| copy != it.op0_register());
+        copies.extend((is_copy && it.op0_kind() == OpKind::Register).then(|| it.op0_register()));
+    }
+    false
 }
 
 /// Whether the prologue of `code` copies the stack pointer to the frame pointer.

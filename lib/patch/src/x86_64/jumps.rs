@@ -10,6 +10,8 @@ pub const SHORT_JUMP_BYTES: u64 = 2;
 
 pub(super) const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
+/// `addr32 call`, as linkers write it.
+const PADDED_CALL: [u8; 2] = [0x67, 0xe8];
 
 /// Whether a direct jump can be aimed at a stub.
 pub fn has_long_reach(jump: &Instruction) -> bool {
@@ -30,6 +32,8 @@ pub enum Patch {
     ShortJump { at: u64, to: u64 },
     /// Aims the long jump that ends at `end` at a stub.
     Aim { end: u64, stub: u32 },
+    /// Makes a call of six bytes a direct call of a stub, with the same return address.
+    Call { at: u64, stub: u32 },
     /// Aims the short jump that ends at `end`.
     ShortAim { end: u64, to: u64 },
 }
@@ -41,6 +45,7 @@ impl Patch {
             Self::Jump { at, .. } => at..at + JUMP_BYTES,
             Self::ShortJump { at, .. } => at..at + SHORT_JUMP_BYTES,
             Self::Aim { end, .. } => end - 4..end,
+            Self::Call { at, .. } => at..at + JUMP_BYTES + 1,
             Self::ShortAim { end, .. } => end - 1..end,
         }
     }
@@ -53,6 +58,7 @@ impl Patch {
             Self::Jump { stub, .. } => [&[JUMP][..], &to_stub(stub)].concat(),
             Self::ShortJump { to, .. } => vec![SHORT_JUMP, distance(to)[0]],
             Self::Aim { stub, .. } => to_stub(stub).to_vec(),
+            Self::Call { stub, .. } => [&PADDED_CALL[..], &to_stub(stub)].concat(),
             Self::ShortAim { to, .. } => vec![distance(to)[0]],
         }
     }

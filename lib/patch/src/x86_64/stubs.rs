@@ -213,7 +213,26 @@ impl<'a> Assembler<'a> {
         });
     }
 
-    /// The same for a jump whose target is passed too.
+    /// Records an entry at the function's first `call`, which has come here, and goes on to the callee.
+    /// Before the call, the function had `pushed` some bytes.
+    pub fn record_late_entry(&mut self, function: u32, slot: u32, call: &Instruction, pushed: u32) {
+        const JUMP_THROUGH_WORD_AT: &[u8] = &[0xff, 0x25];
+        self.stand_for(call.address);
+        self.grow_stack(8);
+        self.if_enabled(function, |it| {
+            it.put(PUSH_NUMBER);
+            it.put_stacking(&(pushed + 8).to_le_bytes(), 8);
+            it.push_word(Referent::Slot(slot));
+            it.call(Referent::LateEntryHook, 16);
+        });
+        match call.usage {
+            Use::Target => self.jump_to(call.operand),
+            _ => self.put_referring(JUMP_THROUGH_WORD_AT, Referent::File(call.operand), &[]),
+        }
+        self.pushed = 0;
+    }
+
+    /// As [`Self::record`], for a jump whose target is passed too.
     pub fn record_jump(&mut self, function: u32, slot: u32, target: JumpOperand) {
         self.if_enabled(function, |it| it.call_jump_hook(slot, target));
     }

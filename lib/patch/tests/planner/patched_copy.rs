@@ -17,6 +17,8 @@ pub const JUMP: u64 = 2;
 pub const BEFORE_SYSCALL: u64 = 3;
 pub const AFTER_SYSCALL: u64 = 4;
 pub const NOTICE: u64 = 5;
+/// Its events are those of [`ENTRY`].
+const LATE_ENTRY: u64 = 6;
 
 #[derive(Debug)]
 pub struct Event {
@@ -61,6 +63,7 @@ impl<'a> PatchedCopy<'a> {
             mask: add(vec![0; plan.functions.len() / 8 + 1]),
             hooks: Hooks {
                 entry: hook(ENTRY),
+                late_entry: hook(LATE_ENTRY),
                 exit: hook(EXIT),
                 jump: hook(JUMP),
                 before_syscall: hook(BEFORE_SYSCALL),

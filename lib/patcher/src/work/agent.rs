@@ -70,6 +70,7 @@ impl Image {
             guarded: symbol("_trguarded")?,
             hooks: Hooks {
                 entry: symbol("_trentry_from_stub")?,
+                late_entry: symbol("_trlate_entry")?,
                 exit: symbol("_trexit")?,
                 jump: symbol("_trjump")?,
                 before_syscall: symbol("_trbefore_syscall")?,
@@ -92,6 +93,7 @@ impl Image {
         let hooks = &self.hooks;
         Hooks {
             entry: start + hooks.entry,
+            late_entry: start + hooks.late_entry,
             exit: start + hooks.exit,
             jump: start + hooks.jump,
             before_syscall: start + hooks.before_syscall,

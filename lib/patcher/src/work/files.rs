@@ -12,7 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use trtools_binary::debug_file::{self, Search};
-use trtools_format::names::{ESCAPES_HANDLERS, PATCHED, SWITCHES_STACKS};
+use trtools_format::names::{ESCAPES_HANDLERS, MARKS_SWITCHES, PATCHED, SWITCHES_STACKS};
 use trtools_patch::{NOTICED, Plan};
 use trtools_procfs::{Mapping, Root};
 
@@ -99,7 +99,7 @@ impl Planned {
             path: path.to_string_lossy().into_owned(),
             name: module.name.clone(),
             fingerprint: FxBuildHasher.hash_one((identity, shape, trtools_runtime::AGENT)),
-            traits: traits(&plan),
+            traits: traits(&plan, &module.name),
             noticed: NOTICED.map(index_of),
             chosen: Default::default(),
             words: Mutex::new(Words::new(&plan)),
@@ -152,15 +152,21 @@ fn find_debug_file(elf: &object::File, path: &Path, tid: u32) -> Option<memmap2:
     map(&file).ok()
 }
 
-fn traits(plan: &Plan) -> u32 {
+fn traits(plan: &Plan, name: &str) -> u32 {
+    const MARKED: u32 = SWITCHES_STACKS | MARKS_SWITCHES;
+    // The C library can switch stacks, but few of its users do.
+    let switches =
+        !name.starts_with("libc.") && plan.functions.iter().any(|it| it.switch_site.is_some());
     // A static program has the C library's functions only if it uses them.
     let own = plan.functions.iter().filter(|_| plan.imports.is_empty());
     let used = plan.imports.iter().chain(own.flat_map(|it| &it.names));
-    used.fold(PATCHED, |traits, name| match name.as_str() {
-        "makecontext" | "swapcontext" | "make_fcontext" | "jump_fcontext" => {
-            traits | SWITCHES_STACKS
-        }
-        "sigaltstack" => traits | ESCAPES_HANDLERS,
-        _ => traits,
-    })
+    used.fold(
+        PATCHED | (u32::from(switches) * MARKED),
+        |traits, name| match name.as_str() {
+            "swapcontext" | "jump_fcontext" => traits | MARKED,
+            "makecontext" => traits | SWITCHES_STACKS,
+            "sigaltstack" => traits | ESCAPES_HANDLERS,
+            _ => traits,
+        },
+    )
 }

@@ -14,10 +14,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use std::mem::offset_of;
 use trtools_collect::outside::Memory;
+use trtools_format::names::Mark;
 use trtools_patch::Edit;
 use trtools_probe::Visit;
 use trtools_procfs as procfs;
-use trtools_replay::catalog::END_OF_SYSCALL;
+use trtools_replay::catalog::{END_OF_SYSCALL, word_of};
 use trtools_runtime::layout::agent::*;
 use trtools_runtime::layout::desk::CAUTION_SANDBOXED;
 use trtools_runtime::layout::{CAUTION_HIDDEN_CHILDREN, EXIT, Module};
@@ -65,6 +66,7 @@ impl<'a> Job<'a> {
         );
         if let Some(syscalls) = &syscalls {
             sites.extend(&syscalls.sites);
+            sites.extend(plan.functions.iter().filter_map(|it| it.switch_site));
             let noticed = wanted
                 .file
                 .noticed
@@ -89,6 +91,9 @@ impl<'a> Job<'a> {
         for function in plan.functions.iter().filter(|it| it.refusal.is_none()) {
             // Events name a computed jump's target by its address, so an entry must give its own.
             slots[function.slot as usize] |= function.address.wrapping_add(wanted.bias) << 32;
+        }
+        for function in plan.functions.iter().filter(|it| it.switch_site.is_some()) {
+            slots[function.slot as usize] = (word_of(Mark::Departure) - EXIT).into();
         }
         Self {
             wanted,
@@ -231,12 +236,15 @@ impl<'a> Job<'a> {
             )?;
         }
         let mut mask = memory.read(placement.mask, self.region.mask_bytes)?;
-        for bit in self
+        let traced = self
             .functions
             .iter()
-            .filter(|&&it| self.why_unsafe(it).is_none())
-            .map(|it| it + 1)
-        {
+            .copied()
+            .filter(|&it| self.why_unsafe(it).is_none());
+        let marked = (0..)
+            .zip(&plan.functions)
+            .filter_map(|(index, it)| it.switch_site.and(Some(index)));
+        for bit in traced.chain(marked).map(|index| index + 1) {
             mask[bit as usize / 8] |= 1 << (bit % 8);
         }
         memory.write(placement.mask, 0, &mask)

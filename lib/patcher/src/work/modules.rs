@@ -16,11 +16,11 @@ pub struct Module {
 }
 
 impl Module {
-    /// Whether it makes the system calls that start threads, children and programs.
+    /// Whether it makes the system calls that start threads, children and programs, or switches stacks.
     pub fn is_system(&self) -> bool {
-        let is_c_library =
-            ["libc.", "libc-", "libpthread", "ld-"].map(|it| self.name.starts_with(it));
-        self.is_loader || is_c_library.contains(&true)
+        let is_known = ["libc.", "libc-", "libpthread", "ld-", "libboost_context"]
+            .map(|it| self.name.starts_with(it));
+        self.is_loader || is_known.contains(&true)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use super::agent::IMAGE;
 use libc::{
-    SYS_clone, SYS_clone3, SYS_exit, SYS_exit_group, SYS_munmap, SYS_rseq, SYS_rt_sigreturn,
-    SYS_vfork,
+    SYS_clone, SYS_clone3, SYS_exit, SYS_exit_group, SYS_munmap, SYS_rt_sigreturn, SYS_vfork,
 };
 use trtools_patch::{Plan, Syscall};
 
@@ -25,7 +24,6 @@ impl<'a> SyscallSites<'a> {
     /// `finished` is the address of a call that has been recorded from outside, and is not made again.
     pub fn of(plan: &'a Plan, records: bool, finished: Option<u64>) -> Self {
         let calls = &plan.syscalls;
-        let is_glibc = calls.iter().any(|call| is_one_of(call, &[SYS_rseq]));
         // A thread of musl unmaps its own stack before it exits.
         let has_no_stack = |pair: &[Syscall]| {
             is_one_of(&pair[0], &[SYS_munmap])
@@ -39,12 +37,9 @@ impl<'a> SyscallSites<'a> {
             if !(records || is_guarded) || finished == Some(call.address) && !is_guarded {
                 continue;
             }
-            // Without unwind tables, a signal's frame is known by the bytes around this call.
-            let must_stay =
-                stackless.contains(&call) || !is_glibc && is_one_of(call, &[SYS_rt_sigreturn]);
             let returns = !is_one_of(call, &[SYS_exit, SYS_exit_group, SYS_rt_sigreturn]);
             match (call.before, call.after) {
-                _ if must_stay => chosen.left_out.push(call),
+                _ if stackless.contains(&call) => chosen.left_out.push(call),
                 (Some(before), _) if !returns => chosen.sites.push(before),
                 (Some(before), Some(after)) => chosen.sites.extend([before, after]),
                 _ => chosen.left_out.push(call),
