@@ -2,12 +2,21 @@
 
 use std::fs;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use trtools_testkit::Scratch;
 
 /// The peak of a shell command that ends by `exec`, in bytes: its resident
 /// pages, and all of its shared memory whether it has touched that or not.
 pub fn peak(scratch: &Scratch, command: &str) -> u64 {
+    // A brief command may end between two samples, so it runs several times.
+    let (began, mut peak) = (Instant::now(), 0);
+    while began.elapsed() < Duration::from_millis(200) {
+        peak = peak.max(peak_of_one_run(scratch, command));
+    }
+    peak
+}
+
+fn peak_of_one_run(scratch: &Scratch, command: &str) -> u64 {
     let mut shell = scratch.command("sh");
     shell
         .args(["-c", command])

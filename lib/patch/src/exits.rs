@@ -116,7 +116,10 @@ fn add_side_entries(
 
 /// Whether a hook can run at a jump to code that is not the start of a function.
 fn is_like_a_call(code: &Code, source: usize, target: usize, uses_red_zone: bool) -> bool {
+    let pushes_nothing = |it| x86_64::bytes_pushed(code.module, it) == Some(0);
     !uses_red_zone
+        && (code.depth_at(source) != Depth::Unknown
+            || code.up_to(source).iter().all(pushes_nothing))
         && code.depth_at(source).may_be_bare()
         && code.depth_at(target).may_be_bare()
         && !x86_64::reads_flags(code.module, code.instructions[target].address)

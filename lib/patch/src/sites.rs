@@ -343,6 +343,9 @@ impl Writer<'_> {
         let (code, function, assembler) =
             (self.code, &self.functions[routine], &mut self.assembler);
         let (number, slot) = (routine as u32, function.slot);
+        // At an exit, unwind rules may still point into the red zone, which the hook overwrites.
+        // The registers and the stack are as at the entry.
+        assembler.stand_for(function.address);
         match hook {
             Hook::Entry => assembler.record(number, slot, Referent::EntryHook),
             Hook::Exit(tail_call) => {

@@ -27,7 +27,7 @@ const REFUSED: [(&str, Refusal); 10] = [
 
 /// Every other function of `cases.s` is entered 4 times.
 const CALLS: [(&str, usize); 4] = [
-    ("add_seven", 26),
+    ("add_seven", 30),
     ("self_tail_call", 10),
     ("is_run_into", 8),
     ("has_shared_tail", 8),

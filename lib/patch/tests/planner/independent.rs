@@ -48,7 +48,7 @@ impl Image {
         };
         // The hooks are outside the image, so calls of them aren't followed.
         let (hooks, beyond) = (&mut image.placement.hooks, start + size as u64);
-        [hooks.entry, hooks.exit, hooks.jump] = [beyond; 3];
+        [hooks.entry, hooks.late_entry, hooks.exit, hooks.jump] = [beyond; 4];
         [hooks.before_syscall, hooks.after_syscall, hooks.notice] = [beyond; 3];
         for segment in file.segments() {
             image.write(segment.address(), segment.data().unwrap());
@@ -131,7 +131,7 @@ impl Image {
                 let range = offset..offset + edit.new.len();
                 assert_eq!(edit.old.len(), edit.new.len());
                 // The others change only the distance of a jump.
-                let is_new_jump = matches!(edit.new.len(), 2 | 5);
+                let is_new_jump = matches!(edit.new.len(), 2 | 5 | 6);
                 let is_fresh = self.marks[offset] & EDITED == 0;
                 assert!(
                     is_fresh && self.bytes[range.clone()] == edit.old,

@@ -31,7 +31,7 @@ pub struct Planned {
     /// The functions that the rules choose, as a library and as an executable.
     pub chosen: [OnceLock<Vec<u32>>; 2],
     pub words: Mutex<Words>,
-    /// Where each segment is in the file, and its address.
+    /// Where each segment of code is in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
 }
 
@@ -82,7 +82,8 @@ impl Planned {
             .and_then(|elf| find_debug_file(elf, path, tid));
         let plan = trtools_patch::plan(&bytes, debug.as_deref())?;
         let elf = elf?;
-        let segments = elf.segments().map(|segment| {
+        let code = elf.segments().filter(|it| it.permissions().executable());
+        let segments = code.map(|segment| {
             let (start, size) = segment.file_range();
             (start..start.saturating_add(size), segment.address())
         });

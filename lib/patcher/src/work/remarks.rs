@@ -75,8 +75,10 @@ impl Work {
         });
         let unsafe_here = (job.functions.iter())
             .filter_map(|&index| Some((index, job.why_unsafe(index)?.to_owned())));
+        // `ALL:malloc` names every module, and chooses nothing in most.
+        let is_meant = wanted.is_named && self.rules.iter().any(|rule| rule.module != "ALL");
         let is_first = job.syscalls.is_some()
-            && (wanted.is_named || !wanted.functions.is_empty())
+            && (is_meant || !wanted.functions.is_empty())
             && remarks.is_new(&file.path);
         let mut left_out = Vec::from_iter(unsafe_here);
         if is_first {

@@ -133,10 +133,20 @@ END tiny
 
 CASE no_room_at_entry
 	PUSH	%rbx
+	.byte	0x67	# A prefix keeps the call from being aimed at a stub.
 	call	add_seven
 	POP	%rbx
 	ret
 END no_room_at_entry
+	WALL
+
+CASE begins_with_a_call
+	PUSH	%rbx
+	call	add_seven
+	addq	$1000, %rax
+	POP	%rbx
+	ret
+END begins_with_a_call
 	WALL
 
 CASE no_room_at_exit
