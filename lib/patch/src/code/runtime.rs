@@ -3,14 +3,18 @@
 use super::Code;
 use crate::Refusal;
 use crate::instruction::{Flow, Use};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-/// Every copy of the runtime has this function, and each of its global names has this prefix.
+/// Every copy of the runtime has this function.
 const WITNESS: &str = "_trrecord";
-const PREFIX: &str = "_tr";
+/// How many routines may lie between the known part of the runtime and more of it.
+const NEARBY: usize = 4;
 
 pub fn refuse_traced(code: &mut Code) {
-    let mut runtime = named(code, |name| name == WITNESS);
+    let mut runtime: Vec<usize> = (0..code.routines.len())
+        .filter(|&it| is_witness(code, it))
+        .collect();
     if let Some(table) = code.module.names_table.clone() {
         for routine in 0..code.routines.len() {
             if has_trace_points(code, routine, &table, &mut runtime) {
@@ -18,31 +22,52 @@ pub fn refuse_traced(code: &mut Code) {
             }
         }
     }
-    if runtime.is_empty() {
-        return;
+    while !runtime.is_empty() {
+        refuse_runtime(code, runtime);
+        runtime = relatives(code);
     }
-    refuse_runtime(code, runtime);
-    // The prefix alone proves nothing, since a program may have a `_trim`.
-    let is_runtime = |it: usize| code.routines[it].refusal == Some(Refusal::Runtime);
-    let mut front_doors = named(code, |name| name.starts_with(PREFIX));
-    front_doors.retain(|&it| mentioned_by(code, it).any(is_runtime));
-    refuse_runtime(code, front_doors);
 }
 
-fn named(code: &Code, is_wanted: impl Fn(&str) -> bool) -> Vec<usize> {
-    let parts = (code.parts.iter()).filter(|it| it.names().iter().any(|name| is_wanted(name)));
-    parts.filter_map(|it| it.owner).collect()
+fn is_witness(code: &Code, routine: usize) -> bool {
+    let head = &code.parts[code.routines[routine].parts[0]];
+    head.names().iter().any(|name| name == WITNESS)
+}
+
+/// Finds more of the runtime, such as its destructor, that no hook reaches. The runtime
+/// is one object, so these are routines close to it that use its code or its data.
+fn relatives(code: &Code) -> Vec<usize> {
+    let refusal = |routine: usize| code.routines.get(routine).and_then(|it| it.refusal);
+    let is_runtime = |routine| refusal(routine) == Some(Refusal::Runtime);
+    let data_of = |routine: usize| {
+        let all = code
+            .within(&code.routines[routine].parts)
+            .map(|it| &code.instructions[it]);
+        all.filter(|it| it.usage == Use::Access && it.flow == Flow::Next)
+            .map(|it| it.operand)
+    };
+    let all = 0..code.routines.len();
+    let data: FxHashSet<u64> = all
+        .clone()
+        .filter(|&it| is_runtime(it))
+        .flat_map(data_of)
+        .collect();
+    all.filter(|&it| !is_runtime(it) && refusal(it) != Some(Refusal::HasTracePoints))
+        .filter(|&it| (it.saturating_sub(NEARBY)..=it + NEARBY).any(is_runtime))
+        .filter(|&it| {
+            mentioned_by(code, it).any(is_runtime) || data_of(it).any(|it| data.contains(&it))
+        })
+        .collect()
 }
 
 /// A trace point pushes its slot in the `table` of names, and calls a hook. The runtime
-/// takes the table's address. Both tell of routines that are added to `runtime`.
+/// takes the table's bounds. Both tell of routines that are added to `runtime`.
 fn has_trace_points(
     code: &Code,
     routine: usize,
     table: &Range<u64>,
     runtime: &mut Vec<usize>,
 ) -> bool {
-    let mut has_any = false;
+    let (mut has_any, mut has_start, mut has_end) = (false, false, false);
     for index in code.within(&code.routines[routine].parts) {
         let instruction = &code.instructions[index];
         let call = (code.instructions.get(index + 1)).filter(|it| it.flow == Flow::Call);
@@ -51,11 +76,16 @@ fn has_trace_points(
                 has_any = true;
                 runtime.extend(owner_at(code, call.operand));
             }
-            (Use::Address | Use::Number, _) if instruction.operand == table.start => {
-                runtime.push(routine)
+            (Use::Address | Use::Number, _) => {
+                has_start |= instruction.operand == table.start;
+                has_end |= instruction.operand == table.end;
             }
             _ => {}
         }
+    }
+    // One of them alone may be the end or the start of the program's own data.
+    if has_start && has_end {
+        runtime.push(routine);
     }
     has_any
 }

@@ -90,11 +90,11 @@ impl<'a> Module<'a> {
             }
         }
         self.code.sort_unstable_by_key(|range| range.start);
-        let bytes: u64 = self.code.iter().map(|it| it.end - it.start).sum();
+        let mut all: Vec<_> = self.code.iter().chain(&self.linkage).collect();
+        all.sort_unstable_by_key(|range| range.start);
+        let bytes: u64 = all.iter().map(|it| it.end - it.start).sum();
         ensure!(
-            self.code
-                .windows(2)
-                .all(|pair| pair[0].end <= pair[1].start)
+            all.windows(2).all(|pair| pair[0].end <= pair[1].start)
                 && bytes <= elf.data().len() as u64,
             "it is damaged: its sections of code overlap"
         );

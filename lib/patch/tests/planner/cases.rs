@@ -241,6 +241,7 @@ fn trace_points_and_their_runtime_are_left_alone() {
         ("main", Some(Refusal::HasTracePoints)),
         ("_trentry", Some(Refusal::Runtime)),
         ("write_event", Some(Refusal::Runtime)),
+        ("destructor", Some(Refusal::Runtime)),
         ("_trim", None),
     ] {
         let address = named(&with_symbols, name).address;

@@ -3,7 +3,7 @@
 use object::{Object, ObjectSection, ObjectSegment, SectionKind};
 use std::collections::HashSet;
 use std::ops::Range;
-use trtools_patch::{Placement, Plan};
+use trtools_patch::{Placement, Plan, Refusal};
 use yaxpeax_arch::{AddressBase, LengthedInstruction};
 use yaxpeax_x86::long_mode::{InstDecoder, Opcode, Operand};
 
@@ -102,12 +102,20 @@ impl Image {
         let mut targets = HashSet::new();
         for section in sections {
             let (mut address, mut is_fallen_into) = (section.start, true);
-            let mut functions = plan.functions.iter().map(|it| it.address).peekable();
+            let (mut functions, mut is_code) = (plan.functions.iter().peekable(), true);
             while address < section.end {
-                while functions.next_if(|&it| it <= address).is_some() {}
+                while let Some(function) = functions.next_if(|it| it.address <= address) {
+                    is_code = !matches!(
+                        function.refusal,
+                        Some(Refusal::HoldsData | Refusal::OverlappingInstructions)
+                    );
+                }
+                let limit = functions
+                    .peek()
+                    .map_or(section.end, |it| it.address.min(section.end));
                 // After an instruction that this decoder lacks, no boundary is certain.
-                let mut end = section.end;
-                if let Some(step) = self.step(address) {
+                let mut end = limit;
+                if let Some(step) = self.step(address).filter(|it| is_code && it.end <= limit) {
                     self.marks[(address - self.start) as usize] |= STARTS_INSTRUCTION;
                     targets.extend(step.target);
                     if !is_fallen_into && !step.is_filler {
@@ -116,7 +124,7 @@ impl Image {
                     is_fallen_into = step.goes_on && (is_fallen_into || !step.is_filler);
                     end = step.end;
                 }
-                address = end.min(functions.peek().copied().unwrap_or(end));
+                address = end;
             }
         }
         self.reached_indirectly.retain(|it| !targets.contains(it));

@@ -25,10 +25,17 @@ FUNCTION _trentry
 	.cfi_endproc
 
 FUNCTION write_event
-	movl	$39, %eax
+	movl	state(%rip), %eax
 	syscall
 	ret
 	.cfi_endproc
+
+FUNCTION destructor
+	movl	$0, state(%rip)
+	ret
+	.cfi_endproc
+
+	.lcomm	state, 4
 
 	.section trtools_names, "aw"
 	.quad	0, 0
