@@ -196,7 +196,11 @@ impl<'a> Windows<'a> {
             if matches!(door, Door::Island(_)) && !self.may_use_islands {
                 continue;
             }
-            for first in (0..=index).rev().take(JUMP_BYTES as usize + 2) {
+            let part = self.code.part_of(index);
+            for first in (part.instructions.start..=index)
+                .rev()
+                .take(JUMP_BYTES as usize + 2)
+            {
                 let window = self.window_from(first..index + 1, door, door.bytes());
                 match window.and_then(|window| Some((self.cost(&window)?, window))) {
                     Some((0, window)) => return vec![window],

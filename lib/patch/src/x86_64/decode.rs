@@ -1,5 +1,6 @@
 //! Turns bytes into [`Instruction`]s.
 
+use super::JUMP_BYTES;
 use crate::instruction::{Flow, Instruction, Use};
 use crate::module::Module;
 use iced_x86::{Code, DecoderOptions, FlowControl, Mnemonic, OpKind, Register};
@@ -95,6 +96,10 @@ fn flow_of(it: &iced_x86::Instruction) -> Flow {
             Mnemonic::Hlt => Flow::Trap,
             _ => Flow::Next,
         },
+        // Its prefixes would make it pass for a long jump.
+        _ if (it.is_jmp_short() || it.is_jcc_short()) && it.len() as u64 >= JUMP_BYTES => {
+            Flow::FixedBranch
+        }
         FlowControl::UnconditionalBranch if it.is_jmp_short_or_near() => Flow::Jump,
         FlowControl::ConditionalBranch if it.is_jcc_short_or_near() => Flow::Branch,
         FlowControl::ConditionalBranch => Flow::FixedBranch,

@@ -161,6 +161,12 @@ fn functions_are_described() {
     let mut names = plan.functions.iter().flat_map(|it| &it.names);
     assert!(!names.any(|name| name == "_start" || name.ends_with(".cold")));
 
+    let (one, other) = (
+        named(&plan, "has_tiny_cold_part"),
+        named(&plan, "leaf_with_cold_part"),
+    );
+    assert!(one.sites.iter().all(|site| !other.sites.contains(site)));
+
     let marked = named(&plan, "marked_for_indirect_calls");
     let edits = plan.edits(marked.entry_site.unwrap(), &Default::default());
     assert!(

@@ -279,6 +279,21 @@ leaf_with_cold_part.cold:
 	ret
 END leaf_with_cold_part.cold
 
+# Its cold part is too small for a jump, and the bytes before that are another function's.
+CASE has_tiny_cold_part
+	movl	$95, %eax
+	testl	%edi, %edi
+	jz	has_tiny_cold_part.cold
+	addl	$1000, %eax
+	ret
+END has_tiny_cold_part
+	.section .text.unlikely, "ax"
+	.type	has_tiny_cold_part.cold, @function
+has_tiny_cold_part.cold:
+	.cfi_startproc
+	ret
+END has_tiny_cold_part.cold
+
 CASE holds_data
 	leaq	0f(%rip), %rax
 	movzbl	(%rax,%rdi), %eax
