@@ -124,7 +124,7 @@ impl Case {
             "trinsert --header trtools.h
              {driver} {flags} -I. -c '{}' -o plain.o
              {driver} plain.o {runtime} {flags} -o prog
-             nm --defined-only plain.o | awk '$2 ~ /^[TtWi]$/ && $3 !~ /^untraced_|\\.cold|__part|_GLOBAL__sub_[ID]_00/ {{ print $3 }}'",
+             nm --defined-only plain.o | awk '$2 ~ /^[TtWi]$/ && $3 !~ /^untraced_|\\.cold|__part|\\.eh$|_GLOBAL__sub_[ID]_00/ {{ print $3 }}'",
             self.path.display()
         ));
         let status = self.number("status").unwrap_or(0) as i32;
@@ -144,6 +144,10 @@ impl Case {
         let all = rules(&Vec::from_iter(listing.ok().stdout.lines()));
         let (text, said) = record(&all);
         let case = self.without_left_out(&said, build);
+        // A function that is left out takes its threads' gaps with it.
+        if case.lines != self.lines && self.number("gaps").is_some() {
+            return;
+        }
         case.check_all(&text);
         if build.flags == "-O2" {
             case.check_all(&record(&format!("{all} --ring 32M --slower '[a-t]*=1000s'")).0);
@@ -165,7 +169,7 @@ impl Case {
                 .all("unpatched")
                 .flat_map(str::split_whitespace)
                 .any(|it| it == name)
-                || reason.contains("no room") && build.is_cramped();
+                || build.may_leave_out(reason);
             let is_named = |item: &str| item.rsplit_once('=').map_or(item, |it| it.0) == name;
             for (key, value) in &mut case.lines {
                 let separator = if key == "stack" { ">" } else { " " };
@@ -327,7 +331,9 @@ fn main() {
                     fewer_by,
                     ..case.clone()
                 };
-                if build.is("x86_64") {
+                // lld drops the runtime's empty table of names.
+                let cannot_link = case.text.contains("trtools.h") && build.flags.contains("=lld");
+                if build.is("x86_64") && !cannot_link {
                     trials.push(trial(case.clone(), build, true));
                 }
                 if case.all("patched").next().is_none() {

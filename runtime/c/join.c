@@ -117,30 +117,50 @@ static void take_cautions(struct process *process, u32 cautions)
 	update_hot_page(process);
 }
 
+static int has_joined(struct process *process)
+{
+	return process && _trmodule.cookie && LOAD(process->extended_cookie) == _trmodule.cookie;
+}
+
+/* Points the module's hooks at a process that has the recording mapped. */
+static void adopt(struct process *process)
+{
+	_trprocess = process;
+	_trlisted = 0;
+	_trrseq = process->rseq_offset;
+	STORE(_trhot, process->hot);
+	STORE(WORD(_trmodule.hot), (word)process->hot);
+}
+
 /* Joins the recording that the module names. If that fails, the program runs on untraced. */
 OUT_OF_LINE static struct process *join(void)
 {
+	/*
+	 * An agent has no constructor, so it joins at any point of the program. If it has nothing
+	 * to add to its process, that takes no lock, and so no system call.
+	 */
+	if (IS_AGENT) {
+		learn_of_process();
+		struct process *known = known_process();
+		if (has_joined(known) && !(_trmodule.cautions & ~PEEK(known->cautions))) {
+			adopt(known);
+			return known;
+		}
+	}
 	struct signals before;
 	lock(&_trlock, &before);
 	if (!_trmodule.hot) {
-		/* An agent has no constructor. */
-		if (IS_AGENT && !_trfirst_stack)
-			learn_of_process();
 		struct process *process = known_process();
 		/* The process may have lost the right to map what it already has. */
-		if (process && _trmodule.cookie && LOAD(process->extended_cookie) == _trmodule.cookie)
+		if (has_joined(process))
 			_trswapped = process->is_swapped;
 		else
 			process = _trmodule.cookie && reach_recording() ? _trprocess : 0;
 		if (process) {
-			_trprocess = process;
-			_trlisted = 0;
-			_trrseq = process->rseq_offset;
 			process->is_swapped = _trswapped;
 			process->paused |= EXCHANGE(_trpaused, 0);
 			take_cautions(process, _trmodule.cautions);
-			STORE(_trhot, process->hot);
-			STORE(WORD(_trmodule.hot), (word)process->hot);
+			adopt(process);
 		} else {
 			switch_off();
 		}

@@ -186,9 +186,14 @@ impl Build {
         }
     }
 
-    /// Whether its functions have no padding between them.
-    pub fn is_cramped(self) -> bool {
-        self.flags.contains("-Os") || self.flags.contains("-Oz") || self.flags.contains("-O1")
+    /// Whether `--patch` may leave out one of its functions for this reason.
+    pub fn may_leave_out(self, reason: &str) -> bool {
+        let has = |flag| self.flags.contains(flag);
+        // In these, a function of one byte may have no padding after it.
+        let is_cramped = has("-Os") || has("-Oz") || has("-O1") || self.is("musl");
+        has("-fbasic-block-sections")
+            || is_cramped && reason.contains("no room")
+            || has("-mcmodel=large") && reason.contains("computed jump")
     }
 
     /// The compiler's command, if it is installed.

@@ -20,7 +20,7 @@ __asm__(".text\n"
         BEGIN(own_address) "call 1f; 1: pop %rax; ret" END(own_address)
         ".p2align 4");
 
-KEEP int after_all(int wrong) { return wrong; }
+KEEP int after_all(volatile int wrong) { return wrong; }
 
 int main(void)
 {

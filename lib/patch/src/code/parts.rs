@@ -29,6 +29,10 @@ pub fn decode(code: &mut Code, symbols: Functions) {
         while address < section.end {
             let start = starts.next_if(|it| it.address == address);
             let limit = (starts.peek()).map_or(section.end, |it| it.address.min(section.end));
+            if start.is_none() && address > section.start && add_gap(code, address..limit) {
+                address = limit;
+                continue;
+            }
             declared_end = declared_end.max(start.as_ref().map_or(0, |it| it.end));
             let end = match start {
                 Some(_) if declared_end > address => declared_end.min(limit),
@@ -42,23 +46,24 @@ pub fn decode(code: &mut Code, symbols: Functions) {
     }
 }
 
-/// The zeros that align the next section are padding for the last part of this one.
-fn add_gap(code: &mut Code, gap: Range<u64>) {
+/// Takes the zeros that align the next section or function for padding of the last part, if they are.
+fn add_gap(code: &mut Code, gap: Range<u64>) -> bool {
     const WIDEST: u64 = 64;
     let length = gap.end - gap.start;
     let bytes = code.module.bytes_from(gap.start).get(..length as usize);
     let follows_end = (code.instructions.last())
         .is_some_and(|it| it.end() == gap.start && (it.is_filler() || !it.falls_through()));
-    if let (Some(part), Some(&marks), 1..WIDEST) =
-        (code.parts.last_mut(), code.marks.last(), length)
+    let is_padding = (1..WIDEST).contains(&length)
         && follows_end
-        && bytes.is_some_and(|bytes| bytes.iter().all(|&byte| matches!(byte, 0 | 0x90 | 0xcc)))
+        && bytes.is_some_and(|bytes| bytes.iter().all(|&byte| matches!(byte, 0 | 0x90 | 0xcc)));
+    if let (Some(part), Some(&marks), true) = (code.parts.last_mut(), code.marks.last(), is_padding)
     {
         part.instructions.end += 1;
         code.marks.push(marks);
         code.instructions
             .push(Instruction::trap(gap.start, length as u8));
     }
+    is_padding
 }
 
 fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
@@ -155,8 +160,9 @@ fn goes_on_for_certain(instruction: &Instruction) -> bool {
     instruction.falls_through() && !matches!(instruction.flow, Flow::Call | Flow::Trap)
 }
 
-/// Whether it is `f.cold` or `f.cold.1`.
+/// Whether it is `f.cold` or `f.cold.1`, or one of clang's basic block sections.
 fn is_cold(name: &str) -> bool {
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
-    name.ends_with(".cold") || stem.ends_with(".cold.")
+    [".cold", ".eh"].iter().any(|end| name.ends_with(end))
+        || [".cold.", ".__part."].iter().any(|end| stem.ends_with(end))
 }

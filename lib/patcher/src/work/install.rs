@@ -195,8 +195,8 @@ impl<'a> Job<'a> {
         );
         let is_written = |site: u32| sites.binary_search_by_key(&site, |it| it.0).is_ok();
         if let Some(syscalls) = &self.syscalls {
-            let hides_children =
-                syscalls.hides_children() || !syscalls.sites.iter().all(|&site| is_written(site));
+            let hides_children = syscalls.hides_children(self.wanted.module.is_system())
+                || !syscalls.sites.iter().all(|&site| is_written(site));
             self.set_up_agent(surroundings, hides_children, memory)?;
             self.write_header(
                 surroundings.cookie(),
