@@ -5,7 +5,7 @@
 use super::Code;
 use crate::Refusal;
 use crate::instruction::{Flow, Use};
-use crate::x86_64::{self, Computed, Thunk};
+use crate::x86_64::{self, Computed, Decoder, Thunk};
 use rustc_hash::FxHashSet;
 use trtools_binary::stretches::landing_pads;
 
@@ -174,7 +174,11 @@ fn mark_pointers(code: &mut Code) {
             _ => {}
         }
     }
-    for &address in &module.pointers.exported {
+    let linkage = (module.linkage.iter()).flat_map(|range| Decoder::new(module, range.clone()));
+    let from_linkage = linkage
+        .filter(|it| it.usage == Use::Target)
+        .map(|it| it.operand);
+    for address in from_linkage.chain(module.pointers.exported.iter().copied()) {
         pin(code, address);
     }
     for &place in &module.pointers.relocated_code {
