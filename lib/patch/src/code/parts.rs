@@ -96,7 +96,7 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
 
 /// Decodes `range` and what padding follows it before `limit`. Returns where that ends.
 fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) -> u64 {
-    let first = code.instructions.len();
+    let (first, is_cut_into) = (code.instructions.len(), ends_in_mid_instruction(code));
     let (mut runs_on, mut has) = (false, Contents::default());
     for instruction in Decoder::new(code.module, range.start..limit) {
         // The unwind entry of `clone` ends before its system call, and its code goes on.
@@ -140,7 +140,10 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         instructions: first..code.instructions.len(),
         owner: None,
         runs_on: runs_on || body.iter().all(|it| it.flow == Flow::Nop),
-        flaw: (!is_code).then_some(Refusal::HoldsData),
+        flaw: match is_code {
+            true => is_cut_into.then_some(Refusal::OverlappingInstructions),
+            false => Some(Refusal::HoldsData),
+        },
         thunk: x86_64::thunk(code.module, body),
         has_cold_name: (start.symbol.as_ref())
             .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
@@ -153,6 +156,12 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         has_address_taken: false,
     });
     end
+}
+
+/// Whether the last part's last instruction may be running on into the next part's bytes.
+fn ends_in_mid_instruction(code: &Code) -> bool {
+    let last = code.parts.last().zip(code.instructions.last());
+    last.is_some_and(|(part, it)| part.is_declared() && it.flow == Flow::Invalid)
 }
 
 /// A call or a trap at the end of a part is one that doesn't come back.
