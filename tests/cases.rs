@@ -131,6 +131,9 @@ impl Case {
         let record = |options: &str| {
             let command = format!("ulimit -c 0; tracex -v {options} -- ./prog");
             let said = scratch.sh(command).ends_with(status, " events, 0 lost");
+            if said.stderr.contains(": 0 events") {
+                return (String::new(), said.stderr);
+            }
             let printed = scratch.sh("trascii trace").ok();
             assert_eq!(printed.stderr, "");
             (printed.stdout, said.stderr)

@@ -14,9 +14,11 @@ enum {
 	CALL_FORK = 57,
 	CALL_VFORK = 58,
 	CALL_EXECVE = 59,
+	CALL_EXIT = 60,
 	CALL_MLOCKALL = 151,
 	CALL_PRCTL = 157,
 	CALL_ARCH_PRCTL = 158,
+	CALL_EXIT_GROUP = 231,
 	CALL_SECCOMP = 317,
 	CALL_EXECVEAT = 322,
 	CALL_CLONE3 = 435,
@@ -26,6 +28,7 @@ enum {
 PER_MODULE const u8 _trguarded[LAST_SYSCALL + 1] = {
 	[CALL_CLONE] = 1, [CALL_FORK] = 1, [CALL_VFORK] = 1, [CALL_CLONE3] = 1, [CALL_EXECVE] = 1,
 	[CALL_EXECVEAT] = 1, [CALL_MLOCKALL] = 1, [CALL_PRCTL] = 1, [CALL_ARCH_PRCTL] = 1, [CALL_SECCOMP] = 1,
+	[CALL_EXIT] = 1, [CALL_EXIT_GROUP] = 1,
 };
 
 /* The calls that have something to undo when they return, each known by where its registers were saved. */
@@ -140,6 +143,10 @@ PER_MODULE void _trguard_before(const struct call *call)
 	case CALL_EXECVE:
 	case CALL_EXECVEAT:
 		return run_errand(ERRAND_EXEC);
+	case CALL_EXIT:
+	case CALL_EXIT_GROUP:
+		/* Otherwise its open calls would last until the collector next looked for it. */
+		return tell(RECORD_THREAD_END);
 	case CALL_PRCTL:
 		return _trbefore_prctl(arguments[0], arguments[1]);
 	case CALL_SECCOMP:

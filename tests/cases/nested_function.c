@@ -1,6 +1,6 @@
 // only: gcc
 // calls: outer=100 add=9000 escape=100 after=1
-// unpatched: outer escape after
+// unpatched: outer escape
 // unwinds: escape=100
 // stack: main>outer>add
 // stack: main>after

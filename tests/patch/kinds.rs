@@ -163,3 +163,45 @@ fn code_is_written_even_where_proc_may_not() {
     (scratch.sh(format!("{strictly} trpid -c ./small -n '{script}'")))
         .fails(1, "proc_mem.force_override");
 }
+
+#[test]
+fn an_executable_has_the_name_of_the_link_that_ran_it() {
+    require!("gcc");
+    let scratch = built("gcc -O2 small.c -o small; ln -s small other");
+    assert_eq!(
+        record(&scratch, "-P other:leaf -- ./other").1.calls()["leaf"],
+        4
+    );
+}
+
+#[test]
+fn code_that_is_mapped_twice_or_copied_is_left_alone() {
+    require!("gcc");
+    let scratch = built("gcc -O2 copies.c -o copies");
+    let (said, trace) = record(&scratch, "-P a.out -- ./copies");
+    assert_eq!((&*said.stdout, trace.calls()["main"]), ("1002 1003\n", 1));
+}
+
+#[test]
+fn a_threads_open_calls_end_when_it_does() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.write(
+        "brief.c",
+        "#include <pthread.h>
+         #include <unistd.h>
+         void *quit(void *unused) { pthread_exit(unused); }
+         void later(void) {}
+         int main(void) { pthread_t t; pthread_create(&t, 0, quit, 0); pthread_join(t, 0); later(); return usleep(300000); }",
+    );
+    scratch.sh("gcc -pthread brief.c").ok();
+    for options in ["", "--ring 1M"] {
+        let trace = record(
+            &scratch,
+            &format!("-P a.out:quit -P a.out:later {options} -- ./a.out"),
+        )
+        .1;
+        let kinds = Vec::from_iter(trace.events.iter().map(|it| &*it.kind));
+        assert_eq!(kinds, ["enter", "unwind", "enter", "exit"]);
+    }
+}

@@ -78,3 +78,17 @@ fn libcalls_alone_shows_what_a_plain_program_imports() {
         (Some(&1), None, None)
     );
 }
+
+#[test]
+fn a_library_function_lasts_through_its_own_tail_calls() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.write(
+        "runs.c",
+        "#include <stdlib.h>\nint main(void) { return system(\"sleep 0.03\"); }",
+    );
+    scratch.sh("gcc runs.c").ok();
+    let trace = record(&scratch, "--libcalls --no-children -- ./a.out").1;
+    let call = Vec::from_iter(trace.events.iter().filter(|it| it.function == "system"));
+    assert!(call[1].time - call[0].time >= 30_000.0, "{call:?}");
+}

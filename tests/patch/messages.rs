@@ -16,6 +16,7 @@ fn the_hinted_commands_work_as_they_are() {
     );
     for (command, function) in [
         ("-- './my small'", "branch"),
+        ("-e usleep -e leaf -- './my small' -e", "usleep"),
         ("ordfile all trace './my small'", "branch"),
         ("-e nap -e usleep -- ./rebuilt", "usleep"),
         ("ordfile some trace ./rebuilt", "usleep"),
@@ -100,4 +101,29 @@ fn functions_that_are_left_out_are_counted_and_listed() {
         "{}",
         said.stderr
     );
+}
+
+#[test]
+fn valgrind_runs_unpatched() {
+    require!("valgrind");
+    let said = Scratch::new().sh("tracex -P ALL -- valgrind -q --tool=none /bin/echo fine");
+    assert_eq!(said.ok_saying("valgrind translates").stdout, "fine\n");
+}
+
+#[test]
+fn a_process_that_closes_its_memory_draws_a_warning() {
+    require!("gcc");
+    if !trtools_testkit::can_unshare("--map-user=1000") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write(
+        "shy.c",
+        "#include <dlfcn.h>
+         #include <sys/prctl.h>
+         int main(void) { return prctl(PR_SET_DUMPABLE, 0) || !dlopen(\"libm.so.6\", RTLD_NOW); }",
+    );
+    let said =
+        scratch.sh("gcc shy.c; unshare --map-user=1000 --map-group=1000 tracex -P ALL -- ./a.out");
+    said.ok_saying("is not patched any further");
 }

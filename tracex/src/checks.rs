@@ -194,7 +194,7 @@ pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &S
         .filter(|(_, table)| !table.functions.is_empty())
         .collect();
     let is_patching = !settings.patching.is_empty();
-    let patch = || hints::command_that_patches(&["a.out".into()]);
+    let patch = hints::command_for_plain_program;
     if modules.is_empty() && is_patching {
         return;
     }

@@ -7,8 +7,29 @@ use std::path::Path;
 use trtools_cli::note;
 use trtools_format::pattern::Selection;
 
+/// The command to give for a program that has no trace points at all. Its patterns become rules.
+pub fn command_for_plain_program() -> String {
+    let (mut words, mut kept, mut rules) = (std::env::args_os(), Vec::new(), Vec::new());
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy();
+        let pattern = match &*text {
+            "-e" | "--enable" => words.next().map(|it| it.to_string_lossy().into_owned()),
+            _ => (text.strip_prefix("--enable=").or(text.strip_prefix("-e"))).map(String::from),
+        };
+        match pattern {
+            Some(pattern) => rules.push(format!("ALL:{pattern}")),
+            None if text == "--" => kept.extend([word].into_iter().chain(words.by_ref())),
+            None => kept.push(word),
+        }
+    }
+    match cli::parse(std::env::args_os().collect()).map(|it| it.choice) {
+        Ok(Choice::Patterns { .. }) if !rules.is_empty() => with_rules(kept, &rules),
+        _ => command_that_patches(&["a.out".into()]),
+    }
+}
+
 /// This run's command line, with these rules for `--patch`, as a shell takes it.
-pub fn command_that_patches(rules: &[String]) -> String {
+fn command_that_patches(rules: &[String]) -> String {
     let mut given = Vec::from_iter(std::env::args_os());
     // An ordfile is of no use to a program that has no trace points.
     if let Ok(settings) = cli::parse(given.clone())
@@ -24,6 +45,10 @@ pub fn command_that_patches(rules: &[String]) -> String {
         .into();
         given.extend(words);
     }
+    with_rules(given, rules)
+}
+
+fn with_rules(given: Vec<OsString>, rules: &[String]) -> String {
     let added = rules
         .iter()
         .flat_map(|rule| ["--patch".into(), OsString::from(rule)]);

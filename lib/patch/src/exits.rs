@@ -202,9 +202,9 @@ impl Finder<'_> {
             return Err(Refusal::OverlappingInstructions);
         }
         if part.owner == Some(self.routine) {
-            // Only a jump to the mark before the entry is known to be a call and not a loop.
-            let is_call =
-                target == head_of(code, self.routine) && target != entry_of(code, self.routine);
+            // Any other jump to the function's start is taken for a loop.
+            let is_call = target == head_of(code, self.routine)
+                && (target != entry_of(code, self.routine) || code.ends_epilogue(index));
             return match is_call {
                 true => self
                     .returning(index)

@@ -8,7 +8,7 @@
 //! | `code` | the instructions, the ways into each, and the functions that they make up |
 //! | `exits`, `syscalls` | the `actions`: which hook is called at which instruction |
 //! | `windows` | which instructions move into stubs, to make room for a jump |
-//! | `late_entries` | which entries with no room can be recorded at their first call |
+//! | `late_entries`, `tiny` | which functions with no room can be reached by aiming calls at stubs |
 //! | `sites` | the stubs, and the order of the edits |
 //!
 //! Only `x86_64` knows how instructions are encoded.
@@ -25,6 +25,7 @@ mod refusal;
 mod sites;
 mod syscalls;
 mod template;
+mod tiny;
 mod unwind_table;
 mod windows;
 mod x86_64;

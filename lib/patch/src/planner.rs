@@ -3,11 +3,12 @@
 use crate::actions::{Action, Client, Hook, When};
 use crate::code::{Code, Naming, name_routines};
 use crate::exits::{self, Edges};
-use crate::late_entries::{self, LateEntry};
 use crate::module::Module;
+use crate::sites::AimedCalls;
 use crate::windows::{Bypass, Windows};
-use crate::{Function, NOTICED, Plan, Refusal, sites, syscalls, x86_64};
+use crate::{Function, NOTICED, Plan, Refusal, late_entries, sites, syscalls, tiny, x86_64};
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 /// Plans the sites of the ELF file `elf`, with the symbols of its separate `debug_file`.
 pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
@@ -21,11 +22,11 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     add_switches(&code, &edges, &mut actions);
     let syscalls = syscalls::find(&code, &mut actions);
     actions.sort_by_key(Action::order);
-    let (windows, late_entries) = make_room(&code, &mut actions, &mut edges);
+    let (windows, aimed) = make_room(&code, &mut actions, &mut edges);
 
     let (functions, slots) = describe(&code, namings, edges);
     let (sites, contents, site_of_action) =
-        sites::write(&code, &windows, &actions, &late_entries, &functions);
+        sites::write(&code, &windows, &actions, &aimed, &functions);
     let mut plan = Plan {
         functions,
         syscalls,
@@ -40,11 +41,12 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     for (action, site) in actions.iter().zip(site_of_action) {
         tell_client(&mut plan, action, site);
     }
-    for (entry, site) in late_entries
+    let routines = Vec::from_iter(aimed.routines());
+    for (&routine, site) in routines
         .iter()
-        .zip((plan.sites.len() - late_entries.len()) as u32..)
+        .zip((plan.sites.len() - routines.len()) as u32..)
     {
-        plan.functions[entry.routine].sites.push(site);
+        plan.functions[routine].sites.push(site);
     }
     for function in &mut plan.functions {
         function.sites.sort_unstable();
@@ -86,7 +88,7 @@ fn make_room<'a>(
     code: &'a Code,
     actions: &mut Vec<Action>,
     edges: &mut [Edges],
-) -> (Windows<'a>, Vec<LateEntry>) {
+) -> (Windows<'a>, AimedCalls) {
     let is_wanted = |action: &Action, edges: &[Edges]| match action.client {
         Client::Routine(routine) => edges[routine].refusal.is_none(),
         _ => true,
@@ -125,7 +127,18 @@ fn make_room<'a>(
     late.retain(|it| {
         edges[it.routine].refusal.is_none() && windows.holding(edges[it.routine].entry).is_none()
     });
-    (windows, late)
+    let has_no_room = |it: &usize| {
+        matches!(
+            edges[*it].refusal,
+            Some(Refusal::NoRoomAtEntry | Refusal::NoRoomAtExit)
+        )
+    };
+    let late_calls = FxHashSet::from_iter(late.iter().map(|it| it.call));
+    let tiny = tiny::find(code, (0..edges.len()).filter(has_no_room), |call| {
+        late_calls.contains(&call)
+    });
+    tiny.iter().for_each(|it| edges[it.routine].refusal = None);
+    (windows, AimedCalls { late, tiny })
 }
 
 /// The functions, as yet without sites, and the number of their slots.

@@ -11,6 +11,8 @@ pub enum Refusal {
     Runtime,
     /// It is a retpoline or a return thunk, which its callers treat as one instruction.
     Thunk,
+    /// It is one of V8's builtins, which run from copies at other addresses.
+    Copied,
     /// Some of its bytes are not instructions, or are read as data.
     HoldsData,
     /// A jump goes into the middle of one of its instructions.
@@ -42,6 +44,7 @@ impl fmt::Display for Refusal {
             Self::HasTracePoints => "it already has trace points",
             Self::Runtime => "it is part of the trtools runtime",
             Self::Thunk => "it is a thunk that stands for one instruction",
+            Self::Copied => "V8 runs copies of it",
             Self::HoldsData => "it has data among its instructions",
             Self::OverlappingInstructions => "a jump goes into the middle of an instruction",
             Self::UnknownTargets => "it has a computed jump whose targets are unknown",

@@ -5,6 +5,7 @@ use crate::code::Code;
 use crate::instruction::{Flow, Use};
 use crate::late_entries::LateEntry;
 use crate::template::{Referent, Template};
+use crate::tiny::Tiny;
 use crate::windows::{Door, Window, Windows};
 use crate::x86_64::{Assembler, Patch, Pending, has_long_reach};
 use crate::{Function, Site};
@@ -32,13 +33,26 @@ pub struct Contents {
     pub unwind_bytes: OnceLock<usize>,
 }
 
+/// The sites that are calls aimed at stubs.
+pub struct AimedCalls {
+    pub late: Vec<LateEntry>,
+    pub tiny: Vec<Tiny>,
+}
+
+impl AimedCalls {
+    /// The routine of each, in the order of their sites.
+    pub fn routines(&self) -> impl Iterator<Item = usize> {
+        (self.late.iter().map(|it| it.routine)).chain(self.tiny.iter().map(|it| it.routine))
+    }
+}
+
 /// Writes a site for each group of windows that has `actions`, which are sorted.
-/// The last sites are those of the `late_entries`. Also gives the site of each action.
+/// The last sites are the `aimed` ones. Also gives the site of each action.
 pub fn write(
     code: &Code,
     windows: &Windows,
     actions: &[Action],
-    late_entries: &[LateEntry],
+    aimed: &AimedCalls,
     functions: &[Function],
 ) -> (Vec<Site>, Contents, Vec<u32>) {
     let groups = Groups::of(windows);
@@ -65,7 +79,8 @@ pub fn write(
             })
         })
         .collect();
-    sites.extend(late_entries.iter().map(|it| writer.write_late_entry(it)));
+    sites.extend(aimed.late.iter().map(|it| writer.write_late_entry(it)));
+    sites.extend(aimed.tiny.iter().map(|it| writer.write_tiny(it)));
     let mut contents = writer.contents;
     contents.template = writer.assembler.finish();
     contents.moved.sort_unstable_by_key(|it| it.address);
@@ -184,18 +199,38 @@ impl Writer<'_> {
         let (call, stub) = (&self.code.instructions[entry.call], self.assembler.offset());
         let slot = self.functions[entry.routine].slot;
         (self.assembler).record_late_entry(entry.routine as u32, slot, call, entry.pushed);
-        let first_patch = self.contents.patches.len();
-        self.patch(match call.usage {
-            Use::Target => Patch::Aim {
-                end: call.end(),
-                stub,
-            },
-            _ => Patch::Call {
-                at: call.address,
-                stub,
-            },
-        });
-        self.contents.patches_of.push(first_patch..first_patch + 1);
+        self.aim_calls(&[entry.call], stub)
+    }
+
+    fn write_tiny(&mut self, tiny: &Tiny) -> Site {
+        let (code, stub) = (self.code, self.assembler.offset());
+        self.record(Hook::Entry, tiny.routine);
+        for instruction in &code.instructions[tiny.instructions.clone()] {
+            self.assembler.stand_for(instruction.address);
+            if instruction.flow == Flow::Return {
+                self.record(Hook::Exit(None), tiny.routine);
+            }
+            self.assembler.copy(instruction);
+        }
+        self.aim_calls(&tiny.calls, stub)
+    }
+
+    /// Ends a site whose stub has been written.
+    fn aim_calls(&mut self, calls: &[usize], stub: u32) -> Site {
+        let (code, first_patch) = (self.code, self.contents.patches.len());
+        for call in calls.iter().map(|&it| &code.instructions[it]) {
+            self.patch(match call.usage {
+                Use::Target => Patch::Aim {
+                    end: call.end(),
+                    stub,
+                },
+                _ => Patch::Call {
+                    at: call.address,
+                    stub,
+                },
+            });
+        }
+        (self.contents.patches_of).push(first_patch..self.contents.patches.len());
         Site {
             stub: stub as usize..self.assembler.offset() as usize,
         }

@@ -56,7 +56,7 @@ impl Target {
         ensure!(
             is_patched || !Search::default().new_modules(&memory, &mappings).is_empty(),
             "process {pid} has no trace points; run `{}`, or build it with `make CC=\"trcc -f $PWD/ordfile gcc\"`",
-            hints::command_that_patches(&["a.out".into()])
+            hints::command_for_plain_program()
         );
         let cautions = check_seccomp(pid)? | cautions_of(tid);
         Ok(Self {

@@ -218,6 +218,14 @@ impl<'a> Code<'a> {
             && !marks.is_label
     }
 
+    /// Whether a frame has been taken down just before this instruction, on the only way there.
+    pub fn ends_epilogue(&self, index: usize) -> bool {
+        const FARTHEST: usize = 16;
+        let has_one_way_in = |&it: &usize| self.is_fallen_into(it) && !self.marks[it].is_jumped_to;
+        let mut earlier = (0..=index).rev().take(FARTHEST).take_while(has_one_way_in);
+        self.depth_at(index).may_be_bare() && earlier.any(|it| !self.depth_at(it - 1).may_be_bare())
+    }
+
     pub fn depth_at(&self, index: usize) -> Depth {
         (self.module.stretches).depth_at(self.instructions[index].address)
     }

@@ -75,8 +75,13 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
         unwind_entry: None,
     });
     let entries = code.module.stretches.entries.iter().enumerate();
+    // glibc's entry for the return from a signal begins in the last byte of its padding.
     let unwound = entries.map(|(index, stretch)| Start {
-        address: stretch.range.start,
+        address: stretch.range.start
+            + u64::from(
+                stretch.is_signal_return
+                    && x86_64::returns_from_signal(code.module, stretch.range.start + 1),
+            ),
         end: stretch.range.end,
         symbol: None,
         unwind_entry: Some(index),
@@ -119,17 +124,14 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
     let body = &code.instructions[first..];
     let end = body.last().map_or(limit, Instruction::end);
     let is_declared = start.symbol.is_some() || start.unwind_entry.is_some();
-    // glibc's unwind entry begins a byte before its symbol.
-    let mut entries = code.module.stretches.entries.iter();
-    let is_signal_return = match start.unwind_entry {
-        Some(index) => code.module.stretches.entries[index].is_signal_return,
-        None => {
-            has.syscalls && entries.any(|it| it.is_signal_return && it.range.contains(&range.start))
-        }
-    };
+    let entry = (start.unwind_entry).map(|it| &code.module.stretches.entries[it]);
+    let is_signal_return = entry.is_some_and(|it| it.is_signal_return);
     let is_restorer =
         (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
     let is_code = is_declared && (is_signal_return || !is_restorer) && !has.invalid_bytes;
+    let is_block = start.symbol.is_none() && code.module.blocks.contains(&range.start);
+    let is_copied =
+        (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name.starts_with("Builtins_"));
     let marks = Marks {
         part: code.parts.len() as u32,
         ..Marks::default()
@@ -141,12 +143,13 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
         owner: None,
         runs_on: runs_on || body.iter().all(|it| it.flow == Flow::Nop),
         flaw: match is_code {
+            _ if is_copied => Some(Refusal::Copied),
             true => is_cut_into.then_some(Refusal::OverlappingInstructions),
             false => Some(Refusal::HoldsData),
         },
         thunk: x86_64::thunk(code.module, body),
-        has_cold_name: (start.symbol.as_ref())
-            .is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
+        has_cold_name: is_block
+            || (start.symbol.as_ref()).is_some_and(|it| it.names.iter().all(|it| is_cold(it))),
         has,
         is_signal_return: is_signal_return || is_restorer,
         symbol: start.symbol,
@@ -169,9 +172,8 @@ fn goes_on_for_certain(instruction: &Instruction) -> bool {
     instruction.falls_through() && !matches!(instruction.flow, Flow::Call | Flow::Trap)
 }
 
-/// Whether it is `f.cold` or `f.cold.1`, or one of clang's basic block sections.
+/// Whether it is `f.cold` or `f.cold.1`, or clang's `f.eh`.
 fn is_cold(name: &str) -> bool {
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
-    [".cold", ".eh"].iter().any(|end| name.ends_with(end))
-        || [".cold.", ".__part."].iter().any(|end| stem.ends_with(end))
+    name.ends_with(".cold") || name.ends_with(".eh") || stem.ends_with(".cold.")
 }

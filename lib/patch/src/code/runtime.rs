@@ -8,6 +8,8 @@ use std::ops::Range;
 
 /// Every copy of the runtime has this function.
 const WITNESS: &str = "_trrecord";
+/// The file that the runtime's local symbols name.
+const SOURCE: &str = "trace.c";
 /// How many routines may lie between the known part of the runtime and more of it.
 const NEARBY: usize = 4;
 
@@ -52,11 +54,19 @@ fn relatives(code: &Code) -> Vec<usize> {
         .flat_map(data_of)
         .collect();
     all.filter(|&it| !is_runtime(it) && refusal(it) != Some(Refusal::HasTracePoints))
+        .filter(|&it| may_be_runtime(code, it))
         .filter(|&it| (it.saturating_sub(NEARBY)..=it + NEARBY).any(is_runtime))
         .filter(|&it| {
             mentioned_by(code, it).any(is_runtime) || data_of(it).any(|it| data.contains(&it))
         })
         .collect()
+}
+
+/// A program's function may lie beside the runtime and call it, but then has a name of its own.
+fn may_be_runtime(code: &Code, routine: usize) -> bool {
+    let symbol = code.parts[code.routines[routine].parts[0]].symbol.as_ref();
+    symbol
+        .is_none_or(|it| it.source == SOURCE || it.names.iter().any(|name| name.starts_with("_tr")))
 }
 
 /// A trace point pushes its slot in the `table` of names, and calls a hook. The runtime

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use object::elf::{ET_DYN, ET_EXEC, PF_X, PT_LOAD, SHF_ALLOC, SHF_EXECINSTR};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{Architecture, File, Object, ObjectSection, ObjectSymbol};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 use trtools_binary::functions::Functions;
 use trtools_binary::stretches::Stretches;
@@ -35,6 +36,8 @@ pub struct Module<'a> {
     pub names_table: Option<Range<u64>>,
     /// The undefined function symbols.
     pub imports: Vec<String>,
+    /// The starts of the basic blocks that clang has given sections of their own.
+    pub blocks: FxHashSet<u64>,
     pub stretches: Stretches,
     pub pointers: Pointers<'a>,
 }
@@ -61,6 +64,7 @@ impl<'a> Module<'a> {
             is_fixed: elf.elf_header().e_type(elf.endian()) == ET_EXEC,
             names_table: elf.section_by_name(names::SECTION).map(|it| range_of(&it)),
             imports: read_imports(elf),
+            blocks: read_blocks(elf),
             stretches: Stretches::of(elf),
             pointers: Pointers::default(),
         };
@@ -167,6 +171,13 @@ fn read_segments<'a>(elf: &ElfFile64<'a>) -> Result<(Vec<Segment<'a>>, Range<u64
         "its segments are spread over more than 2 GB, or lie outside a process"
     );
     Ok((segments, start..end))
+}
+
+fn read_blocks(elf: &ElfFile64) -> FxHashSet<u64> {
+    let untyped = (elf.symbols())
+        .filter(|it| it.is_local() && it.elf_symbol().st_type() == object::elf::STT_NOTYPE);
+    let blocks = untyped.filter(|it| it.name().is_ok_and(|name| name.contains(".__part.")));
+    blocks.map(|it| it.address()).collect()
 }
 
 fn read_imports(elf: &ElfFile64) -> Vec<String> {

@@ -134,7 +134,10 @@ impl<'a> Windows<'a> {
             || window.door == Door::Closed
             || match self.bypasses.get(&target) {
                 Some(Bypass::All) => true,
-                Some(Bypass::Own) => owner(source) == owner(target),
+                Some(Bypass::Own) => {
+                    owner(source) == owner(target)
+                        && !(self.code.starts_part(target) && self.code.ends_epilogue(source))
+                }
                 None => false,
             }
     }

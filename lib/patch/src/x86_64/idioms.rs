@@ -154,6 +154,21 @@ pub fn frame_bytes(module: &Module, code: &[Instruction]) -> u32 {
     reserved.map_or(0, |bytes| bytes.max(0) as u32)
 }
 
+/// Whether the code at `address` is the usual call of `rt_sigreturn`.
+pub fn returns_from_signal(module: &Module, address: u64) -> bool {
+    (module.bytes_from(address)).starts_with(&[
+        0x48,
+        0xc7,
+        0xc0,
+        SIGNAL_RETURN as u8,
+        0,
+        0,
+        0,
+        0x0f,
+        0x05,
+    ])
+}
+
 /// How far an instruction moves the stack pointer down, unless that is unknown or it moves it up.
 pub fn bytes_pushed(module: &Module, instruction: &Instruction) -> Option<u32> {
     let it = in_full(module, instruction.address);

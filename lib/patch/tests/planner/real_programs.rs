@@ -114,7 +114,7 @@ fn calls_that_start_children_have_sites_on_both_sides() {
     for call in CLONE_AND_VFORK.into_iter().chain([CLONE3]).flat_map(calls) {
         assert!(call.before.is_some() && call.after.is_some(), "{call:x?}");
     }
-    assert_eq!(calls(SIGNAL_RETURN).count(), 0);
+    assert!(calls(SIGNAL_RETURN).any(|it| it.before.is_some()));
     for name in ["vfork", "swapcontext"] {
         assert_eq!(named(&plan, name).refusal, Some(Refusal::OddStack));
     }

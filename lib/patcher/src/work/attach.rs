@@ -14,6 +14,7 @@ impl Work {
         let _ = self.is_attached.set(());
         let tid = procfs::living_thread(pid);
         ensure!(is_64_bit(tid), "it is not an x86_64 program");
+        modules::check_runs_natively(tid)?;
         let memory = Memory(procfs::open_memory(tid)?);
         // A patcher that was killed has left these.
         let is_stale = |owner| owner != 0 && owner != self.setup.cookie;

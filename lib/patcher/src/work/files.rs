@@ -28,8 +28,8 @@ pub struct Planned {
     pub traits: u32,
     /// The index of each of the [`NOTICED`] functions that it has.
     pub noticed: [Option<usize>; NOTICED.len()],
-    /// The functions that the rules choose, as a library and as an executable.
-    pub chosen: [OnceLock<Vec<u32>>; 2],
+    /// The functions that each list of rules chooses, by the rules' indexes.
+    pub chosen: Mutex<FxHashMap<Vec<usize>, Vec<u32>>>,
     pub words: Mutex<Words>,
     /// Where each segment of code is in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,

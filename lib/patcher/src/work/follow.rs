@@ -38,7 +38,7 @@ impl Work {
 
     pub fn follow_exec(&self, tid: u32, release: Release) {
         let visit = Visit::begin(tid, LONGEST_PATIENCE);
-        if visit.is_err() && procfs::has_memory(tid) {
+        if visit.is_err() && !threads::has_ended(tid) {
             let reason = procfs::why_untraceable(tid);
             self.remarks.warn_of(
                 tid,
@@ -107,11 +107,16 @@ impl Work {
                 ..Message::default()
             },
         );
+        ensure!(
+            procfs::open_memory(pid).is_ok(),
+            "its file may not be read, so the kernel closes its memory; run tracex as root"
+        );
         ensure!(visit.is_64_bit(), "it is not an x86_64 program");
         ensure!(
             procfs::auxiliary_value(pid, libc::AT_SECURE).is_none(),
             PRIVILEGED
         );
+        modules::check_runs_natively(pid)?;
         if self.sets_thread_pointer(pid)? {
             self.run_until_thread_is_ready(visit)?;
         }

@@ -1,5 +1,6 @@
 //! What the patcher tells the user. It says each thing once, however many processes it holds for.
 
+use super::files::Planned;
 use super::install::Job;
 use super::syscalls::is_one_of;
 use super::{Work, lock};
@@ -7,7 +8,7 @@ use crate::Rule;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use trtools_cli::{first_few, note, warn};
 use trtools_format::demangle::demangle;
 use trtools_format::pattern::Selection;
@@ -47,9 +48,9 @@ impl Remarks {
         }
     }
 
-    pub fn note_module(&self, name: &str, rules: &[&Rule]) {
+    pub fn note_module<'a>(&self, name: &str, rules: impl Iterator<Item = &'a Rule>) {
         lock(&self.modules).insert(name.into());
-        lock(&self.matched).extend(rules.iter().map(|rule| rule.module.clone()));
+        lock(&self.matched).extend(rules.map(|rule| rule.module.clone()));
     }
 
     pub fn note_script(&self, script: &Path, pid: u32) {
@@ -90,7 +91,13 @@ impl Work {
                 file.name
             ));
         }
-        for (index, reason) in left_out.into_iter().filter(|_| is_verbose || !is_first) {
+        if !is_first && !is_verbose && !left_out.is_empty() {
+            let (count, name) = (left_out.len(), &file.name);
+            remarks.warn(format!(
+                "{count} more functions of {name} are left out of one process; -v lists them"
+            ));
+        }
+        for (index, reason) in left_out.into_iter().filter(|_| is_verbose) {
             let name = file.name_of(index as usize);
             let line = format!("left out {} in {}: {reason}", demangle(&name), file.name);
             if remarks.is_new(&line) {
@@ -152,63 +159,60 @@ impl Work {
     /// Warns of the rules that have chosen nothing.
     pub fn remark_on_rules(&self) {
         let (seen, matched) = (lock(&self.remarks.modules), lock(&self.remarks.matched));
-        let files = self.files.all();
-        for rule in self.rules.iter().filter(|_| !seen.is_empty()) {
-            let Rule {
-                module, pattern, ..
-            } = rule;
-            if !matched.contains(module) {
-                warn(format_args!(
-                    "--patch {module}: no such module was loaded; there were a.out, {}",
-                    first_few(seen.iter())
-                ));
-                continue;
-            }
-            let is_meant = |file: &&std::sync::Arc<super::files::Planned>| {
-                (0..2).any(|kind| {
-                    file.chosen[kind].get().is_some() && rule.matches(&file.name, kind == 1)
-                })
-            };
-            let files = Vec::from_iter(files.iter().filter(is_meant));
-            let Some(selection) = Selection::from_args(std::slice::from_ref(pattern), &[])
-                .ok()
-                .filter(|_| pattern != "ALL")
-            else {
-                continue;
-            };
-            let functions = files.iter().flat_map(|file| {
-                file.plan
-                    .functions
-                    .iter()
-                    .enumerate()
-                    .map(move |it| (file, it))
+        for (index, rule) in self.rules.iter().enumerate().filter(|_| !seen.is_empty()) {
+            let mut files = self.files.all();
+            files.retain(|file| {
+                lock(&file.chosen)
+                    .keys()
+                    .any(|rules| rules.contains(&index))
             });
-            let names = Vec::from_iter(functions.flat_map(|(file, (index, function))| {
-                let aliases = function.names.iter().skip(1).cloned();
-                aliases
-                    .chain([file.name_of(index)])
-                    .map(|name| (name, function.source.as_str()))
-            }));
-            let names = Vec::from_iter(names.iter().map(|(name, source)| (name.as_str(), *source)));
-            for text in selection
-                .unmatched(&names)
-                .into_iter()
-                .filter(|_| !files.is_empty())
-            {
-                let imports = |file: &&&std::sync::Arc<super::files::Planned>| {
-                    file.plan
-                        .imports
-                        .iter()
-                        .any(|name| selection.matches(name, ""))
-                };
-                match files.iter().find(imports) {
-                    Some(file) => warn(format_args!(
-                        "--patch {module}: {} imports `{pattern}` from a library; give --patch 'ALL:{pattern}'",
-                        file.name
-                    )),
-                    None => warn(format_args!("--patch {module}: {text}")),
-                }
+            if !matched.contains(&rule.module) {
+                let (module, others) = (&rule.module, first_few(seen.iter()));
+                warn(format_args!(
+                    "--patch {module}: no such module was loaded; there were a.out, {others}"
+                ));
+            } else if !files.is_empty() && rule.pattern != "ALL" {
+                warn_if_idle(rule, &files);
             }
+        }
+    }
+}
+
+/// Warns if a rule's pattern matches nothing in the `files` that it was tried on.
+fn warn_if_idle(
+    Rule {
+        module, pattern, ..
+    }: &Rule,
+    files: &[Arc<Planned>],
+) {
+    let selection =
+        Selection::from_args(std::slice::from_ref(pattern), &[]).expect("it has been parsed");
+    let mut names = Vec::new();
+    for file in files {
+        for (index, function) in file.plan.functions.iter().enumerate() {
+            let all = function
+                .names
+                .iter()
+                .skip(1)
+                .cloned()
+                .chain([file.name_of(index)]);
+            names.extend(all.map(|name| (name, function.source.as_str())));
+        }
+    }
+    let names = Vec::from_iter(names.iter().map(|(name, source)| (name.as_str(), *source)));
+    for text in selection.unmatched(&names) {
+        let imports_it = |file: &&Arc<Planned>| {
+            file.plan
+                .imports
+                .iter()
+                .any(|name| selection.matches(name, ""))
+        };
+        match files.iter().find(imports_it).filter(|_| module != "ALL") {
+            Some(file) => warn(format_args!(
+                "--patch {module}: {} imports `{pattern}` from a library; give --patch 'ALL:{pattern}'",
+                file.name
+            )),
+            None => warn(format_args!("--patch {module}: {text}")),
         }
     }
 }

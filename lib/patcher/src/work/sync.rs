@@ -37,7 +37,7 @@ impl Work {
         };
         match regions() {
             Some(regions) => regions.has_owner(|owner| owner == self.setup.cookie),
-            None if procfs::has_memory(tid) => {
+            None if !threads::has_ended(tid) => {
                 let reason = procfs::why_memory_is_closed(tid);
                 self.remarks
                     .warn_of(tid, &format!("is not patched any further: {reason}"));

@@ -19,18 +19,23 @@ const PATIENCE: [Duration; 4] = [
 ];
 pub const LONGEST_PATIENCE: Duration = PATIENCE[PATIENCE.len() - 1];
 
+/// Whether a thread has given up its memory. That shows even if we may not look inside it.
+pub fn has_ended(tid: u32) -> bool {
+    procfs::status_field(tid, "VmSize").is_none()
+}
+
 /// Whether an error means only that the process, or the recording, has ended.
 pub fn is_an_end(error: &anyhow::Error, tid: u32) -> bool {
     let code = error.downcast_ref().and_then(io::Error::raw_os_error);
-    code == Some(libc::ESRCH)
-        || !procfs::has_memory(tid)
-        || error.is::<std::sync::mpsc::RecvError>()
+    code == Some(libc::ESRCH) || has_ended(tid) || error.is::<std::sync::mpsc::RecvError>()
 }
 
 /// Runs `attempt`, which visits the process, until it no longer fails for a reason that may pass.
 pub fn persist<T: Send>(tid: u32, attempt: impl Fn(Duration) -> Result<T> + Sync) -> Result<T> {
-    let (began, mut timeouts) = (Instant::now(), 0);
+    const FEWEST_TRIES: u32 = 5;
+    let (began, mut timeouts, mut tries) = (Instant::now(), 0, 0);
     loop {
+        tries += 1;
         // When its thread ends, the kernel lets go of any that would not stop.
         let patience = PATIENCE[timeouts];
         let error = match std::thread::scope(|scope| scope.spawn(|| attempt(patience)).join()) {
@@ -39,7 +44,7 @@ pub fn persist<T: Send>(tid: u32, attempt: impl Fn(Duration) -> Result<T> + Sync
             Err(_) => return Err(anyhow!("the patcher has a fault")),
         };
         let kind = error.downcast_ref().map(io::Error::kind);
-        let is_early = began.elapsed() < LONGEST_PATIENCE;
+        let is_early = began.elapsed() < LONGEST_PATIENCE || tries < FEWEST_TRIES;
         match kind {
             Some(ErrorKind::TimedOut) if timeouts + 1 < PATIENCE.len() => timeouts += 1,
             Some(ErrorKind::TimedOut) => {

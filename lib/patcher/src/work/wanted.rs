@@ -1,13 +1,15 @@
 //! Which modules and functions of a process are to be patched.
 
-use super::Work;
+use super::agent::PAGE;
 use super::files::Planned;
 use super::modules::{self, Module};
+use super::{Work, lock};
 use crate::Rule;
 use anyhow::{Context, Result};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use trtools_format::pattern::Selection;
+use trtools_patch::TailTarget;
 
 /// What the runtime of a rebuilt module imports for itself.
 const RUNTIME_IMPORTS: [&str; 2] = ["getauxval", "__errno_location"];
@@ -33,12 +35,16 @@ impl Work {
             .is_some_and(|&it| Some(it) == modules::image_of(tid));
         let mut all = Vec::new();
         for module in modules {
-            let is_meant = |rule: &&Rule| {
+            let is_meant = |rule: &Rule| {
+                let alias = module.alias.as_ref().filter(|_| !is_script);
                 !(is_script && rule.module == "ALL")
                     && rule.matches(&module.name, module.is_executable && !is_script)
+                    || alias.is_some_and(|alias| rule.matches(alias, true))
             };
-            let rules = Vec::from_iter(self.rules.iter().filter(is_meant));
-            self.remarks.note_module(&module.name, &rules);
+            let rules =
+                Vec::from_iter((0..self.rules.len()).filter(|&it| is_meant(&self.rules[it])));
+            self.remarks
+                .note_module(&module.name, rules.iter().map(|&it| &self.rules[it]));
             if rules.is_empty() && !module.is_system() && !choice.libcalls && !choice.syscalls {
                 continue;
             }
@@ -46,11 +52,13 @@ impl Work {
                 Ok((file.bias(&module.text).context("it has no segments")?, file))
             };
             match self.files.plan(&module, tid).and_then(place) {
+                // A program may map some of a file's code again, as V8 does.
+                Ok((bias, file))
+                    if !module
+                        .heads
+                        .contains(&(file.plan.extent.start.wrapping_add(bias) & !(PAGE - 1))) => {}
                 Ok((bias, file)) => all.push(Wanted {
-                    functions: match rules.is_empty() {
-                        true => Vec::new(),
-                        false => chosen(&file, module.is_executable, &rules).to_vec(),
-                    },
+                    functions: self.chosen(&file, &rules),
                     is_named: !rules.is_empty(),
                     module,
                     file,
@@ -72,52 +80,84 @@ impl Work {
         });
         Ok(all)
     }
-}
 
-fn chosen<'a>(file: &'a Planned, is_executable: bool, rules: &[&Rule]) -> &'a [u32] {
-    file.chosen[usize::from(is_executable)].get_or_init(|| {
-        let patterns = Vec::from_iter(rules.iter().map(|rule| rule.pattern.clone()));
-        let selection = Selection::from_args(&patterns, &[]).expect("each has been parsed");
-        let is_chosen = |&index: &u32| {
-            let function = &file.plan.functions[index as usize];
-            match function.names.is_empty() {
-                true => selection.matches(&file.name_of(index as usize), ""),
-                false => selection
-                    .matches_any(function.names.iter().map(String::as_str), &function.source),
-            }
+    /// The functions that the rules with these indexes choose.
+    fn chosen(&self, file: &Planned, rules: &[usize]) -> Vec<u32> {
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        let choose = || {
+            let patterns = Vec::from_iter(rules.iter().map(|&it| self.rules[it].pattern.clone()));
+            let selection = Selection::from_args(&patterns, &[]).expect("each has been parsed");
+            let is_chosen = |&index: &u32| {
+                let function = &file.plan.functions[index as usize];
+                match function.names.is_empty() {
+                    true => selection.matches(&file.name_of(index as usize), ""),
+                    false => selection
+                        .matches_any(function.names.iter().map(String::as_str), &function.source),
+                }
+            };
+            (0..file.plan.functions.len() as u32)
+                .filter(is_chosen)
+                .collect()
         };
-        (0..file.plan.functions.len() as u32)
-            .filter(is_chosen)
-            .collect()
-    })
+        lock(&file.chosen)
+            .entry(rules.into())
+            .or_insert_with(choose)
+            .clone()
+    }
 }
 
 /// Adds the functions that traced modules import, or that the executable does if none is traced.
+/// It also adds those that they reach by tail calls, without which their calls would end too soon.
 fn add_imported(all: &mut [Wanted]) {
     let is_traced = |it: &Wanted| it.is_named || it.file.plan.has_trace_points;
     let has_traced = all.iter().any(is_traced);
-    let importers = all
+    // Each function is a module's index and its own.
+    let mut exports = FxHashMap::<&str, Vec<(usize, usize)>>::default();
+    for (module, library) in all
         .iter()
-        .filter(|it| is_traced(it) || !has_traced && it.module.is_executable);
-    let importers = Vec::from_iter(importers.map(|it| it.file.clone()));
-    let imports = FxHashSet::from_iter(importers.iter().flat_map(|file| {
-        let names = file.plan.imports.iter().map(String::as_str);
-        names.filter(|name| !file.plan.has_trace_points || !RUNTIME_IMPORTS.contains(name))
-    }));
-    for library in all.iter_mut().filter(|it| !it.module.is_executable) {
-        for (index, function) in (0..).zip(&library.file.plan.functions) {
-            let is_imported = function
-                .names
-                .iter()
-                .any(|name| imports.contains(name.as_str()));
-            if is_imported
-                && function.source.is_empty()
-                && function.refusal.is_none_or(|it| it.is_counted())
-            {
-                library.functions.push(index);
+        .enumerate()
+        .filter(|(_, it)| !it.module.is_executable)
+    {
+        // A local function with more names may be an ifunc's choice.
+        let functions = library.file.plan.functions.iter().enumerate();
+        for (index, function) in
+            functions.filter(|(_, it)| it.source.is_empty() || it.names.len() > 1)
+        {
+            for name in &function.names {
+                exports.entry(name).or_default().push((module, index));
             }
         }
-        library.functions.sort_unstable();
-        library.functions.dedup();
+    }
+    let exporters = |name: &String| exports.get(name.as_str()).into_iter().flatten().copied();
+    let mut pending = Vec::new();
+    for importer in all
+        .iter()
+        .filter(|it| is_traced(it) || !has_traced && it.module.is_executable)
+    {
+        let plan = &importer.file.plan;
+        let is_programs =
+            |name: &&String| !plan.has_trace_points || !RUNTIME_IMPORTS.contains(&name.as_str());
+        pending.extend(plan.imports.iter().filter(is_programs).flat_map(exporters));
+    }
+    let mut reached = FxHashSet::default();
+    while let Some((module, index)) = pending.pop() {
+        let function = &all[module].file.plan.functions[index];
+        if function.refusal.is_none_or(|it| it.is_counted()) && reached.insert((module, index)) {
+            for (target, _) in &function.tail_calls {
+                match target {
+                    TailTarget::Function(index) => pending.push((module, *index)),
+                    TailTarget::Import(name) => pending.extend(exporters(name)),
+                }
+            }
+        }
+    }
+    for (module, index) in reached {
+        all[module].functions.push(index as u32);
+    }
+    for wanted in all {
+        wanted.functions.sort_unstable();
+        wanted.functions.dedup();
     }
 }

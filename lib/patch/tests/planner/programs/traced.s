@@ -1,5 +1,7 @@
 # The outline of a program that was built with trace points, and of its runtime.
 
+	.file	"trace.c"
+
 .macro FUNCTION name
 	.globl	\name
 	.type	\name, @function
