@@ -54,7 +54,7 @@ test:
 
 test-patching:
 	@dev/scripts/install-packages test
-	PATCH_ROUNDS=200 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
+	PATCH_ROUNDS=200 CSMITH_PATCHED=1 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
 		--nocapture attach:: csmith::
 
 lint:

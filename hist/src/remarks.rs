@@ -7,7 +7,7 @@ use trtools_format::events::Catalog;
 pub fn on_cuts(tails: u64, unwinds: u64) -> Vec<String> {
     let tail = format!(
         "[tail] {tails} calls jumped to an untraced function, whose time is left out. \
-         Build with -fno-optimize-sibling-calls to count it."
+         Build with -fno-optimize-sibling-calls to count it, or record with --libcalls or a wider --patch."
     );
     let unwind = format!(
         "[unwind] {unwinds} calls never returned (longjmp, an exception, the end of a thread), \

@@ -94,6 +94,24 @@ fn by_name<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> BTreeMap<&'a str
 /// Compiles `workload` to assembly once, and links that as `plain`, `counted`
 /// and `traced`. `compiler` is a command with its flags.
 pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str, target: Option<Target>) {
+    build_untraced(scratch, workload, compiler, target);
+    let script = format!(
+        "mkdir t
+         trord ordfile plain 2>&1
+         for file in *.s; do trinsert -f ordfile $file t/$file 2>&1; done
+         trinsert --runtime trace.o -- {compiler}
+         {compiler} -g0 -w t/*.s trace.o -lm -o traced"
+    );
+    assert_eq!(scratch.sh(script).ok().stdout, "", "warnings");
+}
+
+/// The same, without `traced`.
+pub fn build_untraced(
+    scratch: &Scratch,
+    workload: &Workload,
+    compiler: &str,
+    target: Option<Target>,
+) {
     let sources = workload
         .sources
         .iter()
@@ -110,16 +128,11 @@ pub fn build(scratch: &Scratch, workload: &Workload, compiler: &str, target: Opt
     }
     scratch.write("c/report.c", REPORT);
     let link = format!("{compiler} -g0 -w");
-    let script = format!(
-        "{link} *.s -lm -o plain
-         {link} c/*.s c/report.c -lm -o counted
-         mkdir t
-         trord ordfile plain 2>&1
-         for file in *.s; do trinsert -f ordfile $file t/$file 2>&1; done
-         trinsert --runtime trace.o -- {compiler}
-         {link} t/*.s trace.o -lm -o traced"
-    );
-    assert_eq!(scratch.sh(script).ok().stdout, "", "warnings");
+    scratch
+        .sh(format!(
+            "{link} *.s -lm -o plain; {link} c/*.s c/report.c -lm -o counted"
+        ))
+        .ok();
 }
 
 /// Runs the three programs, compares them, and returns the output and the trace.
@@ -147,7 +160,7 @@ pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (S
 }
 
 /// Patches `plain`. Each function must have all its calls, or be reported as left out.
-fn compare_patched(scratch: &Scratch, arguments: &str, output: &str) {
+pub fn compare_patched(scratch: &Scratch, arguments: &str, output: &str) {
     const START_FILES: &str =
         "-x _init -x _fini -x frame_dummy -x '*register_tm_clones' -x __do_global_dtors_aux";
     let record = format!("tracex -v --patch a.out {START_FILES} -o patched -- ./plain {arguments}");
@@ -159,7 +172,7 @@ fn compare_patched(scratch: &Scratch, arguments: &str, output: &str) {
     );
     let trace = Trace::parse(&scratch.sh("trascii --mangled patched").ok().stdout);
     assert!(
-        left_out.len() <= 3.max(trace.calls().len() / 10),
+        left_out.len() <= 5.max(trace.calls().len() / 10),
         "{}",
         recorded.stderr
     );

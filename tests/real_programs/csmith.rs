@@ -1,6 +1,7 @@
 //! Random C programs, each of which prints a checksum of all its state.
 //!
-//! `CSMITH_SEEDS=1..2001` runs more of them; a failure names its seed.
+//! `CSMITH_SEEDS=1..2001` runs more of them; a failure names its seed. With `CSMITH_PATCHED` set,
+//! they are only patched, and not rebuilt.
 
 use crate::counted;
 use std::sync::Mutex;
@@ -48,7 +49,13 @@ fn check(seed: usize) -> bool {
     if !ends_soon(&scratch) {
         return false;
     }
-    counted::build(&scratch, &workload, COMPILERS[seed % COMPILERS.len()], None);
+    let is_rebuilt = std::env::var_os("CSMITH_PATCHED").is_none();
+    let build = if is_rebuilt {
+        counted::build
+    } else {
+        counted::build_untraced
+    };
+    build(&scratch, &workload, COMPILERS[seed % COMPILERS.len()], None);
     // A compiler's own bug may crash it, with no trace point in it.
     if scratch.sh("ulimit -c 0; ./counted").status != 0 {
         return false;
@@ -59,6 +66,10 @@ fn check(seed: usize) -> bool {
         .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
     if calls.sum::<u64>() > MAX_CALLS {
         return false;
+    }
+    if !is_rebuilt {
+        counted::compare_patched(&scratch, "", &scratch.sh("./plain").ok().stdout);
+        return true;
     }
     let (output, trace) = counted::compare(&scratch, "", None);
     assert!(output.starts_with("checksum = ") && trace.calls()["main"] == 1);

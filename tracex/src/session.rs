@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
-use trtools_cli::{note, warn};
+use trtools_cli::{first_few, note, warn};
 use trtools_collect::Recording;
 use trtools_collect::clock::Origin;
 use trtools_collect::survivors;
@@ -222,6 +222,9 @@ impl Session {
         }
         let recording = self.recording;
         target.prepare(recording)?;
+        let mut workers = procfs::children(pid);
+        workers
+            .retain(|&it| !self.no_children && procfs::executable(it) == procfs::executable(pid));
         let patcher = self.start_patcher()?;
         let news =
             self.supervisor
@@ -271,6 +274,12 @@ impl Session {
             "; Ctrl-C stops"
         };
         note(format_args!("recording process {pid} ({name}){until}"));
+        if !workers.is_empty() {
+            note(format_args!(
+                "the children that it already had are not recorded; attach to each: {}",
+                first_few(workers.iter())
+            ));
+        }
 
         let (began, mut next_search) = (Instant::now(), Instant::now() + SEARCH);
         let is_over = || {

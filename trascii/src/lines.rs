@@ -42,6 +42,10 @@ impl Locator {
 
     /// The `file:line` of the function's definition, if exactly one place fits.
     pub fn locate(&mut self, function: &Function) -> Option<String> {
+        // A system call belongs to no module.
+        if function.module.is_empty() && &*function.source == "sys" {
+            return None;
+        }
         let path = &function.module;
         let open = || {
             let (file, name) = (Path::new(&**path), one_line(path));

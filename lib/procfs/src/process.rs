@@ -28,6 +28,12 @@ pub fn parent(pid: u32) -> Option<u32> {
     .filter(|&id| id != 0)
 }
 
+/// The children of a process's first thread.
+pub fn children(pid: u32) -> Vec<u32> {
+    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    list.split_whitespace().flat_map(str::parse).collect()
+}
+
 /// Whether `pid` is `ancestor`, or descends from it.
 pub fn descends_from(pid: u32, ancestor: u32) -> bool {
     std::iter::successors(Some(pid), |&pid| parent(pid)).any(|pid| pid == ancestor)

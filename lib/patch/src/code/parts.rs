@@ -7,6 +7,9 @@ use crate::x86_64::{self, Decoder};
 use std::ops::Range;
 use trtools_binary::functions::{Function as Symbol, Functions};
 
+/// No alignment leaves as many bytes as this.
+const WIDEST_GAP: u64 = 64;
+
 /// A place where something says that code begins.
 #[derive(Default)]
 struct Start {
@@ -48,12 +51,11 @@ pub fn decode(code: &mut Code, symbols: Functions) {
 
 /// Takes the zeros that align the next section or function for padding of the last part, if they are.
 fn add_gap(code: &mut Code, gap: Range<u64>) -> bool {
-    const WIDEST: u64 = 64;
     let length = gap.end - gap.start;
     let bytes = code.module.bytes_from(gap.start).get(..length as usize);
     let follows_end = (code.instructions.last())
         .is_some_and(|it| it.end() == gap.start && (it.is_filler() || !it.falls_through()));
-    let is_padding = (1..WIDEST).contains(&length)
+    let is_padding = (1..WIDEST_GAP).contains(&length)
         && follows_end
         && bytes.is_some_and(|bytes| bytes.iter().all(|&byte| matches!(byte, 0 | 0x90 | 0xcc)));
     if let (Some(part), Some(&marks), true) = (code.parts.last_mut(), code.marks.last(), is_padding)
@@ -106,6 +108,21 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
     for instruction in Decoder::new(code.module, range.start..limit) {
         // The unwind entry of `clone` ends before its system call, and its code goes on.
         if instruction.address >= range.end && !instruction.is_filler() && !runs_on {
+            break;
+        }
+        // A symbol with no size reaches the next one, and mold puts zeros between them.
+        let rest = || {
+            code.module
+                .bytes_from(instruction.address)
+                .iter()
+                .take((limit - instruction.address) as usize)
+        };
+        let follows_end = code.instructions[first..]
+            .last()
+            .is_some_and(|it| !it.falls_through());
+        if follows_end && limit - instruction.address < WIDEST_GAP && rest().all(|&byte| byte == 0)
+        {
+            range.end = range.end.min(instruction.address);
             break;
         }
         if instruction.flow != Flow::Nop {

@@ -34,7 +34,7 @@ impl<'a> SyscallSites<'a> {
         let mut chosen = Self::default();
         for call in calls {
             let is_guarded = call.number.is_none_or(|number| IMAGE.guards(number));
-            if !(records || is_guarded) || finished == Some(call.address) && !is_guarded {
+            if !is_guarded && (!records || finished == Some(call.address)) {
                 continue;
             }
             let returns = !is_one_of(call, &[SYS_exit, SYS_exit_group, SYS_rt_sigreturn]);

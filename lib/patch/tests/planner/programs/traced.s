@@ -3,13 +3,13 @@
 	.file	"trace.c"
 
 .macro FUNCTION name
-	.globl	\name
 	.type	\name, @function
 	.p2align 4
 \name:
 	.cfi_startproc
 .endm
 
+	.globl	main
 FUNCTION main
 	pushq	slot(%rip)
 	call	_trentry
