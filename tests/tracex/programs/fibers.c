@@ -19,6 +19,7 @@ struct context {
     ucontext_t user;
     jmp_buf jump;
     void *sp;
+    void *saved[8];
     int has_jump;
 } scheduler, fibers[FIBERS];
 
@@ -29,6 +30,10 @@ struct context {
     if ((from)->has_jump = 1, _setjmp((from)->jump)) {} \
     else if ((to)->has_jump) _longjmp((to)->jump, 1); \
     else setcontext(&(to)->user)
+#elif SAVE_AND_RESTORE
+__attribute__((returns_twice)) int save(void **registers);
+void restore(void **registers);
+#define SWITCH(from, to) if (!save((from)->saved)) restore((to)->saved)
 #elif INLINE
 #define SWITCH(from, to) \
     void **save = &(from)->sp, *load = (to)->sp; \
@@ -95,6 +100,9 @@ static void untraced_prepare(struct context *fiber, char *stack)
     getcontext(&fiber->user);
     fiber->user.uc_stack = (stack_t){.ss_sp = stack, .ss_size = bytes};
     makecontext(&fiber->user, untraced_begin, 0);
+#elif SAVE_AND_RESTORE
+    fiber->saved[6] = stack + bytes - 8;
+    fiber->saved[7] = (void *)untraced_begin;
 #else
     void **top = (void **)(stack + bytes);
     top[-2] = (void *)untraced_begin;

@@ -49,7 +49,7 @@ pub static SWITCH: AnnotationKind = AnnotationKind {
 pub static DOUBT: AnnotationKind = AnnotationKind {
     warning: Some(
         "some calls shown as `unwind` were only suspended, so their times and callers are wrong; \
-         the program switches stacks in code that trcc did not build, or copies stacks",
+         the program copies stacks, or switches them in code that trcc did not build or did not recognise",
     ),
     ..AnnotationKind::new(code::DOUBT, "doubt", Scope::OneThread)
 };

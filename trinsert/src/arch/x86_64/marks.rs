@@ -73,6 +73,11 @@ pub fn before_tail_call(target: &[u8], has_unwind: bool) -> String {
     }
 }
 
+/// Whether a function is one of the C library's for a jump to a saved place.
+pub fn is_standard_jump(name: &[u8]) -> bool {
+    SETJMPS.contains(&name) || LONGJMPS.contains(&name)
+}
+
 impl Marks {
     fn around(switches: &Switches) -> Self {
         let mut marks = Self::default();
@@ -81,6 +86,14 @@ impl Marks {
         }
         for &last in &switches.ends {
             marks.put(last, Place::AfterAssembly, Mark::Return);
+        }
+        // To the code that it goes to, the jump is the return of a call.
+        for &jump in &switches.arrivals {
+            marks.put(jump, Place::BeforeCall, Mark::Return);
+        }
+        // This shows which stack the place is on, in case no traced call is near it.
+        for &first in &switches.savers {
+            marks.put(first, Place::BeforeAssembly, Mark::Landing);
         }
         marks
     }

@@ -12,6 +12,10 @@ pub struct Switches<'a> {
     pub beginnings: Vec<usize>,
     /// The last of each that is in the middle of a compiled function.
     pub ends: Vec<usize>,
+    /// The jump with which each function like `longjmp` ends, by when it is on the other stack.
+    pub arrivals: Vec<usize>,
+    /// The first statement of each function like `setjmp`.
+    pub savers: Vec<usize>,
     /// The names of those that are functions.
     pub names: FxHashSet<&'a [u8]>,
     /// Whether any code loads the stack pointer, even code that is none of these.
@@ -63,11 +67,12 @@ pub fn in_handwritten<'a>(listing: &Listing<'a>) -> Switches<'a> {
 
 impl<'a> Switches<'a> {
     /// Adds the functions that save the stack pointer and load another, before any jump. Code that
-    /// only loads it may be running on no stack at all.
+    /// only loads it may be running on no stack at all, unless it is one of a pair like `setjmp` and `longjmp`.
     fn add_functions(&mut self, statements: &[Statement<'a>], range: Range<usize>) {
         let is_name = |s: &Statement| s.kind == Kind::Label && !asm::is_local_label(s.name);
         let is_code = |s: &Statement| s.kind == Kind::Instruction && s.name != b"endbr64";
         let (mut names, mut at) = (Vec::new(), range.start);
+        let (mut savers, mut restorers) = (Vec::new(), Vec::new());
         while at < range.end {
             if is_name(&statements[at]) {
                 names.push(statements[at].name);
@@ -80,12 +85,45 @@ impl<'a> Switches<'a> {
                 if find_load(code).is_some_and(|load| code[..=load].iter().any(saves)) {
                     self.beginnings.push(at);
                     self.names.extend(&names);
+                } else if let Some(last) = rest.get(code.len())
+                    // Calls of the C library's have marks already.
+                    && !names.iter().any(|name| super::marks::is_standard_jump(name))
+                {
+                    if is_like_setjmp(code, last) {
+                        savers.push(at);
+                    } else if is_like_longjmp(code, last) {
+                        restorers.push((at, at + code.len()));
+                    }
                 }
                 names.clear();
             }
             at += 1;
         }
+        if !savers.is_empty() && !restorers.is_empty() {
+            self.savers.extend(savers);
+            self.beginnings.extend(restorers.iter().map(|it| it.0));
+            self.arrivals.extend(restorers.iter().map(|it| it.1));
+        }
     }
+}
+
+/// Whether code that ends with `last` saves the stack pointer and `%rbx` where its first argument points.
+fn is_like_setjmp(code: &[Statement], last: &Statement) -> bool {
+    let stores = |s| moved(s).is_some_and(|(from, to)| from == b"%rbx" && to.ends_with(b"(%rdi)"));
+    flow::of(last) == Flow::Return
+        && find_load(code).is_none()
+        && code.iter().any(saves)
+        && code.iter().any(stores)
+}
+
+/// Whether code loads both from there, and `last` then jumps through a pointer that is not on the stack.
+fn is_like_longjmp(code: &[Statement], last: &Statement) -> bool {
+    let loads = |s| moved(s).is_some_and(|(from, to)| to == b"%rbx" && from.ends_with(b"(%rdi)"));
+    matches!(flow::of(last), Flow::Jump(_))
+        && last.operands.starts_with(b"*")
+        && !contains(last.operands, b"%rsp")
+        && find_load(code).is_some()
+        && code.iter().any(loads)
 }
 
 /// The first instruction that loads the stack pointer with anything but a copy of its own value.
