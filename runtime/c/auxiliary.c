@@ -41,20 +41,25 @@ static word auxiliary_value(word type)
 	return 0;
 }
 
-/*
- * Finds the unused value of the entry that ends the vector. It is the one word that all of a
- * process's modules can find and that exec clears. The vector lies just below its random bytes.
- */
-static word *find_anchor(const u8 *random)
+/* The vector's entry for its random bytes, which it lies just below; or 0. */
+static word *find_random_entry(const void *random)
 {
 	enum { MOST_WORDS = 256 };
 	word *entry = (word *)((word)random & -sizeof(word)) - 2;
-	for (int i = 0; random && i < MOST_WORDS; i++, entry--) {
-		if (entry[0] != AT_RANDOM || entry[1] != (word)random)
-			continue;
-		while (entry[0])
-			entry += 2;
-		return entry + 1;
-	}
+	for (int i = 0; random && i < MOST_WORDS; i++, entry--)
+		if (entry[0] == AT_RANDOM && entry[1] == (word)random)
+			return entry;
 	return 0;
+}
+
+/*
+ * Finds the unused value of the entry that ends the vector. It is the one word that all of a
+ * process's modules can find and that exec clears.
+ */
+static word *find_anchor(const u8 *random)
+{
+	word *entry = find_random_entry(random);
+	while (entry && entry[0])
+		entry += 2;
+	return entry ? entry + 1 : 0;
 }

@@ -136,6 +136,14 @@ static int word_equals(u32 *address, u32 value)
 	return wait_on(address, value, 0) == -ETIMEDOUT;
 }
 
+/* Whether so many bytes, at most a page, can be read. */
+static int is_readable(const void *start, word bytes)
+{
+	enum { EFAULT = 14 };
+	return wait_on((u32 *)((word)start & -4), -1, 0) != -EFAULT &&
+	       (bytes == 1 || wait_on((u32 *)(((word)start + bytes - 1) & -4), -1, 0) != -EFAULT);
+}
+
 static u32 ask_kernel(long number)
 {
 	return system_call(number, 0, 0, 0, 0, 0);

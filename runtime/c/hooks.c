@@ -1,6 +1,51 @@
 
 /* What the assembly hooks and trtools.h call. */
 
+static void put_event(struct record *record, u32 what, word stack, word code)
+{
+	record->kind = RECORD_EVENT;
+	record->event.word = what;
+	record->event.place = (stack & ((1ULL << STACK_BITS) - 1)) | (u64)code << STACK_BITS;
+}
+
+#if HAS_DOOR
+/* The kernel's stack_t. */
+struct signal_stack {
+	word start;
+	int flags;
+	word bytes;
+};
+
+/* Whether it may be a local array of a running function. Addresses alone would take a handler there for a longjmp. */
+static int is_local(const struct signal_stack *stack)
+{
+	enum { SS_DISABLE = 2, LARGEST_STACK = 64 << 20 };
+	word here = (word)__builtin_frame_address(0);
+	return !(stack->flags & SS_DISABLE) && stack->bytes < LARGEST_STACK && stack->start + stack->bytes - here < LARGEST_STACK;
+}
+
+static void send_signal_stack(struct process *process, word start, word bytes)
+{
+	struct writer writer;
+	struct record record;
+	put_event(&record, SIGNAL_STACK, start, bytes / SIGNAL_STACK_UNIT);
+	if (process->has_extension && !PEEK(process->paused) && identify(process, &writer, &record))
+		write_record(&writer, &record, 0);
+}
+
+/* At a thread's first event: it may have inherited one, or have set it before the recording began. */
+OUT_OF_LINE static void send_present_signal_stack(struct process *process)
+{
+	struct signal_stack stack;
+	int has_marks = PEEK(_trmask[0]) & 1;
+	if (has_marks && !(process->cautions & CAUTION_SANDBOXED) &&
+	    system_call(SYS_sigaltstack, 0, (word)&stack, 0, 0, 0) == 0 && is_local(&stack))
+		send_signal_stack(process, stack.start, stack.bytes);
+}
+#else
+#define send_present_signal_stack(process) ((void)(process))
+#endif
+
 static void record_event(struct process *process, struct record *record, u64 waiting_since)
 {
 	struct writer writer;
@@ -8,11 +53,14 @@ static void record_event(struct process *process, struct record *record, u64 wai
 	obey_budget(process);
 	if (PEEK(process->paused) || !identify(process, &writer, record))
 		return;
-	if (mark_as_named(process, writer.own_tid))
+	int is_first = mark_as_named(process, writer.own_tid);
+	if (is_first)
 		send_present_name(process);
 	if (PEEK(process->troubles))
 		tell_troubles(process);
 	write_record(&writer, record, waiting_since);
+	if (is_first)
+		send_present_signal_stack(process);
 }
 
 __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code)
@@ -22,9 +70,7 @@ __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word co
 	if (!process)
 		return;
 	struct record record;
-	record.kind = RECORD_EVENT;
-	record.event.word = what;
-	record.event.place = (stack & ((1ULL << STACK_BITS) - 1)) | (u64)code << STACK_BITS;
+	put_event(&record, what, stack, code);
 	record_event(process, &record, visit.waiting_since);
 	end_visit(process, &visit);
 }
@@ -144,6 +190,45 @@ PER_MODULE void _trbefore_prctl(int option, word argument)
 		_trbefore_sandbox();
 }
 
+PER_MODULE void _trbefore_sigaltstack(const struct signal_stack *stack)
+{
+	struct visit visit;
+	struct process *process = stack ? begin_visit(&visit) : 0;
+	if (!process)
+		return;
+	if (is_readable(stack, sizeof *stack)) {
+		int is_wanted = is_local(stack);
+		send_signal_stack(process, is_wanted ? stack->start : (word)&visit, is_wanted ? stack->bytes : 0);
+	}
+	end_visit(process, &visit);
+}
+
+/* A daemon may have had no event since its fork. As another user, its next program is let in only if tracex knows it. */
+PER_MODULE void _trbefore_setuid(void)
+{
+	tell(RECORD_NEW_USER);
+}
+
+/* Runs before the C library's `syscall`. hooks.s has these numbers too. */
+PER_MODULE void _trbefore_numbered_call(int number, word first, word second, word third)
+{
+	enum { SETUID = 105, SETREUID = 113, SETRESUID = 117, SECCOMP = 317 };
+	enum { ARCH_SET_FS = 0x1002, SET_MODE_STRICT = 0, SET_MODE_FILTER = 1 };
+	if (number == SYS_prctl)
+		_trbefore_prctl(first, second);
+	/* A library probes for the call with flags that strict mode refuses. */
+	else if (number == SECCOMP && (u32)first == SET_MODE_STRICT && !(u32)second && !third)
+		seal();
+	else if (number == SECCOMP && (u32)first == SET_MODE_FILTER)
+		_trbefore_sandbox();
+	else if (number == SYS_arch_prctl && (u32)first == ARCH_SET_FS)
+		add_caution(CAUTION_HIDDEN_CHILDREN);
+	else if (number == SYS_sigaltstack)
+		_trbefore_sigaltstack((const struct signal_stack *)first);
+	else if (number == SETUID || number == SETREUID || number == SETRESUID)
+		_trbefore_setuid();
+}
+
 /*
  * Unmaps the recording for a call of mlockall, and returns whether it could. Otherwise the recording
  * would count against `ulimit -l`, and all of it would be filled and locked.
@@ -169,19 +254,45 @@ static int hide_from_mlockall(void)
 	return 0;
 }
 
+/* A call that locks all memory. */
+struct locking {
+	int is_watched, is_hidden;
+	struct signals before;
+};
+
+static void begin_locking(struct locking *locking)
+{
+	add_caution(CAUTION_LOCKS_MEMORY);
+	locking->is_hidden = 0;
+	if ((locking->is_watched = known_process() != 0)) {
+		block_signals(&locking->before);
+		locking->is_hidden = hide_from_mlockall();
+	}
+}
+
+static long end_locking(const struct locking *locking, long result)
+{
+	if (locking->is_hidden)
+		regrow_recording(known_process());
+	if (locking->is_watched)
+		restore_signals(&locking->before);
+	return result;
+}
+
 /* `mlockall` is the C library's. */
 PER_MODULE int _trmlockall(int flags, int (*mlockall)(int))
 {
-	add_caution(CAUTION_LOCKS_MEMORY);
-	if (!known_process())
-		return mlockall(flags);
-	struct signals before;
-	block_signals(&before);
-	int is_hidden = hide_from_mlockall(), result = mlockall(flags);
-	if (is_hidden)
-		regrow_recording(known_process());
-	restore_signals(&before);
-	return result;
+	struct locking locking;
+	begin_locking(&locking);
+	return end_locking(&locking, mlockall(flags));
+}
+
+/* All the arguments are passed on, since a program may have a `syscall` of its own. */
+PER_MODULE long _trlock_by_number(long number, long a, long b, long c, long d, long e, long f, long (*syscall)(long, ...))
+{
+	struct locking locking;
+	begin_locking(&locking);
+	return end_locking(&locking, syscall(number, a, b, c, d, e, f));
 }
 #endif
 

@@ -35,10 +35,16 @@ OUT_OF_LINE static void send_name(struct process *process, u32 own_tid, const u3
 	write_record(&writer, &record, 0);
 }
 
+/* Asks the kernel for this thread's name, unless a filter may forbid that. Returns whether it came. */
+static int get_name(struct process *process, u32 *name)
+{
+	return !(process->cautions & CAUTION_SANDBOXED) && system_call(SYS_prctl, PR_GET_NAME, (word)name, 0, 0, 0) == 0;
+}
+
 static void learn_process_name(struct process *process)
 {
-	if (!process->name[0] && !(process->cautions & CAUTION_SANDBOXED))
-		system_call(SYS_prctl, PR_GET_NAME, (word)process->name, 0, 0, 0);
+	if (!process->name[0])
+		get_name(process, process->name);
 }
 
 /* A patched module needs no answer from the collector, so it only says that it is there. */
@@ -63,9 +69,7 @@ static void announce_if_patched(struct process *process)
 OUT_OF_LINE static void send_present_name(struct process *process)
 {
 	u32 name[NAME_BYTES / 4] = {0, 0, 0, 0};
-	if (process->cautions & CAUTION_SANDBOXED || system_call(SYS_prctl, PR_GET_NAME, (word)name, 0, 0, 0) != 0)
-		return;
-	if (!is_same_text((const char *)name, (const char *)process->name))
+	if (get_name(process, name) && !is_same_text((const char *)name, (const char *)process->name))
 		send_name(process, 0, name);
 }
 
@@ -73,10 +77,9 @@ OUT_OF_LINE static void send_present_name(struct process *process)
 /* Copies a name as the kernel would, and returns its length, or -1 if it can't be read. A long one gives NAME_BYTES. */
 static int copy_name(u32 *to, const char *name)
 {
-	enum { EFAULT = 14 };
 	for (int length = 0; length < NAME_BYTES; length++) {
 		const char *next = name + length;
-		if ((!length || (word)next % PAGE_BYTES == 0) && wait_on((u32 *)((word)next & -4), 0, 0) == -EFAULT)
+		if ((!length || (word)next % PAGE_BYTES == 0) && !is_readable(next, 1))
 			return -1;
 		if (!*next)
 			return length;

@@ -16,6 +16,30 @@ static const char *value_of(const char *variable)
 	return variable;
 }
 
+/*
+ * To make room for a title, nginx copies the environment's strings, and leaves their addresses in
+ * the original array. That lies just below the auxiliary vector. `end` is the top of the first stack.
+ */
+static const char *find_moved_variable(const char *random, const char *end)
+{
+	/* The vector's types and the count of arguments are below this, and addresses are not. */
+	enum { LOWEST_ADDRESS = 1 << 16, LONGEST = sizeof VARIABLE + 4 * 11 };
+	word *entry = find_random_entry(random);
+	if (!entry)
+		return 0;
+	while (entry[-2] && entry[-2] < LOWEST_ADDRESS)
+		entry -= 2;
+	/* Each unsetenv leaves one more null there. The count of arguments is not 0. */
+	while (!*--entry) {
+	}
+	for (const char *value; *entry >= LOWEST_ADDRESS; entry--) {
+		const char *text = (const char *)*entry;
+		if ((text < random || text >= end) && is_readable(text, LONGEST) && (value = value_of(text)))
+			return value;
+	}
+	return 0;
+}
+
 /* The value of the variable that names the recording; or 0. */
 static const char *find_variable(const char *random)
 {
@@ -29,10 +53,11 @@ static const char *find_variable(const char *random)
 	 * between AT_RANDOM and AT_EXECFN.
 	 */
 	const char *end = (const char *)auxiliary_value(AT_EXECFN), *value = 0;
-	if ((word)(end - random) < 1 << 24)
-		while (!value && --end > random)
-			value = end[-1] ? 0 : value_of(end);
-	return value;
+	if ((word)(end - random) >= 1 << 24)
+		return 0;
+	for (const char *at = end; !value && --at > random;)
+		value = at[-1] ? 0 : value_of(at);
+	return value ? value : find_moved_variable(random, end);
 }
 
 static u32 take_number(const char **text)

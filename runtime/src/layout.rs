@@ -149,6 +149,11 @@ layout! {
     const JUMP: u32 = 3;
     /// The low bits of [`Event::place`], which are those of the stack pointer.
     const STACK_BITS: u32 = 40;
+    /// The word of an event that gives the thread's signal stack, if that lies inside another
+    /// stack. It has the start in place of the stack pointer, and above that the size, or 0 for none.
+    const SIGNAL_STACK: u32 = 0x3fff_fffa;
+    /// The bytes that such a size counts in.
+    const SIGNAL_STACK_UNIT: u32 = 16;
 
     /// [`Record::kind`]: an event. No hook makes this word, so in a lane it marks a record.
     const RECORD_EVENT: u32 = TAIL;

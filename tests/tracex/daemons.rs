@@ -1,5 +1,6 @@
 //! Code that is hard to reach is traced, or a warning says why not.
 
+use crate::attach::{attach, detach};
 use crate::*;
 use trtools_testkit::{can_unshare, require, skip};
 
@@ -47,6 +48,28 @@ fn a_daemon_that_drops_root_stays_traced() {
 }
 
 #[test]
+fn a_daemon_stays_traced_though_it_has_had_no_event() {
+    require!("gcc");
+    let scratch = service();
+    if !can_change_user(&scratch) {
+        return;
+    }
+    scratch.sh("gcc -pthread service.c -o plain").ok();
+    for command in [
+        "./service daemon user=65534 exec load plugin=1",
+        "./plain nap=300 daemon daemon user=65534 load plugin=1",
+        "./plain nap=300 daemon user=65534 nap=500 exec load plugin=1",
+    ] {
+        let said = scratch
+            .sh(format!("tracex --wait-all -e plugin -- {command}"))
+            .ok()
+            .stderr;
+        assert!(!said.contains("not traced"), "{command}: {said}");
+        assert_eq!(calls(&scratch, "trace", "plugin"), 1, "{command}");
+    }
+}
+
+#[test]
 fn another_user_who_knows_the_address_is_kept_out() {
     require!("gcc", "setpriv");
     let scratch = service();
@@ -62,6 +85,12 @@ fn another_user_who_knows_the_address_is_kept_out() {
     scratch
         .sh(format!(
             "TRTOOLS_RECORDING={address} {nobody} ./service work=5"
+        ))
+        .ok();
+    // This one is there for long enough to be seen with the variable.
+    scratch
+        .sh(format!(
+            "{nobody} env TRTOOLS_RECORDING={address} sh -c 'sleep 0.5; exec ./service work=5'"
         ))
         .ok();
     tracex.ask("work=1");
@@ -109,6 +138,86 @@ fn a_program_that_has_lost_its_environment_is_noticed() {
 }
 
 #[test]
+fn a_library_that_is_loaded_after_a_title_is_traced_or_noticed() {
+    require!("gcc");
+    let scratch = service();
+    scratch.sh("gcc -pthread service.c -o service").ok();
+    let said = scratch
+        .sh("tracex -- ./service title=1 load plugin=1")
+        .ok()
+        .stderr;
+    assert_eq!(
+        (calls(&scratch, "trace", "plugin"), warnings(&said)),
+        (1, vec![])
+    );
+    // That is too brief for a warning that goes by the time alone.
+    let said = scratch
+        .sh("tracex -- ./service title=0 load nap=900")
+        .ok()
+        .stderr;
+    assert_warns(&said, "wrote over its environment");
+    assert_eq!(warnings(&said).len(), 1, "{said}");
+}
+
+#[test]
+fn a_child_that_an_attach_cannot_reach_is_noticed() {
+    require!("gcc");
+    if !can_unshare("--ipc --net") {
+        return;
+    }
+    let scratch = service();
+    for (orders, cause) in [
+        ("exec", "into another program"),
+        ("files=3 isolate work=1", "`ulimit -n`"),
+    ] {
+        let mut target = Running::start(&scratch, "unshare --map-root-user ./service");
+        target.ask("pid");
+        let mut tracex = attach(&scratch, &target, "-e work");
+        target.ask("child");
+        orders.split(' ').for_each(|order| target.say(order));
+        assert_warns(&tracex.line(), cause);
+        detach(tracex);
+        target.finish();
+    }
+}
+
+#[test]
+fn a_process_that_isolates_itself_before_its_first_event_stays_attached() {
+    require!("gcc");
+    if !can_unshare("--ipc --net") {
+        return;
+    }
+    let scratch = service();
+    for orders in ["isolate", "child isolate", "isolate child"] {
+        let mut target = Running::start(&scratch, "unshare --map-root-user ./service");
+        target.ask("pid");
+        let tracex = attach(&scratch, &target, "-e work");
+        for order in orders.split(' ') {
+            assert_eq!(target.ask(order), "0");
+        }
+        target.ask("work=3");
+        assert_eq!(detach(tracex), (6, 0), "{orders}");
+        target.finish();
+    }
+}
+
+#[test]
+fn a_container_with_no_free_descriptor_is_told_the_right_limit() {
+    require!("gcc");
+    if !can_unshare("--ipc") {
+        return;
+    }
+    let scratch = service();
+    let mut target = Running::start(&scratch, "unshare --map-root-user --ipc ./service");
+    assert_eq!(target.ask("files=3"), "0");
+    let mut tracex = attach(&scratch, &target, "-e work");
+    target.ask("work=1");
+    tracex.signal(Signal::INT);
+    assert!(tracex.line().contains("`ulimit -n`"));
+    assert_eq!((tracex.finish().0, target.finish().0), (0, 0));
+}
+
+#[test]
 fn a_program_that_can_reach_nothing_is_noticed() {
     require!("gcc");
     if !can_unshare("--ipc") {
@@ -143,13 +252,12 @@ fn a_small_address_space_gets_what_fits_or_a_warning() {
     assert_warns(&said, "could not map the buffers");
     assert_eq!(calls, 100);
     let command = "ulimit -v 5000; exec ./service work=1 nap=100";
-    assert_warns(
-        &scratch
-            .sh(format!("tracex -- sh -c '{command}'"))
-            .ok()
-            .stderr,
-        "does not fit",
-    );
+    let said = scratch
+        .sh(format!("tracex -- sh -c '{command}'"))
+        .ok()
+        .stderr;
+    assert_warns(&said, "does not fit");
+    assert_eq!(warnings(&said).len(), 1, "{said}");
 }
 
 #[test]

@@ -14,8 +14,8 @@ fn mlockall_succeeds_and_locks_what_it_would_alone() {
         return;
     }
     let scratch = service();
-    let run = |command: &str| {
-        let orders = format!("work=1000 lock={MCL_CURRENT_AND_FUTURE} locked work=200000 fork");
+    let run = |command: &str, lock: &str| {
+        let orders = format!("work=1000 {lock}={MCL_CURRENT_AND_FUTURE} locked work=200000 fork");
         let run = scratch
             .sh(format!(
                 "ulimit -l 8192; {PLAIN_USER} {command} ./service {orders}"
@@ -25,9 +25,16 @@ fn mlockall_succeeds_and_locks_what_it_would_alone() {
         assert_eq!((answers[1], warnings(&run.stderr)), (0, vec![]));
         answers[2]
     };
-    let alone = run("");
-    for options in ["", "--ring 8M", "--buffer 64M"] {
-        let traced = run(&format!("tracex {options} --"));
+    let alone = run("", "lock");
+    for (options, lock) in [
+        ("", "lock"),
+        ("--ring 8M", "lock"),
+        ("--buffer 64M", "lock"),
+        ("", "syslock"),
+        ("", "taillock"),
+        ("-e work", "taillock"),
+    ] {
+        let traced = run(&format!("tracex {options} --"), lock);
         assert!(traced.abs_diff(alone) <= 32, "{traced} KB against {alone}");
         assert_eq!(calls(&scratch, "trace", "work"), 201_001);
     }
@@ -181,13 +188,15 @@ fn strict_seccomp_is_refused_or_ends_the_recording() {
     target.say("quit");
     assert_eq!(target.finish().0, 0);
 
-    let run = scratch
-        .sh("tracex -- ./service work=2 strict work=3 quit")
-        .ok_saying("strict seccomp");
-    assert_eq!(
-        (&*run.stdout, calls(&scratch, "trace", "work")),
-        ("2\n0\n3\n", 2)
-    );
+    for strict in ["strict", "sysstrict"] {
+        let run = scratch
+            .sh(format!("tracex -- ./service work=2 {strict} work=3 quit"))
+            .ok_saying("strict seccomp");
+        assert_eq!(
+            (&*run.stdout, calls(&scratch, "trace", "work")),
+            ("2\n0\n3\n", 2)
+        );
+    }
 
     let mut target = Running::start(&scratch, "./service");
     target.ask("pid");

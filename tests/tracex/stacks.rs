@@ -101,6 +101,21 @@ fn fibers_that_switch_in_a_file_of_assembly_pair() {
 }
 
 #[test]
+fn fibers_that_switch_by_their_own_setjmp_and_longjmp_pair() {
+    check_every_layout("$CC -DSAVE_AND_RESTORE fibers.c jump.S");
+}
+
+#[test]
+fn a_longjmp_of_the_programs_own_is_no_switch() {
+    let scratch = built("$CC jumper.c jump.S -o jumper");
+    scratch
+        .sh("tracex -e doomed -e afterwards -- ./jumper")
+        .ok();
+    let outline = "enter doomed\nunwind doomed\nenter afterwards\nexit afterwards\n";
+    assert_eq!(read(&scratch, "trace").outline(), outline.repeat(2));
+}
+
+#[test]
 fn fibers_from_clang_pair() {
     require!("clang");
     for way in [
@@ -262,13 +277,25 @@ fn a_deep_coroutine_keeps_its_callers_across_switches() {
 
 #[test]
 fn a_handler_that_leaves_by_siglongjmp_ends_with_the_calls_that_it_interrupted() {
-    let scratch = built("$CC escape.c -o plain && $CC -DFIBER escape.c -o fiber");
+    let scratch = built(
+        "$CC escape.c -o plain && $CC -DFIBER escape.c -o fiber
+         $CC -DLOCAL=32768 escape.c -o local && $CC -DFIBER -DLOCAL=32768 escape.c -o both",
+    );
     let subsets = [
         ("guarded risky on_signal bail", "bail on_signal risky"),
         ("guarded on_signal", "on_signal"),
         ("on_signal bail", "bail on_signal"),
+        ("risky bail", "bail risky"),
+        ("main bail", "bail"),
     ];
-    for command in ["./plain main", "./plain thread", "./fiber main"] {
+    for command in [
+        "./plain main",
+        "./plain thread",
+        "./fiber main",
+        "./local main",
+        "./local thread",
+        "./both main",
+    ] {
         for (functions, unwound) in subsets {
             let options = functions.replace(' ', " -e ");
             scratch

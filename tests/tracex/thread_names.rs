@@ -18,7 +18,7 @@ fn brief_threads_keep_their_names_in_every_mode() {
             let script = "trascii trace | awk '$2 == \"thread\" { name[$3] = $6 } $5 == \"exit\" && $6 == \"brief\" { print name[$3] }'";
             let names = scratch.sh(script).ok().stdout;
             assert_eq!(
-                names, "by-parent\nby-itself\nby-prctl-and-to\n",
+                names, "by-parent\nby-itself\nby-prctl-and-to\nby-number\n",
                 "{wrapper} {options}"
             );
         }

@@ -209,7 +209,7 @@ pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &S
         return warn(format_args!(
             "nothing that ran had trace points. Run `{}`, which needs none. Or build the program with \
              `make CC=\"trcc -f $PWD/ordfile gcc\"`, or pass its assembly through trinsert and link trace.o. \
-             (A program with trace points is not traced if it loses its environment, or a warning above names it.)",
+             (A program with trace points is not traced if it loses its environment.)",
             patch()
         ));
     }

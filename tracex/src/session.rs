@@ -16,7 +16,7 @@ use trtools_collect::Recording;
 use trtools_collect::clock::Origin;
 use trtools_collect::survivors;
 use trtools_collect::syscalls::Syscalls;
-use trtools_collect::{Collector, FlightPlan, Outcome, Output, Plan, Waits};
+use trtools_collect::{Attached, Collector, FlightPlan, Outcome, Output, Plan, Waits};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_patcher::Patcher;
@@ -62,7 +62,10 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
 
     let open = |catalog| Session::open(settings, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
-        checks::review(&outcome.catalog, numbering.as_ref(), settings);
+        // A warning has said why there is no module.
+        if !outcome.has_outcast || outcome.catalog.modules().next().is_some() {
+            checks::review(&outcome.catalog, numbering.as_ref(), settings);
+        }
         report_waits(&outcome.waits, settings);
         report(&outcome.totals, &destination, settings);
     };
@@ -181,6 +184,7 @@ impl Session {
             Ok(child) => child,
             Err(error) => return Ok(supervise::cannot_run(&words[0], &error)),
         };
+        recording.note_command(child.id());
         let news = self.supervisor.watch(
             Some(child),
             matches!(self.output, Output::Flight(_)),
@@ -233,7 +237,10 @@ impl Session {
                 })?;
         let mut collector = Collector::new(
             recording,
-            Some(pid),
+            Some(Attached {
+                pid,
+                is_patched: patcher.is_some(),
+            }),
             &self.origin,
             self.catalog,
             self.output,

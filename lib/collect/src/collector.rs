@@ -3,7 +3,7 @@
 use crate::budget::Budget;
 use crate::clock::Origin;
 use crate::coarse::Publisher;
-use crate::door::Door;
+use crate::door::{Attached, Door};
 use crate::drain::Drain;
 use crate::flight::{FlightPlan, FlightRecorder};
 use crate::lossless::Lossless;
@@ -57,6 +57,8 @@ pub struct Outcome {
     pub waits: Waits,
     /// The traced processes that are still running.
     pub survivors: Survivors,
+    /// Whether a warning has named a process that has trace points and was not traced.
+    pub has_outcast: bool,
 }
 
 impl Collector {
@@ -64,7 +66,7 @@ impl Collector {
     /// The programs are this process's descendants, unless there is a `target`.
     pub fn new(
         recording: Recording,
-        target: Option<u32>,
+        target: Option<Attached>,
         origin: &Origin,
         catalog: SlotCatalog,
         output: Output,
@@ -234,6 +236,8 @@ impl Collector {
             catalog,
             waits,
             survivors,
+            has_outcast: recording.family.has_outcast.load(SeqCst)
+                || recording.shared.mismatched.load(SeqCst) != 0,
         }
     }
 }

@@ -29,6 +29,7 @@ pub mod syscalls;
 
 pub use collector::{Collector, Outcome, Output};
 pub use crew::{Crew, Work};
+pub use door::Attached;
 pub use flight::FlightPlan;
 pub use reception::{NEEDS_RELINKING, cautions, warn_of_foreign_ids};
 pub use recorder::{Tally, Waits};

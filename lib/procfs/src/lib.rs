@@ -23,8 +23,9 @@ pub use maps::{
 pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{
     auxiliary_value, auxiliary_vector, children, descends_from, environment, executable,
-    has_memory, living_thread, lock_limit, name_if_running, open_memory, own_descriptor_target,
-    own_descriptors, parent, path_seen_by, processes_with_variable, reopen, threads,
+    free_descriptors, has_memory, living_thread, lock_limit, name_if_running, open_memory,
+    own_descriptor_target, own_descriptors, parent, path_seen_by, processes_with_variable, reopen,
+    start_time, threads,
 };
 pub use refusal::{ptrace_scope, why_memory_is_closed, why_untraceable};
 pub use root::Root;

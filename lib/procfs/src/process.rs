@@ -34,6 +34,13 @@ pub fn children(pid: u32) -> Vec<u32> {
     list.split_whitespace().flat_map(str::parse).collect()
 }
 
+/// A number that tells a process from a later one with the same id.
+pub fn start_time(pid: u32) -> Option<u64> {
+    read_stat(&format!("/proc/{pid}/task/{pid}/stat"), |stat| {
+        stat.start_time()
+    })
+}
+
 /// Whether `pid` is `ancestor`, or descends from it.
 pub fn descends_from(pid: u32, ancestor: u32) -> bool {
     std::iter::successors(Some(pid), |&pid| parent(pid)).any(|pid| pid == ancestor)
@@ -112,10 +119,19 @@ pub fn auxiliary_value(tid: u32, kind: u64) -> Option<u64> {
 
 /// How many bytes a process may lock in memory, if there is a limit.
 pub fn lock_limit(pid: u32) -> Option<u64> {
+    limit(pid, "Max locked memory")
+}
+
+/// How many more descriptors a process may open, if there is a limit.
+pub fn free_descriptors(pid: u32) -> Option<u64> {
+    let limit = limit(pid, "Max open files")?;
+    let open = numbers_in::<u64>(&format!("/proc/{pid}/fd")).into_iter();
+    Some(limit - open.filter(|&fd| fd < limit).count() as u64)
+}
+
+fn limit(pid: u32, name: &str) -> Option<u64> {
     let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
-    let line = limits
-        .lines()
-        .find_map(|line| line.strip_prefix("Max locked memory"))?;
+    let line = limits.lines().find_map(|line| line.strip_prefix(name))?;
     line.split_whitespace().next()?.parse().ok()
 }
 

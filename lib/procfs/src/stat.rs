@@ -59,6 +59,11 @@ impl<'a> Stat<'a> {
         Some(CLOCK_TICK * self.field(15)? as u32)
     }
 
+    /// When it began, in clock ticks since the machine started.
+    pub(crate) fn start_time(&self) -> Option<u64> {
+        self.field(22)
+    }
+
     /// The CPU that the thread last ran on.
     pub fn cpu(&self) -> Option<u32> {
         self.field(39).map(|cpu| cpu as u32)

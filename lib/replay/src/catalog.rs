@@ -41,6 +41,7 @@ const FIRST_MARK: u32 = (LARGE_FRAME - (8 << KIND_BITS)) | TAIL;
 
 /// The word that ends whichever system call is open, for a site that doesn't know the call's number.
 pub const END_OF_SYSCALL: u32 = FIRST_MARK + (7 << KIND_BITS);
+const _: () = assert!(trtools_runtime::layout::SIGNAL_STACK == FIRST_MARK + (6 << KIND_BITS));
 
 /// The word of a mark's events.
 pub fn word_of(mark: Mark) -> u32 {

@@ -37,6 +37,7 @@ enum {
 	SYS_getsockopt = 55,
 	SYS_shmdt = 67,
 	SYS_getppid = 110,
+	SYS_sigaltstack = 131,
 	SYS_munlock = 150,
 	SYS_prctl = 157,
 	SYS_arch_prctl = 158,

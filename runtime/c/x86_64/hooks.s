@@ -172,8 +172,17 @@ TR_HOOK _trexit, .LEXIT, 8, -1
 TR_HOOK _trjump, .LJUMP, 16, 16
 
 # These run beside calls of vfork, clone and a few others. The C function gets the call's own arguments.
-.macro TR_NOTICE name, function
+# With `firsts`, it is called only if the first argument is one of those.
+.macro TR_NOTICE name, function, firsts:vararg
 	TR_BEGIN \name
+.ifnb \firsts
+	.irp	first, \firsts
+	cmpl	$\first, %edi
+	je	1f
+	.endr
+	ret
+1:
+.endif
 	TR_SAVE
 	movq	%rdi, -40(%rsp)
 	TR_CALL	\function
@@ -188,5 +197,23 @@ TR_NOTICE _trspawned, _trafter_spawn
 TR_NOTICE _trprctl, _trbefore_prctl
 TR_NOTICE _trsetname, _trbefore_setname
 TR_NOTICE _trsandbox, _trbefore_sandbox
+TR_NOTICE _trsigaltstack, _trbefore_sigaltstack
+TR_NOTICE _trsetuid, _trbefore_setuid
+# The numbers are those that the C function looks for. Any other call, such as futex, stays cheap.
+TR_NOTICE _trsyscall, _trbefore_numbered_call, 105, 113, 117, 131, 157, 158, 317
+
+# Runs in place of syscall(SYS_mlockall, ...), and passes the function in %r11 as an eighth argument.
+TR_BEGIN _trlocking_syscall
+	pushq	%rax
+	.cfi_def_cfa_offset 16
+	pushq	%r11
+	.cfi_def_cfa_offset 24
+	pushq	24(%rsp)
+	.cfi_def_cfa_offset 32
+	call	_trlock_by_number
+	addq	$24, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+	TR_END	_trlocking_syscall
 
 .popsection

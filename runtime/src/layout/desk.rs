@@ -53,6 +53,8 @@ layout! {
     const RECORD_PATCHED: u32 = 113;
     /// [`Record::kind`]: a thread waits for the patcher. The event's word is one of the `ERRAND_` constants.
     const RECORD_ERRAND: u32 = 114;
+    /// A record's kind: its process is about to change its user.
+    const RECORD_NEW_USER: u32 = 115;
     /// The dynamic loader has changed its list of modules.
     const ERRAND_LOADED: u32 = 0;
     /// The thread is about to call `execve`.

@@ -1,5 +1,6 @@
 // escape PLACE [MILLISECONDS]: three times, a handler on an alternate stack leaves by siglongjmp.
 // The signal comes in `main` or in a `thread`. With -DFIBER, main has it come in a fiber.
+// With -DLOCAL=BYTES, the alternate stack is a local array.
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -28,6 +29,9 @@ KEEP void guarded(void)
 
 KEEP void *run(void *unused)
 {
+#if LOCAL
+    char spare[LOCAL];
+#endif
     sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof spare}, 0);
     for (int i = 0; i < 3; i++) {
         guarded();

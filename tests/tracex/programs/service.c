@@ -6,12 +6,14 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,7 +47,7 @@ static void *be_brief(void *unused)
     return unused;
 }
 
-/* Thread 0 is named by its parent before it runs, 1 by pthread_setname_np, and 2 by prctl. */
+/* Thread 0 is named by its parent before it runs, 1 by pthread_setname_np, 2 by prctl, and 3 by syscall. */
 static void *be_named(void *number)
 {
     pthread_barrier_wait(&named);
@@ -53,6 +55,8 @@ static void *be_named(void *number)
         pthread_setname_np(pthread_self(), "by-itself");
     if (number == (void *)2)
         prctl(PR_SET_NAME, "by-prctl-and-too-long");
+    if (number == (void *)3)
+        syscall(SYS_prctl, PR_SET_NAME, "by-number");
     brief();
     return 0;
 }
@@ -60,7 +64,7 @@ static void *be_named(void *number)
 static void run_named_threads(void)
 {
     pthread_barrier_init(&named, 0, 2);
-    for (long number = 0; number < 3; number++) {
+    for (long number = 0; number < 4; number++) {
         pthread_t thread;
         pthread_create(&thread, 0, be_named, (void *)number);
         if (!number)
@@ -94,6 +98,20 @@ static long locked_kilobytes(void)
     return size;
 }
 
+KEEP long lock_by_tail_call(long flags) { return syscall(SYS_mlockall, flags); }
+
+/* Makes room for a title. As in nginx, a copy of the strings may be kept, though not in `environ`. */
+static void overwrite_environment(int keeps_copy)
+{
+    static char *none[1];
+    for (char **variable = environ; *variable; variable++) {
+        char *text = *variable;
+        *variable = keeps_copy ? strdup(text) : text;
+        memset(text, 0, strlen(text));
+    }
+    environ = none;
+}
+
 static long obey(const char *word, long number)
 {
     static pthread_t thread;
@@ -116,6 +134,20 @@ static long obey(const char *word, long number)
         fork() ? (void)wait(0) : (work(), _exit(0));
     else if (!strcmp(word, "lock"))
         return mlockall(number) ? errno : 0;
+    else if (!strcmp(word, "syslock"))
+        return syscall(SYS_mlockall, number) ? errno : 0;
+    else if (!strcmp(word, "taillock"))
+        return lock_by_tail_call(number) ? errno : 0;
+    else if (!strcmp(word, "sysstrict"))
+        return syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, 0);
+    else if (!strcmp(word, "isolate"))
+        return unshare(CLONE_NEWIPC | CLONE_NEWNET);
+    else if (!strcmp(word, "child"))
+        return fork() ? (wait(0), exit(0), 0) : 0;
+    else if (!strcmp(word, "title"))
+        overwrite_environment(number);
+    else if (!strcmp(word, "files"))
+        return setrlimit(RLIMIT_NOFILE, &(struct rlimit){number, number});
     else if (!strcmp(word, "locked"))
         return locked_kilobytes();
     else if (!strcmp(word, "user"))

@@ -1,17 +1,14 @@
 //! Turns tracing on and off in a running process, by writing its memory. The
 //! process is never stopped: its first hook joins the recording.
 
-mod search;
-
 use crate::hints;
 use anyhow::{Context, Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
-use search::Search;
 use std::io;
 use std::mem::offset_of;
 use std::sync::Arc;
 use trtools_cli::warn;
-use trtools_collect::outside::{Hold, Memory, cautions_of, check_free};
+use trtools_collect::outside::{Hold, Memory, Search, cautions_of, check_free, why_shut_out};
 use trtools_collect::{NEEDS_RELINKING, Recording, cautions, warn_of_foreign_ids};
 use trtools_procfs::{self as procfs, Mapping, status_numbers, why_memory_is_closed};
 use trtools_replay::catalog::{Answer, SlotCatalog};
@@ -32,8 +29,8 @@ pub struct Target {
     /// The modules that have been set up for the recording.
     enabled: FxHashSet<u64>,
     has_old_runtime: bool,
-    /// Whether a module has tried to join, and failed.
-    is_shut_out: bool,
+    /// What to say, once a module has tried to join and failed.
+    shut_out: Option<&'static str>,
 }
 
 /// A module that is about to be set up.
@@ -69,7 +66,7 @@ impl Target {
             cautions,
             enabled: FxHashSet::default(),
             has_old_runtime: false,
-            is_shut_out: false,
+            shut_out: None,
         })
     }
 
@@ -109,9 +106,10 @@ impl Target {
             if self.memory.cookie(module) == recording.cookie() {
                 continue;
             }
-            // A fresh state has no bit vector.
-            self.is_shut_out |= self.enabled.contains(&module) && self.has_mask(module);
-            if !self.is_shut_out {
+            if self.enabled.contains(&module) && self.memory.has_mask(module) {
+                self.shut_out = self.shut_out.or_else(|| Some(self.why_shut_out()));
+            }
+            if self.shut_out.is_none() {
                 setups.extend(self.plan(module, path, recording, catalog)?);
             }
         }
@@ -130,19 +128,24 @@ impl Target {
         let has_left = |&module: &u64| {
             self.memory.is_module(module)
                 && self.memory.cookie(module) == 0
-                && self.has_mask(module)
+                && self.memory.has_mask(module)
         };
-        if self.is_shut_out || self.enabled.iter().any(has_left) {
-            let cure = match self.has_old_runtime {
-                true => "relink it with this release, or raise its `ulimit -l` and `ulimit -v`",
-                false => {
-                    "allow it System V shared memory or AF_UNIX sockets, and raise its `ulimit -v` or lower --buffer"
-                }
-            };
-            warn(format_args!(
-                "process {} is not traced, since it could not map the recording; {cure}",
-                self.pid
-            ));
+        let has_any_left = self.enabled.iter().any(has_left);
+        if let Some(why) = self
+            .shut_out
+            .or_else(|| has_any_left.then(|| self.why_shut_out()))
+        {
+            warn(format_args!("process {} {why}", self.pid));
+        }
+    }
+
+    fn why_shut_out(&self) -> &'static str {
+        match self.has_old_runtime {
+            true => {
+                "is not traced, since it could not map the recording; \
+                     relink it with this release, or raise its `ulimit -l` and `ulimit -v`"
+            }
+            false => why_shut_out(self.pid),
         }
     }
 
@@ -168,13 +171,6 @@ impl Target {
 
     fn layout(&self, module: u64) -> io::Result<u32> {
         self.memory.read_word(module, offset_of!(Module, layout))
-    }
-
-    fn has_mask(&self, module: u64) -> bool {
-        (self
-            .memory
-            .read_word(module, offset_of!(Module, mask_bytes)))
-        .is_ok_and(|bytes| bytes != 0)
     }
 
     /// Makes sure that a module can be recorded, and returns its layout unless it has been unloaded.
@@ -271,8 +267,7 @@ impl Target {
             let newer = [
                 (offset_of!(Module, cautions), cautions | self.cautions),
                 (offset_of!(Module, door), recording.door().unwrap_or(0)),
-                // The door is there already, so the process need not wait for one.
-                (offset_of!(Module, network), 0),
+                (offset_of!(Module, network), recording.network()),
                 (
                     offset_of!(Module, native_pid),
                     if self.is_native { self.pid } else { 0 },

@@ -3,10 +3,12 @@
 //! A thread listens, and passes each [`Visitor`] to the collector, which decides. The same thread has a
 //! [`scout`] watch the command's descendants, to put a door into each new network namespace.
 
+mod family;
 mod porter;
 mod scout;
 mod socket;
 
+pub(crate) use family::Family;
 pub(crate) use socket::{fetch_files, listen};
 
 use crate::reception::Troubles;
@@ -15,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use porter::Porter;
 use rustc_hash::FxHashSet;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver};
 use trtools_procfs as procfs;
 use trtools_runtime::layout::desk::LET_ME_IN;
@@ -26,6 +29,15 @@ pub(crate) struct Visitor {
     uid: u32,
     name: Option<String>,
     plea: u32,
+}
+
+/// A process that has been attached to.
+#[derive(Clone, Copy)]
+pub struct Attached {
+    /// Its id.
+    pub pid: u32,
+    /// Whether a patcher follows it and its children into other programs.
+    pub is_patched: bool,
 }
 
 /// The collector's side of the door.
@@ -42,11 +54,11 @@ pub(crate) struct Door {
 
 impl Door {
     /// Opens it for the process `target`, or else for the descendants of this one.
-    pub fn open(recording: Recording, target: Option<u32>) -> Self {
+    pub fn open(recording: Recording, target: Option<Attached>) -> Self {
         let (sender, visitors) = mpsc::channel();
         Self {
             recording,
-            target,
+            target: target.map(|it| it.pid),
             visitors,
             next: None,
             porter: Porter::start(recording, target, sender),
@@ -61,17 +73,16 @@ impl Door {
     }
 
     /// Answers those who are waiting. `traced` gives the processes that have had events, and
-    /// `drain` is called if the recording has to move.
+    /// `drain` takes what they have written.
     pub fn answer(&mut self, traced: impl Fn() -> FxHashSet<u32>, mut drain: impl FnMut()) {
         while self.has_visitor()
             && let Some(visitor) = self.next.take()
         {
             let (pid, name) = (visitor.pid, visitor.name.as_deref());
             if visitor.plea != LET_ME_IN {
-                if !self.recording.leaves_out(pid) {
-                    self.troubles.report(pid, name, visitor.plea);
-                }
+                self.hear_trouble(&visitor);
             } else if let Err(error) = self.let_in(&visitor, &traced, &mut drain) {
+                self.recording.family.has_outcast.store(true, SeqCst);
                 self.troubles
                     .say(pid, name, &format!("is not traced: {error:#}"));
             }
@@ -81,11 +92,18 @@ impl Door {
     /// Stops listening, and tells of the troubles that have come.
     pub fn close(mut self) {
         drop(self.porter.take());
-        for visitor in self.next.take().into_iter().chain(&self.visitors) {
-            if visitor.plea != LET_ME_IN && !self.recording.leaves_out(visitor.pid) {
-                self.troubles
-                    .report(visitor.pid, visitor.name.as_deref(), visitor.plea);
+        while let Some(visitor) = self.next.take().or_else(|| self.visitors.recv().ok()) {
+            if visitor.plea != LET_ME_IN {
+                self.hear_trouble(&visitor);
             }
+        }
+    }
+
+    fn hear_trouble(&mut self, visitor: &Visitor) {
+        if !self.recording.leaves_out(visitor.pid) {
+            self.recording.family.has_outcast.store(true, SeqCst);
+            self.troubles
+                .report(visitor.pid, visitor.name.as_deref(), visitor.plea);
         }
     }
 
@@ -93,20 +111,27 @@ impl Door {
         &self,
         visitor: &Visitor,
         traced: impl Fn() -> FxHashSet<u32>,
-        drain: impl FnMut(),
+        mut drain: impl FnMut(),
     ) -> Result<()> {
-        let descends_from = |ancestors: FxHashSet<u32>| {
-            std::iter::successors(Some(visitor.pid), |&pid| procfs::parent(pid))
-                .any(|pid| ancestors.contains(&pid))
+        let (family, root) = (
+            self.recording.family,
+            self.target.unwrap_or(std::process::id()),
+        );
+        let line = || std::iter::successors(Some(visitor.pid), |&pid| procfs::parent(pid));
+        let mut is_known_once_drained = || {
+            drain();
+            let traced = traced();
+            line().any(|pid| traced.contains(&pid) || family.has(pid))
         };
         // Any other process of that user may have read the cookie from the environment of one of ours.
         ensure!(
             [0, rustix::process::geteuid().as_raw()].contains(&visitor.uid)
-                || descends_from(FxHashSet::from_iter([self
-                    .target
-                    .unwrap_or(std::process::id())]))
-                || descends_from(traced()),
-            "it runs as another user, and no longer descends from a traced process; \
+                || line().any(|pid| pid == root || family.has(pid))
+                || is_known_once_drained()
+                || line()
+                    .take_while(|&pid| pid != 1)
+                    .any(|pid| family.has_forked(pid)),
+            "it runs as another user, and tracex can't tell that it descends from a traced process; \
              keep it in the foreground, or attach to it with `tracex -p`"
         );
         let is_follower = visitor.name.as_deref() == Some(crate::syscalls::FOLLOWER);

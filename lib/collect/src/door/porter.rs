@@ -1,7 +1,7 @@
 //! The thread that waits at the doors.
 
 use super::scout::Scout;
-use super::{Visitor, socket};
+use super::{Attached, Visitor, socket};
 use crate::recording::Recording;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{SocketFlags, accept_with, sockopt};
@@ -23,7 +23,7 @@ impl Porter {
     /// Returns `None` if there can be no thread. Programs then find nobody at the door.
     pub fn start(
         recording: Recording,
-        target: Option<u32>,
+        target: Option<Attached>,
         visitors: Sender<Visitor>,
     ) -> Option<Self> {
         let listener = recording.take_listener();

@@ -8,7 +8,9 @@ use super::run::{Run, RunId, kind_in, stack_pointer};
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::names::Mark;
 use trtools_replay::catalog::{SlotCatalog, index_in, mark_in};
-use trtools_runtime::layout::{ENTER, EXIT, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
+use trtools_runtime::layout::{
+    ENTER, EXIT, Event, JUMP, RECORD_EVENT, SIGNAL_STACK, STACK_BITS, TAIL,
+};
 
 /// An event that is further above a call's frame than this is on another stack.
 const SAME_STACK: u64 = 1 << 20;
@@ -138,6 +140,9 @@ impl OpenCall {
         let frame = stack_pointer(self.entry.first());
         let barrier = run.heading.writer.thread_pointer & ((1 << STACK_BITS) - 1);
         for (index, event) in run.events().iter().enumerate().skip(seen) {
+            if event.word.load(Relaxed) == SIGNAL_STACK {
+                continue;
+            }
             let sp = stack_pointer(event);
             // A handler on an alternate stack, which may lie anywhere, has left by `siglongjmp`.
             let has_escaped = mark_in(event.word.load(Relaxed)) == Some(Mark::Landing)

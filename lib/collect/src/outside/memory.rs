@@ -54,6 +54,12 @@ impl Memory {
                 .is_ok_and(|own| own == at)
     }
 
+    /// Whether a module has ever been set up for a recording. A fresh state has no bit vector.
+    pub fn has_mask(&self, module: u64) -> bool {
+        self.read_word(module, offset_of!(Module, mask_bytes))
+            .is_ok_and(|bytes| bytes != 0)
+    }
+
     /// The cookie of the recording that a module is to join, or has; 0 for none.
     pub fn cookie(&self, module: u64) -> u32 {
         self.read_word(module, offset_of!(Module, cookie))

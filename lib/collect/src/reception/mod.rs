@@ -11,7 +11,7 @@ mod locking;
 mod troubles;
 
 pub use greeting::{NEEDS_RELINKING, Newcomer, cautions, warn_of_foreign_ids};
-pub(crate) use troubles::Troubles;
+pub(crate) use troubles::{Troubles, describe};
 
 use crate::memory::Heading;
 use crate::recording::Recording;
@@ -27,7 +27,8 @@ use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::pairing::ThreadId;
 use trtools_runtime::layout::desk::{
-    MADE_UP, RECORD_BOOTH, RECORD_ERRAND, RECORD_PATCHED, RECORD_RENAME, RECORD_TROUBLE, RECORD_WHO,
+    MADE_UP, RECORD_BOOTH, RECORD_ERRAND, RECORD_NEW_USER, RECORD_PATCHED, RECORD_RENAME,
+    RECORD_TROUBLE, RECORD_WHO,
 };
 use trtools_runtime::layout::{Event, RECORD_HELLO};
 
@@ -72,7 +73,7 @@ impl Reception {
     pub fn is_request(kind: u32) -> bool {
         matches!(
             kind,
-            RECORD_WHO | RECORD_RENAME | RECORD_TROUBLE | RECORD_ERRAND
+            RECORD_WHO | RECORD_RENAME | RECORD_TROUBLE | RECORD_ERRAND | RECORD_NEW_USER
         )
     }
 
@@ -89,6 +90,10 @@ impl Reception {
         if let Some(text) = self.lock_check.warning(id.pid, self.recording) {
             self.troubles
                 .say(id.pid, procfs::name_if_running(id.pid).as_deref(), &text);
+        }
+        // It is waiting, so it can't have ended yet. Release 0.1.0 has no booth, and may give another's id.
+        if heading.kind == RECORD_BOOTH {
+            self.recording.family.add(id.pid);
         }
         let result = match heading.kind {
             RECORD_BOOTH => self.booths.answer(id, message.word.load(Relaxed), catalog),
@@ -132,6 +137,10 @@ impl Reception {
             }
             RECORD_ERRAND => {
                 self.recording.pass_on_errand(id.tid, word);
+                None
+            }
+            RECORD_NEW_USER => {
+                self.recording.family.add(id.pid);
                 None
             }
             _ if self.recording.leaves_out(id.pid) => None,

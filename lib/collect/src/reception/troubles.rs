@@ -33,7 +33,8 @@ impl Troubles {
     }
 }
 
-fn describe(trouble: u32) -> &'static str {
+/// What to say of one of the `TROUBLE_` constants.
+pub fn describe(trouble: u32) -> &'static str {
     match trouble {
         TROUBLE_NO_ROOM => {
             "is not traced, since the recording does not fit its address space; \

@@ -85,6 +85,7 @@ pub struct Recording {
     old_runtime: &'static OnceLock<u32>,
     runner: &'static OnceLock<errands::Runner>,
     files: &'static Files,
+    pub(crate) family: &'static door::Family,
     /// The door's number and the cookie of its network namespace; zeros where there are no sockets.
     entrance: (u32, u32),
     /// The door's socket, until a collector takes it.
@@ -154,6 +155,7 @@ impl Recording {
             runner: Box::leak(Box::default()),
             old_runtime: Box::leak(Box::default()),
             files: Box::leak(Box::default()),
+            family: Box::leak(Box::default()),
             entrance: (listener.as_ref()).map_or((0, 0), |it| {
                 (number, sys::network::namespace_cookie(it) as u32)
             }),
@@ -172,6 +174,11 @@ impl Recording {
         recording.write_header();
         segment::hold_while_alive(&recording.shared.collector).context(FAILURE)?;
         Ok(recording)
+    }
+
+    /// Notes the command's process as soon as it has started, so that a daemon that it forks is let in.
+    pub fn note_command(&self, pid: u32) {
+        self.family.add_starting(pid);
     }
 
     /// Leaves out every process but `pid`, which knows itself as `own_pid`. No program may have joined yet.

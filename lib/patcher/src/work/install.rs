@@ -349,18 +349,17 @@ impl Surroundings {
             let room = &mut state[offset_of!(Agent, syscalls)..][..4 * setup.syscall_words.len()];
             NativeEndian::write_u32_into(&setup.syscall_words, room);
         }
-        // The door of a process that was attached to is there already, so it need not wait for one.
         // A command's filter is our own, which has allowed us the same calls.
-        let (network, ignored) = match work.is_attached.get() {
-            Some(()) => (0, 0),
-            None => (setup.network, CAUTION_SANDBOXED),
+        let ignored = match work.is_attached.get() {
+            Some(()) => 0,
+            None => CAUTION_SANDBOXED,
         };
         Ok(Self {
             state,
             cautions: trtools_collect::outside::cautions_of(tid) & !ignored,
             fields: [
                 (offset_of!(Module, door), setup.door),
-                (offset_of!(Module, network), network),
+                (offset_of!(Module, network), setup.network),
                 (
                     offset_of!(Module, native_pid),
                     if ids.is_native { ids.process } else { 0 },

@@ -5,6 +5,7 @@
 //! on another (a coroutine's, or an alternate signal stack) are only suspended.
 
 use crate::catalog::Symbol;
+use std::ops::Range;
 use trtools_runtime::layout::STACK_BITS;
 
 /// How much untraced code may put between two frames of a thread's own stack.
@@ -131,6 +132,10 @@ pub struct Stack {
     pub role: Role,
     /// Where a mark showed a thread leaving it, if none has come back since.
     pub left_at: Option<u64>,
+    /// The thread's signal stack, if that may be a local array on this one.
+    pub signal_stack: Range<u64>,
+    /// Addresses outside these are not on it.
+    pub bounds: Range<u64>,
     /// Where each frame that has jumped went, innermost last.
     pub jumps: Vec<Target>,
     /// When each call with a `--slower` limit began, innermost last.
@@ -161,6 +166,8 @@ impl Stack {
             reach: NEAR,
             role,
             left_at: None,
+            signal_stack: 0..0,
+            bounds: 0..u64::MAX,
             jumps: Vec::new(),
             beginnings: Vec::new(),
         }
@@ -237,6 +244,9 @@ impl Stack {
 
     /// Whether an event at `sp` is on this stack.
     pub fn holds(&self, sp: u64) -> bool {
+        if !self.bounds.contains(&sp) || self.is_interrupted_at(sp) {
+            return false;
+        }
         let Some(index) = self.frames_above(sp).checked_sub(1) else {
             return match self.left_at {
                 Some(_) => sp - self.base() <= NEXT_DOOR,
@@ -252,6 +262,20 @@ impl Stack {
             Some(lowest) => sp + NEXT_DOOR >= lowest,
             None => floor - sp <= self.reach,
         }
+    }
+
+    /// Whether an event at `sp` is a handler's, on a signal stack that lies above the calls that it interrupted.
+    /// If none of those is open, its calls are simply this stack's.
+    pub fn is_interrupted_at(&self, sp: u64) -> bool {
+        let Range { start, end } = self.signal_stack;
+        self.signal_stack.contains(&sp)
+            && self.top().is_some_and(|top| top.sp() < start)
+            && self.frames_above(start).max(1) == self.frames_above(end).max(1)
+    }
+
+    /// Whether the innermost call is on the signal stack.
+    pub fn is_in_handler(&self) -> bool {
+        (self.top()).is_some_and(|top| self.signal_stack.contains(&top.sp()))
     }
 
     /// How many frames are above `sp`, counting the base.

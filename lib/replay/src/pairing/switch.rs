@@ -171,6 +171,9 @@ impl Replayer<'_> {
             },
         };
         let mut next = Stack::new(sp, role);
+        if current.is_interrupted_at(sp) {
+            next.bounds = current.signal_stack.clone();
+        }
         next.base_depth = match role {
             Role::Guest { host: Some(_), .. } => current.depth(),
             _ => own.unwrap_or(current).depth(),

@@ -15,7 +15,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::names::Mark;
 use trtools_format::trace::{Call, ChunkBuilder, Ending};
-use trtools_runtime::layout::{ENTER, Event, JUMP, RECORD_EVENT, STACK_BITS, TAIL};
+use trtools_runtime::layout::{
+    ENTER, Event, JUMP, RECORD_EVENT, SIGNAL_STACK, SIGNAL_STACK_UNIT, STACK_BITS, TAIL,
+};
 
 /// A record counts resumes modulo this.
 pub const RESUMES: u32 = 1 << (32 - trtools_runtime::layout::DETAIL_RESUMES_SHIFT);
@@ -94,6 +96,14 @@ impl Replayer<'_> {
         if let Some(mark) = mark_in(word) {
             return self.take_mark(stamps.time(event), mark, below_locals(sp));
         }
+        if word == SIGNAL_STACK {
+            let range = sp..sp + u64::from(code * SIGNAL_STACK_UNIT);
+            if let Some(own) = &mut self.thread.own_stack {
+                own.signal_stack = range.clone();
+            }
+            self.thread.stack.signal_stack = range;
+            return true;
+        }
         let (function, target) = match word & KIND {
             TAIL if word == END_OF_SYSCALL => (self.syscall_at(sp), None),
             TAIL => match self.catalog.tail_calls.get(index as usize) {
@@ -155,8 +165,18 @@ impl Replayer<'_> {
             return false;
         }
         self.move_to(time, sp, arrival);
+        // It was a local array of a function that has now returned.
+        if sp >= self.thread.stack.signal_stack.end {
+            self.thread.stack.signal_stack = 0..0;
+        }
         match arrival {
-            Arrival::Mark(Mark::Landing) => self.unwind(time, sp + 1),
+            Arrival::Mark(Mark::Landing) => {
+                let signal_stack = self.thread.stack.signal_stack.clone();
+                if sp < signal_stack.start && self.thread.stack.is_in_handler() {
+                    self.unwind_unmarked(time, signal_stack.end);
+                }
+                self.unwind(time, sp + 1)
+            }
             Arrival::Mark(_) => self.unwind_unmarked(time, sp + 1),
             Arrival::Entry | Arrival::Exit => self.unwind_unmarked(time, sp),
         }

@@ -1,8 +1,8 @@
 //! Finds the runtime's state in the data of a process's executable and libraries.
 
+use super::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::PathBuf;
-use trtools_collect::outside::Memory;
 use trtools_procfs::Mapping;
 use trtools_runtime::layout::MAGIC;
 
