@@ -119,7 +119,7 @@ impl<'a> Job<'a> {
     fn write_header(
         &self,
         owner: u32,
-        witness: u32,
+        witness: (u64, u32),
         memory: &Memory,
         visit: &Visit,
     ) -> io::Result<()> {
@@ -165,7 +165,7 @@ impl<'a> Job<'a> {
             .map(|(address, bytes)| (*address, &bytes[..]));
         Text::read(memory, ranges).write(pieces, memory, visit)?;
         match self.header {
-            None => self.write_header(0, 0, memory, visit),
+            None => self.write_header(0, (0, 0), memory, visit),
             Some(_) => Ok(()),
         }
     }
@@ -198,9 +198,12 @@ impl<'a> Job<'a> {
             let hides_children = syscalls.hides_children(self.wanted.module.is_system())
                 || !syscalls.sites.iter().all(|&site| is_written(site));
             self.set_up_agent(surroundings, hides_children, memory)?;
+            let mut edits = sites.iter().flat_map(|(_, edits)| edits);
+            let witness =
+                edits.find_map(|it| Some((it.address, u32::from_ne_bytes(*it.new.first_chunk()?))));
             self.write_header(
                 surroundings.cookie(),
-                sites.first().map_or(0, |it| it.0 + 1),
+                witness.unwrap_or_default(),
                 memory,
                 visit,
             )?;

@@ -26,21 +26,30 @@ pub struct Header {
     pub fingerprint: u64,
     /// The cookie of the recording whose edits may be in the module; 0 if none are.
     pub owner: u32,
-    /// One more than a site that was written, or 0. If that is gone, the module has been loaded anew.
-    pub witness: u32,
+    /// The address of four bytes that were written, and those. If they are gone, the module has been loaded anew.
+    pub witness: (u64, u32),
 }
 
 impl Header {
     pub fn read(memory: &Memory, start: u64) -> Option<Self> {
-        let mut words = [0; 5];
-        NativeEndian::read_u64_into(&memory.read(start, 40).ok()?, &mut words);
-        let [magic, text, fingerprint, owner, witness] = words;
+        let mut words = [0; 6];
+        NativeEndian::read_u64_into(&memory.read(start, 48).ok()?, &mut words);
+        let [magic, text, fingerprint, owner, address, bytes] = words;
         (magic == MAGIC).then_some(Self {
             text,
             fingerprint,
             owner: owner as u32,
-            witness: witness as u32,
+            witness: (address, bytes as u32),
         })
+    }
+
+    /// Whether this recording's edits are in the module.
+    pub fn is_in_place(&self, cookie: u32, memory: &Memory) -> bool {
+        let (address, bytes) = self.witness;
+        self.owner == cookie
+            && memory
+                .read_word(address, 0)
+                .is_ok_and(|found| found == bytes)
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -49,7 +58,8 @@ impl Header {
             self.text,
             self.fingerprint,
             self.owner.into(),
-            self.witness.into(),
+            self.witness.0,
+            self.witness.1.into(),
         ];
         words.into_iter().flat_map(u64::to_ne_bytes).collect()
     }

@@ -184,7 +184,7 @@ impl Patched {
         if awaited.is_empty() {
             let header = Header {
                 owner: 0,
-                witness: 0,
+                witness: (0, 0),
                 ..self.header
             };
             text::write(memory, visit, region.start, &header.bytes())?;

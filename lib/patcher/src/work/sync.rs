@@ -4,7 +4,6 @@
 use super::install::{Job, Surroundings};
 use super::region::{Header, Region, Regions};
 use super::syscalls::SyscallSites;
-use super::text::{Text, range_of};
 use super::threads::{self, Threads};
 use super::wanted::Wanted;
 use super::{Work, lock, modules};
@@ -20,7 +19,7 @@ use trtools_procfs as procfs;
 pub enum Occasion<'a> {
     /// A program is starting, and its one thread is stopped.
     Start(&'a mut Visit),
-    /// This thread has loaded libraries, which no other can be running yet.
+    /// This thread has loaded libraries.
     Load(u32, Duration),
     /// Any thread may be anywhere.
     Attach(u32, Duration),
@@ -72,7 +71,16 @@ impl Work {
         let (memory, mappings) = (Memory(procfs::open_memory(tid)?), procfs::mappings(tid)?);
         let regions = Regions::find(&memory, &mappings);
         let mut taken = Vec::from_iter(mappings.iter().map(|it| it.range.clone()));
-        let wanted = self.wanted(tid, modules::find(tid, &mappings))?;
+        let mut modules = modules::find(tid, &mappings);
+        // Only imports can add to a module that has been patched. The loader's region lists the others.
+        modules.retain(|module| {
+            let is_done =
+                |(_, header): &(_, Header)| header.is_in_place(self.setup.cookie, &memory);
+            self.setup.choice.libcalls
+                || module.is_system()
+                || !regions.at(&module.text).iter().any(is_done)
+        });
+        let wanted = self.wanted(tid, modules)?;
         let (mut jobs, mut placed) = (Vec::new(), Vec::new());
         for wanted in &wanted {
             let found = regions.of(&wanted.module.text, &wanted.file);
@@ -101,8 +109,10 @@ impl Work {
         let mut own_visit = None;
         let (visit, wait_for_all) = match occasion {
             Occasion::Start(visit) => (visit, None),
-            // A new library may import from one that is running.
-            Occasion::Load(_, patience) if !self.setup.choice.libcalls => {
+            // A library that is running may have what a new one imports, or have come during an attach.
+            Occasion::Load(_, patience)
+                if !self.setup.choice.libcalls && self.is_attached.get().is_none() =>
+            {
                 (own_visit.insert(Visit::begin(tid, patience)?), None)
             }
             Occasion::Load(_, patience) | Occasion::Attach(_, patience) => (
@@ -138,16 +148,7 @@ impl Work {
         memory: &Memory,
     ) -> Result<Option<Job<'a>>> {
         let plan = &wanted.file.plan;
-        let is_in_place = |site| {
-            let edits = plan.edits(site, &region.placement);
-            let text = Text::read(memory, edits.iter().map(range_of));
-            edits.iter().all(|edit| text.has(edit.address, &edit.new))
-        };
-        let resumed = header.filter(|it| {
-            it.owner == self.setup.cookie
-                && (1..=plan.sites.len() as u32).contains(&it.witness)
-                && is_in_place(it.witness - 1)
-        });
+        let resumed = header.filter(|it| it.is_in_place(self.setup.cookie, memory));
         let mut words = vec![0; plan.functions.len() + 1];
         if resumed.is_some() {
             NativeEndian::read_u32_into(
