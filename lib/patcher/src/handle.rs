@@ -53,6 +53,8 @@ impl Patcher {
     ) -> Result<Self> {
         let mut process = (Command::new("/proc/self/exe").arg0("patcher"))
             .env(VARIABLE, "")
+            // With huge pages, planning is a tenth quicker.
+            .env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

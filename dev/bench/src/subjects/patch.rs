@@ -38,7 +38,7 @@ fn calls(settings: &Settings) {
         ),
         (
             "uftrace -P .",
-            format!("exec uftrace record --no-event --no-libcall -P . -d patched {plain}"),
+            format!("exec uftrace record --no-event -P . -d patched {plain}"),
         ),
     ];
     commands.truncate(if settings.no_peers { 3 } else { 4 });

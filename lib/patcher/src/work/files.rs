@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use trtools_binary::debug_file::{self, Search};
 use trtools_format::names::{ESCAPES_HANDLERS, MARKS_SWITCHES, PATCHED, SWITCHES_STACKS};
@@ -54,6 +55,30 @@ impl Files {
             planned.map(Arc::new).map_err(|error| format!("{error:#}"))
         });
         outcome.clone().map_err(|reason| anyhow!(reason))
+    }
+
+    /// The same for several modules, which are planned side by side.
+    pub fn plan_all(&self, modules: &[&Module], tid: u32) -> Vec<Result<Arc<Planned>>> {
+        // Each takes memory in proportion to its file.
+        const MOST_THREADS: usize = 4;
+        let (next, plans) = (
+            AtomicUsize::new(0),
+            Vec::from_iter(modules.iter().map(|_| OnceLock::new())),
+        );
+        let work = || {
+            let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            for index in indexes.take_while(|&it| it < modules.len()) {
+                let _ = plans[index].set(self.plan(modules[index], tid));
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..modules.len().min(MOST_THREADS) {
+                // If no thread can be had, this one does it all.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+        plans.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
     /// All the plans so far.

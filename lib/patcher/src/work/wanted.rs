@@ -33,7 +33,7 @@ impl Work {
             .script
             .get()
             .is_some_and(|&it| Some(it) == modules::image_of(tid));
-        let mut all = Vec::new();
+        let mut needed = Vec::new();
         for module in modules {
             let is_meant = |rule: &Rule| {
                 let alias = module.alias.as_ref().filter(|_| !is_script);
@@ -45,13 +45,19 @@ impl Work {
                 Vec::from_iter((0..self.rules.len()).filter(|&it| is_meant(&self.rules[it])));
             self.remarks
                 .note_module(&module.name, rules.iter().map(|&it| &self.rules[it]));
-            if rules.is_empty() && !module.is_system() && !choice.libcalls && !choice.syscalls {
-                continue;
+            if !rules.is_empty() || module.is_system() || choice.libcalls || choice.syscalls {
+                needed.push((module, rules));
             }
+        }
+        let plans = self
+            .files
+            .plan_all(&Vec::from_iter(needed.iter().map(|it| &it.0)), tid);
+        let mut all = Vec::new();
+        for ((module, rules), plan) in needed.into_iter().zip(plans) {
             let place = |file: Arc<Planned>| {
                 Ok((file.bias(&module.text).context("it has no segments")?, file))
             };
-            match self.files.plan(&module, tid).and_then(place) {
+            match plan.and_then(place) {
                 // A program may map some of a file's code again, as V8 does.
                 Ok((bias, file))
                     if !module
