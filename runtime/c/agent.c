@@ -15,6 +15,7 @@ enum {
 	CALL_VFORK = 58,
 	CALL_EXECVE = 59,
 	CALL_EXIT = 60,
+	CALL_SIGALTSTACK = 131,
 	CALL_MLOCKALL = 151,
 	CALL_PRCTL = 157,
 	CALL_ARCH_PRCTL = 158,
@@ -28,7 +29,7 @@ enum {
 PER_MODULE const u8 _trguarded[LAST_SYSCALL + 1] = {
 	[CALL_CLONE] = 1, [CALL_FORK] = 1, [CALL_VFORK] = 1, [CALL_CLONE3] = 1, [CALL_EXECVE] = 1,
 	[CALL_EXECVEAT] = 1, [CALL_MLOCKALL] = 1, [CALL_PRCTL] = 1, [CALL_ARCH_PRCTL] = 1, [CALL_SECCOMP] = 1,
-	[CALL_EXIT] = 1, [CALL_EXIT_GROUP] = 1,
+	[CALL_EXIT] = 1, [CALL_EXIT_GROUP] = 1, [CALL_SIGALTSTACK] = 1,
 };
 
 /* The calls that have something to undo when they return, each known by where its registers were saved. */
@@ -129,7 +130,6 @@ static void guard_clone3(const struct call *call)
 
 PER_MODULE void _trguard_before(const struct call *call)
 {
-	enum { ARCH_SET_FS = 0x1002, SECCOMP_SET_MODE_STRICT = 0, SECCOMP_SET_MODE_FILTER = 1 };
 	const word *arguments = call->arguments;
 	if (!PEEK(_trmodule.cookie))
 		return;
@@ -147,23 +147,12 @@ PER_MODULE void _trguard_before(const struct call *call)
 	case CALL_EXIT_GROUP:
 		/* Otherwise its open calls would last until the collector next looked for it. */
 		return tell(RECORD_THREAD_END);
-	case CALL_PRCTL:
-		return _trbefore_prctl(arguments[0], arguments[1]);
-	case CALL_SECCOMP:
-		/* A library probes for the call with flags that strict mode refuses. */
-		if ((u32)arguments[0] == SECCOMP_SET_MODE_STRICT && !arguments[1] && !arguments[2])
-			seal();
-		else if ((u32)arguments[0] == SECCOMP_SET_MODE_FILTER && joined_process())
-			_trbefore_sandbox();
-		return;
-	case CALL_ARCH_PRCTL:
-		if ((u32)arguments[0] == ARCH_SET_FS)
-			add_caution(CAUTION_HIDDEN_CHILDREN);
-		return;
 	case CALL_MLOCKALL:
 		if (open_guard((word)call | IS_MLOCKALL))
 			hide_from_mlockall();
 		return;
+	default:
+		return _trbefore_numbered_call(call->number, arguments[0], arguments[1], arguments[2]);
 	}
 }
 

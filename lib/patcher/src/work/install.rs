@@ -1,14 +1,12 @@
 //! Writes one module's stubs, agent and sites into a process.
 
-use super::Work;
 use super::agent::IMAGE;
 use super::region::{Header, Region};
+use super::surroundings::Surroundings;
 use super::syscalls::SyscallSites;
 use super::text::{self, Text, range_of};
 use super::threads::Threads;
 use super::wanted::Wanted;
-use anyhow::{Context, Result};
-use byteorder::{ByteOrder, NativeEndian};
 use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
@@ -17,10 +15,7 @@ use trtools_collect::outside::Memory;
 use trtools_format::names::Mark;
 use trtools_patch::Edit;
 use trtools_probe::Visit;
-use trtools_procfs as procfs;
-use trtools_replay::catalog::{END_OF_SYSCALL, word_of};
-use trtools_runtime::layout::agent::*;
-use trtools_runtime::layout::desk::CAUTION_SANDBOXED;
+use trtools_replay::catalog::word_of;
 use trtools_runtime::layout::{CAUTION_HIDDEN_CHILDREN, EXIT, Module};
 
 /// Why a site that was planned can't be written in one process.
@@ -321,90 +316,4 @@ impl<'a> Job<'a> {
         (own.iter().chain(&surroundings.fields))
             .try_for_each(|(offset, word)| memory.write(module, *offset, &word.to_ne_bytes()))
     }
-}
-
-/// What each agent in a process is told.
-pub struct Surroundings {
-    /// Its `Agent`, up to the stretches.
-    state: Vec<u8>,
-    cautions: u32,
-    /// Offsets in its `Module`, with their values. The cookie is last, since it starts the agent.
-    fields: [(usize, u32); 5],
-}
-
-impl Surroundings {
-    pub fn of(tid: u32, work: &Work) -> Result<Self> {
-        let ids = procfs::own_ids(tid).ok_or(io::Error::from_raw_os_error(libc::ESRCH))?;
-        let (setup, vector) = (&work.setup, procfs::auxiliary_vector(tid)?);
-        let mut state = vec![0; offset_of!(Agent, stretches)];
-        let room = &mut state[offset_of!(Agent, auxiliary) + 8..offset_of!(Agent, ptracer)];
-        room.get_mut(..vector.len())
-            .context("its auxiliary vector is too long")?
-            .copy_from_slice(&vector);
-        if ids.is_native && procfs::ptrace_scope() == 1 && !rustix::process::geteuid().is_root() {
-            NativeEndian::write_u32(&mut state[offset_of!(Agent, ptracer)..], std::process::id());
-        }
-        if setup.choice.syscalls {
-            NativeEndian::write_u32(
-                &mut state[offset_of!(Agent, any_syscall)..],
-                END_OF_SYSCALL - EXIT,
-            );
-            let room = &mut state[offset_of!(Agent, syscalls)..][..4 * setup.syscall_words.len()];
-            NativeEndian::write_u32_into(&setup.syscall_words, room);
-        }
-        // A command's filter is our own, which has allowed us the same calls.
-        let ignored = match work.is_attached.get() {
-            Some(()) => 0,
-            None => CAUTION_SANDBOXED,
-        };
-        Ok(Self {
-            state,
-            cautions: trtools_collect::outside::cautions_of(tid) & !ignored,
-            fields: [
-                (offset_of!(Module, door), setup.door),
-                (offset_of!(Module, network), setup.network),
-                (
-                    offset_of!(Module, native_pid),
-                    if ids.is_native { ids.process } else { 0 },
-                ),
-                (offset_of!(Module, segment), setup.segment),
-                (offset_of!(Module, cookie), setup.cookie),
-            ],
-        })
-    }
-
-    fn cookie(&self) -> u32 {
-        self.fields[self.fields.len() - 1].1
-    }
-}
-
-/// Adds the regions' code to the list by which an agent answers for `_dl_find_object`.
-pub fn tell_unwinder(placed: &[(&Wanted, Region)], memory: &Memory) -> io::Result<()> {
-    const BYTES: usize = size_of::<Stretch>();
-    let is_mapped = |(_, region): &&(_, Region)| Header::read(memory, region.start).is_some();
-    let placed = Vec::from_iter(placed.iter().filter(is_mapped));
-    for (_, home) in placed
-        .iter()
-        .filter(|(it, _)| it.file.noticed[NOTICE_FIND_OBJECT as usize].is_some())
-    {
-        let list = home.state() + offset_of!(Agent, stretches) as u64;
-        let bytes = memory.read(list, u64::from(STRETCHES) * BYTES as u64)?;
-        let starts = bytes.chunks(BYTES).map(NativeEndian::read_u64);
-        let known = FxHashSet::from_iter(starts.take_while(|&start| start != 0));
-        let new = placed
-            .iter()
-            .flat_map(|(_, region)| region.stretches())
-            .filter(|it| !known.contains(&it[0]));
-        for (index, [start, end, frames]) in (known.len()..STRETCHES as usize).zip(new) {
-            // Other threads read the list meanwhile, as far as the first entry with no end.
-            for (offset, word) in [
-                (offset_of!(Stretch, start), start),
-                (offset_of!(Stretch, frames), frames),
-                (offset_of!(Stretch, end), end),
-            ] {
-                memory.write(list, index * BYTES + offset, &word.to_ne_bytes())?;
-            }
-        }
-    }
-    Ok(())
 }

@@ -13,10 +13,12 @@ mod modules;
 mod region;
 mod remarks;
 mod restore;
+mod surroundings;
 mod sync;
 mod syscalls;
 mod text;
 mod threads;
+mod unwinder;
 mod wanted;
 mod words;
 

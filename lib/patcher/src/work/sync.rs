@@ -1,8 +1,9 @@
 //! Brings a process's code up to date with what is wanted. All that can be is worked out
 //! first, while the process runs.
 
-use super::install::{Job, Surroundings};
+use super::install::Job;
 use super::region::{Header, Region, Regions};
+use super::surroundings::Surroundings;
 use super::syscalls::SyscallSites;
 use super::threads::{self, Threads};
 use super::wanted::Wanted;
@@ -124,7 +125,7 @@ impl Work {
             job.write_stubs(&memory, visit)
                 .with_context(|| format!("cannot make room beside {}", job.wanted.module.name))?;
         }
-        super::install::tell_unwinder(&placed, &memory)?;
+        super::unwinder::tell(&placed, &memory)?;
         if let Some(patience) = wait_for_all {
             visit.stop_all(patience)?;
         }
