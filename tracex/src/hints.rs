@@ -80,7 +80,8 @@ pub fn point_to_libraries<'a>(
             .iter()
             .any(|(name, source)| pattern.matches(name, source));
         let module = library.split(".so").next().filter(|it| !it.is_empty());
-        is_idle.then(|| format!("{}:{pattern}", module.unwrap_or("ALL")))
+        (is_idle && pattern.to_string() != "ALL")
+            .then(|| format!("{}:{pattern}", module.unwrap_or("ALL")))
     });
     let rules = Vec::from_iter(rules.take(MOST));
     if !rules.is_empty() {

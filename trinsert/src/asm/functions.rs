@@ -73,7 +73,9 @@ pub(super) fn find<'a>(listing: &Listing<'a>) -> Vec<Function<'a>> {
                 function.aliases.push(name);
                 continue;
             }
-            if !(defines && own) || is_part_of(name, function.name) {
+            // One in an `asm` statement may have no `.size`, and then ends at the compiler's next.
+            let begins_another = defines && (own || !statement.inline);
+            if !begins_another || is_part_of(name, function.name) {
                 function.body.end = index + 1;
                 has_code |= statement.kind == Kind::Instruction;
                 if statement.is_directive(b".size") {

@@ -52,6 +52,15 @@ pub fn assign(code: &mut Code) {
     let mut roles: Vec<Role> = (0..code.parts.len())
         .map(|it| plain_role(code, it))
         .collect();
+    for (&block, &function) in &code.module.blocks {
+        let part_at = |address| code.at(address).map(|it| code.marks[it].part as usize);
+        if let Some((block, hot)) = part_at(block).zip(part_at(function))
+            && (roles[block], roles[hot]) == (Role::Stray, Role::Function)
+            && can_be_owned(code, block)
+        {
+            roles[block] = Role::ColdPartOf(hot);
+        }
+    }
     find_frameless_cold_parts(code, &links, &mut roles);
     for _ in 0..LONGEST_CHAIN {
         adopt_strays(code, &links, &mut roles);

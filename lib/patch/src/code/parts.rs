@@ -104,6 +104,7 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
 /// Decodes `range` and what padding follows it before `limit`. Returns where that ends.
 fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) -> u64 {
     let (first, is_cut_into) = (code.instructions.len(), ends_in_mid_instruction(code));
+    let mut has_ended = false;
     let (mut runs_on, mut has) = (false, Contents::default());
     for instruction in Decoder::new(code.module, range.start..limit) {
         // The unwind entry of `clone` ends before its system call, and its code goes on.
@@ -117,16 +118,13 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
                 .iter()
                 .take((limit - instruction.address) as usize)
         };
-        let follows_end = code.instructions[first..]
-            .last()
-            .is_some_and(|it| !it.falls_through());
-        if follows_end && limit - instruction.address < WIDEST_GAP && rest().all(|&byte| byte == 0)
-        {
+        if has_ended && limit - instruction.address < WIDEST_GAP && rest().all(|&byte| byte == 0) {
             range.end = range.end.min(instruction.address);
             break;
         }
         if instruction.flow != Flow::Nop {
             runs_on = goes_on_for_certain(&instruction);
+            has_ended = !instruction.falls_through();
         }
         if !instruction.is_filler() && instruction.end() > range.end {
             range.end = if instruction.address < range.end {
@@ -146,7 +144,7 @@ fn add_part(code: &mut Code, start: Start, mut range: Range<u64>, limit: u64) ->
     let is_restorer =
         (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name == "__restore_rt");
     let is_code = is_declared && (is_signal_return || !is_restorer) && !has.invalid_bytes;
-    let is_block = start.symbol.is_none() && code.module.blocks.contains(&range.start);
+    let is_block = start.symbol.is_none() && code.module.blocks.contains_key(&range.start);
     let is_copied =
         (start.symbol.iter().flat_map(|it| &it.names)).any(|name| name.starts_with("Builtins_"));
     let marks = Marks {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use object::elf::{ET_DYN, ET_EXEC, PF_X, PT_LOAD, SHF_ALLOC, SHF_EXECINSTR};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{Architecture, File, Object, ObjectSection, ObjectSymbol};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use trtools_binary::functions::Functions;
 use trtools_binary::stretches::Stretches;
@@ -36,8 +36,8 @@ pub struct Module<'a> {
     pub names_table: Option<Range<u64>>,
     /// The undefined function symbols.
     pub imports: Vec<String>,
-    /// The starts of the basic blocks that clang has given sections of their own.
-    pub blocks: FxHashSet<u64>,
+    /// The start of each basic block that clang has given a section of its own, and that of its function.
+    pub blocks: FxHashMap<u64, u64>,
     pub stretches: Stretches,
     pub pointers: Pointers<'a>,
 }
@@ -173,11 +173,30 @@ fn read_segments<'a>(elf: &ElfFile64<'a>) -> Result<(Vec<Segment<'a>>, Range<u64
     Ok((segments, start..end))
 }
 
-fn read_blocks(elf: &ElfFile64) -> FxHashSet<u64> {
+fn read_blocks(elf: &ElfFile64) -> FxHashMap<u64, u64> {
     let untyped = (elf.symbols())
         .filter(|it| it.is_local() && it.elf_symbol().st_type() == object::elf::STT_NOTYPE);
-    let blocks = untyped.filter(|it| it.name().is_ok_and(|name| name.contains(".__part.")));
-    blocks.map(|it| it.address()).collect()
+    let blocks = Vec::from_iter(
+        untyped.filter_map(|it| Some((it.address(), it.name().ok()?.split_once(".__part.")?.0))),
+    );
+    let mut functions = FxHashMap::<&str, Vec<u64>>::default();
+    for symbol in elf.symbols().take_while(|_| !blocks.is_empty()) {
+        functions
+            .entry(symbol.name().unwrap_or_default())
+            .or_default()
+            .push(symbol.address());
+    }
+    // Static functions of several files may have one name.
+    let with_owner = |(start, name): (u64, &str)| {
+        Some((
+            start,
+            *functions
+                .get(name)?
+                .iter()
+                .min_by_key(|it| it.abs_diff(start))?,
+        ))
+    };
+    blocks.into_iter().filter_map(with_owner).collect()
 }
 
 fn read_imports(elf: &ElfFile64) -> Vec<String> {
