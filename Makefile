@@ -56,6 +56,7 @@ test-patching:
 	@dev/scripts/install-packages test
 	PATCH_ROUNDS=200 CSMITH_PATCHED=1 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
 		--nocapture attach:: csmith::
+	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases -- patched
 
 lint:
 	@dev/scripts/install-packages test

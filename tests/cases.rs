@@ -336,7 +336,7 @@ fn main() {
                 };
                 // lld drops the runtime's empty table of names.
                 let cannot_link = case.text.contains("trtools.h") && build.flags.contains("=lld");
-                if build.is("x86_64") && !cannot_link {
+                if build.is_patched() && !cannot_link {
                     trials.push(trial(case.clone(), build, true));
                 }
                 if case.all("patched").next().is_none() {

@@ -46,6 +46,21 @@ OUT_OF_LINE static void send_present_signal_stack(struct process *process)
 #define send_present_signal_stack(process) ((void)(process))
 #endif
 
+/*
+ * The C library's new thread runs patched code before it has registered its rseq area, which may still
+ * name an earlier thread's CPU. The agent hears of most threads beforehand, but not of those begun during an attach.
+ */
+static void keep_off_lanes_if_unregistered(struct writer *writer)
+{
+#if HAS_LANES
+	if (writer->rseq && system_call(SYS_rseq, -4096UL, 32, 0, RSEQ_SIGNATURE, 0) != -EINVAL) {
+		writer->rseq->cpu_id = -1;
+		writer->rseq = 0;
+	}
+#endif
+	(void)writer;
+}
+
 static void record_event(struct process *process, struct record *record, u64 waiting_since)
 {
 	struct writer writer;
@@ -54,6 +69,8 @@ static void record_event(struct process *process, struct record *record, u64 wai
 	if (PEEK(process->paused) || !identify(process, &writer, record))
 		return;
 	int is_first = mark_as_named(process, writer.own_tid);
+	if (is_first && IS_AGENT)
+		keep_off_lanes_if_unregistered(&writer);
 	if (is_first)
 		send_present_name(process);
 	if (PEEK(process->troubles))

@@ -186,6 +186,15 @@ impl Build {
         }
     }
 
+    /// Whether it is patched too. Without `EVERY_BUILD`, `-O0` and `-Os` have one compiler each.
+    pub fn is_patched(self) -> bool {
+        let is_spare = matches!(
+            (self.compiler, self.flags),
+            ("clang", "-O0") | ("gcc", "-Os")
+        );
+        self.is("x86_64") && (!is_spare || std::env::var_os("EVERY_BUILD").is_some())
+    }
+
     /// Whether `--patch` may leave out one of its functions for this reason.
     pub fn may_leave_out(self, reason: &str) -> bool {
         let has = |flag| self.flags.contains(flag);
