@@ -10,6 +10,7 @@ pub mod pattern;
 pub mod stalls;
 pub mod text;
 pub mod trace;
+pub mod values;
 pub mod varint;
 
 pub use trtools_binary::debug_file;

@@ -54,6 +54,9 @@ pub static DOUBT: AnnotationKind = AnnotationKind {
     ..AnnotationKind::new(code::DOUBT, "doubt", Scope::OneThread)
 };
 
+/// A call's arguments, or its result and notes. [`crate::values::pairs`] takes the text apart.
+pub static VALUES: AnnotationKind = AnnotationKind::new(code::VALUES, "values", Scope::Event);
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
@@ -62,12 +65,11 @@ pub static KINDS: &[&AnnotationKind] = &[
     &OFF,
     &SWITCH,
     &DOUBT,
+    &VALUES,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]
     &super::tests::BELL,
-    #[cfg(test)]
-    &super::tests::TAG,
 ];
 
 /// What an annotation is about. This decides its fields, in a file and in text.

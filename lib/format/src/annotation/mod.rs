@@ -11,7 +11,7 @@ mod placer;
 #[cfg(test)]
 mod tests;
 
-pub use kind::{AnnotationKind, DOUBT, GAP, KINDS, OFF, STALL, SWITCH, Scope, WAIT};
+pub use kind::{AnnotationKind, DOUBT, GAP, KINDS, OFF, STALL, SWITCH, Scope, VALUES, WAIT};
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};

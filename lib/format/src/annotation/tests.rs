@@ -1,4 +1,4 @@
-//! A made-up kind of each scope goes from a trace file to text, and through text again.
+//! A kind of each scope, made up where need be, goes from a trace file to text, and through text again.
 
 use super::*;
 use crate::events::Source;
@@ -11,7 +11,6 @@ use crate::trace::{
 
 pub static NAP: AnnotationKind = AnnotationKind::new(1001, "nap", Scope::OneThread);
 pub static BELL: AnnotationKind = AnnotationKind::new(1002, "bell", Scope::Moment);
-pub static TAG: AnnotationKind = AnnotationKind::new(1003, "tag", Scope::Event);
 /// It is missing from [`KINDS`], as a later release's kind would be.
 static UNKNOWN: AnnotationKind = AnnotationKind::new(1004, "unknown", Scope::Event);
 
@@ -37,7 +36,7 @@ fn recorded(start: Start) -> Reader {
         next_call: 1,
         ..Run::default()
     };
-    let tag = |text| Annotation::on_next_event(&TAG, text);
+    let tag = |text| Annotation::on_next_event(&VALUES, text);
     let call = |number, depth| Call { number, depth };
     let mut builder = ChunkBuilder::default();
     builder.start_run(1000, &run);

@@ -79,6 +79,8 @@ pub mod code {
     pub const SWITCH: u64 = 6;
     /// A kind of remark, with the varints of a wait: a call that was ended at the first time returned at the second.
     pub const DOUBT: u64 = 7;
+    /// A kind of remark: the values of the event that follows, as a string.
+    pub const VALUES: u64 = 5;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }
