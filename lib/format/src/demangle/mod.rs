@@ -1,6 +1,11 @@
 //! C++ and Rust symbol names as their authors wrote them.
 
 mod cpp;
+pub(crate) mod pieces;
+mod short;
+
+pub use short::short_name;
+pub(crate) use short::without_arguments;
 
 use cpp_demangle::DemangleOptions;
 use std::borrow::Cow;
@@ -36,7 +41,9 @@ pub fn split_clone_suffix(name: &str) -> (&str, &str) {
         .filter(|_| name.starts_with("_Z"))
         .map_or(from, |at| at + 1);
     // A name that is demangled already may have `...` among its parameters.
-    let from = from.max(name.rfind(')').unwrap_or(0));
+    let from = from.max(name.rfind([')', '>', '}']).unwrap_or(0));
+    // Rust's shims have a dot of their own: `call_once{{vtable.shim}}`.
+    let from = from.max(name.rfind("$u7d$").unwrap_or(0));
     let dot = name.bytes().skip(from).position(|byte| byte == b'.');
     name.split_at(dot.map_or(name.len(), |at| from + at))
 }
@@ -105,6 +112,10 @@ mod tests {
             ("_ZL1fi.part.0.cold", "f(int).part.0.cold"),
             ("_ZN3std2io5stdin17h0123456789abcdefE", "std::io::stdin"),
             ("_ZN4a..b1f17h0123456789abcdefE.llvm.7", "a::b::f.llvm.7"),
+            (
+                "_ZN1F40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h0123456789abcdefE.llvm.7",
+                "F::call_once{{vtable.shim}}.llvm.7",
+            ),
             ("_RNvCs1234_4demo3run", "demo::run"),
         ] {
             assert_eq!(demangle(symbol), readable);

@@ -1,6 +1,6 @@
 //! Globs for names, where `*` and `[` may also be C++, and for the ends of paths.
 
-use super::spelling::{is_word, operator_at};
+use crate::demangle::pieces::{is_word, operator_at};
 use anyhow::{Result, ensure};
 use trtools_glob::Glob;
 
@@ -35,6 +35,11 @@ impl PathSuffix {
     pub fn parse(glob: &str) -> Result<Self> {
         ensure!(!glob.is_empty(), "name a file before the `:`");
         Ok(Self(Glob::funcfile(glob.trim_start_matches("./"), |_| 0)?))
+    }
+
+    /// Its text, if it has no wildcard.
+    pub fn literal(&self) -> Option<&str> {
+        self.0.literal()
     }
 
     pub fn matches(&self, path: &str) -> bool {

@@ -18,7 +18,20 @@ use spelling::Function;
 use std::fmt;
 use trtools_glob::Glob;
 
-/// `ALL`, a name, a glob or `/regex/`, perhaps after `file.c:`.
+/// What stands where a file would in the names of calls that are no function's: `sys:read`,
+/// `sched:blocked`, `mem:fault`. Each has the option of `tracex` that records them.
+const RESERVED: [(&str, &str); 3] = [
+    ("sys", "--syscalls"),
+    ("sched", "--sched"),
+    ("mem", "--faults"),
+];
+
+/// Whether a function's source is `sys`, `sched` or `mem`, and so not a file.
+pub fn is_reserved(source: &str) -> bool {
+    RESERVED.iter().any(|&(prefix, _)| prefix == source)
+}
+
+/// `ALL`, a name, a glob or `/regex/`, perhaps after `file.c:`; or `@file.c`.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     text: String,
@@ -33,6 +46,8 @@ enum Name {
     Exact(String),
     Glob(Glob),
     Regex(Regex),
+    /// Any function that one of these files defines.
+    DefinedIn(glob::PathSuffix),
 }
 
 impl Pattern {
@@ -64,14 +79,22 @@ impl Pattern {
             && match &self.name {
                 Name::All => true,
                 Name::Exact(name) => function.any_key(|key| key == name),
-                Name::Glob(glob) => function.any_key(|key| glob.matches(key)),
-                Name::Regex(regex) => function.any_spelling(|name| regex.is_match(name)),
+                Name::Glob(glob) => function.any_name_key(|key| glob.matches(key)),
+                Name::Regex(regex) => function.any_name(|name| regex.is_match(name)),
+                Name::DefinedIn(file) => {
+                    !function.source.is_empty()
+                        && !is_reserved(function.source)
+                        && file.matches(function.source)
+                }
             }
     }
 
     fn covers_file(&self, source: &str) -> bool {
         let file = self.file.as_ref();
-        file.is_none_or(|file| !source.is_empty() && file.matches(source))
+        file.is_none_or(|file| match file.literal().filter(|it| is_reserved(it)) {
+            Some(prefix) => prefix == source,
+            None => !source.is_empty() && file.matches(source),
+        })
     }
 }
 
@@ -88,8 +111,12 @@ impl Name {
             let regex = regex.context("end a regular expression with `/`, as in /^lua_/")?;
             return Ok(Self::Regex(compile(regex)?));
         }
+        if let Some(file) = text.strip_prefix('@').map(str::trim_start) {
+            ensure!(!file.is_empty(), "name a source file, as in @db/*.cc");
+            return Ok(Self::DefinedIn(glob::PathSuffix::parse(file)?));
+        }
         match text {
-            "" => bail!("write ALL, a name, file.c:name, a glob or /regex/"),
+            "" => bail!("write ALL, a name, file.c:name, @file.c, a glob or /regex/"),
             "ALL" | "*" => return Ok(Self::All),
             _ => {}
         }
@@ -111,16 +138,20 @@ fn compile(regex: &str) -> Result<Regex> {
     })
 }
 
-/// Splits `file.c:name`. A C++ name has only double colons, except in `[abi:cxx11]`.
+/// Splits `file.c:name`. A C++ name has only double colons, except in `[abi:cxx11]`
+/// and in a lambda's `auto:1`.
 pub(crate) fn split_label(label: &str) -> Option<(&str, &str)> {
-    (label.split_once(':')).filter(|(file, name)| !name.starts_with(':') && !file.ends_with("[abi"))
+    let is_file = |file: &str| !file.ends_with("[abi") && !file.ends_with("auto");
+    (label.split_once(':')).filter(|(file, name)| !name.starts_with(':') && is_file(file))
 }
 
 /// Splits a pattern likewise, unless its colon is that of `/(?:a|b)/`.
 fn split_file(text: &str) -> (Option<&str>, &str) {
     let is_regex = text.starts_with('/') && text.ends_with('/');
     match split_label(text) {
-        Some((file, name)) if !is_regex => (Some(file.trim()), name.trim()),
+        Some((file, name)) if !is_regex && !text.starts_with('@') => {
+            (Some(file.trim()), name.trim())
+        }
         _ => (None, text),
     }
 }
@@ -144,6 +175,10 @@ mod tests {
             ("_ZN12_GLOBAL__N_14hideEv", "x.cc"),
             ("_Z5twiceIiET_S0_", ""),
             ("_ZN1VltEi", ""),
+            ("_ZN3app6renderIiEESt6stringT_", ""),
+            ("std::string app::render<int>(int)", ""),
+            ("blocked", "sched"),
+            ("blocked", "kernel/sched"),
         ];
         let cases: &[(&str, &[usize])] = &[
             ("parse", &[0, 1]),
@@ -174,6 +209,12 @@ mod tests {
             ("name[abi:cxx11]()", &[8]),
             ("hide", &[9]),
             ("twice", &[10]),
+            ("std::*", &[]),
+            ("/^std::|^int /", &[]),
+            ("app::*", &[12, 13]),
+            ("sched:ALL", &[14]),
+            ("@*", &[1, 2, 4, 9, 15]),
+            ("@a/*.c", &[1]),
             ("twice<int>(int)", &[10]),
             ("int twice<int>(int)", &[10]),
         ];
@@ -192,7 +233,7 @@ mod tests {
 
     #[test]
     fn malformed_patterns_are_refused() {
-        for text in ["", "/(/", "/open", "f[a", "a.c:", ":f"] {
+        for text in ["", "/(/", "/open", "f[a", "a.c:", ":f", "@"] {
             assert!(Pattern::parse(text).is_err(), "{text}");
         }
         for (text, complaint) in [

@@ -1,7 +1,8 @@
 //! Ordered lists of patterns.
 
-use super::spelling::{Function, is_word};
+use super::spelling::Function;
 use super::{Name, Pattern, suggest};
+use crate::demangle::pieces::is_word;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;

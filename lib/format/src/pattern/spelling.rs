@@ -1,6 +1,7 @@
 //! The ways in which a user may write one function's name.
 
-use crate::demangle::{demangle, qualified_name, split_clone_suffix};
+use crate::demangle::pieces::{Signature, is_word, pieces};
+use crate::demangle::{demangle, split_clone_suffix, without_arguments};
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
@@ -29,7 +30,8 @@ impl<'a> Function<'a> {
         std::iter::once(name).chain(parents.map(move |(at, _)| &name[..base + at]))
     }
 
-    /// The demangled spellings, squeezed.
+    /// The demangled spellings, squeezed. The last two, if there are any, are the label
+    /// with and without a clone's suffix. Only they may begin with a return type.
     pub fn readable_keys(&self) -> &[String] {
         self.squeezed.get_or_init(|| {
             let readable = self.readable().iter();
@@ -42,31 +44,33 @@ impl<'a> Function<'a> {
         self.symbols().any(&test) || self.readable_keys().iter().any(|key| test(key))
     }
 
-    /// Tries every spelling, with spaces where the readers print them.
-    pub fn any_spelling(&self, test: impl Fn(&str) -> bool) -> bool {
-        self.symbols().any(&test) || self.readable().iter().any(|name| test(name))
+    /// Tries the spellings that have no return type, squeezed.
+    pub fn any_name_key(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.mangled().any(&test) || names_in(self.readable_keys()).any(test)
+    }
+
+    /// Tries the same, with spaces where the readers print them.
+    pub fn any_name(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.mangled().any(&test) || names_in(self.readable()).any(test)
+    }
+
+    fn mangled(&self) -> impl Iterator<Item = &'a str> {
+        self.symbols().filter(|symbol| !is_readable(symbol))
     }
 
     fn readable(&self) -> &[String] {
         self.readable.get_or_init(|| {
-            let Some(qualified) = qualified_name(self.name).or_else(|| qualified_part(self.name))
-            else {
-                return Vec::new();
-            };
             let (symbol, suffix) = split_clone_suffix(self.name);
-            let full = demangle(symbol).into_owned();
-            let mut names = vec![format!("{full}{suffix}"), format!("{qualified}{suffix}")];
-            if let Some(at) = full.find(&qualified) {
-                let without_result = &full[at..];
-                names.push(without_result.to_owned());
-                // Without the `const` or `&` that follows a method's parameters.
-                names.extend(
-                    without_result
-                        .rfind(')')
-                        .map(|end| without_result[..=end].into()),
-                );
+            let label = demangle(symbol);
+            if label == symbol && !is_readable(symbol) {
+                return Vec::new();
             }
-            names.extend([without_templates(&qualified), qualified, full]);
+            let signature = Signature::of(&label);
+            let (name, whole) = (signature.name, signature.whole);
+            let mut names = vec![format!("{whole}{suffix}"), format!("{name}{suffix}")];
+            names.extend([name, signature.with_parameters, whole].map(String::from));
+            let short = without_arguments(name);
+            names.extend([format!("{short}{suffix}"), short, without_templates(name)]);
             let untagged = names.iter().filter_map(|name| {
                 let (before, tag) = name.split_once("[abi:")?;
                 Some(format!("{before}{}", tag.split_once(']')?.1))
@@ -74,28 +78,26 @@ impl<'a> Function<'a> {
             names.extend(untagged.collect::<Vec<_>>());
             names.sort_unstable();
             names.dedup();
+            names.extend([format!("{label}{suffix}"), label.into_owned()]);
             names
         })
     }
 }
 
-/// What [`qualified_name`] gives, from a name that trace text has already demangled.
+/// Leaves out the two labels that end a list of spellings.
+fn names_in(spellings: &[String]) -> impl Iterator<Item = &str> {
+    spellings.iter().rev().skip(2).map(String::as_str)
+}
+
+/// Whether a name is C++ or Rust that has been demangled.
+fn is_readable(name: &str) -> bool {
+    name.contains(['(', ':'])
+}
+
+/// The qualified name in a name that trace text has already demangled.
 pub fn qualified_part(label: &str) -> Option<String> {
-    let label = Some(split_clone_suffix(label).0).filter(|label| label.contains(['(', ':']))?;
-    let (mut name, mut start) = (0..label.len(), 0);
-    for (at, piece) in outside_brackets(label, "<[{(", ">]})") {
-        let is_qualifier = |word| label[at + 1..].starts_with(word);
-        match piece {
-            "(" => name = start..at,
-            " " if !label[start..at].contains("operator")
-                && !["const", "volatile", "&"].into_iter().any(is_qualifier) =>
-            {
-                start = at + 1;
-            }
-            _ => {}
-        }
-    }
-    Some(label[name].to_owned())
+    let label = split_clone_suffix(label).0;
+    is_readable(label).then(|| Signature::of(label).name.to_owned())
 }
 
 /// A label for where there is little room. A long C++ one loses its result,
@@ -109,65 +111,13 @@ pub fn brief(label: &str) -> Cow<'_, str> {
     }
 }
 
-/// The letters and operator names that are in no brackets, and the outermost opening brackets.
-fn outside_brackets<'a>(name: &'a str, opening: &str, closing: &str) -> Vec<(usize, &'a str)> {
-    let (mut pieces, mut at, mut depth) = (Vec::new(), 0, 0);
-    while let Some(letter) = name[at..].chars().next() {
-        let piece = operator_at(name, at).unwrap_or(&name[at..at + letter.len_utf8()]);
-        if depth == 0 {
-            pieces.push((at, piece));
-        }
-        depth += i32::from(opening.contains(piece)) - i32::from(closing.contains(piece));
-        at += piece.len();
-    }
-    pieces
-}
-
-/// A qualified name as its definition has it: no template arguments, ABI tags
-/// or anonymous namespaces.
+/// A qualified name with no template arguments, ABI tags or anonymous namespaces. Unlike
+/// a short name, a lambda's keeps its parameters, and those of the function around it.
 fn without_templates(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "");
-    let pieces = outside_brackets(&name, "<[", ">]")
-        .into_iter()
-        .map(|(_, piece)| piece);
-    let plain: String = pieces
-        .filter(|piece| !matches!(*piece, "<" | "["))
-        .collect();
+    let kept = pieces(&name).filter(|piece| !piece.text.starts_with(['<', '[']));
+    let plain: String = kept.map(|piece| piece.text).collect();
     plain.trim_end().to_owned()
-}
-
-/// `operator` and its sign, if that begins at `at`.
-pub fn operator_at(name: &str, at: usize) -> Option<&str> {
-    const SIGNS: [&str; 21] = [
-        "new[]",
-        "delete[]",
-        "<=>",
-        "<<=",
-        ">>=",
-        "->*",
-        "()",
-        "[]",
-        "->",
-        "<<",
-        ">>",
-        "<=",
-        ">=",
-        "*=",
-        "<",
-        ">",
-        "*",
-        " new[]",
-        " delete[]",
-        "==",
-        "!=",
-    ];
-    let rest = name[at..].strip_prefix("operator")?;
-    let sign = SIGNS.iter().find(|&sign| rest.starts_with(sign))?;
-    (!name[..at].ends_with(is_word)).then(|| &name[at..at + "operator".len() + sign.len()])
-}
-
-pub fn is_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
 }
 
 /// Drops the spaces that C++ doesn't need, so that `f(char *, int)` is

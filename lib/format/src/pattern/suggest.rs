@@ -1,7 +1,7 @@
 //! The names that a mistyped pattern may have meant.
 
 use super::spelling::qualified_part;
-use super::{Pattern, split_file};
+use super::{Pattern, RESERVED, split_file};
 use crate::demangle::{qualified_name, split_clone_suffix};
 
 const MAX_SUGGESTIONS: usize = 3;
@@ -27,6 +27,11 @@ impl<'a> Known<'a> {
     /// `; nearest: a, b`, or nothing if no name is near.
     pub fn hint(&self, pattern: &Pattern) -> String {
         let (file, name) = split_file(&pattern.text);
+        let is_missing = |prefix| self.0.iter().all(|&(_, source)| source != prefix);
+        let reserved = RESERVED.iter().find(|&&(prefix, _)| Some(prefix) == file);
+        if let Some((prefix, option)) = reserved.filter(|(prefix, _)| is_missing(*prefix)) {
+            return format!("; `{prefix}:` calls are recorded by `tracex {option}`");
+        }
         let name = name.split('(').next().unwrap_or(name);
         let wanted = name.trim_matches(['*', '/', '^', '$']).to_lowercase();
         if wanted.is_empty() {
