@@ -51,6 +51,11 @@ impl Differences {
         self.gaps
     }
 
+    /// Whether any line was an event.
+    pub fn has_events(&self) -> bool {
+        self.previous.is_some()
+    }
+
     /// Where to append a line, given its length before the columns are added.
     #[inline]
     fn room_for(&mut self, length: usize) -> Columns<'_> {

@@ -3,6 +3,7 @@
 mod args;
 mod differences;
 mod open_calls;
+mod view;
 
 use anyhow::{Context, Result};
 use args::Args;
@@ -10,8 +11,9 @@ use clap::Parser;
 use differences::Differences;
 use std::io::Write;
 use std::process::ExitCode;
-use trtools_analysis::{BulkWriter, Progress, TextStream};
+use trtools_analysis::{BulkWriter, Progress, Soundness, TextStream};
 use trtools_format::text::LineReader;
+use view::View;
 
 /// The command line, for manual pages and completions.
 pub fn command() -> clap::Command {
@@ -32,8 +34,13 @@ fn copy(args: &Args) -> Result<()> {
     let mut out = BulkWriter::new(out);
     let mut lines = LineReader::new(stream.file, stream.name);
     let (mut differences, mut warnings) = (Differences::new(args.per_thread), Vec::new());
+    let (mut view, mut soundness) = (View::new(&args.view)?, Soundness::default());
     loop {
-        let more = lines.read(&mut warnings, &mut differences);
+        let more = match &mut view {
+            Some(view) => lines.read(&mut warnings, &mut view.before(&mut differences)),
+            None => lines.read(&mut warnings, &mut differences),
+        };
+        soundness.is_damaged |= !warnings.is_empty();
         (out.write_all(differences.take_text())).context("cannot write the output")?;
         progress.update(lines.bytes_read(), &mut warnings);
         if !more? {
@@ -41,6 +48,12 @@ fn copy(args: &Args) -> Result<()> {
         }
     }
     drop(progress);
+    view.iter().for_each(View::warn);
     differences.gaps().report();
+    if args.view.strict {
+        (soundness.has_events, soundness.lost) =
+            (differences.has_events(), differences.gaps().lost);
+        soundness.check()?;
+    }
     Ok(())
 }

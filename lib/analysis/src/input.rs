@@ -1,8 +1,10 @@
 //! Reads events on one thread while the caller uses them on another.
 
-use crate::{Filter, Gaps, Observer, Progress, Stacks, TextStream, Totals};
+use crate::short::Shortener;
+use crate::{Filter, Gaps, Observer, Progress, ShortNames, Soundness, Stacks, TextStream, Totals};
 use anyhow::{Context, Result, bail};
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use trtools_format::annotation::{Annotation, Placed, Placer};
 use trtools_format::events::{Catalog, Event, Source};
@@ -18,6 +20,7 @@ pub struct Input {
     filter: Filter,
     /// Whether it is all the files of a recording.
     is_whole: bool,
+    shortener: Option<Shortener>,
     /// Its progress bar.
     pub progress: Progress,
 }
@@ -38,8 +41,10 @@ impl Input {
     pub fn recording(recording: Recording, mut filter: Filter, mangled: bool) -> Result<Self> {
         let is_whole = recording.is_whole();
         let start = filter.start(is_whole);
+        let names = (filter.view.short && !mangled).then(|| ShortNames::of_recording(&recording));
         Ok(Self {
             is_whole,
+            shortener: names.transpose()?.map(Shortener::new),
             progress: Progress::new(Some(recording.bytes())),
             source: Box::new(Reader::new(recording, start, mangled)?),
             filter,
@@ -48,25 +53,34 @@ impl Input {
 
     /// Reads trace files, a file of text, or with no paths standard input.
     pub fn traces_or_text(paths: &[PathBuf], filter: Filter) -> Result<Self> {
-        let is_text = |path: &PathBuf| {
-            path.as_os_str() == "-" || path.exists() && !path.is_dir() && !crate::is_recording(path)
-        };
         let stream = match paths {
             [] => TextStream::open(None)?,
-            [path] if is_text(path) => TextStream::open(Some(path))?,
-            [first, _, ..] if is_text(first) => bail!(
+            [path] if Self::is_text(path) => TextStream::open(Some(path))?,
+            [first, _, ..] if Self::is_text(first) => bail!(
                 "{} is not a trace file; name trace files, or one file of text \
                  (two runs go after --compare)",
                 first.display()
             ),
             _ => return Self::recording(crate::open_recording(paths)?, filter, false),
         };
-        Ok(Self {
-            source: Box::new(text::Reader::new(stream.file, stream.name)),
+        Ok(Self::text(stream, Vec::new(), filter))
+    }
+
+    /// Whether `path` is standard input, or a file that is no part of a recording.
+    pub fn is_text(path: &Path) -> bool {
+        path.as_os_str() == "-" || path.exists() && !path.is_dir() && !crate::is_recording(path)
+    }
+
+    /// Reads text, whose `start` has already been taken from the stream.
+    pub fn text(stream: TextStream, start: Vec<u8>, filter: Filter) -> Self {
+        let bytes = std::io::Cursor::new(start).chain(stream.file);
+        Self {
+            source: Box::new(text::Reader::new(bytes, stream.name)),
+            shortener: (filter.view.short).then(|| Shortener::new(ShortNames::default())),
             filter,
             is_whole: false,
             progress: Progress::new(stream.size),
-        })
+        }
     }
 
     /// Stacks with room for as many open calls as this input may have.
@@ -111,6 +125,7 @@ impl Input {
             source,
             mut filter,
             mut progress,
+            mut shortener,
             ..
         } = self;
         let (send_full, full) = sync_channel(QUEUE);
@@ -119,17 +134,20 @@ impl Input {
         std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
 
         let (mut catalog, mut placer) = (Catalog::default(), Placer::default());
-        let mut warned = Vec::new();
+        let (mut warned, mut soundness) = (Vec::new(), Soundness::default());
         loop {
             let mut batch = full.recv().context("the reading thread failed")??;
             catalog.functions.append(&mut batch.additions.functions);
             catalog.threads.append(&mut batch.additions.threads);
             catalog.stalls.append(&mut batch.additions.stalls);
             catalog.is_coarse = batch.additions.is_coarse;
+            if filter.view.strict {
+                soundness.add(&batch.events, &batch.warnings);
+            }
             progress.update(batch.bytes_read, &mut batch.warnings);
             let is_last = filter.apply(
                 &mut batch.events,
-                &batch.annotations,
+                &mut batch.annotations,
                 &catalog,
                 batch.is_last,
             );
@@ -141,7 +159,7 @@ impl Input {
             } else {
                 filter.complete_until()
             };
-            let annotations = placer.place(&batch.events, complete_until);
+            let mut annotations = placer.place(&batch.events, complete_until);
             for warning in annotations
                 .iter()
                 .filter_map(|it| it.annotation.kind.warning)
@@ -151,14 +169,18 @@ impl Input {
                     progress.update(batch.bytes_read, &mut vec![warning.to_owned()]);
                 }
             }
-            sink(&batch.events, &annotations, &catalog)?;
+            let shown = (shortener.as_mut()).map(|it| it.update(&catalog, &mut annotations));
+            sink(&batch.events, &annotations, shown.unwrap_or(&catalog))?;
             if is_last {
                 drop(progress);
                 if catalog.threads.is_empty() {
                     trtools_cli::warn("there are no events here");
                 }
                 filter.warn_if_unmatched(&catalog);
-                return Ok(catalog);
+                if filter.view.strict {
+                    soundness.check()?;
+                }
+                return Ok(shortener.map_or(catalog, Shortener::into_catalog));
             }
             let _ = send_used.send(batch);
         }

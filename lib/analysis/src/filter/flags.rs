@@ -15,6 +15,24 @@ pub struct ScopeFlags {
     /// Only events up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub until: Option<u64>,
+    /// What to leave out or refuse
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+/// The flags that every reader takes.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct ViewFlags {
+    /// Drop the calls of these functions; their time goes to the caller, and their callees move up
+    #[arg(long, value_name = "PATTERN")]
+    pub hide: Vec<String>,
+    /// Show C++ and Rust names without templates and parameters, but still distinct
+    #[arg(long)]
+    pub short: bool,
+    /// Fail with status 1 if the trace is empty, damaged, or lost events
+    #[arg(long)]
+    pub strict: bool,
 }
 
 /// The filters that choose calls.

@@ -1,13 +1,16 @@
-//! Chooses events by thread, function, depth, duration and time, in that order.
+//! Chooses events by thread, `--hide`, function, depth, duration and time, in that order.
 
 mod flags;
+mod hide;
 mod slower;
 mod under;
 
-pub use flags::{CallFlags, ScopeFlags};
+pub use flags::{CallFlags, ScopeFlags, ViewFlags};
+pub use hide::advise_hiding;
 
 use crate::Stacks;
 use anyhow::{Result, ensure};
+use hide::Hide;
 use slower::Slower;
 use std::ops::RangeInclusive;
 use trtools_format::annotation::{Annotation, Placer};
@@ -21,10 +24,14 @@ pub struct Filter {
     tids: Vec<u32>,
     times: RangeInclusive<u64>,
     depth: Option<u32>,
+    pub(crate) view: ViewFlags,
+    hide: Option<Stacks<Hide>>,
+    /// The patterns of `under`.
+    chosen: Vec<String>,
     under: Option<Stacks<Under>>,
     slower: Option<Stacks<Slower>>,
-    /// The annotations that leave calls without an end or suspend them, on their way to `under` and to `slower`.
-    cuts: [Placer; 2],
+    /// The annotations that leave calls without an end or suspend them, on their way to each stage.
+    cuts: [Placer; 3],
     now: u64,
 }
 
@@ -37,10 +44,14 @@ impl Filter {
             "--since is later than --until; a time without a unit is in microseconds"
         );
         let under = Under::new(Matcher::new(&calls.func)?, calls.depth);
+        let hide = Hide::new(Matcher::new(&scope.view.hide)?);
         Ok(Self {
             tids: scope.tid.clone(),
             times,
             depth: calls.depth.filter(|_| calls.func.is_empty()),
+            view: scope.view.clone(),
+            hide: (!scope.view.hide.is_empty()).then(|| Stacks::new(hide)),
+            chosen: calls.func.clone(),
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
             cuts: Default::default(),
@@ -51,13 +62,17 @@ impl Filter {
     /// Where to begin reading a recording, which `is_whole` if it has all its CPUs.
     pub(crate) fn start(&mut self, is_whole: bool) -> Start {
         if is_whole {
+            self.hide.iter_mut().for_each(Stacks::expect_all_ends);
             self.under.iter_mut().for_each(Stacks::expect_all_ends);
             self.slower.iter_mut().for_each(Stacks::expect_all_ends);
         }
         let since = *self.times.start();
-        match (&self.under, &mut self.slower) {
-            (None, None) => Start::At(since),
-            (None, Some(slower)) if is_whole => Start::At(slower.observer.look_back_from(since)),
+        match (
+            self.hide.is_some() || self.under.is_some(),
+            &mut self.slower,
+        ) {
+            (false, None) => Start::At(since),
+            (false, Some(slower)) if is_whole => Start::At(slower.observer.look_back_from(since)),
             _ => Start::WithOpenCalls(since),
         }
     }
@@ -66,7 +81,7 @@ impl Filter {
     pub(crate) fn apply(
         &mut self,
         events: &mut Vec<Event>,
-        annotations: &[Annotation],
+        annotations: &mut Vec<Annotation>,
         catalog: &Catalog,
         is_last: bool,
     ) -> bool {
@@ -79,24 +94,34 @@ impl Filter {
         if !self.tids.is_empty() {
             events.retain(|event| self.tids.contains(&catalog.thread(event.thread).tid));
         }
-        if let Some(depth) = self.depth {
-            events.retain(|event| event.depth < depth || event.kind == Kind::Lost);
-        }
         let complete_until = if is_last { u64::MAX } else { self.now };
-        let place = |placer: &mut Placer, events: &[Event]| {
+        let place = |placer: &mut Placer, events: &[Event], annotations: &[Annotation]| {
             let cuts = (annotations.iter()).filter(|it| {
                 it.kind.ends_function || it.kind.changes_stack || !it.unended.is_empty()
             });
             cuts.for_each(|cut| placer.add(cut.clone()));
             placer.place(events, complete_until)
         };
+        if let Some(hide) = &mut self.hide {
+            let cuts = place(&mut self.cuts[0], events, annotations);
+            hide.feed_annotated(events, &cuts, catalog);
+            events.clear();
+            std::mem::swap(events, &mut hide.observer.kept);
+            annotations.retain(|annotation| !annotation.kind.changes_stack);
+            annotations.append(&mut hide.observer.switches);
+        }
+        if let Some(depth) = self.depth {
+            events.retain(|event| event.depth < depth || event.kind == Kind::Lost);
+        }
         if let Some(under) = &mut self.under {
-            under.feed_annotated(events, &place(&mut self.cuts[0], events), catalog);
+            let cuts = place(&mut self.cuts[1], events, annotations);
+            under.feed_annotated(events, &cuts, catalog);
             events.clear();
             std::mem::swap(events, &mut under.observer.kept);
         }
         if let Some(slower) = &mut self.slower {
-            slower.feed_annotated(events, &place(&mut self.cuts[1], events), catalog);
+            let cuts = place(&mut self.cuts[2], events, annotations);
+            slower.feed_annotated(events, &cuts, catalog);
             events.clear();
             slower.observer.release(self.now, is_last, events);
         }
@@ -127,9 +152,11 @@ impl Filter {
                 trtools_cli::warn(format_args!("thread {tid} has no events here"));
             }
         }
-        if let Some(under) = &self.under {
-            let complaints = under.observer.matcher.unmatched(catalog);
-            complaints.into_iter().for_each(trtools_cli::warn);
-        }
+        let hidden = self.hide.iter().map(|hide| &hide.observer.matcher);
+        let chosen = self.under.iter().map(|under| &under.observer.matcher);
+        (hidden.chain(chosen))
+            .flat_map(|matcher| matcher.unmatched(catalog))
+            .for_each(trtools_cli::warn);
+        advise_hiding(&self.chosen, catalog);
     }
 }

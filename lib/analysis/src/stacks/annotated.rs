@@ -44,8 +44,8 @@ impl<O: Observer> Stacks<O> {
                 self.abandon_listed(&annotation.unended, &loss(thread, began), catalog);
             }
         }
-        let innermost = thread.and_then(|thread| self.stacks[catalog.track(thread)].frames.last());
-        (self.observer).annotate(annotation, thread, innermost, catalog);
+        let stack = thread.map(|thread| &self.stacks[catalog.track(thread)].frames[..]);
+        (self.observer).annotate_stack(annotation, thread, stack.unwrap_or_default(), catalog);
     }
 
     /// The catalog's index of the thread that has this id.

@@ -119,6 +119,18 @@ pub trait Observer {
         catalog: &Catalog,
     ) {
     }
+
+    /// Calls [`Self::annotate`]. An observer that needs all the thread's open calls, which
+    /// come outermost first, implements this instead.
+    fn annotate_stack(
+        &mut self,
+        annotation: &Annotation,
+        thread: Option<u32>,
+        stack: &[Frame<Self::Data>],
+        catalog: &Catalog,
+    ) {
+        self.annotate(annotation, thread, stack.last(), catalog);
+    }
 }
 
 /// What could not be paired.
