@@ -1,6 +1,7 @@
 //! The distribution of some durations.
 
 use crate::report::{Report, micros};
+use crate::screen::Screen;
 use crate::worst::Explanation;
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -19,6 +20,7 @@ pub struct Histogram {
     /// More members for the JSON object.
     pub counts: Value,
     pub worst: Option<Vec<Explanation>>,
+    pub screen: Screen,
 }
 
 impl Histogram {
@@ -37,24 +39,24 @@ impl Report for Histogram {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let count = self.durations.count();
         write!(out, "# {}: {count} {}", one_line(&self.title), self.noun)?;
-        let remarks: String = self.remarks.iter().map(|it| format!("# {it}\n")).collect();
         if count == 0 {
-            return write!(out, "\n{remarks}");
+            writeln!(out)?;
+            return self.screen.comments(out, &self.remarks);
         }
         let [min, median, p99, max] = self.landmarks().map(Readable);
         writeln!(out, ", min {min}, median {median}, p99 {p99}, max {max}")?;
         writeln!(out, "#   from       to      count")?;
         let buckets = self.durations.buckets(MAX_BARS);
         let tallest = buckets.iter().map(|bucket| bucket.count).max().unwrap_or(1);
-        let bars = Bars::for_output();
+        let bars = Bars::for_output(self.screen.width());
         for bucket in buckets {
             let (from, to) = (Readable(bucket.from), Readable(bucket.to));
             let bar = bars.draw(bucket.count, tallest);
             let line = format!("{from:>8} {to:>8} {:10}  {bar}", bucket.count);
             writeln!(out, "{}", line.trim_end())?;
         }
-        write!(out, "{remarks}")?;
-        (self.worst.iter().flatten()).try_for_each(|call| call.write_text(out))
+        self.screen.comments(out, &self.remarks)?;
+        (self.worst.iter().flatten()).try_for_each(|call| call.write_text(out, &self.screen))
     }
 
     fn layout(&self) -> (&'static str, Vec<&'static str>) {
@@ -78,7 +80,7 @@ impl Report for Histogram {
             summary[key] = count.clone();
         }
         if let Some(worst) = &self.worst {
-            summary["worst"] = worst.iter().map(Explanation::json).collect();
+            summary["worst"] = worst.iter().map(|it| it.json(&self.screen)).collect();
         }
         summary
     }
@@ -91,13 +93,12 @@ struct Bars {
 }
 
 impl Bars {
-    fn for_output() -> Self {
-        let columns = terminal_size::terminal_size_of(io::stdout());
+    fn for_output(columns: Option<usize>) -> Self {
         let locale = (["LC_ALL", "LC_CTYPE", "LANG"].iter())
             .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
         let is_unicode = locale.is_some_and(|name| name.to_lowercase().contains("utf"));
         Self {
-            width: columns.map_or(48, |(width, _)| usize::from(width.0).clamp(42, 112) - 32),
+            width: columns.map_or(48, |width| width.clamp(42, 112) - 32),
             steps: match is_unicode {
                 true => &['▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'],
                 false => &['.', '#'],

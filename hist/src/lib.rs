@@ -2,27 +2,38 @@
 
 mod args;
 mod between;
+mod column;
 mod compare;
+mod groups;
 mod histogram;
+mod reading;
 mod remarks;
 mod report;
+mod screen;
+mod snapshots;
 mod table;
 mod tiny;
+mod tree;
+mod values;
 mod worst;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use args::Args;
 use between::{Between, Mark};
 use clap::Parser;
+use compare::{Comparison, Gate, Run};
+use reading::Reading;
 use report::{Report, with_totals};
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use table::Table;
-use trtools_analysis::{CallFlags, Filter, Gaps, Input, Profile, Totals};
+use trtools_analysis::{Gaps, Totals};
 use trtools_format::pattern::Matcher;
 use worst::Calls;
+
+/// The status when a function passes a limit of `--fail-if`.
+const LIMIT_PASSED: u8 = 3;
 
 /// The command line, for manual pages and completions.
 pub fn command() -> clap::Command {
@@ -32,75 +43,79 @@ pub fn command() -> clap::Command {
 /// Runs the command.
 pub fn main() -> ExitCode {
     let args = Args::parse();
+    args.check().unwrap_or_else(|error| error.exit());
     trtools_cli::run("hist", || {
-        let mut out = BufWriter::new(io::stdout().lock());
+        let (mut out, mut gate) = (BufWriter::new(io::stdout().lock()), Gate::new(&args));
         let written = if args.tiny {
-            tiny::Funcfile::new(&tabulate(&args.paths, &args)?, args.top).write(&mut out)
+            tiny::Funcfile::new(&Table::new(args.input()?, &args)?, args.top).write(&mut out)
         } else {
-            let report = make_report(&args)?;
+            let report = make_report(&args, &mut gate)?;
             match (args.json, args.csv) {
-                (true, _) => report::write_json(&*report, &mut out),
+                (true, _) => report::write_json(&*report, gate.summary(), &mut out),
                 (_, true) => report::write_csv(&*report, &mut out),
-                _ => report.write_text(&mut out),
+                _ => (report.write_text(&mut out)).and_then(|()| gate.write_text(&mut out)),
             }
         };
-        (written.and_then(|()| out.flush())).context("cannot write the output")?;
+        let written = written.and_then(|()| out.flush());
+        // This comes first, since a closed pipe would end the command with status 0.
+        if let Some(complaint) = gate.complaint() {
+            trtools_cli::note(complaint);
+            return Ok(LIMIT_PASSED.into());
+        }
+        written.context("cannot write the output")?;
         Ok(ExitCode::SUCCESS)
     })
 }
 
-fn make_report(args: &Args) -> Result<Box<dyn Report>> {
-    if let Some(name) = &args.func {
-        return durations_of(name, args);
-    }
-    if let (Some(from), Some(to)) = (&args.from, &args.to) {
-        return time_between(from, to, args);
-    }
-    if let [before, after] = &args.compare[..] {
-        let [before, after] = [before, after].map(std::slice::from_ref);
-        let (before, after) = (tabulate(before, args)?, tabulate(after, args)?);
-        return Ok(Box::new(compare::Comparison::new(
-            before, after, args.sort, args.top,
-        )));
-    }
-    let mut table = tabulate(&args.paths, args)?;
-    table.arrange(args.sort, args.top);
-    Ok(Box::new(table))
+fn make_report(args: &Args, gate: &mut Gate) -> Result<Box<dyn Report>> {
+    Ok(if let [before, after] = &args.compare[..] {
+        let runs = [Run::open(before, args)?, Run::open(after, args)?];
+        gate.judge(Some(&runs[0]), &runs[1])?;
+        Box::new(Comparison::new(runs, args)?)
+    } else if let Some(out) = &args.snapshots {
+        Box::new(snapshots::Snapshots::new(out, args)?)
+    } else if let (Some(from), Some(to)) = (&args.from, &args.to) {
+        time_between(from, to, args)?
+    } else if args.tree {
+        Box::new(tree::Tree::new(args)?)
+    } else if args.callers {
+        Box::new(groups::by_caller(args)?)
+    } else if let Some(label) = &args.by {
+        Box::new(groups::by_value(label, args)?)
+    } else if !args.func.is_empty() {
+        durations_of(args)?
+    } else {
+        let mut table = Table::new(args.input()?, args)?;
+        if !args.fail_if.is_empty() {
+            gate.judge(
+                None,
+                &Run::of("the trace".into(), &table.rows, &table.reading),
+            )?;
+        }
+        table.arrange(args.top);
+        Box::new(table)
+    })
 }
 
-fn open(paths: &[PathBuf], args: &Args) -> Result<Input> {
-    Input::traces_or_text(paths, Filter::new(&args.scope, &CallFlags::default())?)
-}
-
-fn tabulate(paths: &[PathBuf], args: &Args) -> Result<Table> {
-    let (profile, catalog, gaps, totals) =
-        open(paths, args)?.observe_and_total(Profile::new(args.per_thread))?;
-    Ok(Table::new(
-        profile.into_rows(),
+fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
+    let calls = Calls::new(Matcher::new(&args.func)?, args.worst.map_or(0, usize::from));
+    let (mut calls, reading) = Reading::new(args.input()?, calls)?;
+    reading.expect(&args.func)?;
+    let Reading {
         catalog,
         gaps,
         totals,
-        args.per_thread,
-    ))
-}
-
-fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
-    let matcher = Matcher::new(std::slice::from_ref(name))?;
-    let calls = Calls::new(matcher, args.worst.map_or(0, usize::from));
-    let (mut calls, catalog, gaps, totals) = open(&args.paths, args)?.observe_and_total(calls)?;
-    if let Some(complaint) = calls.matcher.unmatched(&catalog).pop() {
-        bail!("{complaint}");
-    }
+    } = reading;
     let mut counts =
         json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled});
-    let mut off = Vec::new();
+    let (mut off, screen) = (Vec::new(), args.screen(&catalog));
     for (index, known) in (0..).zip(&catalog.functions) {
         if let Some(&time) = totals.turned_off().get(&known.label)
             && known.identity == index
             && calls.matcher.matches(index, &catalog)
         {
             counts["cut_short"] = true.into();
-            off.push(remarks::on_one_turned_off(&known.label, time));
+            off.push(remarks::on_one_turned_off(screen.name(&known.label), time));
         }
     }
     if args.worst.is_some() {
@@ -108,7 +123,7 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
         off.extend(remarks::on_turned_off(totals.turned_off().len()));
     }
     Ok(Box::new(histogram::Histogram {
-        title: name.clone(),
+        title: args.func.join(" "),
         noun: "calls",
         remarks: [
             remarks::on_cuts(calls.tails, calls.unwinds),
@@ -120,17 +135,20 @@ fn durations_of(name: &String, args: &Args) -> Result<Box<dyn Report>> {
         counts: with_totals(counts, &totals),
         worst: args.worst.map(|_| calls.explain(&catalog)),
         durations: calls.durations,
+        screen,
     }))
 }
 
 fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> {
     let mut between = Between::new(from, to, args.any_thread)?;
     let mut totals = Totals::default();
-    let catalog = open(&args.paths, args)?.read_annotated(|events, annotations, catalog| {
-        totals.add(annotations);
-        between.feed_annotated(events, annotations, catalog);
-        Ok(())
-    })?;
+    let catalog = args
+        .input()?
+        .read_annotated(|events, annotations, catalog| {
+            totals.add(annotations);
+            between.feed_annotated(events, annotations, catalog);
+            Ok(())
+        })?;
     between.unmatched(&catalog).for_each(trtools_cli::warn);
     let (from_count, to_count, lost) = (between.unpaired_from(), between.unpaired_to, between.lost);
     if from_count + to_count > 0 {
@@ -162,6 +180,7 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
         .concat(),
         counts: with_totals(counts, &totals),
         worst: None,
+        screen: args.screen(&catalog),
         durations: between.durations,
     }))
 }

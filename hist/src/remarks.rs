@@ -1,7 +1,18 @@
 //! The notes under a table or a histogram.
 
-use trtools_analysis::Readable;
+use crate::reading::Reading;
+use trtools_analysis::{Readable, Row};
 use trtools_format::events::Catalog;
+
+/// All that there is to say under a table of these rows.
+pub fn on_rows<'a>(rows: impl Iterator<Item = &'a Row> + Clone, reading: &Reading) -> Vec<String> {
+    let sum = |count: fn(&Row) -> u64| rows.clone().map(count).sum();
+    let mut remarks = on_cuts(sum(|row| row.tails), sum(|row| row.unwinds));
+    remarks.extend(on_clock(&reading.catalog, sum(|row| row.stalled), "calls"));
+    remarks.extend(on_turned_off(reading.totals.turned_off().len()));
+    remarks.extend(reading.totals.remarks());
+    remarks
+}
 
 /// What to say of calls whose time was cut.
 pub fn on_cuts(tails: u64, unwinds: u64) -> Vec<String> {

@@ -40,11 +40,12 @@ pub fn with_totals(mut object: Value, totals: &Totals) -> Value {
     object
 }
 
-/// Writes one object, with a row on each line.
-pub fn write_json(report: &dyn Report, out: &mut dyn Write) -> io::Result<()> {
+/// Writes one object, with a row on each line. It has the members of `more` too.
+pub fn write_json(report: &dyn Report, more: Value, out: &mut dyn Write) -> io::Result<()> {
     let (key, columns) = report.layout();
     write!(out, "{{")?;
-    for (name, value) in report.summary().as_object().into_iter().flatten() {
+    let members = [report.summary(), more];
+    for (name, value) in members.iter().filter_map(Value::as_object).flatten() {
         write!(out, "\"{name}\":{value},")?;
     }
     write!(out, "\"{key}\":[")?;

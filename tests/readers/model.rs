@@ -1,7 +1,7 @@
 //! Made-up traces: as a list of lines, as the text that they should give, and as files.
 
 use std::collections::BTreeMap;
-use trtools_format::annotation::{Annotation, GAP, WAIT};
+use trtools_format::annotation::{Annotation, GAP, VALUES, WAIT};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{
     Call, ChunkBuilder, Effort, Ending, FileHeader, Function, Packer, Run, Thread,
@@ -19,6 +19,8 @@ pub struct Line {
     pub kind: &'static str,
     pub depth: u32,
     pub name: String,
+    /// The texts of its annotations of values.
+    pub values: Vec<String>,
 }
 
 pub fn micros(nanoseconds: u64) -> String {
@@ -34,9 +36,11 @@ impl Line {
             (_, 0) => ("-".to_owned(), indent + &self.name),
             (_, call) => (call.to_string(), indent + &self.name),
         };
+        let mark = if self.values.is_empty() { "" } else { "  # " };
         format!(
-            "{:>12} {cpu:4} {tid:6} {call:>6}  {kind:6}  {last}",
-            micros(self.time)
+            "{:>12} {cpu:4} {tid:6} {call:>6}  {kind:6}  {last}{mark}{}",
+            micros(self.time),
+            self.values.join(" ")
         )
     }
 }
@@ -67,6 +71,7 @@ pub struct Script {
     pub tid: u32,
     /// The calls that the current thread has open.
     pub stack: Vec<Line>,
+    stacks: BTreeMap<u32, Vec<Line>>,
     calls: u64,
 }
 
@@ -92,7 +97,22 @@ impl Script {
             kind,
             depth: self.stack.len() as u32,
             name: name.to_owned(),
+            values: Vec::new(),
         });
+        self
+    }
+
+    /// Gives values to the latest event.
+    pub fn with(&mut self, values: &str) -> &mut Self {
+        self.lines.last_mut().unwrap().values.push(values.into());
+        self
+    }
+
+    /// Goes on as another thread, with the calls that it had open.
+    pub fn thread(&mut self, tid: u32) -> &mut Self {
+        self.stacks
+            .insert(self.tid, std::mem::take(&mut self.stack));
+        (self.tid, self.stack) = (tid, self.stacks.remove(&tid).unwrap_or_default());
         self
     }
 
@@ -201,14 +221,12 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
     let (mut place, mut next_call, mut depth, mut open) = (None, 0, 0, Vec::new());
     for (at, line) in lines.iter().enumerate() {
         let function = *indexes.entry(&line.name).or_insert_with(|| {
-            let (source, name) = line.name.split_once(".c:").unwrap_or(("", &line.name));
+            let is_source = |it: &str| it.ends_with(".c") || ["sys", "sched", "mem"].contains(&it);
+            let parts = line.name.split_once(':').filter(|it| is_source(it.0));
+            let (source, name) = parts.unwrap_or(("", &line.name));
             table.push(Function {
                 name: name.to_owned(),
-                source: if source.is_empty() {
-                    String::new()
-                } else {
-                    format!("{source}.c")
-                },
+                source: source.to_owned(),
                 shares_name: !source.is_empty(),
                 ordinal: table.len() as u32 + 1,
                 module: "/nowhere/prog".into(),
@@ -251,6 +269,10 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
         }
         (place, depth) = (Some((line.cpu, line.tid)), line.depth);
         file.pending.push(at);
+        for values in &line.values {
+            file.builder
+                .annotate(&Annotation::on_next_event(&VALUES, values));
+        }
         let how = match line.kind {
             "enter" => {
                 file.builder.enter(line.time, function, &table);

@@ -1,12 +1,18 @@
 //! Sets one slow call's tree beside the typical call's.
 
+use super::extra::Extra;
+use super::roles::{self, Roles};
+use super::verdict::Verdict;
 use super::{Class, SlowCall};
+use crate::column::time_cell;
 use crate::compare::difference;
 use crate::report::micros;
+use crate::screen::{Heading, Layout, Screen};
+use crate::values;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use trtools_analysis::{Readable, overhead};
+use trtools_analysis::{CallTree, Readable, overhead};
 use trtools_format::events::Catalog;
 use trtools_format::text::Micros;
 
@@ -21,10 +27,13 @@ const MAX_INDENT: usize = 40;
 /// A slow call, ready to print.
 pub struct Explanation {
     rank: usize,
-    call: u64,
-    tid: u32,
-    start: u64,
-    duration: u64,
+    pub call: u64,
+    pub tid: u32,
+    pub start: u64,
+    pub duration: u64,
+    /// Its arguments, result and notes, as text has them.
+    pub values: String,
+    pub verdict: Verdict,
     median: u64,
     paths: Vec<Path>,
     hidden: usize,
@@ -73,42 +82,36 @@ impl Explanation {
         slow: &SlowCall,
         typical: &Class,
         median: u64,
+        roles: &Roles,
         catalog: &Catalog,
     ) -> Self {
         let (nodes, totals) = (&slow.tree.nodes, slow.tree.totals());
         let typical_totals = typical.tree.totals();
-        let mut twins = vec![Some(0)];
-        for node in &nodes[1..] {
-            let parent = twins[node.parent as usize];
-            twins.push(parent.and_then(|parent| typical.tree.find(parent, node.function)));
-        }
+        let twins = Extra::new(slow, typical);
         let extra = slow
             .duration
             .saturating_sub(typical_totals[0] / typical.calls);
         let noted = (extra / NOTED_SHARE)
             .max(slow.duration / SHOWN_SHARE)
             .max(1);
-        // Overhead is shown however short it is, so the calls that lead to it are too.
-        let mut has_overhead = vec![false; nodes.len()];
+        // Waits, faults and time off the CPU are shown however short, so the calls that lead to them are too.
+        let mut is_pinned = vec![false; nodes.len()];
         for (at, node) in nodes.iter().enumerate().skip(1).rev() {
-            has_overhead[at] |= overhead::kind_of(node.function).is_some();
-            has_overhead[node.parent as usize] |= has_overhead[at];
+            is_pinned[at] |= node.function >= CallTree::RESERVED;
+            is_pinned[node.parent as usize] |= is_pinned[at];
         }
         let matters = |at: usize| {
-            nodes.len() <= WHOLE_TREE || totals[at] >= totals[0] / SHOWN_SHARE || has_overhead[at]
+            nodes.len() <= WHOLE_TREE || totals[at] >= totals[0] / SHOWN_SHARE || is_pinned[at]
         };
 
         let (mut paths, mut factors) = (Vec::new(), vec![1.0]);
         for (index, depth) in slow.tree.walk(matters, |at| Reverse(totals[at])) {
-            let (node, twin) = (
-                &nodes[index as usize],
-                twins[index as usize].map(|at| at as usize),
-            );
+            let (node, twin) = (&nodes[index as usize], twins.twin(index as usize));
             let usual = twin
                 .map(|at| typical.tree.nodes[at].clone())
                 .unwrap_or_default();
             let mut path = Path {
-                name: overhead::label(node.function, catalog).to_owned(),
+                name: roles::label(node.function, catalog).to_owned(),
                 depth: depth as usize,
                 calls: node.calls,
                 total: totals[index as usize],
@@ -129,6 +132,8 @@ impl Explanation {
             tid: catalog.thread(slow.end.thread).tid,
             start: slow.end.time - slow.duration,
             duration: slow.duration,
+            values: slow.values.clone(),
+            verdict: Verdict::new(slow, typical, roles, catalog),
             median,
             hidden: nodes.len() - 1 - paths.len(),
             is_cut: slow.tree.is_cut,
@@ -140,73 +145,87 @@ impl Explanation {
         }
     }
 
-    pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// The label of its function.
+    pub fn name(&self) -> &str {
+        self.paths.first().map_or("?", |root| &root.name)
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write, screen: &Screen) -> io::Result<()> {
         let Self {
-            rank, call, tid, ..
+            rank,
+            call,
+            tid,
+            values,
+            ..
         } = self;
         let (duration, factor) = (
             Readable(self.duration),
             self.duration as f64 / self.median.max(1) as f64,
         );
         let (since, until) = (Micros(self.start), Micros(self.start + self.duration));
-        writeln!(
+        let with = if values.is_empty() { "" } else { ", with " };
+        writeln!(out)?;
+        screen.comment(
             out,
-            "\n# Slowest {rank}: call {call} took {duration}, {factor:.1}x the median"
+            &format!(
+                "Slowest {rank}: call {call} took {duration}, {factor:.1}x the median{with}{values}"
+            ),
         )?;
         writeln!(
             out,
             "# Its events: trascii --tid {tid} --since {since} --until {until} TRACE"
         )?;
-        writeln!(out, "# ------- this call -------  ---- typical ----")?;
-        writeln!(
-            out,
-            "#   calls    total     self     calls    total  function"
-        )?;
-        for path in &self.paths {
-            let (typical_calls, typical_total) = match path.typical_calls {
-                0.0 => ("-".to_owned(), "-".to_owned()),
-                calls => (mean(calls), Readable(path.typical_total).to_string()),
-            };
-            writeln!(
-                out,
-                "{:9} {:>8} {:>8} {typical_calls:>9} {typical_total:>8}  {}{}{}",
-                path.calls,
-                Readable(path.total),
-                Readable(path.own),
-                "  ".repeat(path.depth.min(MAX_INDENT)),
-                path.name,
-                path.note
-                    .as_ref()
-                    .map_or(String::new(), |note| format!("  <- {note}")),
-            )?;
-        }
-        if self.hidden > 0 {
-            let percent = 100 / SHOWN_SHARE;
-            writeln!(
-                out,
-                "# {} more paths took under {percent}% each.",
-                self.hidden
-            )?;
-        }
-        if self.has_gap {
-            writeln!(
-                out,
-                "# The calls that the gap cuts show only their time outside it."
-            )?;
-        }
-        if self.is_cut {
-            writeln!(
-                out,
-                "# The tree is full; further paths count as their callers' self time."
-            )?;
-        }
-        Ok(())
+        self.write_tree(out, screen)?;
+        let (hidden, percent) = (self.hidden, 100 / SHOWN_SHARE);
+        let remarks = [
+            (
+                hidden > 0,
+                &format!("{hidden} more paths took under {percent}% each.")[..],
+            ),
+            (
+                self.has_gap,
+                "The calls that the gap cuts show only their time outside it.",
+            ),
+            (
+                self.is_cut,
+                "The tree is full; further paths count as their callers' self time.",
+            ),
+        ];
+        (remarks.iter().filter(|it| it.0)).try_for_each(|it| screen.comment(out, it.1))?;
+        self.verdict.write_text(out, screen)
     }
 
-    pub fn json(&self) -> Value {
+    fn write_tree(&self, out: &mut dyn Write, screen: &Screen) -> io::Result<()> {
+        let headings = vec![
+            Heading::under("  ------- this call -------", "    calls    total     self"),
+            Heading::under("  ---- typical ----", "     calls    total")
+                .spare("the typical call", Some(0)),
+        ];
+        let names = (self.paths.iter()).map(|path| (path.depth.min(MAX_INDENT), &path.name[..]));
+        let layout = Layout::new(screen, headings, names.clone());
+        layout.write_headings(out, "function")?;
+        for (path, name) in self.paths.iter().zip(names) {
+            let (calls, total) = match path.typical_calls {
+                0.0 => ("-".to_owned(), None),
+                calls => (mean(calls), Some(path.typical_total)),
+            };
+            let times = [path.total, path.own]
+                .map(|time| time_cell(Some(time)))
+                .concat();
+            let cells = [
+                format!("{:9}{times}", path.calls),
+                format!(" {calls:>9}{}", time_cell(total)),
+            ];
+            let note = path.note.as_ref().map(|note| format!("  <- {note}"));
+            layout.write_row(out, &cells, name, &note.unwrap_or_default())?;
+        }
+        layout.write_note(out)
+    }
+
+    pub fn json(&self, screen: &Screen) -> Value {
         let path = |path: &Path| {
             json!({
-                "name": path.name,
+                "name": screen.name(&path.name),
                 "depth": path.depth,
                 "calls": path.calls,
                 "total_us": micros(path.total),
@@ -221,13 +240,15 @@ impl Explanation {
             "tid": self.tid,
             "start_us": micros(self.start),
             "duration_us": micros(self.duration),
+            "values": values::json(&self.values),
+            "verdict": self.verdict.json(screen),
             "tree": self.paths.iter().map(path).collect::<Value>(),
         })
     }
 }
 
 /// A mean count, with decimals only where they say something.
-fn mean(count: f64) -> String {
+pub fn mean(count: f64) -> String {
     match count {
         ..0.005 => "<0.01".to_owned(),
         ..10.0 => format!("{}", (count * 100.0).round() / 100.0),

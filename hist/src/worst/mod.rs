@@ -5,20 +5,33 @@
 //! The sum that holds the median is the typical call.
 
 mod after_gap;
+mod cause;
 mod explain;
+mod extra;
+mod futex;
+mod observer;
+mod roles;
+mod verdict;
+mod waking;
 
 pub use explain::Explanation;
+pub use verdict::{NO_SCHED, chain};
 
+use crate::values::Pending;
 use after_gap::AfterGap;
-use trtools_analysis::{CallTree, Durations, Frame, Observer, Step};
-use trtools_format::annotation::Annotation;
-use trtools_format::events::{Catalog, Event, Kind};
+use futex::{Futexes, Wait};
+use observer::Sort;
+use roles::Roles;
+use trtools_analysis::{CallTree, Durations, Frame};
+use trtools_format::events::{Catalog, Event};
 use trtools_format::pattern::Matcher;
 
 /// The most paths in one tree.
 const MAX_PATHS: usize = 1 << 14;
 /// Of chosen calls that lie inside each other, this many get trees of their own.
 const MAX_NESTING: u8 = 64;
+/// A call keeps this many of its waits on futexes.
+const MAX_WAITS: usize = 3;
 
 /// Collects the calls of the chosen functions.
 pub struct Calls {
@@ -28,6 +41,9 @@ pub struct Calls {
     pub unwinds: u64,
     /// How many have no duration, because the clock had stalled.
     pub stalled: u64,
+    /// A thread's id and a time. Only that thread's calls are kept then, and the one that ended
+    /// nearest to that time counts as the slowest.
+    pub focus: Option<(u32, u64)>,
     /// How many of the slowest to keep.
     wanted: usize,
     growing: Vec<Growing>,
@@ -38,6 +54,11 @@ pub struct Calls {
     slowest: Vec<SlowCall>,
     /// The calls, grouped by duration: each class is √2 times as long as the one before.
     classes: Vec<Class>,
+    roles: Roles,
+    pending: Pending,
+    /// The innermost open calls at the event whose values are pending, outermost first.
+    callers: Vec<u32>,
+    futexes: Futexes,
 }
 
 /// The tree of a chosen call that is open. Its memory serves call after call.
@@ -47,18 +68,46 @@ struct Growing {
     tree: CallTree,
     /// The caller's place, if this call lies inside another chosen call's tree.
     caller: Place,
+    values: String,
+    /// Its longest waits on futexes, the longest first.
+    waits: Vec<Wait>,
 }
 
 struct SlowCall {
     duration: u64,
+    /// What the slowest are ordered by.
+    score: (u64, u64),
     end: Event,
     tree: CallTree,
+    values: String,
+    waits: Vec<Wait>,
 }
 
 /// The sum of some calls of about the same duration.
 struct Class {
     calls: u64,
+    duration: u64,
     tree: CallTree,
+}
+
+impl Class {
+    fn new() -> Self {
+        Self {
+            calls: 0,
+            duration: 0,
+            tree: CallTree::new(MAX_PATHS),
+        }
+    }
+}
+
+impl Growing {
+    fn add_wait(&mut self, wait: Wait) {
+        let rank = self
+            .waits
+            .partition_point(|kept| kept.length >= wait.length);
+        self.waits.insert(rank, wait);
+        self.waits.truncate(MAX_WAITS);
+    }
 }
 
 /// Where an open call is in the tree of the chosen call around it.
@@ -72,6 +121,7 @@ pub struct Place {
     /// Whether the tree had no room for it, so that `node` is a caller's.
     is_cut: bool,
     is_chosen: bool,
+    sort: Sort,
     /// How many chosen calls with trees enclose it, itself included.
     nesting: u8,
 }
@@ -84,12 +134,17 @@ impl Calls {
             tails: 0,
             unwinds: 0,
             stalled: 0,
+            focus: None,
             wanted,
             growing: Vec::new(),
             free: Vec::new(),
             after_gaps: Vec::new(),
             slowest: Vec::new(),
             classes: Vec::new(),
+            roles: Roles::default(),
+            pending: Pending::default(),
+            callers: Vec::new(),
+            futexes: Futexes::default(),
         }
     }
 
@@ -109,7 +164,14 @@ impl Calls {
         let median = self.durations.median();
         (self.slowest.iter().zip(1..))
             .filter_map(|(call, rank)| {
-                Some(Explanation::new(rank, call, typical?, median, catalog))
+                Some(Explanation::new(
+                    rank,
+                    call,
+                    typical?,
+                    median,
+                    &self.roles,
+                    catalog,
+                ))
             })
             .collect()
     }
@@ -140,7 +202,13 @@ impl Calls {
     fn plant(&mut self, root: u64, caller: Place) -> u32 {
         let slot = self.free.pop().unwrap_or_else(|| {
             let tree = CallTree::new(MAX_PATHS);
-            self.growing.push(Growing { root, tree, caller });
+            self.growing.push(Growing {
+                root,
+                tree,
+                caller,
+                values: String::new(),
+                waits: Vec::new(),
+            });
             self.growing.len() as u32 - 1
         });
         let growing = &mut self.growing[slot as usize];
@@ -152,129 +220,51 @@ impl Calls {
         let growing = &mut self.growing[slot as usize];
         growing.root = 0;
         growing.tree.clear();
+        growing.values.clear();
+        growing.waits.clear();
         self.free.push(slot);
     }
 
-    /// Adds a finished tree to its caller's. Given its duration and its last event, it also
-    /// adds it to its class, and perhaps to the slowest.
-    fn file_away(&mut self, slot: usize, ending: Option<(u64, Event)>) {
+    /// Adds a finished tree to its caller's.
+    fn pass_up(&mut self, slot: usize) {
         let caller = self.growing[slot].caller;
         if self.tree_of(caller).is_some()
             && let Ok([inner, outer]) = self.growing.get_disjoint_mut([slot, caller.slot as usize])
         {
             outer.tree.absorb(caller.node, &inner.tree);
+            (inner.waits.iter()).for_each(|wait| outer.add_wait(wait.clone()));
         }
-        let Some((duration, end)) = ending else {
-            return;
-        };
-        let tree = &self.growing[slot].tree;
+    }
+
+    /// Adds a finished tree to its class, and perhaps to the slowest.
+    fn file_away(&mut self, slot: usize, duration: u64, end: &Event, catalog: &Catalog) {
+        let growing = &self.growing[slot];
         let class = (u128::from(duration).pow(2) | 1).ilog2() as usize;
-        while self.classes.len() <= class {
-            let tree = CallTree::new(MAX_PATHS);
-            self.classes.push(Class { calls: 0, tree });
+        if self.classes.len() <= class {
+            self.classes.resize_with(class + 1, Class::new);
         }
-        self.classes[class].calls += 1;
-        self.classes[class].tree.absorb(0, tree);
-        let is_beaten = |kept: &SlowCall| kept.duration < duration;
+        let class = &mut self.classes[class];
+        class.calls += 1;
+        class.duration = class.duration.saturating_add(duration);
+        class.tree.absorb(0, &growing.tree);
+        let score = match self.focus {
+            None => (0, duration),
+            Some((tid, _)) if tid != catalog.thread(end.thread).tid => return,
+            Some((_, time)) => (u64::MAX - time.abs_diff(end.time), duration),
+        };
+        let is_beaten = |kept: &SlowCall| kept.score < score;
         if self.slowest.get(self.wanted - 1).is_none_or(is_beaten) {
             self.slowest.truncate(self.wanted - 1);
-            let (rank, tree) = (
-                self.slowest.partition_point(|kept| !is_beaten(kept)),
-                tree.clone(),
-            );
-            self.slowest.insert(
-                rank,
-                SlowCall {
-                    duration,
-                    end,
-                    tree,
-                },
-            );
-        }
-    }
-}
-
-impl Observer for Calls {
-    type Data = Place;
-    type State = ();
-    const RESUMED_CALLS: usize = 16;
-
-    #[inline]
-    fn begin(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) -> Place {
-        let mut place = parent.map_or(Place::default(), |parent| self.place_for_callees(parent));
-        place.is_chosen = self.matcher.matches(step.event.function, step.catalog);
-        let root = step.event.call;
-        if place.is_chosen && self.wanted > 0 && place.nesting < MAX_NESTING && root != 0 {
-            place = Place {
-                root,
-                slot: self.plant(root, place),
-                node: 0,
-                is_cut: false,
-                is_chosen: true,
-                nesting: place.nesting + 1,
+            let call = SlowCall {
+                duration,
+                score,
+                end: *end,
+                tree: growing.tree.clone(),
+                values: growing.values.clone(),
+                waits: growing.waits.clone(),
             };
-        }
-        if !place.is_cut
-            && let Some(tree) = self.tree_of(place)
-        {
-            let node = tree.folded_child(place.node, step.catalog.identity(step.event.function));
-            (place.node, place.is_cut) = (node.unwrap_or(place.node), node.is_none());
-        }
-        place
-    }
-
-    #[inline]
-    fn end(&mut self, step: Step<()>, frame: &Frame<Place>) {
-        let (place, end) = (frame.data, *step.event);
-        let duration = frame.duration(&end);
-        if place.is_chosen {
-            match duration {
-                Some(duration) => self.durations.record(duration),
-                None => self.stalled += 1,
-            }
-            self.tails += u64::from(end.kind == Kind::Tail);
-            self.unwinds += u64::from(end.kind == Kind::Unwind);
-        }
-        if self.account(frame) && place.root == frame.call {
-            self.file_away(
-                place.slot as usize,
-                duration.map(|duration| (duration, end)),
-            );
-            self.uproot(place.slot);
-        }
-    }
-
-    fn annotate(
-        &mut self,
-        annotation: &Annotation,
-        _: Option<u32>,
-        innermost: Option<&Frame<Place>>,
-        _: &Catalog,
-    ) {
-        let Some(frame) = innermost else { return };
-        let place = match annotation.kind.hides_events {
-            true => frame.data,
-            false => self.place_for_callees(frame),
-        };
-        if let Some(tree) = self.tree_of(place) {
-            tree.add_overhead(place.node, annotation);
-            if annotation.kind.hides_events && !place.is_cut {
-                self.begin_after_gap(frame);
-            }
-        }
-    }
-
-    fn stray(&mut self, step: Step<()>, parent: Option<&Frame<Place>>) {
-        if let Some(parent) = parent.filter(|_| step.event.kind.is_end()) {
-            self.end_unbegun(step.catalog.identity(step.event.function), parent);
-        }
-    }
-
-    fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
-        // A call whose end was in a gap is still part of the time of the call around it.
-        if self.account(frame) && frame.data.root == frame.call {
-            self.file_away(frame.data.slot as usize, None);
-            self.uproot(frame.data.slot);
+            let rank = self.slowest.partition_point(|kept| !is_beaten(kept));
+            self.slowest.insert(rank, call);
         }
     }
 }

@@ -21,6 +21,7 @@ pub struct Input {
     /// Whether it is all the files of a recording.
     is_whole: bool,
     shortener: Option<Shortener>,
+    is_quiet: bool,
     /// Its progress bar.
     pub progress: Progress,
 }
@@ -44,6 +45,7 @@ impl Input {
         let names = (filter.view.short && !mangled).then(|| ShortNames::of_recording(&recording));
         Ok(Self {
             is_whole,
+            is_quiet: false,
             shortener: names.transpose()?.map(Shortener::new),
             progress: Progress::new(Some(recording.bytes())),
             source: Box::new(Reader::new(recording, start, mangled)?),
@@ -79,7 +81,16 @@ impl Input {
             shortener: (filter.view.short).then(|| Shortener::new(ShortNames::default())),
             filter,
             is_whole: false,
+            is_quiet: false,
             progress: Progress::new(stream.size),
+        }
+    }
+
+    /// For an input that has been read before: it does not repeat its warnings.
+    pub fn again(self) -> Self {
+        Self {
+            is_quiet: true,
+            ..self
         }
     }
 
@@ -126,6 +137,7 @@ impl Input {
             mut filter,
             mut progress,
             mut shortener,
+            is_quiet,
             ..
         } = self;
         let (send_full, full) = sync_channel(QUEUE);
@@ -144,6 +156,7 @@ impl Input {
             if filter.view.strict {
                 soundness.add(&batch.events, &batch.warnings);
             }
+            batch.warnings.retain(|_| !is_quiet);
             progress.update(batch.bytes_read, &mut batch.warnings);
             let is_last = filter.apply(
                 &mut batch.events,
@@ -164,7 +177,7 @@ impl Input {
                 .iter()
                 .filter_map(|it| it.annotation.kind.warning)
             {
-                if !warned.contains(&warning) {
+                if !is_quiet && !warned.contains(&warning) {
                     warned.push(warning);
                     progress.update(batch.bytes_read, &mut vec![warning.to_owned()]);
                 }
@@ -173,10 +186,9 @@ impl Input {
             sink(&batch.events, &annotations, shown.unwrap_or(&catalog))?;
             if is_last {
                 drop(progress);
-                if catalog.threads.is_empty() {
-                    trtools_cli::warn("there are no events here");
+                if !is_quiet {
+                    filter.warn_if_unmatched(&catalog);
                 }
-                filter.warn_if_unmatched(&catalog);
                 if filter.view.strict {
                     soundness.check()?;
                 }

@@ -104,7 +104,9 @@ fn spellings(short: &str, label: &str) -> Vec<String> {
     spellings.extend(parameters.map(|parameters| format!("{short}{parameters}")));
     let words = label.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let mut seen = FxHashSet::default();
-    let words = words.filter(|word| (1..=MAX_DETAIL).contains(&word.len()) && seen.insert(*word));
+    let is_telling = |word: &str| !word.starts_with("__") && !["std", "const"].contains(&word);
+    let words = words.filter(|word| (1..=MAX_DETAIL).contains(&word.len()) && is_telling(word));
+    let words = words.filter(|word| seen.insert(*word));
     spellings.extend(words.map(|word| format!("{short}<{word}>")));
     spellings
 }

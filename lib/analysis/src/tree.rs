@@ -33,6 +33,10 @@ pub struct CallTree {
 }
 
 impl CallTree {
+    /// No function has this identity or a higher one, and these always find room in a tree.
+    /// The highest are overhead's, and the lowest are free for a reader's own use.
+    pub const RESERVED: u32 = u32::MAX - 0xffff;
+
     /// A tree that grows to `limit` nodes.
     pub fn new(limit: usize) -> Self {
         Self {
@@ -61,12 +65,12 @@ impl CallTree {
         self.indexes.get(&(parent, function)).copied()
     }
 
-    /// Finds or adds that node, unless the tree is full. There is always room for overhead,
-    /// whose time must not go to a function.
+    /// Finds or adds that node, unless the tree is full. There is always room for what is
+    /// [reserved](Self::RESERVED), whose time must not go to a function.
     #[inline]
     pub fn child(&mut self, parent: u32, function: u32) -> Option<u32> {
         self.find(parent, function).or_else(|| {
-            if self.nodes.len() >= self.limit && overhead::kind_of(function).is_none() {
+            if self.nodes.len() >= self.limit && function < Self::RESERVED {
                 self.is_cut = true;
                 return None;
             }
@@ -111,7 +115,7 @@ impl CallTree {
         places.push((at, true));
         for node in &other.nodes[1..] {
             let (parent, has_place) = places[node.parent as usize];
-            let place = (has_place || overhead::kind_of(node.function).is_some())
+            let place = (has_place || node.function >= Self::RESERVED)
                 .then(|| self.folded_child(parent, node.function))
                 .flatten();
             if let Some(sum) = self.nodes.get_mut(place.unwrap_or(parent) as usize) {

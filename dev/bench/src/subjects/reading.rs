@@ -13,6 +13,13 @@ const KEEPING_UP: f64 = 1.25;
 /// Time is linear if ten times the events cost at most this much more each.
 const LINEAR: f64 = 1.25;
 
+/// `uftrace graph` prints both a function's callers and its tree. Under `main` that is every
+/// call, and `luaH_get` calls little and has many callers.
+const TREE: &str = "hist read --func main --tree";
+const PEER_TREE: &str = "uftrace graph -d peer main";
+const CALLERS: &str = "hist read --func luaH_get --callers";
+const PEER_CALLERS: &str = "uftrace graph -d peer luaH_get";
+
 /// Compares our readers with uftrace's. Each reads its own trace of the same Lua run.
 pub fn speed(settings: &Settings) {
     let program = Program::new("lua", Workload::lua());
@@ -26,6 +33,8 @@ pub fn speed(settings: &Settings) {
     let mut commands = vec![
         "trascii read",
         "hist read",
+        TREE,
+        CALLERS,
         "trascii read | cat",
         "trascii read | tdiff",
         "trascii read | hist",
@@ -36,7 +45,12 @@ pub fn speed(settings: &Settings) {
         program.build_for_uftrace();
         let record = format!("uftrace record --no-event -d peer uftrace/a.out {arguments} 50000");
         scratch.sh(record).ok();
-        commands.extend(["uftrace replay -d peer", "uftrace report -d peer"]);
+        commands.extend([
+            "uftrace replay -d peer",
+            "uftrace report -d peer",
+            PEER_TREE,
+            PEER_CALLERS,
+        ]);
     }
     let silenced = (commands.iter()).map(|&command| (command, format!("{command} > /dev/null")));
     let times = race(scratch, settings, &Vec::from_iter(silenced), |_| {});
@@ -56,6 +70,13 @@ pub fn speed(settings: &Settings) {
         at_least("trascii against uftrace replay", replay, 10.0);
         let report = seconds("uftrace report -d peer") / seconds("hist read");
         at_least("hist against uftrace report", report, 10.0);
+        for (flag, ours, peer) in [
+            ("--tree", TREE, PEER_TREE),
+            ("--callers", CALLERS, PEER_CALLERS),
+        ] {
+            let ratio = seconds(peer) / seconds(ours);
+            at_least(&format!("hist {flag} against uftrace graph"), ratio, 10.0);
+        }
     }
     for command in ["trascii read | tdiff", "trascii read | hist"] {
         let ratio = seconds(command) / seconds("trascii read | cat");
@@ -80,6 +101,9 @@ pub fn scale(_: &Settings) {
             "trascii read",
             "hist read",
             "hist read --func nothing --worst 3",
+            "hist read --func nothing --tree",
+            "hist read --func nothing --callers",
+            "hist read --hide nothing --strict",
             "trview read -o - --format html",
             "tdiff text",
             "hist text",

@@ -145,8 +145,11 @@ impl Filter {
         held.unwrap_or(self.now)
     }
 
-    /// Warns of the threads and functions that were asked for and never seen.
+    /// Warns of an empty input, and of the threads and functions that were asked for and never seen.
     pub(crate) fn warn_if_unmatched(&self, catalog: &Catalog) {
+        if catalog.threads.is_empty() {
+            trtools_cli::warn("there are no events here");
+        }
         for &tid in &self.tids {
             if !catalog.threads.iter().any(|known| known.thread.tid == tid) {
                 trtools_cli::warn(format_args!("thread {tid} has no events here"));

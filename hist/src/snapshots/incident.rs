@@ -1,0 +1,138 @@
+//! Finds and explains the call that caused one snapshot.
+
+use crate::args::Args;
+use crate::worst::{Calls, Explanation};
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+use trtools_analysis::{Input, Observer, Profile, Row, open_recording};
+use trtools_format::annotation::Annotation;
+use trtools_format::demangle::demangle;
+use trtools_format::events::{Catalog, Kind, one_line};
+use trtools_format::pattern::Matcher;
+
+/// Why a snapshot was taken.
+pub enum Trigger {
+    /// A call of the function with this name ended late, at this time.
+    Slow { tid: u32, name: String, time: u64 },
+    /// Someone asked for it, in the way that this word says.
+    Request(String),
+    /// An older release wrote it.
+    Unknown,
+}
+
+/// One snapshot.
+pub struct Incident {
+    /// Its `OUT.snap<k>`.
+    pub path: PathBuf,
+    pub trigger: Trigger,
+    pub call: Option<Explanation>,
+    /// Whether the call merely stands out, and may not be the trigger.
+    pub is_guess: bool,
+}
+
+impl Trigger {
+    fn of(annotation: &Annotation) -> Self {
+        let (text, time) = (one_line(&annotation.text), annotation.times.start);
+        let slow = text.split_once(' ').and_then(|(tid, name)| {
+            let (tid, name) = (tid.parse().ok()?, demangle(name).into_owned());
+            Some(Self::Slow { tid, name, time })
+        });
+        slow.unwrap_or_else(|| Self::Request(text.into_owned()))
+    }
+}
+
+impl Incident {
+    pub fn read(path: &Path, args: &Args) -> Result<Self> {
+        let open = || Input::recording(open_recording(&[path.to_owned()])?, args.filter()?, false);
+        let reopen = || open().map(Input::again);
+        let (mut trigger, mut lost) = (Trigger::Unknown, 0u64);
+        let catalog = open()?.read_annotated(|events, annotations, _| {
+            let losses = events.iter().filter(|event| event.kind == Kind::Lost);
+            lost = losses.fold(lost, |sum, loss| sum.saturating_add(loss.call));
+            let found = annotations
+                .iter()
+                .rfind(|it| it.annotation.kind.word == "trigger");
+            if let Some(found) = found {
+                trigger = Trigger::of(&found.annotation);
+            }
+            Ok(())
+        })?;
+        if lost > 0 {
+            trtools_cli::warn(format_args!(
+                "{}: {lost} events were lost in recording",
+                path.display()
+            ));
+        }
+        let is_guess = matches!(trigger, Trigger::Unknown) && args.func.is_empty();
+        let (patterns, focus) = match &trigger {
+            Trigger::Slow { tid, name, time } => (symbols(name, &catalog), Some((*tid, *time))),
+            _ if is_guess => {
+                let (profile, catalog) = observe(reopen()?, Profile::new(false))?;
+                let rows = profile.into_rows();
+                let row = rows.iter().max_by_key(|row| excess(row));
+                (
+                    row.map_or(Vec::new(), |row| {
+                        symbols(catalog.label(row.function), &catalog)
+                    }),
+                    None,
+                )
+            }
+            _ => (args.func.clone(), None),
+        };
+        let mut call = None;
+        if !patterns.is_empty() {
+            let mut calls = Calls::new(Matcher::new(&patterns)?, 1);
+            calls.focus = focus;
+            let (calls, catalog) = observe(reopen()?, calls)?;
+            call = calls.explain(&catalog).pop();
+        }
+        if let (Trigger::Slow { name, .. }, None) = (&trigger, &call) {
+            trtools_cli::warn(format_args!(
+                "{}: no whole call of {name} is here",
+                path.display()
+            ));
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            is_guess: is_guess && call.is_some(),
+            trigger,
+            call,
+        })
+    }
+
+    /// The slow function's label, or how the snapshot was asked for.
+    pub fn trigger_name(&self) -> &str {
+        match (&self.trigger, &self.call) {
+            (Trigger::Request(word), _) => word,
+            (_, Some(call)) => call.name(),
+            (Trigger::Slow { name, .. }, None) => name,
+            (Trigger::Unknown, None) => "?",
+        }
+    }
+}
+
+/// Says nothing of unpaired calls, since every snapshot has some.
+fn observe<O: Observer>(input: Input, observer: O) -> Result<(O, Catalog)> {
+    let mut stacks = input.stacks(observer);
+    let catalog = input.read_annotated(|events, annotations, catalog| {
+        stacks.feed_annotated(events, annotations, catalog);
+        Ok(())
+    })?;
+    stacks.finish(&catalog);
+    Ok((stacks.observer, catalog))
+}
+
+/// Patterns for the functions that have this label, with or without their file.
+fn symbols(label: &str, catalog: &Catalog) -> Vec<String> {
+    let named = (catalog.functions.iter())
+        .filter(|known| known.label == label || demangle(&known.function.name) == label);
+    named.map(|known| known.function.name.clone()).collect()
+}
+
+/// By how much a function's slowest call stands out from its others.
+fn excess(row: &Row) -> u64 {
+    match row.durations.count() {
+        1 => row.durations.max(),
+        _ => row.durations.max() - row.durations.median(),
+    }
+}
