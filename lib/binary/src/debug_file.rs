@@ -61,6 +61,17 @@ impl<'a> Search<'a> {
         by_id.or_else(|| self.by_link(elf.gnu_debuglink().ok()??))
     }
 
+    /// The file into which `dwz` moved what a debug file at `path` shares with others.
+    /// `name` and `id` are those in its `.gnu_debugaltlink`.
+    pub fn supplement(&self, path: &Path, name: &[u8], id: &[u8]) -> Option<File> {
+        let named = path.with_file_name(std::ffi::OsStr::from_bytes(name));
+        let has_id = |file: &File| {
+            let file = object::ReadCache::new(file);
+            object::File::parse(&file).is_ok_and(|elf| elf.build_id() == Ok(Some(id)))
+        };
+        ((self.open)(&named).filter(has_id)).or_else(|| Some(self.by_build_id(id)?.1))
+    }
+
     fn by_build_id(&self, id: &[u8]) -> Option<(PathBuf, File)> {
         let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
         let (folder, name) = hex.split_at_checked(2)?;

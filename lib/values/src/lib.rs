@@ -5,9 +5,10 @@
 //! comes from `dwarf` or `libc`, with the help of `abi`. Then `plan` follows the user's paths
 //! from there. Whatever is in doubt is shown as `?`.
 
-#![allow(dead_code)]
-
 mod abi;
+mod code;
+mod dwarf;
+mod file;
 mod libc;
 mod machine;
 mod module;
@@ -15,6 +16,7 @@ mod plan;
 mod recipe;
 mod request;
 mod signature;
+mod symbols;
 mod types;
 
 pub use machine::{Machine, MipsAbi};

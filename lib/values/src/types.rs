@@ -201,7 +201,7 @@ impl<'a> Type<'a> {
                     is_packed |= member.bits.is_none() && member.position? / 8 % alignment != 0;
                     most = most.max(alignment);
                 }
-                match is_packed || self.size % most != 0 {
+                match is_packed || !self.size.is_multiple_of(most) {
                     true => 1,
                     false => most,
                 }

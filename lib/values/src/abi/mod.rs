@@ -12,7 +12,7 @@ pub const STACK_POINTER: u8 = 7;
 
 pub const UNCLASSIFIED: &str =
     "the debug information doesn't show how it, or something before it, is passed";
-const NOT_ON_MIPS: &str = "on MIPS, only integers and pointers in one register are captured";
+pub const NOT_ON_MIPS: &str = "on MIPS, only integers and pointers in one register are captured";
 
 pub struct Layout {
     /// It ends before the first parameter whose way of being passed is unknown.
