@@ -69,6 +69,7 @@ pub fn signature(machine: Machine, symbol: &str) -> Option<Signature<'static>> {
         parameters: parameters.map(variable).collect(),
         result: variable((("", result), layout.result)),
         further: is_variadic.then_some(layout.further),
+        is_partial: false,
     })
 }
 

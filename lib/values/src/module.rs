@@ -235,6 +235,11 @@ impl Evidence for Witness<'_> {
         self.module.code().reads_argument(self.address, register)
     }
 
+    fn reads_stack(&self, offset: i64, size: u64) -> bool {
+        let bytes = offset..offset.saturating_add_unsigned(size);
+        self.module.code().reads_stack(self.address, bytes)
+    }
+
     fn is_result_used(&self, register: u8, compiler: Compiler) -> bool {
         let code = self.module.code();
         let size = self.symbols().first().map_or(0, |symbol| symbol.size);

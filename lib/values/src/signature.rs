@@ -8,6 +8,8 @@ pub struct Signature<'a> {
     pub result: Variable<'a>,
     /// Where the arguments after `...` are, if there is one.
     pub further: Option<crate::abi::Further>,
+    /// Whether some parameters are missing from the list.
+    pub is_partial: bool,
 }
 
 #[derive(Clone)]
@@ -61,6 +63,8 @@ pub struct Load {
 }
 
 pub const OPTIMISED_AWAY: &str = "the compiler optimised it away, or doesn't say where it is";
+pub const PARTIAL: &str =
+    "clang left an unused parameter out of the debug information; use it, or build with -O1";
 
 impl From<Origin> for Word {
     fn from(origin: Origin) -> Self {

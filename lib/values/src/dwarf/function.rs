@@ -7,8 +7,16 @@ use super::units::Info;
 use crate::machine::Machine;
 use crate::types::{Kind, Type};
 use std::path::PathBuf;
+use trtools_format::demangle::demangle;
 
 const MAX_PARAMETERS: usize = 1024;
+/// Marks of a gcc that loses track of a removed parameter until it is assigned.
+const VAGUE_GCC: [&str; 4] = [
+    "GNU GIMPLE",
+    "-fno-var-tracking",
+    "-gno-variable-location-views",
+    "-gno-statement-frontiers",
+];
 
 pub struct Function<'a> {
     entry: Entry<'a>,
@@ -20,6 +28,9 @@ pub struct Function<'a> {
     pub is_old_style: bool,
     /// Whether gcc was told not to follow variables, so that locations ignore the prologue.
     pub is_untracked: bool,
+    /// Whether locations begin with what was passed, and not with what was first assigned.
+    /// gcc's do, except at link time or when it is told to say less.
+    pub has_entry_views: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +54,8 @@ pub struct Declaration<'a> {
     pub parameters: Vec<Parameter<'a>>,
     pub result: Type<'a>,
     pub is_variadic: bool,
+    /// Whether some parameters are missing from the list.
+    pub is_partial: bool,
 }
 
 impl<'a> Function<'a> {
@@ -68,7 +81,18 @@ impl<'a> Function<'a> {
                 alias.get_or_insert(entry);
             }
         }
-        Ok(alias.and_then(|entry| Self::new(entry, address)))
+        // gcc gives no address to a function that it found to be the same as another.
+        let placeless = info.units_at(address).flat_map(|unit| {
+            let offsets = unit.index().placeless.iter();
+            offsets.filter_map(move |&offset| Entry::read(info, unit, offset))
+        });
+        let folded = || {
+            let function = Self::new(placeless.into_iter().find(is_named)?, address)?;
+            (function.compiler == Compiler::Gcc).then_some(function)
+        };
+        Ok(alias
+            .and_then(|entry| Self::new(entry, address))
+            .or_else(folded))
     }
 
     fn new(entry: Entry<'a>, address: u64) -> Option<Self> {
@@ -111,6 +135,8 @@ impl<'a> Function<'a> {
             },
             is_c_family: is_c || is_cxx,
             is_old_style: is_c && !has_prototype,
+            has_entry_views: producer.starts_with("GNU ")
+                && !VAGUE_GCC.iter().any(|it| producer.contains(it)),
             is_untracked: producer.split(' ').any(|word| word == "-fno-var-tracking"),
         })
     }
@@ -135,6 +161,18 @@ impl<'a> Function<'a> {
         let name = gimli::DW_AT_calling_convention;
         let stated = self.entry.holder_of(name).and_then(|it| it.number(name));
         stated.map_or(gimli::DW_CC_normal, |it| gimli::DwCc(it as u8))
+    }
+
+    /// How many parameters its mangled name has, where the entries may have fewer. Without
+    /// optimising, clang omits an unused one that is passed by invisible reference.
+    fn least_parameters(&self) -> Option<usize> {
+        let is_at_risk =
+            self.compiler == Compiler::Llvm && self.is_c_family && !self.is_marked_optimised();
+        let holder = self
+            .entry
+            .holder_of(gimli::DW_AT_linkage_name)
+            .filter(|_| is_at_risk)?;
+        count_parameters(&demangle(&holder.text(gimli::DW_AT_linkage_name)?))
     }
 
     /// Nothing is returned if the entries are damaged, or don't add up.
@@ -170,7 +208,10 @@ impl<'a> Function<'a> {
             });
         }
         let typed = self.entry.holder_of(gimli::DW_AT_type);
+        let is_written = |it: &&Entry| it.holder_of(gimli::DW_AT_artificial).is_none();
+        let written = declared.iter().filter(is_written).count();
         Some(Declaration {
+            is_partial: self.least_parameters().is_some_and(|least| written < least),
             parameters,
             result: typed.map_or(Type::new(Kind::Void, 0), |it| type_of(&it)),
             is_variadic,
@@ -192,4 +233,25 @@ fn formal_parameters<'a>(function: &Entry<'a>) -> Option<(Vec<Entry<'a>>, bool)>
         }
     }
     (parameters.len() <= MAX_PARAMETERS).then_some((parameters, is_variadic))
+}
+
+/// Counts what is in the last parentheses of a demangled name.
+fn count_parameters(name: &str) -> Option<usize> {
+    let name = &name[..name.rfind(')')?];
+    let (mut depth, mut count, mut end) = (0, 0, name.len());
+    for (at, letter) in name.char_indices().rev() {
+        match letter {
+            ',' | '(' if depth == 0 => {
+                count += usize::from(!matches!(name[at + 1..end].trim(), "" | "..." | "void"));
+                end = at;
+                if letter == '(' {
+                    return Some(count);
+                }
+            }
+            ')' | '>' | ']' | '}' => depth += 1,
+            '(' | '<' | '[' | '{' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }

@@ -28,6 +28,8 @@ impl Name {
 pub struct Index {
     /// By the address of their first instruction.
     pub functions: FxHashMap<u64, Vec<UnitOffset>>,
+    /// The functions that are defined without an address.
+    pub placeless: Vec<UnitOffset>,
     /// The records that other units could name too.
     pub names: FxHashMap<UnitOffset, Name>,
     /// Those of them that are defined here.
@@ -56,18 +58,17 @@ impl Index {
                 continue;
             };
             entry.tag = abbreviation.tag();
-            let is_method = || {
-                let mut names = abbreviation.attributes().iter().map(|it| it.name());
-                !names.any(|name| matches!(name, gimli::DW_AT_low_pc | gimli::DW_AT_ranges))
-            };
+            let has = |name| abbreviation.attributes().iter().any(|it| it.name() == name);
             let scope = match entry.tag {
-                gimli::DW_TAG_subprogram if !is_method() => {
+                gimli::DW_TAG_subprogram if !has(gimli::DW_AT_declaration) => {
                     entries.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
-                    if let Some(address) = start_of(unit, &entry) {
-                        self.functions
+                    match start_of(unit, &entry) {
+                        Some(address) => self
+                            .functions
                             .entry(address)
                             .or_default()
-                            .push(entry.offset);
+                            .push(entry.offset),
+                        None => self.placeless.push(entry.offset),
                     }
                     None
                 }

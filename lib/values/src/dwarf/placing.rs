@@ -8,7 +8,7 @@ use super::function::{Compiler, Declaration, Function, Parameter};
 use super::location::Location;
 use crate::abi::{self, Further, Layout, UNCLASSIFIED};
 use crate::machine::Machine;
-use crate::signature::{OPTIMISED_AWAY, Origin, Piece, Place, Signature, Variable};
+use crate::signature::{OPTIMISED_AWAY, Origin, PARTIAL, Piece, Place, Signature, Variable};
 use crate::symbols::{Change, Symbol};
 use crate::types::{Budget, Kind, Type};
 
@@ -22,6 +22,8 @@ pub trait Evidence {
     fn change(&self) -> Change;
     fn is_address_taken(&self) -> bool;
     fn reads_argument(&self, register: u8) -> bool;
+    /// Whether it uses any of `size` bytes that are this far above its return address.
+    fn reads_stack(&self, offset: i64, size: u64) -> bool;
     /// Whether a caller uses what it returns in this register.
     fn is_result_used(&self, register: u8, compiler: Compiler) -> bool;
 }
@@ -46,7 +48,7 @@ impl<'a> Function<'a> {
         let types: Vec<&Type> = parameters.iter().map(|it| &it.ty).collect();
         let layout = abi::lay_out(machine, &types, result);
         let (keeping, places) = match self.compiler {
-            Compiler::Gcc => self.place_for_gcc(parameters, &layout, evidence),
+            Compiler::Gcc => self.place_for_gcc(machine, parameters, &layout, evidence),
             Compiler::Llvm => self.place_for_llvm(machine, parameters, &layout, evidence),
         };
         let result_place = match (keeping, only_register(&layout.result)) {
@@ -62,11 +64,12 @@ impl<'a> Function<'a> {
             (Keeping::Not, _) => Place::Lost(OTHER_CONVENTION),
         };
         let further = match keeping {
-            Keeping::Wholly => layout.further,
+            Keeping::Wholly if !declaration.is_partial => layout.further,
             _ => Further::Lost(OTHER_CONVENTION),
         };
         let variable = |(parameter, place): (Parameter<'a>, Place)| Variable {
             place: match (&parameter.ty.kind, parameter.ty.size) {
+                _ if declaration.is_partial => Place::Lost(PARTIAL),
                 (Kind::Float, 4) if self.is_old_style => {
                     Place::Lost("without a prototype, it may have been passed as a double")
                 }
@@ -87,6 +90,7 @@ impl<'a> Function<'a> {
                 place: result_place,
             },
             further: declaration.is_variadic.then_some(further),
+            is_partial: declaration.is_partial,
         })
     }
 
@@ -94,6 +98,7 @@ impl<'a> Function<'a> {
     /// with what was passed. It doesn't state `ms_abi`, which shows only as disagreement.
     fn place_for_gcc(
         &self,
+        machine: Machine,
         parameters: &[Parameter],
         layout: &Layout,
         evidence: &dyn Evidence,
@@ -110,6 +115,7 @@ impl<'a> Function<'a> {
             Change::None | Change::Promoted => Keeping::Wholly,
         };
         let is_clone = matches!(keeping, Keeping::ResultOnly | Keeping::Perhaps);
+        let unassigned = in_order(machine, parameters, keeping != Keeping::Not, evidence);
         let place = |(index, parameter): (usize, &Parameter)| {
             let by_convention = layout
                 .parameters
@@ -118,7 +124,8 @@ impl<'a> Function<'a> {
             let is_believed = !self.is_untracked && (is_clone || parameter.is_listed);
             match (by_convention, &parameter.location) {
                 (Some(place), _) => place.clone(),
-                (None, Location::At(place)) if is_believed => place.clone(),
+                (None, Location::At(place)) if is_believed && self.has_entry_views => place.clone(),
+                (None, Location::At(_)) if is_believed => unassigned[index].clone(),
                 _ => Place::Lost(match keeping {
                     Keeping::Wholly => UNCLASSIFIED,
                     Keeping::Not => OTHER_CONVENTION,
@@ -170,6 +177,7 @@ impl<'a> Function<'a> {
             machine,
             parameters,
             self.is_c_family && keeping != Keeping::Not,
+            evidence,
         );
         let place = |((index, parameter), located)| match layout.parameters.get(index) {
             Some(place) if is_all_passed => Place::clone(place),
@@ -248,19 +256,17 @@ fn passed_part(parameter: &Parameter, place: &Place, evidence: &dyn Evidence) ->
         !refutes(parameter, place) && is_filled(parameter, register, evidence)
             || evidence.reads_argument(register)
     };
-    let is_passed = match (place, &parameter.location) {
-        (Place::Lost(_), _) => true,
-        (Place::Pieces(pieces), _) => {
+    let is_passed = match place {
+        Place::Lost(_) => true,
+        Place::Pieces(pieces) => {
             let used = pieces
                 .iter()
                 .filter(|it| register_of(it).is_some_and(is_used));
             return Place::Pieces(used.cloned().collect());
         }
-        // Callers always copy a large struct.
-        _ if is_on_stack(place) && parameter.ty.size > 16 => true,
-        (_, location) => match registers(place)[..] {
+        _ => match registers(place)[..] {
             [register] => is_used(register),
-            _ => is_at_stack_place(location, place),
+            _ => is_read_from_stack(parameter, place, evidence),
         },
     };
     match is_passed {
@@ -269,11 +275,14 @@ fn passed_part(parameter: &Parameter, place: &Place, evidence: &dyn Evidence) ->
     }
 }
 
-/// clang counts from `%rsp` as the prologue leaves it, so any place in the frame may be that one.
-fn is_at_stack_place(location: &Location, place: &Place) -> bool {
-    match location {
-        Location::Frame { .. } => true,
-        Location::At(found) => found == place,
+/// A struct on the stack has its location even if it is unused, and callers leave it unfilled.
+fn is_read_from_stack(parameter: &Parameter, place: &Place, evidence: &dyn Evidence) -> bool {
+    match place {
+        Place::Memory(word, offset) => match word.origin {
+            Origin::Stack(slot) => evidence.reads_stack(slot.into(), 8),
+            // A class that is only declared has no size here.
+            _ => evidence.reads_stack(*offset, parameter.ty.size.max(8)),
+        },
         _ => false,
     }
 }
@@ -288,7 +297,7 @@ fn is_intact(parameters: &[Parameter], layout: &Layout, evidence: &dyn Evidence)
         match &registers(place)[..] {
             _ if refutes(parameter, place) || matches!(place, Place::Lost(_)) => false,
             [] if matches!(place, Place::Pieces(_)) => true,
-            [] => !may_be_promoted && is_at_stack_place(&parameter.location, place),
+            [] => !may_be_promoted && is_read_from_stack(parameter, place, evidence),
             all => {
                 (is_located || !may_be_promoted)
                     && all.iter().all(|&it| is_filled(parameter, it, evidence))
@@ -299,20 +308,29 @@ fn is_intact(parameters: &[Parameter], layout: &Layout, evidence: &dyn Evidence)
         && parameters.iter().zip(&layout.parameters).all(is_in_place)
 }
 
-/// The locations from LLVM that are of what was passed. It drops the location that a parameter
-/// had before an early assignment, so a constant or another parameter's register may be its
+/// The locations that are of what was passed, from a compiler that drops the one that a parameter
+/// had before an early assignment. Then a constant or another parameter's register may be its
 /// new value. Arguments that remain keep their order, in conventions that are `ordered` as ours.
-fn in_order(machine: Machine, parameters: &[Parameter], is_ordered: bool) -> Vec<Place> {
+fn in_order(
+    machine: Machine,
+    parameters: &[Parameter],
+    is_ordered: bool,
+    evidence: &dyn Evidence,
+) -> Vec<Place> {
     let place = |parameter: &Parameter| match &parameter.location {
         Location::At(Place::Pieces(pieces)) => {
             let is_passed = |it: &&Piece| !matches!(it.word.origin, Origin::Constant(_));
             Place::Pieces(pieces.iter().filter(is_passed).cloned().collect())
         }
-        // On the stack, a place that isn't from a list may be a home that the prologue fills.
-        Location::At(place) if is_on_stack(place) && is_ordered => place.clone(),
+        Location::At(place) if is_on_stack(place) => {
+            match is_ordered && is_read_from_stack(parameter, place, evidence) {
+                true => place.clone(),
+                false => Place::Lost(OPTIMISED_AWAY),
+            }
+        }
         Location::At(place)
             if parameter.ty.is_passed_by_reference(&mut Budget::default()) == Some(true)
-                || !is_ordered && parameter.is_listed && !is_on_stack(place) =>
+                || !is_ordered && parameter.is_listed =>
         {
             place.clone()
         }

@@ -8,7 +8,7 @@ use crate::abi::{self, Further};
 use crate::machine::Machine;
 use crate::recipe::{Capture, MAX_ITEMS, MAX_STEPS, Recipe};
 use crate::request::{Request, Root, Style, Value};
-use crate::signature::{Origin, Place, Signature, Variable};
+use crate::signature::{Origin, PARTIAL, Place, Signature, Variable};
 use crate::types::{Kind, Type};
 use object::Object;
 use show::Shown;
@@ -203,6 +203,7 @@ fn root<'a>(
             mistake("the function returns nothing".into())
         }
         (Root::Result, _) => Ok(signature.result.clone()),
+        _ if signature.is_partial => Err(PARTIAL.into()),
         (Root::Named(name), _) => match parameters.iter().find(|it| it.name == *name) {
             Some(parameter) => Ok(parameter.clone()),
             None => {

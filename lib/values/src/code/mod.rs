@@ -1,20 +1,22 @@
 //! Evidence from x86_64 code, for what DWARF leaves unsaid: whether an optimiser kept an
 //! argument or a result. Compiled code reads a register only if it holds something.
 
+mod instruction;
+
 use crate::file::{Elf, ElfFile};
 use crate::symbols::Symbols;
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
-    OpKind, Register,
-};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
+use instruction::{Frame, Use, use_of, writes};
 use object::{Object, ObjectKind, ObjectSection, SectionKind};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
 const LEA: u8 = 0x8d;
 /// How many instructions are examined for the use of an argument, and of a result.
 const ARGUMENT_REACH: usize = 200;
+const STACK_REACH: usize = 5000;
 const RESULT_REACH: usize = 12;
 const MAX_CALLERS: usize = 64;
 
@@ -22,6 +24,7 @@ const MAX_CALLERS: usize = 64;
 pub struct Code {
     /// Each section's address and bytes.
     sections: Vec<(u64, Vec<u8>)>,
+    functions: FxHashSet<u64>,
     /// The addresses of the direct calls and jumps to each function.
     callers: FxHashMap<u64, Vec<u64>>,
     address_taken: FxHashSet<u64>,
@@ -32,12 +35,6 @@ pub enum Fate {
     Read,
     /// It leaves it for its own caller. The address is in the calling function.
     Returned(u64),
-}
-
-enum Use {
-    Reads,
-    Overwrites,
-    Neither,
 }
 
 impl Code {
@@ -51,6 +48,7 @@ impl Code {
             }
             let pointers = pointers_in_data(elf).into_iter();
             (code.address_taken).extend(pointers.filter(|it| functions.contains(it)));
+            code.functions = functions;
             Ok(code)
         });
         read.unwrap_or_default()
@@ -112,17 +110,45 @@ impl Code {
         false
     }
 
+    /// Whether the function uses any of these bytes above its return address.
+    pub fn reads_stack(&self, function: u64, bytes: Range<i64>) -> bool {
+        let (mut pending, mut seen) = (vec![(function, Frame::AT_ENTRY)], FxHashSet::default());
+        while let Some((address, frame)) = pending.pop().filter(|_| seen.len() < STACK_REACH) {
+            let Some(instruction) = self
+                .instruction_at(address)
+                .filter(|_| seen.insert(address))
+            else {
+                continue;
+            };
+            if frame
+                .read_by(&instruction)
+                .is_some_and(|it| bytes.contains(&it))
+            {
+                return true;
+            }
+            let frame = frame.after(&instruction);
+            let next = (instruction.next_ip(), frame);
+            let target = (instruction.near_branch_target(), frame);
+            match instruction.flow_control() {
+                FlowControl::Next | FlowControl::Call | FlowControl::IndirectCall => {
+                    // After a call that doesn't return comes padding, or another function.
+                    pending.extend(Some(next).filter(|it| !self.functions.contains(&it.0)));
+                }
+                FlowControl::ConditionalBranch => pending.extend([target, next]),
+                FlowControl::UnconditionalBranch => pending.push(target),
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// Whether any of the `size` bytes of a function writes a register. If none does, gcc
     /// lets its callers keep things of their own there.
     pub fn writes(&self, function: u64, size: u64, register: u8) -> bool {
-        let mut factory = InstructionInfoFactory::new();
         let next = |it: &Instruction| self.instruction_at(it.next_ip());
         std::iter::successors(self.instruction_at(function), next)
             .take_while(|it| it.ip().wrapping_sub(function) < size)
-            .any(|instruction| {
-                let mut used = factory.info(&instruction).used_registers().iter();
-                used.any(|it| is_same(it.register(), register) && is_write(it.access()))
-            })
+            .any(|instruction| writes(&instruction, register))
     }
 
     /// What the function's direct callers are seen to do with a register that it returns.
@@ -166,60 +192,4 @@ fn pointers_in_data(elf: &Elf) -> Vec<u64> {
         })
         .map(|(_, relocation)| relocation.addend() as u64)
         .collect()
-}
-
-fn use_of(instruction: &Instruction, register: u8) -> Use {
-    use Mnemonic::*;
-    let mut factory = InstructionInfoFactory::new();
-    let used = factory.info(instruction).used_registers().iter();
-    let accesses: Vec<_> = (used.filter(|it| is_same(it.register(), register)))
-        .map(|it| it.access())
-        .collect();
-    let is_written = accesses.iter().copied().any(is_write);
-    let is_read = (accesses.iter()).any(|it| matches!(it, OpAccess::Read | OpAccess::ReadWrite));
-    // These read a register whose contents don't matter.
-    let is_idiom = match instruction.mnemonic() {
-        Push | Nop | Sbb | Pcmpeqd | Vpcmpeqd | Vpternlogd => true,
-        Or | And => is_written && instruction.op1_kind() != OpKind::Register,
-        Addsd | Addss | Subsd | Subss | Mulsd | Mulss | Divsd | Divss => false,
-        // Many instructions merge a scalar into the old contents of a vector register.
-        Vcvtsi2sd | Vcvtsi2ss | Vcvtss2sd | Vcvtsd2ss | Vsqrtsd | Vsqrtss | Vroundsd | Vroundss => {
-            true
-        }
-        _ => is_written && register >= FIRST_XMM,
-    };
-    match (is_read && !is_idiom, is_written) {
-        (true, _) => Use::Reads,
-        (false, true) => Use::Overwrites,
-        (false, false) => Use::Neither,
-    }
-}
-
-fn is_write(access: OpAccess) -> bool {
-    use OpAccess::*;
-    matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
-}
-
-/// The DWARF number of `%xmm0`.
-const FIRST_XMM: u8 = 17;
-
-/// Whether `register` is all or part of the one with this DWARF number.
-fn is_same(register: Register, number: u8) -> bool {
-    use Register as R;
-    let integers = [
-        R::RAX,
-        R::RDX,
-        R::RCX,
-        R::RBX,
-        R::RSI,
-        R::RDI,
-        R::RBP,
-        R::RSP,
-        R::R8,
-        R::R9,
-    ];
-    match number.checked_sub(FIRST_XMM) {
-        Some(index) => register.is_vector_register() && register.number() == usize::from(index),
-        None => integers.get(usize::from(number)) == Some(&register.full_register()),
-    }
 }
