@@ -79,7 +79,7 @@ static void run_errand(u32 errand)
 	if (desk && identify(process, &writer, &who)) {
 		if (_tragent.ptracer && !(process->cautions & CAUTION_SANDBOXED))
 			system_call(SYS_prctl, PR_SET_PTRACER, _tragent.ptracer, 0, 0, 0);
-		u32 *waiter = &desk->errands[who.tid % ERRANDS];
+		u32 wait = begin_wait(process, who.tid, began), *waiter = &desk->errands[who.tid % ERRANDS];
 		/* Another thread's errand is soon over, unless a program has scribbled here. */
 		for (u32 tries = 0; !COMPARE_SWAP(*waiter, 0, who.tid, SEQ_CST) && tries < 1000; tries++)
 			nap(STEP);
@@ -89,6 +89,7 @@ static void run_errand(u32 errand)
 			wait_on(waiter, who.tid, STEP);
 		if (errand == ERRAND_LOADED)
 			send(process, RECORD_WAIT, 0, began);
+		end_wait(process, who.tid, wait);
 	}
 	end_visit(process, &visit);
 }

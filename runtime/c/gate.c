@@ -62,6 +62,7 @@ OUT_OF_LINE static void regrow_recording(struct process *process)
 		/* Release 0.1.0 would map a later recording over the place, unless the number of CPUs differs. */
 		process->cpus = shared ? process->cpus : 0;
 		own_page(process)->hotpool.pool = (word)process->pool.start;
+		own_page(process)->hotpool.recipes = recipes_of(process);
 		STORE(process->is_shrunk, 0);
 	}
 	STORE(own_page(process)->locker, 0);

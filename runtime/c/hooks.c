@@ -61,34 +61,45 @@ static void keep_off_lanes_if_unregistered(struct writer *writer)
 	(void)writer;
 }
 
-static void record_event(struct process *process, struct record *record, u64 waiting_since)
+/* Fills in who is writing, and does what is due before an event. Returns 0 if it is not to be recorded. */
+static int prepare_event(struct process *process, struct writer *writer, struct record *record, int *is_first)
 {
-	struct writer writer;
 	announce_if_patched(process);
 	obey_budget(process);
-	if (PEEK(process->paused) || !identify(process, &writer, record))
-		return;
-	int is_first = mark_as_named(process, writer.own_tid);
-	if (is_first && IS_AGENT)
-		keep_off_lanes_if_unregistered(&writer);
-	if (is_first)
+	if (PEEK(process->paused) || !identify(process, writer, record))
+		return 0;
+	*is_first = mark_as_named(process, writer->own_tid);
+	if (*is_first && IS_AGENT)
+		keep_off_lanes_if_unregistered(writer);
+	if (*is_first) {
+		tell_addresses(process, record->pid);
 		send_present_name(process);
+	}
 	if (PEEK(process->troubles))
 		tell_troubles(process);
-	write_record(&writer, record, waiting_since);
-	if (is_first)
-		send_present_signal_stack(process);
+	return 1;
 }
 
-__attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code)
+OUT_OF_LINE PER_MODULE void _trrecord_values(u32 what, word stack, word code, const saved_register *registers);
+
+/* The hooks for x86_64 pass no `registers`, and go to _trrecord_values by themselves. */
+__attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code, const saved_register *registers)
 {
+	if (!HAS_LANES && what & WATCHED && what & VALUED)
+		return _trrecord_values(what, stack, code, registers);
 	struct visit visit;
 	struct process *process = begin_visit(&visit);
 	if (!process)
 		return;
+	struct writer writer;
 	struct record record;
+	int is_first;
 	put_event(&record, what, stack, code);
-	record_event(process, &record, visit.waiting_since);
+	if (prepare_event(process, &writer, &record, &is_first)) {
+		write_record(&writer, &record, visit.waiting_since);
+		if (is_first)
+			send_present_signal_stack(process);
+	}
 	end_visit(process, &visit);
 }
 

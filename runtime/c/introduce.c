@@ -112,6 +112,7 @@ static void introduce(struct process *process)
 	who.kind = RECORD_BOOTH;
 	if (!identify(process, &writer, &who))
 		return;
+	u32 wait = begin_wait(process, who.tid, began);
 	struct booth *booth = desk ? take_booth(process, desk, who.tid) : 0;
 	if (booth) {
 		introduce_in_booth(process, booth, booth - desk->booths);
@@ -121,4 +122,5 @@ static void introduce(struct process *process)
 	}
 	if (process->has_extension)
 		send(process, RECORD_WAIT, 0, began);
+	end_wait(process, who.tid, wait);
 }

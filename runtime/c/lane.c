@@ -40,8 +40,10 @@ static void take_lane(struct writer *writer, struct append *append)
 	struct process *process = writer->process;
 	/* A module from release 0.1.0 may have filled in the rest of the page, after a fork. */
 	struct hotpool *hot = &own_page(process)->hotpool;
-	word stride = lane_stride(process->is_compact);
-	if (hot->pool != (word)process->pool.start || hot->bytes != process->pool.bytes || hot->stride != stride) {
+	word stride = lane_stride(process->is_compact), recipes = recipes_of(process);
+	if (hot->pool != (word)process->pool.start || hot->bytes != process->pool.bytes || hot->stride != stride ||
+	    hot->recipes != recipes) {
+		STORE(hot->recipes, recipes);
 		STORE(hot->stride, stride);
 		STORE(hot->pool, (word)process->pool.start);
 		STORE(hot->bytes, process->pool.bytes);

@@ -15,6 +15,7 @@ struct waiter {
 };
 
 enum { WAITERS = 128, NAME_BYTES = 16, GATES = 16 };
+enum { ASKS_FOR_COPIES = 1, COPIES_ITSELF };
 
 /*
  * The state that all modules of a process share. The first to join makes it; it is never freed.
@@ -45,6 +46,7 @@ struct process {
 	u32 is_shrunk; /* Set while mlockall runs, when only the first page of each segment is mapped. */
 	u32 is_sealed; /* Set for good once a system call or a read of the counter could kill it. */
 	u32 name[NAME_BYTES / 4]; /* The name that tracex has for the process. */
+	u32 copying; /* How it reads the memory that a value points to; 0 until it first does. */
 };
 
 /* The page that a forked child finds wiped. */
@@ -123,6 +125,11 @@ static struct own_page *own_page(struct process *process)
 static struct desk *desk_of(struct process *process)
 {
 	return process->desk.cookie ? (struct desk *)process->desk.start : 0;
+}
+
+static inline word recipes_of(struct process *process)
+{
+	return (word)process->desk.start + __builtin_offsetof(struct desk, recipes);
 }
 
 static word lane_stride(int is_compact)

@@ -56,10 +56,10 @@ OUT_OF_LINE static u64 wait_for_room(struct process *process, u32 tid, u64 since
 }
 
 /*
- * Writes `record`, whose kind, ids and event are set, or counts it as lost.
+ * Writes `record`, whose kind, ids and event are set, or counts it as lost and returns 0.
  * `waiting_since` is when the thread began to wait for the collector, or 0.
  */
-static void write_record(struct writer *writer, struct record *record, u64 waiting_since)
+static int write_record(struct writer *writer, struct record *record, u64 waiting_since)
 {
 	/* Under a debugger that single-steps, a restartable sequence never ends, so give up on the lane. */
 	enum { LANE_TRIES = 4 };
@@ -70,9 +70,11 @@ static void write_record(struct writer *writer, struct record *record, u64 waiti
 	int may_drop = process->never_waits ? !awaits_answer(record->kind) :
 					      is_event && has_option(shared, OPTION_DROP);
 	enum outcome outcome = RETRY;
+	u32 ticket = 0, has_waited = 0;
 	record->lost = record->spare = 0;
 #if HAS_LANES
-	if (is_event && record->event.word & WATCHED && writer->rseq && continue_run(writer, record))
+	/* The hooks leave watched functions and most values to this code, even in a lane that the thread owns. */
+	if (is_event && record->event.word >= VALUED && !waiting_since && writer->rseq && continue_run(writer, record))
 		outcome = WRITTEN;
 #endif
 	while (outcome != WRITTEN && is_recording(shared)) {
@@ -88,19 +90,24 @@ static void write_record(struct writer *writer, struct record *record, u64 waiti
 		if (may_drop) {
 			STORE(thread->tid, swap_if_needed(record->tid));
 			add_shared(&thread->lost, is_event ? record->lost + 1 : 0);
-			return;
+			return 0;
 		}
+		if (!has_waited++)
+			ticket = begin_wait(process, record->tid, exact_time(shared));
 		waiting_since = wait_for_room(process, record->tid, waiting_since);
 	}
+	if (has_waited)
+		end_wait(process, record->tid, ticket);
 	struct flight *flight = flight_of(process);
 	if (!flight || outcome != WRITTEN)
-		return;
+		return outcome == WRITTEN;
 	if (is_event) {
 		report_event(process, flight, record);
 	} else if (!is_request(record)) {
 		add_shared(&flight->messages, 1);
 		tell_collector(process, flight, record);
 	}
+	return 1;
 }
 
 /* Writes a message, and wakes the collector. */

@@ -399,3 +399,4 @@ pub mod agent;
 pub mod desk;
 pub mod kernel;
 pub mod pool;
+pub mod values;

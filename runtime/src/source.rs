@@ -34,7 +34,7 @@ const ARCHS: [Arch; 2] = [
 ];
 
 /// In order: each uses only those before it.
-const PORTABLE: [&str; 17] = [
+const PORTABLE: [&str; 19] = [
     include_str!("../c/base.c"),
     include_str!("../c/auxiliary.c"),
     include_str!("../c/clock.c"),
@@ -48,10 +48,12 @@ const PORTABLE: [&str; 17] = [
     include_str!("../c/queue.c"),
     include_str!("../c/identity.c"),
     include_str!("../c/flight.c"),
+    include_str!("../c/footprint.c"),
     include_str!("../c/write.c"),
     include_str!("../c/budget.c"),
     include_str!("../c/names.c"),
     include_str!("../c/hooks.c"),
+    include_str!("../c/values.c"),
 ];
 
 /// How a module that has trace points finds and joins a recording.
@@ -89,13 +91,14 @@ fn join(more_hooks: &str, end: &str) -> String {
     c += &layout::in_c();
     c += &format!("#define DOOR_PREFIX \"{}\"\n", layout::desk::DOOR_PREFIX);
     c += &layout::pool::in_c();
+    c += &layout::values::in_c();
     c += &layout::desk::in_c();
+    let symbols =
+        layout::in_assembly() + &layout::pool::in_assembly() + &layout::values::in_assembly();
     c += "#if 0\n";
     for arch in ARCHS {
         c += &format!("#elif {}\n{}__asm__(\n", arch.condition, arch.header);
-        for line in
-            (layout::in_assembly() + &layout::pool::in_assembly() + arch.hooks + more_hooks).lines()
-        {
+        for line in [&symbols, arch.hooks, more_hooks].concat().lines() {
             let code = line.split('#').next().unwrap_or_default().trim();
             if !code.is_empty() {
                 c += &format!(

@@ -132,8 +132,8 @@ impl Numbering {
     }
 }
 
-/// Fails if `command` is an emulator, or a program for another processor. What an event costs there is not known.
-pub fn refuse_budget_if_emulated(command: &OsStr) -> Result<()> {
+/// Whether `command` is an emulator, or a program for another processor.
+pub fn is_emulated(command: &OsStr) -> bool {
     let machine = |path: &Path| {
         let mut start = [0; 20];
         File::open(path).ok()?.read_exact(&mut start).ok()?;
@@ -143,7 +143,7 @@ pub fn refuse_budget_if_emulated(command: &OsStr) -> Result<()> {
             .then(|| [start[18], start[19]])
     };
     let Ok(program) = find_program(command) else {
-        return Ok(());
+        return false;
     };
     let name = program.file_name().unwrap_or_default().to_string_lossy();
     let processor = name
@@ -151,7 +151,12 @@ pub fn refuse_budget_if_emulated(command: &OsStr) -> Result<()> {
         .map(|rest| rest.trim_end_matches("-static"));
     let is_emulator = processor.is_some_and(|it| it.starts_with("mips") || it == "x86_64");
     let machines = machine(&program).zip(machine("/proc/self/exe".as_ref()));
-    if is_emulator || machines.is_some_and(|(its, ours)| its != ours) {
+    is_emulator || machines.is_some_and(|(its, ours)| its != ours)
+}
+
+/// Fails if `command` is emulated. What an event costs there is not known.
+pub fn refuse_budget_if_emulated(command: &OsStr) -> Result<()> {
+    if is_emulated(command) {
         bail!(
             "--budget does not work with an emulated program, so the command was not run; \
              record it once, and leave out the functions that `hist --tiny` lists"
@@ -188,12 +193,16 @@ pub fn warn_of_patterns(catalog: &SlotCatalog) {
 }
 
 /// Says what kept a finished recording from being what the user meant.
-pub fn review(catalog: &SlotCatalog, numbering: Option<&Numbering>, settings: &Settings) {
+pub fn review(
+    catalog: &SlotCatalog,
+    numbering: Option<&Numbering>,
+    settings: &Settings,
+    is_patching: bool,
+) {
     let mut modules: Vec<_> = catalog
         .modules()
         .filter(|(_, table)| !table.functions.is_empty())
         .collect();
-    let is_patching = !settings.patching.is_empty();
     let patch = hints::command_for_plain_program;
     if modules.is_empty() && is_patching {
         return;

@@ -8,6 +8,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 use trtools_cli::{parse_size, parse_time};
+use trtools_collect::perf;
+use trtools_collect::values::Requests;
+use trtools_format::pattern::Pattern;
+use trtools_values::Request;
 
 /// Run a program or attach to one, and record its function calls
 #[derive(Parser)]
@@ -23,8 +27,12 @@ or /regex/; a leading ! excludes. The events go to OUT.cpu<n>, a file for each C
 A program that was not built with trace points needs --patch. Its MODULE is a.out
 for the executable, a library's name such as libc or 'libssl*', or ALL.
 With a KERNEL (vmlinux, bzImage or System.map), the running kernel is recorded.
+A VALUE is a parameter's name, argN or ret; then any of ->member, .member and [N];
+then perhaps /d, /u, /x, /f or /s. Values may hold secrets, and so then may the trace.
 
 Examples:
+  tracex --why -A 'call@c->argv[0]->ptr/s' --slower call=10ms -p 4242
+  tracex -A lookup -A 'open@arg0/s,ret/d' --libcalls -- ./server
   tracex --patch a.out -- /usr/bin/python3 app.py
   tracex --patch ALL --budget 10% -p 4242 --for 10
   tracex --libcalls -- ./prog
@@ -51,7 +59,19 @@ struct Arguments {
     /// Trace the library functions that traced modules import, too
     #[arg(long)]
     libcalls: bool,
-    /// List the functions that can't be patched, and why
+    /// Record arguments and results: all of them, or those that are listed
+    #[arg(short = 'A', long, value_name = "PATTERN[@VALUE,...]", value_parser = parse_request)]
+    args: Vec<(Request, Pattern)>,
+    /// Record time off the CPU, as sched:blocked and sched:preempted
+    #[arg(long)]
+    sched: bool,
+    /// Record page faults, as mem:fault
+    #[arg(long)]
+    faults: bool,
+    /// All of --libcalls, --syscalls=fast, --sched and --faults that this machine allows
+    #[arg(long)]
+    why: bool,
+    /// List the functions that can't be patched and the values that can't be had, and why
     #[arg(short, long)]
     verbose: bool,
     /// Record a running process, until Ctrl-C or its end
@@ -135,6 +155,12 @@ fn parse_rule(text: &str) -> Result<String, String> {
         .map_err(|error| format!("{error:#}"))
 }
 
+fn parse_request(text: &str) -> Result<(Request, Pattern), String> {
+    let request: Request = text.parse()?;
+    let pattern = Pattern::parse(request.pattern()).map_err(|error| format!("{error:#}"))?;
+    Ok((request, pattern))
+}
+
 fn parse_ring(text: &str) -> Result<u64, String> {
     match parse_size(text)? {
         ..1024 => Err("a ring takes at least 1K; write a size like 16M".into()),
@@ -172,6 +198,11 @@ fn parse_limit(text: &str) -> Result<(String, u64), String> {
     let (name, time) = text
         .rsplit_once('=')
         .ok_or("write it like handle_request=5ms")?;
+    if name.starts_with("sched:") || name.starts_with("mem:") {
+        return Err(
+            "only functions and system calls can be watched; name the one that is held up".into(),
+        );
+    }
     Ok((name.into(), parse_time(time)?))
 }
 
@@ -239,6 +270,12 @@ pub struct Settings {
     pub syscalls: bool,
     /// What to patch.
     pub patching: trtools_patcher::Choice,
+    /// Which arguments and results to record.
+    pub values: Requests,
+    /// What `--sched` and `--faults` ask for.
+    pub perf: perf::Wanted,
+    /// Whether to add all that can explain a slow call.
+    pub why: bool,
     /// How many threads drain the buffers, if not as many as the load needs.
     pub workers: Option<NonZeroUsize>,
     /// The size of each CPU's buffers, if the user chose one.
@@ -284,6 +321,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
     };
     let mut patching = trtools_patcher::Choice {
         rules: arguments.patch,
+        also: Vec::new(),
         libcalls: arguments.libcalls,
         syscalls: arguments.syscalls == Some(SyscallMethod::Fast),
         verbose: arguments.verbose,
@@ -307,6 +345,16 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         (_, Some(_)) if arguments.syscalls.is_some() || arguments.clock == ClockChoice::Coarse => {
             return Err(usage(
                 "--syscalls and --clock coarse are for programs; leave them out for a kernel",
+            ));
+        }
+        (_, Some(_))
+            if !arguments.args.is_empty()
+                || arguments.sched
+                || arguments.faults
+                || arguments.why =>
+        {
+            return Err(usage(
+                "-A, --sched, --faults and --why are for programs; leave them out for a kernel",
             ));
         }
         (_, Some(_)) if arguments.budget.is_some() => {
@@ -365,6 +413,16 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         no_children: arguments.no_children,
         syscalls: arguments.syscalls.is_some() && !patching.syscalls,
         patching,
+        values: Requests {
+            list: arguments.args,
+            wakers: false,
+            verbose: arguments.verbose,
+        },
+        perf: perf::Wanted {
+            switches: arguments.sched,
+            faults: arguments.faults,
+        },
+        why: arguments.why,
         workers: arguments.workers,
         buffer_bytes: arguments.buffer,
     })

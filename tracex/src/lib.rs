@@ -13,6 +13,8 @@ mod session;
 mod supervise;
 mod sys;
 mod syscalls;
+mod values;
+mod why;
 
 pub use cli::command;
 

@@ -6,6 +6,8 @@ use crate::cli::{Choice, ClockChoice, Settings, Subject};
 use crate::kernel;
 use crate::supervise::{self, News, Supervisor};
 use crate::syscalls::{self, Follower};
+use crate::values;
+use crate::why::Additions;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -16,6 +18,7 @@ use trtools_collect::Recording;
 use trtools_collect::clock::Origin;
 use trtools_collect::survivors;
 use trtools_collect::syscalls::Syscalls;
+use trtools_collect::values::Requests;
 use trtools_collect::{Attached, Collector, FlightPlan, Outcome, Output, Plan, Waits};
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::pattern::{Pattern, Selection};
@@ -58,13 +61,15 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     if let Choice::Patterns { exclude, .. } = &settings.choice {
         catalog.choose_patched(Selection::from_args(&[], exclude)?);
     }
+    let additions = Additions::choose(settings, values::check_program(settings)?)?;
+    let is_patching = !additions.patching.is_empty();
     let destination = Destination::claim(&settings.out)?;
 
-    let open = |catalog| Session::open(settings, destination.clone(), catalog);
+    let open = |catalog| Session::open(settings, additions, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {
         // A warning has said why there is no module.
         if !outcome.has_outcast || outcome.catalog.modules().next().is_some() {
-            checks::review(&outcome.catalog, numbering.as_ref(), settings);
+            checks::review(&outcome.catalog, numbering.as_ref(), settings, is_patching);
         }
         report_waits(&outcome.waits, settings);
         report(&outcome.totals, &destination, settings);
@@ -91,12 +96,17 @@ struct Session {
     catalog: SlotCatalog,
     output: Output,
     follower: Option<Follower>,
-    patching: trtools_patcher::Choice,
+    additions: Additions,
     no_children: bool,
 }
 
 impl Session {
-    fn open(settings: &Settings, destination: Destination, catalog: SlotCatalog) -> Result<Self> {
+    fn open(
+        settings: &Settings,
+        additions: Additions,
+        destination: Destination,
+        mut catalog: SlotCatalog,
+    ) -> Result<Self> {
         let supervisor = Supervisor::new(matches!(settings.subject, Subject::Command { .. }));
         let origin = Origin::now(settings.clock != ClockChoice::Monotonic);
         let is_coarse = settings.clock == ClockChoice::Coarse && can_be_coarse(&origin);
@@ -109,6 +119,11 @@ impl Session {
             workers: settings.workers,
             buffer_bytes: settings.buffer_bytes,
         })?;
+        let requests = Requests {
+            wakers: additions.wants_wakers(),
+            ..settings.values.clone()
+        };
+        recording.record_values(requests, &mut catalog);
         let header = origin.header(is_coarse);
         let (out, cpus) = (destination.clone(), recording.pool.len());
         let output = match settings.ring {
@@ -128,7 +143,7 @@ impl Session {
         };
         Ok(Self {
             output,
-            follower: (settings.syscalls)
+            follower: (settings.syscalls && !additions.patching.syscalls)
                 .then(|| {
                     Follower::start(
                         recording,
@@ -136,7 +151,7 @@ impl Session {
                     )
                 })
                 .transpose()?,
-            patching: settings.patching.clone(),
+            additions,
             no_children: settings.no_children,
             supervisor,
             recording,
@@ -150,12 +165,14 @@ impl Session {
         let start = || {
             Patcher::start(
                 self.recording,
-                &self.patching,
+                &self.additions.patching,
                 &mut self.catalog,
                 syscalls::name,
             )
         };
-        (!self.patching.is_empty()).then(start).transpose()
+        (!self.additions.patching.is_empty())
+            .then(start)
+            .transpose()
     }
 
     fn run_command(
@@ -164,7 +181,7 @@ impl Session {
         wait_all: bool,
         conclude: impl Fn(&Outcome),
     ) -> Result<ExitCode> {
-        let patcher = self.start_patcher()?;
+        let mut patcher = self.start_patcher()?;
         let tracer =
             (self.follower.as_ref().map(Follower::id)).or(patcher.as_ref().map(Patcher::id));
         let held = (self.supervisor.hold(words, Some(self.recording), tracer))
@@ -176,9 +193,13 @@ impl Session {
         if (self.follower.as_mut()).is_some_and(|follower| !follower.attach(held.id())) {
             bail!("cannot follow system calls, so the command was not run; try without --syscalls");
         }
-        if let Some(patcher) = &patcher {
-            (patcher.launch(held.id(), &mut self.catalog))
+        let perf = self.additions.watch(held.id(), recording)?;
+        if let Some(Err(error)) =
+            (patcher.as_ref()).map(|it| it.launch(held.id(), &mut self.catalog))
+        {
+            (self.additions.excuse_patcher(error))
                 .context("cannot patch the command, so it was not run")?;
+            patcher = None;
         }
         let child = match held.release() {
             Ok(child) => child,
@@ -199,6 +220,7 @@ impl Session {
             self.output,
             Syscalls::new(syscalls::name),
         );
+        perf.into_iter().for_each(|perf| collector.add_perf(perf));
         let status = loop {
             match news.status.get() {
                 Some(&status) => break status,
@@ -214,13 +236,14 @@ impl Session {
         let outcome = collector.finish();
         drop(patcher);
         survivors::warn_of(&outcome.survivors);
+        values::warn_of_unused(recording);
         conclude(&outcome);
         news.repeat_interrupt();
         Ok(status.into())
     }
 
     fn attach(mut self, pid: u32, duration: Option<Duration>) -> Result<Outcome> {
-        let mut target = Target::open(pid, !self.patching.is_empty())?;
+        let mut target = Target::open(pid, !self.additions.patching.is_empty())?;
         if self.no_children {
             self.recording.keep_only(pid, target.own_pid());
         }
@@ -229,7 +252,8 @@ impl Session {
         let mut workers = procfs::children(pid);
         workers
             .retain(|&it| !self.no_children && procfs::executable(it) == procfs::executable(pid));
-        let patcher = self.start_patcher()?;
+        let perf = self.additions.watch(pid, recording)?;
+        let mut patcher = self.start_patcher()?;
         let news =
             self.supervisor
                 .watch(None, matches!(self.output, Output::Flight(_)), move || {
@@ -255,11 +279,18 @@ impl Session {
             image.foreign = target.has_foreign_ids();
             Ok(())
         };
-        let attach = |target: &mut Target, collector: &mut Collector| {
+        let mut attach = |target: &mut Target, collector: &mut Collector| {
             enable(target, collector)?;
-            patcher
-                .iter()
-                .try_for_each(|it| it.attach(pid, collector.catalog()))
+            match patcher
+                .as_ref()
+                .map(|it| it.attach(pid, collector.catalog()))
+            {
+                Some(Err(error)) if collector.catalog().modules().next().is_some() => {
+                    patcher = None;
+                    self.additions.excuse_patcher(error)
+                }
+                result => result.unwrap_or(Ok(())),
+            }
         };
         if let Err(error) = attach(&mut target, &mut collector) {
             target.disable(recording);
@@ -274,6 +305,7 @@ impl Session {
             target.disable(recording);
             bail!("cannot follow the system calls of process {pid}; try without --syscalls");
         }
+        perf.into_iter().for_each(|perf| collector.add_perf(perf));
         self.destination.clear();
         let until = if duration.is_some() {
             ""
@@ -321,6 +353,7 @@ impl Session {
         }
         target.disable(recording);
         drop(patcher);
+        values::warn_of_unused(recording);
         Ok(outcome)
     }
 }

@@ -7,6 +7,7 @@ use crate::door::{Attached, Door};
 use crate::drain::Drain;
 use crate::flight::{FlightPlan, FlightRecorder};
 use crate::lossless::Lossless;
+use crate::perf::Perf;
 use crate::reception::may_be_running;
 use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
@@ -119,6 +120,12 @@ impl Collector {
     /// What is known of the program that such a caller has attached to.
     pub fn attached_image(&mut self) -> &mut Image {
         self.recorder.attached_image()
+    }
+
+    /// Records context switches and page faults too.
+    pub fn add_perf(&mut self, perf: Perf) {
+        perf.introduce(self.recorder.catalog());
+        self.recorder.add_perf(perf);
     }
 
     /// Drains once, and then sleeps unless `is_urgent` or there is more to drain.

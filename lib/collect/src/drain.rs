@@ -5,6 +5,7 @@
 //!
 //! Under load, workers do most of a pass in a [`shift`], and the merge takes what they leave.
 
+mod agenda;
 mod job;
 mod links;
 mod sharing;
@@ -17,12 +18,13 @@ use crate::memory::{
 };
 use crate::reception::Reception;
 use crate::recording::Recording;
+use agenda::Agenda;
 use links::Links;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use trtools_replay::pairing::{Replay, Stamps};
+use trtools_replay::pairing::{Replay, Sighting, Stamps};
 use trtools_runtime::layout::{self, Event, RECORD_EVENT, Shared};
 
 /// What takes the drained records.
@@ -37,6 +39,15 @@ pub trait Consumer {
 
     /// Is told, before a pass, that its events' stamps can't be trusted.
     fn note_break(&mut self, _broken: Break) {}
+
+    /// The kernel's sightings since the last call, each CPU's in order. It is asked once the
+    /// pass knows how far the writers have got, so none that came before those events is missing.
+    fn new_sightings(&mut self) -> Vec<Sighting> {
+        Vec::new()
+    }
+
+    /// Takes one of those, in its turn among the events.
+    fn take_sighting(&mut self, _sighting: Sighting) {}
 
     /// The workers that may take lanes' events in its place, and what they are to pair them in.
     fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {
@@ -61,6 +72,7 @@ pub struct Drain<'a> {
     /// By lane: its latest record, which says whose events come next.
     headings: Vec<Option<Heading>>,
     links: Links,
+    agenda: Agenda,
     /// For each lane that workers may drain: the share of it that was waiting when the pass began.
     shares: Vec<f32>,
     queue: Option<QueueReader<'a>>,
@@ -100,6 +112,7 @@ impl<'a> Drain<'a> {
             headings: vec![None; lanes.len()],
             lanes,
             links: Links::default(),
+            agenda: Agenda::default(),
             shares: Vec::new(),
             queue: None,
             is_kernel: false,
@@ -121,6 +134,7 @@ impl<'a> Drain<'a> {
     pub fn pass(&mut self, clock: &Clock, consumer: &mut impl Consumer) -> f32 {
         let (began, order, backlog) = self.look_and_inspect(clock, consumer);
         consumer.set_backlog(backlog);
+        (consumer.new_sightings().into_iter()).for_each(|it| self.agenda.add(it));
         let now = match self.is_kernel {
             true => i64::MAX as u64,
             // Other CPUs' counters may be a little ahead.
@@ -215,6 +229,15 @@ impl<'a> Drain<'a> {
         let record_time = queued
             .map(|(queued, _)| pass.time(&queued))
             .or(in_lane.map(|(.., time)| time));
+        let queued_time = queued.map(|(queued, _)| pass.time(&queued));
+        if let Some(time) = self
+            .agenda
+            .next_time()
+            .filter(|&it| pass.is_first(it, queued_time))
+        {
+            let due = (time <= began).then(|| self.agenda.take()).flatten();
+            return due.map(|it| pass.consumer.take_sighting(it)).is_some();
+        }
         match (pass.stopped.peek().copied(), queued, in_lane) {
             (Some(Reverse((time, lane))), ..)
                 if record_time.is_none_or(|record| time <= record) =>
@@ -278,8 +301,8 @@ impl<'a> Drain<'a> {
         };
     }
 
-    /// Takes a lane's events up to its next record, or to a move onto another
-    /// stack later than `until`, and notes in `pass` what it stopped at.
+    /// Takes a lane's events up to its next record, its CPU's next sighting, or a move onto
+    /// another stack later than `until`. It notes in `pass` what it stopped at.
     fn take_events<C: Consumer>(&mut self, lane: usize, until: u64, pass: &mut Pass<C>) {
         // The kernel's runtime makes a task's stacks look like one, which no other task uses.
         let until = if self.is_kernel { u64::MAX } else { until };
@@ -292,11 +315,10 @@ impl<'a> Drain<'a> {
                 }
                 (Next::Events(events), Some(heading)) => {
                     let stamps = pass.stamps(heading, until);
-                    match pass.take(heading, events, stamps) {
-                        0 if stamps.must_wait(&events[0]) => {
-                            return pass.stopped.push(Reverse((stamps.time(&events[0]), lane)));
-                        }
-                        taken => taken,
+                    let due = self.agenda.before_next(heading.writer.cpu, events, stamps);
+                    match (!due.is_empty()).then(|| pass.take(heading, due, stamps)) {
+                        Some(taken) if taken > 0 || !stamps.must_wait(&events[0]) => taken,
+                        _ => return pass.stopped.push(Reverse((stamps.time(&events[0]), lane))),
                     }
                 }
                 (Next::Events(_) | Next::Garbage, _) => 0,
@@ -370,7 +392,7 @@ struct Pass<'a, C> {
     horizon: Horizon,
     /// The lanes that are at a record, or in a turn that workers left unfinished: the record's age, the lane and its time.
     records: BinaryHeap<(i32, usize, u64)>,
-    /// The lanes that are at a move onto another stack: its time, and the lane.
+    /// The lanes that are at a move onto another stack, or at an event after a sighting: its time, and the lane.
     stopped: BinaryHeap<Reverse<(u64, usize)>>,
     clock: &'a Clock,
     scales: Scales,
@@ -380,6 +402,14 @@ struct Pass<'a, C> {
 impl<C: Consumer> Pass<'_, C> {
     fn age(&self, heading: &Heading) -> i32 {
         self.horizon.age(heading)
+    }
+
+    /// Whether `time` is before all that waits in the lanes, and before the queue's next record.
+    fn is_first(&self, time: u64, queued: Option<u64>) -> bool {
+        // A thread that loses its CPU between a record's number and its stamp puts times out of order.
+        let records = self.records.iter().filter(|&&(age, ..)| age > 0);
+        let stopped = self.stopped.peek().map(|&Reverse((time, _))| time);
+        (records.map(|&(.., time)| time).chain(stopped).chain(queued)).all(|other| time < other)
     }
 
     fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {

@@ -18,6 +18,7 @@ pub mod kernel;
 mod lossless;
 pub mod memory;
 pub mod outside;
+pub mod perf;
 mod reception;
 mod recorder;
 mod recording;
@@ -26,6 +27,7 @@ pub mod rehearsal;
 pub mod survivors;
 mod sys;
 pub mod syscalls;
+pub mod values;
 
 pub use collector::{Collector, Outcome, Output};
 pub use crew::{Crew, Work};

@@ -5,6 +5,7 @@ use crate::coarse::{Publisher, SLICE};
 use crate::crew::{Crew, Work};
 use crate::drain::{Consumer, Drain};
 use crate::memory::{Heading, events_before_record};
+use crate::perf::Perf;
 use crate::reception::Reception;
 use crate::recorder::{Pace, Recorder, Rest, Waits, own_name_of_thread};
 use crate::recording::Recording;
@@ -13,7 +14,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
-use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
+use trtools_replay::pairing::{Image, Replay, Sighting, Stamps, ThreadId};
 use trtools_replay::store::{Store, Totals};
 use trtools_runtime::layout::pool::RECORD_WAIT;
 use trtools_runtime::layout::*;
@@ -32,6 +33,7 @@ pub struct Lossless {
     /// When this pass began.
     now: u64,
     syscalls: Syscalls,
+    perf: Option<Perf>,
     publisher: Option<Rc<Publisher>>,
     waits: Waits,
     pace: Pace,
@@ -64,6 +66,7 @@ impl Lossless {
             ended: Vec::new(),
             now: 0,
             syscalls,
+            perf: None,
             crew: Crew::new(recording.plan.workers, publisher.clone()),
             worked_before: 0,
             publisher,
@@ -119,6 +122,10 @@ impl Recorder for Lossless {
         &mut self.replay.unknown_image
     }
 
+    fn add_perf(&mut self, perf: Perf) {
+        self.perf = Some(perf);
+    }
+
     fn pass(&mut self, drain: &mut Drain) -> Rest {
         self.now = self.clock.now();
         // Only a pass that begins after a thread has ended is sure to take all its events.
@@ -171,7 +178,8 @@ impl Recorder for Lossless {
             }
         }
         replay.settle();
-        let totals = replay.store.finish(now, monotonic_ns());
+        let mut totals = replay.store.finish(now, monotonic_ns());
+        totals.lost += self.perf.map_or(0, Perf::finish);
         (totals, replay.catalog, self.waits)
     }
 }
@@ -197,6 +205,16 @@ impl Consumer for Lossless {
     fn note_break(&mut self, broken: Break) {
         self.note_stalls();
         self.replay.note_stall(broken.times);
+    }
+
+    fn new_sightings(&mut self) -> Vec<Sighting> {
+        (self.perf.as_mut()).map_or(Vec::new(), |perf| perf.take(&self.clock))
+    }
+
+    fn take_sighting(&mut self, sighting: Sighting) {
+        self.publisher.iter().for_each(|it| _ = it.tick());
+        self.note_stalls();
+        self.replay.take_sighting(sighting);
     }
 
     fn workers(&mut self) -> Option<(&mut Crew, &mut Replay)> {

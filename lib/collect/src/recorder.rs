@@ -2,6 +2,7 @@
 
 use crate::crew::Work;
 use crate::drain::Drain;
+use crate::perf::Perf;
 use std::time::Duration;
 use trtools_procfs as procfs;
 use trtools_replay::catalog::SlotCatalog;
@@ -95,6 +96,9 @@ pub(crate) trait Recorder {
 
     /// Stands for a program that never introduced itself, because `tracex` attached to it.
     fn attached_image(&mut self) -> &mut Image;
+
+    /// Has the kernel's reports recorded too.
+    fn add_perf(&mut self, perf: Perf);
 
     /// Deals with all that the programs have written so far.
     fn pass(&mut self, drain: &mut Drain) -> Rest;

@@ -10,6 +10,8 @@ use trtools_glob::Glob;
 pub struct Choice {
     /// The text of each [`Rule`].
     pub rules: Vec<String>,
+    /// More patterns, for the executable and for the modules that the rules name.
+    pub also: Vec<String>,
     /// Whether to trace the library functions that traced modules import.
     pub libcalls: bool,
     /// Whether to record system calls.
@@ -21,7 +23,7 @@ pub struct Choice {
 impl Choice {
     /// Whether it asks for any function.
     pub fn has_functions(&self) -> bool {
-        self.libcalls || !self.rules.is_empty()
+        self.libcalls || !self.rules.is_empty() || !self.also.is_empty()
     }
 
     /// Whether it asks for nothing.

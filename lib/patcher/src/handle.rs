@@ -12,7 +12,6 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use trtools_collect::Recording;
 use trtools_collect::memory::{Message, QueueWriter};
-use trtools_replay::calls::SYSCALL_SOURCE;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_runtime::layout::agent::LAST_SYSCALL;
 
@@ -21,6 +20,7 @@ const GONE: &str = "the patcher has ended";
 /// The patcher, as the collector sees it.
 pub struct Patcher {
     process: Child,
+    recording: Recording,
     line: Arc<Line>,
     /// The reports that only the collector's own thread can deal with.
     reports: Receiver<Report>,
@@ -67,8 +67,9 @@ impl Patcher {
             door: recording.door().unwrap_or(0),
             network: recording.network(),
             syscall_words: numbers
-                .map(|number| catalog.add_observed(SYSCALL_SOURCE, &syscall_name(number)))
+                .map(|number| recording.slot_for_syscall(&syscall_name(number), catalog))
                 .collect(),
+            any_syscall: recording.slot_for_any_syscall(),
         };
         let (mut orders, pipe) = (process.stdin.take().zip(process.stdout.take())).context(GONE)?;
         link::send(&mut orders, &setup).context(GONE)?;
@@ -83,6 +84,7 @@ impl Patcher {
             .spawn(move || listen(pipe, &for_listener, &sender, recording))?;
         Ok(Self {
             process,
+            recording,
             line,
             reports,
         })
@@ -126,9 +128,10 @@ impl Patcher {
     }
 
     fn answer(&self, question: Report, catalog: &mut SlotCatalog) {
-        if let Report::Table { path, table } = question {
+        if let Report::Table { tid, path, table } = question {
             self.line.unread_reports.fetch_sub(1, SeqCst);
-            let answer = catalog.add(table, || path).map(|it| it.table.clone());
+            let answer = catalog.add(table, || path);
+            let answer = answer.map(|it| self.recording.table_for(&it, tid, catalog));
             (self.line).send(&Order::Answer(answer.map_err(|error| format!("{error:#}"))));
         }
     }

@@ -15,6 +15,8 @@ pub struct Setup {
     pub network: u32,
     /// By number, the word of each system call's events. It is empty unless they are recorded.
     pub syscall_words: Vec<u32>,
+    /// The same for the end of a call whose number is not constant.
+    pub any_syscall: u32,
 }
 
 /// The collector's later messages. When they end, the patcher puts all code back.
@@ -37,8 +39,12 @@ pub enum Report {
     Ready(Result<(), String>),
     /// The thread can go on.
     EndErrand { tid: u32 },
-    /// A question: add this table of names to the catalog.
-    Table { path: String, table: Vec<u8> },
+    /// A question: add this table of names, of a file that thread `tid` has, to the catalog.
+    Table {
+        tid: u32,
+        path: String,
+        table: Vec<u8>,
+    },
     /// A question: add a record to the queue, for the first thread of a program that is starting.
     Record(Record),
 }

@@ -1,9 +1,12 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
 mod turned_off;
+pub(crate) mod values;
 
 pub use turned_off::Bit;
+pub use values::{Captured, END_OF_SYSCALL_WITH_RESULT};
 
+use crate::pairing::SightedFunctions;
 use anyhow::{Result, ensure};
 use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
@@ -12,6 +15,7 @@ use trtools_format::names::{self, ESCAPES_HANDLERS, Mark, PATCHED, SWITCHES_STAC
 use trtools_format::pattern::{Pattern, Selection};
 use trtools_format::trace::Function;
 use trtools_runtime::layout::pool::{LIMIT_SHIFT, LIMITS, WATCHED};
+use trtools_runtime::layout::values::VALUED;
 use trtools_runtime::layout::{ENTER, EXIT, KIND_BITS, TAIL};
 
 /// In an event's word: the function has a limit. Like any such flag, it puts the
@@ -32,7 +36,7 @@ pub fn index_in(word: u32) -> u32 {
     } else {
         LARGE_FRAME
     };
-    (word & !flags) >> KIND_BITS
+    (word & !(flags | VALUED)) >> KIND_BITS
 }
 
 /// The word of the first [`Mark`]'s events. They are tail calls that lie far beyond the end of
@@ -117,6 +121,8 @@ pub struct SlotCatalog {
     /// By table of names, so that a program that is run many times is parsed once.
     answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
     off: turned_off::TurnedOff,
+    pub(crate) values: values::Values,
+    pub(crate) sighted: SightedFunctions,
     /// The traits of all modules so far.
     pub(crate) traits: u32,
 }
@@ -137,6 +143,8 @@ impl SlotCatalog {
             namesakes: FxHashMap::default(),
             answers: FxHashMap::default(),
             off: Default::default(),
+            values: Default::default(),
+            sighted: Default::default(),
             traits: 0,
         }
     }
@@ -167,8 +175,10 @@ impl SlotCatalog {
             return Ok(answer.clone());
         }
         let (table, marks) = Table::parse_with_marks(&section)?;
+        let jumps: usize = table.functions.iter().map(|it| it.tail_calls.len()).sum();
         ensure!(
-            self.functions.len() + table.functions.len() <= MAX_FUNCTIONS,
+            self.functions.len() + table.functions.len() <= MAX_FUNCTIONS
+                && self.tail_calls.len() + jumps <= MAX_FUNCTIONS,
             "a recording can have {MAX_FUNCTIONS} functions enabled; enable fewer"
         );
         let module: Arc<str> = path().into();
@@ -297,8 +307,10 @@ impl SlotCatalog {
             0 => &self.selection,
             _ => &self.patched,
         };
-        let enabled =
-            may_enable && (limit.is_some() || selection.matches_any(names(), function.source));
+        let has_values = (self.values.patterns.iter())
+            .any(|pattern| names().any(|name| pattern.matches(name, function.source)));
+        let enabled = may_enable
+            && (limit.is_some() || has_values || selection.matches_any(names(), function.source));
         let index = if enabled {
             self.functions.len() as u32
         } else {

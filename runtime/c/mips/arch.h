@@ -35,6 +35,7 @@ enum {
 	SYS_futex = NUMBER(238, 194, 194),
 	SYS_clock_gettime = NUMBER(263, 226, 222),
 	SYS_getcpu = NUMBER(312, 275, 271),
+	SYS_process_vm_readv = NUMBER(345, 309, 304),
 	SIG_SETMASK = 3,
 	SIGNAL_SET_BYTES = 16,
 	MAP_ANONYMOUS = 0x800,
@@ -96,6 +97,20 @@ static inline long system_call(long number, word a, word b, word c, word d, word
 	return r7 ? -result : result;
 }
 #endif
+
+/* Each of the two is an address and a length. */
+static inline long copy_from_thread(word tid, const word ours[2], const word theirs[2])
+{
+	return system_call(SYS_process_vm_readv, tid, (word)ours, 1, (word)theirs, 1);
+}
+
+/* The hooks pass registers by their numbers, from $2 to $11. */
+#if _MIPS_SIM == _ABIO32
+typedef u32 saved_register;
+#else
+typedef u64 saved_register;
+#endif
+#define SAVED_REGISTERS 12
 
 /* rdhwr $3, N. Linux emulates it on processors that lack it, and does so fastest for $3. */
 #define READ_HARDWARE(qualifier, n) \

@@ -122,6 +122,7 @@ _trhook:
 .endr
 .endif
 	TR_OFFSET $5, $sp, .LFRAME
+	TR_OFFSET $7, $sp, 16
 	bal	1f
 	move	$6, $1
 	.word	_trrecord - .

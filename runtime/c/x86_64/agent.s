@@ -3,8 +3,8 @@
 .pushsection .text
 
 # A stub is far from its function, so the upper half of an entry's slot has the function's address.
-TR_HOOK _trentry_from_stub, .LENTER, 8, 12
-TR_HOOK _trlate_entry, .LENTER, 16, 12, 1
+TR_HOOK _trentry_from_stub, .LENTER, 8, 12, .Lrecipe_entry
+TR_HOOK _trlate_entry, .LENTER, 16, 12, 0, 1
 
 # Pushes a struct call, and passes it to a C function. Only the flags are changed.
 .macro TR_PASS_CALL function, above

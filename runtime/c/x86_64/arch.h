@@ -45,6 +45,7 @@ enum {
 	SYS_futex = 202,
 	SYS_clock_gettime = 228,
 	SYS_getcpu = 309,
+	SYS_process_vm_readv = 310,
 	SYS_membarrier = 324,
 	SYS_rseq = 334,
 	RSEQ_SIGNATURE = 0x53053053,
@@ -90,6 +91,28 @@ static inline long map_file(word bytes, word protection, word flags, u32 file)
 			 : "rcx", "r9", "r11", "cc", "memory");
 	return result;
 }
+
+/* Each of the two is an address and a length. The sixth argument must be 0, so the mark goes above the id. */
+static inline long copy_from_thread(word tid, const word ours[2], const word theirs[2])
+{
+	long result = SYS_process_vm_readv;
+	register word r10 __asm__("r10") = (word)theirs;
+	register word r8 __asm__("r8") = 1;
+	__asm__ volatile("leaq 9f(%%rip), %%r9\n"
+			 "shlq $32, %%r9\n"
+			 "orq %%r9, %%rdi\n"
+			 "xorl %%r9d, %%r9d\n"
+			 "syscall\n"
+			 "9:"
+			 : "+a"(result), "+D"(tid)
+			 : "S"(ours), "d"(1L), "r"(r10), "r"(r8)
+			 : "rcx", "r9", "r11", "cc", "memory");
+	return result;
+}
+
+/* The hooks pass registers by their DWARF numbers, up to %xmm7. */
+typedef u64 saved_register;
+#define SAVED_REGISTERS 25
 
 static inline int has_thread_pointer(void)
 {

@@ -158,6 +158,8 @@ layout! {
         bytes: AtomicU64,
         /// The distance between two CPUs' [`PoolLane`]s.
         stride: AtomicU64,
+        /// The address of the desk's recipes.
+        recipes: AtomicU64,
     }
 
     /// The start of the flight recorder's segment.

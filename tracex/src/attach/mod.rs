@@ -39,6 +39,8 @@ struct Setup {
     table: u64,
     is_old: bool,
     answer: Arc<Answer>,
+    /// What its table is to hold.
+    filled_table: Vec<u8>,
 }
 
 impl Target {
@@ -213,14 +215,19 @@ impl Target {
         let section = memory.read(table, end.saturating_sub(table))?;
         drop(hold);
         let answer = catalog.add(section, || path.clone()).context(path)?;
-        if is_old {
+        let filled_table = if is_old {
             catalog.keep_on(&answer, NEEDS_RELINKING);
-        }
+            recording.forgo_values(&answer, self.pid);
+            answer.table.clone()
+        } else {
+            recording.table_for(&answer, self.pid, catalog)
+        };
         Ok(Some(Setup {
             module,
             table,
             is_old,
             answer,
+            filled_table,
         }))
     }
 
@@ -260,9 +267,10 @@ impl Target {
             table,
             is_old,
             answer,
+            filled_table,
         } in setups.iter().filter(|it| hold.keeps(it.module))
         {
-            memory.write(*table, 0, &answer.table)?;
+            memory.write(*table, 0, filled_table)?;
             memory.write(*module, offset_of!(Module, hot), &0_u64.to_ne_bytes())?;
             let newer = [
                 (offset_of!(Module, cautions), cautions | self.cautions),

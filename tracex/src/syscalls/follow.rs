@@ -75,11 +75,14 @@ struct Scribe {
     has_begun: bool,
 }
 
-/// The runtime marks its own calls; see its `system_call` and `map_file`.
+/// The runtime marks its own calls; see its `system_call`, `map_file` and `copy_from_thread`.
 fn is_the_runtimes(call: &Call) -> bool {
-    let is_mapping_file =
-        call.number == libc::SYS_mmap as u64 && call.args[4] >> 32 == call.ip & 0xffff_ffff;
-    call.args[5] == call.ip << 12 || is_mapping_file
+    let has_mark_above = |number, argument: usize| {
+        call.number == number as u64 && call.args[argument] >> 32 == call.ip & 0xffff_ffff
+    };
+    call.args[5] == call.ip << 12
+        || has_mark_above(libc::SYS_mmap, 4)
+        || has_mark_above(libc::SYS_process_vm_readv, 0)
 }
 
 impl Scribe {

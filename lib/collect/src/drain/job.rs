@@ -1,6 +1,7 @@
 //! What a worker does with one lane, while it holds no lock.
 
 use super::Horizon;
+use super::agenda::Agenda;
 use crate::clock::{Clock, Scales};
 use crate::memory::{Heading, LaneReader, Next};
 use crate::recorder::Tally;
@@ -12,6 +13,8 @@ pub struct Rules<'a> {
     pub horizon: Horizon,
     pub clock: &'a Clock,
     pub scales: &'a Scales,
+    /// Sightings are for the merge.
+    pub agenda: &'a Agenda,
     /// Only records that are older than this are taken.
     pub least_age: i32,
     pub wake_writers: &'a (dyn Fn() + Sync),
@@ -19,7 +22,13 @@ pub struct Rules<'a> {
 
 impl Rules<'_> {
     pub fn allows(&self, record: &Heading) -> bool {
-        self.horizon.age(record) > self.least_age && record.previous.is_some()
+        let is_earlier = |next| self.scales.of(record).time(record.stamp) <= next;
+        self.horizon.age(record) > self.least_age
+            && record.previous.is_some()
+            && self
+                .agenda
+                .next_on(record.writer.cpu)
+                .is_none_or(is_earlier)
     }
 }
 
@@ -93,12 +102,16 @@ impl Job<'_, '_, '_> {
         else {
             return 0;
         };
+        let stamps = rules.horizon.stamps(rules.scales, heading, 0);
+        let events = rules.agenda.before_next(heading.writer.cpu, events, stamps);
+        if events.is_empty() {
+            return 0;
+        }
         if let Some(length) =
             (heading.wait(rules.clock)).and_then(|times| station.note_wait(tools, times))
         {
             self.waits.add(length);
         }
-        let stamps = rules.horizon.stamps(rules.scales, heading, 0);
         let taken = station.take(tools, &heading.writer, heading.lost, events, stamps);
         (heading.lost, heading.waited) = (0, 0);
         taken

@@ -29,6 +29,7 @@ impl Drain<'_> {
             horizon: pass.horizon,
             clock: pass.clock,
             scales: &pass.scales,
+            agenda: &self.agenda,
             least_age,
             wake_writers: &|| queue.iter().for_each(QueueReader::announce_room),
         };

@@ -11,7 +11,6 @@ use crate::crew::Crew;
 use crate::memory::{Heading, LaneReader, Next};
 use rayon_core::Scope;
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use trtools_format::trace::Packer;
@@ -209,7 +208,7 @@ impl<'a, 'memory, 'replay> Board<'a, 'memory, 'replay, '_> {
         }
         job.begin_turn(record);
         if !is_here && let Next::Events(events) = job.lane.peek() {
-            (self.lobby).seat(job.station, &record.writer, events[0].place.load(Relaxed));
+            (self.lobby).seat(job.station, &record.writer, &events[0]);
         }
         true
     }

@@ -32,6 +32,7 @@ impl FlightRecorder {
         let is_crowded = self.snapshots.waiting_events() > 4 * self.size.events.max(1 << 20);
         let count = self.size.events / if is_crowded { 16 } else { 1 };
         let around = self.history.around(first..=last, count);
+        self.keep_sightings();
         let own_runs = orders.iter().flat_map(|order| order.trigger.runs());
         let context = self.context(around.runs.iter().chain(own_runs));
         self.snapshots.save(Batch {
@@ -61,7 +62,8 @@ impl FlightRecorder {
             ));
         }
         let lost_here: u64 = runs().map(|run| u64::from(run.heading.lost)).sum();
-        let (totals, _) = context.write(excerpt, &self.unreported_drops(), self.out.clone())?;
+        let (totals, _) =
+            context.write(excerpt, &self.unreported_drops(), None, self.out.clone())?;
         Ok(Totals {
             overwritten,
             lost: totals.lost + self.history.drained.lost.saturating_sub(lost_here),
@@ -137,6 +139,7 @@ impl FlightRecorder {
         Context {
             threads,
             stalls,
+            sightings: self.sightings.since(first),
             catalog: self.catalog.clone(),
             syscalls: self.syscalls.clone(),
             clock: self.clock,

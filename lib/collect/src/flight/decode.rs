@@ -1,6 +1,7 @@
 //! Pairs the events of an excerpt and writes them, as a lossless recording would have.
 
 use super::excerpt::{Excerpt, Piece};
+use super::sightings::Selected;
 use super::threads::Life;
 use crate::clock::Clock;
 use crate::drain::{Consumer, Drain};
@@ -12,10 +13,11 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use trtools_format::annotation::{Annotation, UNSEEN};
 use trtools_format::trace::FileHeader;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
-use trtools_replay::pairing::{Image, Replay, Stamps, ThreadId};
+use trtools_replay::pairing::{Image, Replay, Sighting, Stamps, ThreadId};
 use trtools_replay::store::{Destination, Notice, Store, Totals};
 use trtools_runtime::layout::{Event, RECORD_EVENT, RECORD_PAUSE};
 
@@ -25,6 +27,7 @@ pub struct Context {
     pub threads: FxHashMap<ThreadId, (Life, Image)>,
     /// The coarse clock's stalls, in order.
     pub stalls: Vec<Range<u64>>,
+    pub sightings: Selected,
     pub catalog: Arc<SlotCatalog>,
     pub syscalls: Syscalls,
     pub clock: Clock,
@@ -39,9 +42,18 @@ impl Context {
         &self,
         mut excerpt: Excerpt,
         drops: &[(u32, u64)],
+        trigger: Option<Annotation>,
         destination: Destination,
     ) -> io::Result<(Totals, u64)> {
         excerpt.mark_starts(|run| self.threads.get(&run.heading.writer.id)?.0.began);
+        let sightings = self.sightings.within(&excerpt);
+        let unseen = self.sightings.horizon_in(&excerpt).map(|time| {
+            Annotation::on_moment(
+                &UNSEEN,
+                time,
+                "earlier switches and faults have left the ring",
+            )
+        });
         let (mut pieces, until) = (excerpt.pieces, excerpt.times.end);
         let store = Store::reporting_to(
             Notice::print,
@@ -76,7 +88,10 @@ impl Context {
             pieces: &pieces,
             gaps,
             slow_place: excerpt.slow_place,
+            slow_arguments: excerpt.slow_arguments,
             slow_call: 0,
+            sightings,
+            remarks: unseen.into_iter().chain(trigger).collect(),
             ends,
             stalls: self.stalls.iter().rev().cloned().collect(),
             syscalls: self.syscalls.clone(),
@@ -103,7 +118,11 @@ struct Decoder<'a> {
     /// The gaps that are still to come, by the number of the piece after each.
     gaps: FxHashMap<u32, Range<u64>>,
     slow_place: Option<u64>,
+    slow_arguments: Vec<Event>,
     slow_call: u64,
+    sightings: Vec<Sighting>,
+    /// The annotations that are yet to be written.
+    remarks: Vec<Annotation>,
     /// The ends of threads that are still to come, latest first.
     ends: Vec<(u64, ThreadId)>,
     /// The stalls, likewise.
@@ -125,7 +144,7 @@ impl Decoder<'_> {
 }
 
 impl Consumer for Decoder<'_> {
-    fn take(&mut self, heading: &Heading, events: &[Event], stamps: Stamps) -> usize {
+    fn take(&mut self, heading: &Heading, mut events: &[Event], stamps: Stamps) -> usize {
         let (piece, writer) = (&self.pieces[heading.order as usize], &heading.writer);
         let first = &events[0];
         self.catch_up(stamps.time(first), piece.run.ended());
@@ -140,16 +159,40 @@ impl Consumer for Decoder<'_> {
                 times,
             );
         }
+        let is_last = |event| {
+            piece
+                .run
+                .events()
+                .last()
+                .is_some_and(|it| std::ptr::eq(it, event))
+        };
+        let is_slow_entry = |event| piece.enters_slow_call && is_last(event);
+        if is_slow_entry(first) {
+            self.replay.give_values(writer, &self.slow_arguments);
+        } else if let Some((_, before)) = events.split_last().filter(|it| is_slow_entry(it.0)) {
+            events = before;
+        }
         let mut taken = 1;
         match heading.kind {
             RECORD_EVENT => taken = self.replay.take(writer, heading.lost, events, stamps),
             RECORD_PAUSE => self.replay.note_pause(writer),
             _ => self.syscalls.take(heading, first, stamps, &mut self.replay),
         }
-        if piece.enters_slow_call && taken == events.len() {
+        if is_slow_entry(first) && taken > 0 {
             self.slow_call = self.replay.innermost_call(writer.id).unwrap_or(0);
         }
+        // They go early, since a reader must have each before its time. A file needs an event first.
+        self.remarks.retain(|remark| !self.replay.remark(remark));
         taken
+    }
+
+    fn new_sightings(&mut self) -> Vec<Sighting> {
+        std::mem::take(&mut self.sightings)
+    }
+
+    fn take_sighting(&mut self, sighting: Sighting) {
+        self.catch_up(sighting.time, sighting.time);
+        self.replay.take_sighting(sighting);
     }
 }
 

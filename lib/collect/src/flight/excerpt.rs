@@ -4,11 +4,12 @@
 //! busier CPU. Only a slow call's own thread reaches further back, to the call's entry.
 
 use super::history::{AFTERWARDS_SHARE, Copied, time_of_nth};
-use super::run::{Run, ThreadKey, merge};
+use super::run::{Run, ThreadKey, merge, values_before};
 use super::watch::SlowCall;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+use trtools_runtime::layout::Event;
 
 /// A run, and what is to be said with it.
 pub struct Piece {
@@ -26,6 +27,8 @@ pub struct Excerpt {
     pub times: Range<u64>,
     /// The place of the slow call's entry, if there is one. That call pairs across gaps.
     pub slow_place: Option<u64>,
+    /// The value slots before that entry, which may be older than any piece.
+    pub slow_arguments: Vec<Event>,
     /// How much of the slow call's time is in gaps.
     pub missing: Option<u64>,
     /// Whether one of those begins at the call's entry.
@@ -37,10 +40,11 @@ impl Excerpt {
     /// call comes what is left of its threads' events while it lasted.
     pub fn new(around: Copied, end: u64, count: u64, slow: Option<(SlowCall, Copied)>) -> Self {
         let times = choose_times(&around, end, count);
-        let Some((call, inside)) = slow else {
+        let Some((mut call, inside)) = slow else {
             let runs = merge(around.runs).into_iter();
             return Self {
                 slow_place: None,
+                slow_arguments: Vec::new(),
                 pieces: runs
                     .filter_map(|run| cut(&run, &times))
                     .map(Piece::from)
@@ -51,7 +55,11 @@ impl Excerpt {
             };
         };
         let runs = merge(inside.runs.into_iter().chain(around.runs).collect());
+        if let Some((at, index)) = find(&runs, &call.entry).filter(|_| call.arguments.is_empty()) {
+            call.arguments = values_before(&runs, at, index);
+        }
         let mut excerpt = Self {
+            slow_arguments: std::mem::take(&mut call.arguments),
             pieces: with_call(&runs, &call, &times),
             slow_place: Some(call.entry.first().place.load(Relaxed)),
             times,
@@ -140,12 +148,14 @@ fn cut(run: &Run, times: &Range<u64>) -> Option<Run> {
     (first <= last).then(|| run.slice(first..last + 1))?
 }
 
+/// The run that has the one event of `wanted`, and its index there.
+fn find(runs: &[Run], wanted: &Run) -> Option<(usize, usize)> {
+    (runs.iter().enumerate().rev()).find_map(|(at, run)| Some((at, run.find(wanted)?)))
+}
+
 /// Cuts `runs` to `times`, but keeps what they have of a slow call. Its entry and its exit are put back if they are gone.
 fn with_call(runs: &[Run], call: &SlowCall, times: &Range<u64>) -> Vec<Piece> {
-    let find = |wanted: &Run| {
-        (runs.iter().enumerate().rev()).find_map(|(at, run)| Some((at, run.find(wanted)?)))
-    };
-    let (began, entry) = (call.entry.began(), find(&call.entry));
+    let (began, entry) = (call.entry.began(), find(runs, &call.entry));
     let since_entry = began.min(times.start)..times.end;
     let mut pieces = Vec::new();
     for (at, run) in runs.iter().enumerate() {
@@ -188,7 +198,7 @@ fn with_call(runs: &[Run], call: &SlowCall, times: &Range<u64>) -> Vec<Piece> {
             },
         );
     }
-    if let Some(mut exit) = call.exit.clone().filter(|exit| find(exit).is_none()) {
+    if let Some(mut exit) = call.exit.clone().filter(|exit| find(runs, exit).is_none()) {
         exit.previous = None;
         let later = pieces
             .iter()

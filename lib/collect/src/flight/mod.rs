@@ -13,6 +13,7 @@ mod history;
 mod listen;
 mod open_call;
 mod run;
+mod sightings;
 mod snapshots;
 mod threads;
 mod trails;
@@ -22,6 +23,7 @@ use crate::clock::Clock;
 use crate::coarse::Publisher;
 use crate::drain::Drain;
 use crate::memory::RingReader;
+use crate::perf::Perf;
 use crate::reception::Reception;
 use crate::recorder::{Recorder, Rest, Waits};
 use crate::recording::Recording;
@@ -73,6 +75,8 @@ pub struct FlightRecorder {
     /// The coarse clock's latest stalls.
     stalls: VecDeque<Range<u64>>,
     history: History,
+    perf: Option<Perf>,
+    sightings: sightings::Kept,
     /// It is taken out while it is being read.
     watched: Option<RingReader<'static>>,
     watch: Watch,
@@ -113,6 +117,8 @@ impl FlightRecorder {
             publisher,
             stalls: VecDeque::new(),
             history: History::new(recording, memory.spill(), plan.size.events, clock),
+            perf: None,
+            sightings: sightings::Kept::new(plan.size.events),
             watched: Some(RingReader::new(memory.watched())),
             watch: Watch::new(recording.shared),
             threads: Threads::default(),
@@ -154,6 +160,12 @@ impl FlightRecorder {
         let share = reader.read_new(|record| self.hear(record));
         self.watched = Some(reader);
         share
+    }
+
+    fn keep_sightings(&mut self) {
+        if let Some(perf) = &mut self.perf {
+            self.sightings.add(perf.take(&self.clock));
+        }
     }
 
     fn withdraw_time(&self) {
@@ -261,6 +273,10 @@ impl Recorder for FlightRecorder {
         &mut self.threads.unknown_image
     }
 
+    fn add_perf(&mut self, perf: Perf) {
+        self.perf = Some(perf);
+    }
+
     fn pass(&mut self, drain: &mut Drain) -> Rest {
         // A program that has been quiet for this many nanoseconds wakes the collector when it goes on.
         const QUIET: u64 = 100_000_000;
@@ -275,6 +291,7 @@ impl Recorder for FlightRecorder {
             self.last_moved = now;
         }
         drain.garbage += std::mem::take(&mut self.history.garbage);
+        self.keep_sightings();
         self.follow_calls(now);
         if !self.watch.slow.is_empty() || !self.requests.is_empty() {
             self.withdraw_time();
@@ -337,6 +354,7 @@ impl Recorder for FlightRecorder {
                 ..Totals::default()
             }
         });
+        totals.lost += self.perf.map_or(0, Perf::finish);
         totals.refused_snapshots = self.snapshots.refused;
         (totals, Arc::unwrap_or_clone(self.catalog), self.waits)
     }

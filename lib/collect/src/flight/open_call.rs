@@ -4,10 +4,11 @@
 //! no exit, and after a tail call the exit is another function's. So once the call is past its
 //! limit, its thread's events are searched for its end, by the rules that the pairing follows.
 
-use super::run::{Run, RunId, kind_in, stack_pointer};
+use super::run::{Run, RunId, kind_in, stack_pointer, values_before};
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::names::Mark;
 use trtools_replay::catalog::{SlotCatalog, index_in, mark_in};
+use trtools_runtime::layout::values::is_value_slot;
 use trtools_runtime::layout::{
     ENTER, EXIT, Event, JUMP, RECORD_EVENT, SIGNAL_STACK, STACK_BITS, TAIL,
 };
@@ -18,6 +19,8 @@ const SAME_STACK: u64 = 1 << 20;
 pub struct OpenCall {
     /// Its entry alone.
     pub entry: Run,
+    /// The value slots before its entry, once a search has passed that.
+    pub arguments: Vec<Event>,
     /// Its function's index in the catalog.
     pub function: u32,
     /// When it passes its limit.
@@ -60,6 +63,7 @@ impl OpenCall {
     pub fn new(entry: Run, function: u32, limit: u64) -> Self {
         Self {
             function,
+            arguments: Vec::new(),
             deadline: entry.began().saturating_add(limit),
             last_seen: entry.began(),
             searched_until: 0,
@@ -103,6 +107,9 @@ impl OpenCall {
                 Some((id, seen)) => (run.id == id).then_some((at, seen)),
                 None => run.find(&self.entry).map(|index| (at, index + 1)),
             });
+        if let Some((at, after)) = found.filter(|_| self.place.is_none()) {
+            self.arguments = values_before(runs, at, after - 1);
+        }
         let (first, mut seen) = found.unwrap_or_else(|| {
             self.has_holes = true;
             (
@@ -140,7 +147,7 @@ impl OpenCall {
         let frame = stack_pointer(self.entry.first());
         let barrier = run.heading.writer.thread_pointer & ((1 << STACK_BITS) - 1);
         for (index, event) in run.events().iter().enumerate().skip(seen) {
-            if event.word.load(Relaxed) == SIGNAL_STACK {
+            if event.word.load(Relaxed) == SIGNAL_STACK || is_value_slot(event.word.load(Relaxed)) {
                 continue;
             }
             let sp = stack_pointer(event);

@@ -1,11 +1,13 @@
 //! A thread's events, copied out of the shared memory but not decoded.
 
 use crate::clock::Clock;
-use crate::memory::{CopiedRun, Heading};
+use crate::memory::{CopiedRun, Heading, copy_event};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use trtools_replay::pairing::position_in_group;
 use trtools_replay::scale::{Epoch, Scale};
+use trtools_runtime::layout::values::is_value_slot;
 use trtools_runtime::layout::{
     Event, KIND_BITS, RECORD_EVENT, RECORD_SYSCALL_ENTRY, RECORD_SYSCALL_EXIT, STACK_BITS,
 };
@@ -219,6 +221,21 @@ pub fn merge(mut runs: Vec<Run>) -> Vec<Run> {
     numbered
         .dedup_by(|(key, run), (kept_key, kept)| key == kept_key && run.thread() == kept.thread());
     numbered.into_iter().map(|(_, run)| run).collect()
+}
+
+/// The group of value slots that its thread wrote just before event `index` of `runs[at]`. It is empty unless it is whole.
+pub fn values_before(runs: &[Run], at: usize, index: usize) -> Vec<Event> {
+    let earlier = (runs[..at].iter().rev()).filter(|run| run.thread() == runs[at].thread());
+    let slots = (runs[at].events()[..index].iter().rev())
+        .chain(earlier.flat_map(|run| run.events().iter().rev()));
+    let mut group = Vec::new();
+    for slot in slots.take_while(|slot| is_value_slot(slot.word.load(Relaxed))) {
+        group.insert(0, copy_event(slot));
+        if position_in_group(slot.word.load(Relaxed)) == 0 {
+            return group;
+        }
+    }
+    Vec::new()
 }
 
 /// How many events there are in `runs`.

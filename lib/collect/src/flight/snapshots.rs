@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use trtools_cli::warn;
+use trtools_format::annotation::{Annotation, TRIGGER};
 use trtools_replay::store::{Destination, Notice, Reason, RingSize};
 use trtools_runtime::layout::Event;
 
@@ -220,13 +221,21 @@ impl Writer {
         };
         let unwound = (slow.as_ref().map(|(call, _)| call)).filter(|call| call.last_seen.is_some());
         let at_least = unwound.map(SlowCall::took_at_least);
+        let trigger = match (&reason, &slow) {
+            (Reason::Slow { name, .. }, Some((call, _))) => {
+                format!("{} {name}", call.last_thread().1)
+            }
+            (Reason::Signal, _) => "signal".into(),
+            _ => "requested".into(),
+        };
+        let trigger = Annotation::on_moment(&TRIGGER, order.end, &trigger);
         let excerpt = Excerpt::new(around, order.end, self.events, slow);
         let (missing, has_older) = (excerpt.missing, excerpt.times.start > 0);
         let cause = match excerpt.lacks_beginning {
             true => "began before the oldest event in the ring",
             false => "lost later events to the ring",
         };
-        let (totals, number) = context.write(excerpt, &[], destination.clone())?;
+        let (totals, number) = context.write(excerpt, &[], Some(trigger), destination.clone())?;
         if let Reason::Slow { call, .. } = &mut reason {
             *call = number;
         }

@@ -10,7 +10,7 @@ use std::collections::hash_map::Entry;
 use trtools_cli::warn;
 use trtools_format::demangle::demangle;
 use trtools_replay::catalog::{SlotCatalog, index_in};
-use trtools_runtime::layout::{ENTER, EXIT, JUMP, Shared, TAIL};
+use trtools_runtime::layout::{ENTER, EXIT, Event, JUMP, Shared, TAIL};
 
 /// A call that passed its limit.
 pub struct SlowCall {
@@ -18,6 +18,8 @@ pub struct SlowCall {
     pub function: u32,
     /// Its entry alone.
     pub entry: Run,
+    /// The value slots before its entry, if they were found while it was open.
+    pub arguments: Vec<Event>,
     /// The event that ended it, unless its thread's end did.
     pub exit: Option<Run>,
     /// When it ended.
@@ -37,6 +39,11 @@ impl SlowCall {
     /// The nanoseconds that it is known to have taken.
     pub fn took_at_least(&self) -> u64 {
         (self.last_seen.unwrap_or(self.ended)).saturating_sub(self.entry.began())
+    }
+
+    /// The thread that it ended in.
+    pub fn last_thread(&self) -> ThreadKey {
+        self.exit.as_ref().unwrap_or(&self.entry).thread()
     }
 
     /// The thread that it began in, and the one that it ended in. A coroutine may have moved.
@@ -258,6 +265,7 @@ impl Watch {
                 last_seen: (!is_exact).then_some(call.last_seen),
                 is_doubtful: !is_exact && call.last_seen <= call.deadline,
                 entry: call.entry,
+                arguments: call.arguments,
                 exit,
                 ended,
             });

@@ -58,7 +58,7 @@ impl Booths {
         if booth.turn.fetch_add(1, SeqCst) == 0 {
             *stage = Stage::Sending(Vec::new());
         }
-        let result = stage.advance(booth, &introduction, catalog);
+        let result = stage.advance(booth, &introduction, self.recording, catalog);
         introduction.reply(result.is_ok());
         result
     }
@@ -79,6 +79,7 @@ impl Stage {
         &mut self,
         booth: &Booth,
         introduction: &Introduction,
+        recording: Recording,
         catalog: &mut SlotCatalog,
     ) -> Result<Option<Newcomer>> {
         const PIECE: usize = PIECE_BYTES as usize;
@@ -92,7 +93,8 @@ impl Stage {
             table.extend(copy_out(&booth.piece[..PIECE.min(bytes - table.len()) / 4]));
             if table.len() == bytes {
                 let (answer, new) = introduction.admit(std::mem::take(table), catalog)?;
-                *self = Self::Receiving([&answer.table[..], &answer.mask[..]].concat(), 0);
+                let table = recording.table_for(&answer, introduction.pid, catalog);
+                *self = Self::Receiving([&table[..], &answer.mask[..]].concat(), 0);
                 newcomer = Some(new);
             }
         }

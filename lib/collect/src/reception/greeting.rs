@@ -122,7 +122,15 @@ pub fn answer_in_segment(
             .context(CUT_SHORT)?;
         let (table, mask) = words.split_at(table_words);
         let (answer, mut newcomer) = introduction.admit(copy_out(table), catalog)?;
-        copy_in(table, &answer.table);
+        if is_old {
+            recording.forgo_values(&answer, introduction.pid);
+            copy_in(table, &answer.table);
+        } else {
+            copy_in(
+                table,
+                &recording.table_for(&answer, introduction.pid, catalog),
+            );
+        }
         copy_in(mask, &answer.mask);
         if is_old {
             recording.note_old_runtime(introduction.pid);

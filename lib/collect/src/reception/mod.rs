@@ -10,6 +10,7 @@ mod identities;
 mod locking;
 mod troubles;
 
+pub(crate) use greeting::copy_in;
 pub use greeting::{NEEDS_RELINKING, Newcomer, cautions, warn_of_foreign_ids};
 pub(crate) use troubles::{Troubles, describe};
 

@@ -10,6 +10,7 @@ use crate::door;
 use crate::memory::{Buffers, Ring};
 use crate::sys;
 use crate::sys::segment::{self, Segment};
+use crate::values::Planner;
 use anyhow::{Context, Result};
 use files::Files;
 use plan::Shape;
@@ -84,6 +85,7 @@ pub struct Recording {
     only: Option<(u32, u32)>,
     old_runtime: &'static OnceLock<u32>,
     runner: &'static OnceLock<errands::Runner>,
+    pub(crate) planner: &'static OnceLock<Mutex<Planner>>,
     files: &'static Files,
     pub(crate) family: &'static door::Family,
     /// The door's number and the cookie of its network namespace; zeros where there are no sockets.
@@ -153,6 +155,7 @@ impl Recording {
             shape,
             only: None,
             runner: Box::leak(Box::default()),
+            planner: Box::leak(Box::default()),
             old_runtime: Box::leak(Box::default()),
             files: Box::leak(Box::default()),
             family: Box::leak(Box::default()),
@@ -276,7 +279,7 @@ impl Recording {
     }
 
     /// By `PART_` constant.
-    fn parts(&self) -> [Option<&'static Segment>; PARTS as usize] {
+    pub(crate) fn parts(&self) -> [Option<&'static Segment>; PARTS as usize] {
         [
             Some(self.segment),
             Some(self.desk_segment),

@@ -6,6 +6,7 @@ pub mod segment;
 
 use rustix::thread::futex;
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
@@ -42,6 +43,22 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
             && libc::clock_gettime(clock, &mut time) == 0)
             .then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
     }
+}
+
+/// Has a perf event write its records to the buffer of another.
+pub fn send_records_to(event: &impl AsRawFd, other: RawFd) -> io::Result<()> {
+    const SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
+    // SAFETY: no pointers.
+    match unsafe { libc::ioctl(event.as_raw_fd(), SET_OUTPUT, other) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The descriptor of a perf event's buffer.
+pub fn descriptor_of(sampler: &perf_event::Sampler) -> BorrowedFd<'_> {
+    // SAFETY: the sampler owns it, and is borrowed for as long.
+    unsafe { BorrowedFd::borrow_raw(sampler.as_raw_fd()) }
 }
 
 /// The cycle counter as the hooks read it, which is without waiting; 0 where we know of none.

@@ -57,6 +57,24 @@ pub static DOUBT: AnnotationKind = AnnotationKind {
 /// A call's arguments, or its result and notes. [`crate::values::pairs`] takes the text apart.
 pub static VALUES: AnnotationKind = AnnotationKind::new(code::VALUES, "values", Scope::Event);
 
+/// Why a snapshot was taken. The text is the slow call's thread id and symbol, or `requested`, or `signal`.
+pub static TRIGGER: AnnotationKind = AnnotationKind::new(code::TRIGGER, "trigger", Scope::Moment);
+
+/// A note whose call has no end in the trace, or too many notes. The text is the thread's id, and then as in [`VALUES`].
+pub static NOTE: AnnotationKind = AnnotationKind {
+    title: Some("[note]"),
+    ..AnnotationKind::new(code::NOTE, "note", Scope::Moment)
+};
+
+/// Some switches or faults are missing. The text says which.
+pub static UNSEEN: AnnotationKind = AnnotationKind {
+    warning: Some(
+        "some context switches or page faults are missing from the trace, so time off the CPU may \
+         count as a function's own; its `# unseen` comments say when",
+    ),
+    ..AnnotationKind::new(code::UNSEEN, "unseen", Scope::Moment)
+};
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
@@ -66,6 +84,9 @@ pub static KINDS: &[&AnnotationKind] = &[
     &SWITCH,
     &DOUBT,
     &VALUES,
+    &TRIGGER,
+    &NOTE,
+    &UNSEEN,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]

@@ -11,7 +11,10 @@ mod placer;
 #[cfg(test)]
 mod tests;
 
-pub use kind::{AnnotationKind, DOUBT, GAP, KINDS, OFF, STALL, SWITCH, Scope, VALUES, WAIT};
+pub use kind::{
+    AnnotationKind, DOUBT, GAP, KINDS, NOTE, OFF, STALL, SWITCH, Scope, TRIGGER, UNSEEN, VALUES,
+    WAIT,
+};
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};

@@ -4,13 +4,14 @@ use super::burst::{Burst, DELTAS_AT, Entries, Progress, put_entry};
 use super::layout::{ChunkHeader, MAX_CHUNK_CODES, chunk, code, section};
 use super::{Call, Effort, Ending, Function, Packer, Run, Thread};
 use crate::annotation::{Annotation, STALL, Scope};
+use crate::values::{Items, Shape, ValueWriter};
 use crate::varint;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A chunk is full once its names and operands take this much.
-const SIDE_BYTES: usize = 2 << 20;
+/// A chunk is full once its names and operands take this much, or its values do.
+pub(super) const SIDE_BYTES: usize = 2 << 20;
 const MAX_FUNCTIONS: usize = 60_000;
 
 /// One chunk of one CPU's events, under construction.
@@ -26,6 +27,7 @@ pub struct ChunkBuilder {
     functions: Vec<u8>,
     modules: Vec<u8>,
     threads: Vec<u8>,
+    values: ValueWriter,
     /// The enter code of each of the caller's functions; 0 if not in this chunk.
     enter_codes: Vec<u16>,
     defined: Vec<u32>,
@@ -58,6 +60,7 @@ impl ChunkBuilder {
             bytes: &mut self.entries.bytes,
             long_deltas: &mut self.long_deltas,
             enter_codes: &self.enter_codes,
+            values: &mut self.values,
         }
     }
 
@@ -90,6 +93,7 @@ impl ChunkBuilder {
         self.entries.count + 2 + Self::ANNOTATIONS_AT_ONCE > MAX_CHUNK_CODES
             || self.defined.len() >= MAX_FUNCTIONS
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
+            || self.values.bytes() >= SIDE_BYTES
     }
 
     /// The time of the chunk's first entry, unless it is empty.
@@ -141,6 +145,11 @@ impl ChunkBuilder {
             self.put_operands([how as u64, index.into(), call.number, call.depth.into()]);
             self.push(time, code::END_EARLIER);
         }
+    }
+
+    /// Adds values to the event that was added last. `shape` is an index into `table`, which only grows.
+    pub fn add_values(&mut self, shape: u32, items: &Items, table: &[Shape]) {
+        (self.values).add(self.entries.count - 1, shape, items, table);
     }
 
     /// Marks `count` missing events of the run's thread, and ends the run.
@@ -231,6 +240,11 @@ impl ChunkBuilder {
         ] {
             packer.add(tag, bytes, effort, tick);
             bytes.clear();
+        }
+        if self.values.bytes() > 0 {
+            packer.add(section::SHAPES, &self.values.shapes, effort, tick);
+            packer.add(section::VALUES, &self.values.groups, effort, tick);
+            self.values.clear();
         }
         for function in self.defined.drain(..) {
             self.enter_codes[function as usize] = 0;

@@ -1,7 +1,9 @@
 //! The fast ways to add entries to a chunk.
 
 use super::Ending;
+use super::builder::SIDE_BYTES;
 use super::layout::{MAX_CHUNK_CODES, section};
+use crate::values::ValueWriter;
 use crate::varint;
 
 /// The two sections that have an item for each entry.
@@ -37,6 +39,7 @@ pub struct Burst<'a> {
     pub(super) bytes: &'a mut [u8; 3 * MAX_CHUNK_CODES],
     pub(super) long_deltas: &'a mut Vec<u8>,
     pub(super) enter_codes: &'a [u16],
+    pub(super) values: &'a mut ValueWriter,
     /// How far it has got.
     pub progress: Progress,
 }
@@ -95,6 +98,18 @@ impl Burst<'_> {
     #[inline]
     pub fn try_end(&mut self, time: u64, how: Ending) -> bool {
         self.try_push(time, how as u16)
+    }
+
+    /// Whether [`Self::add_words`] may follow the next event.
+    #[inline]
+    pub fn has_room_for(&self, shape: u32) -> bool {
+        self.values.has(shape) && self.values.bytes() < SIDE_BYTES
+    }
+
+    /// Adds values that are all words to the event that was added last.
+    #[inline]
+    pub fn add_words(&mut self, shape: u32, words: impl ExactSizeIterator<Item = u64>) {
+        (self.values).add_words(self.progress.count - 1, shape, words);
     }
 
     /// Ends that many calls at once, as [`Self::try_end`] would, if they are few.

@@ -5,8 +5,9 @@
 use super::layout::{code, section};
 use super::sections::{Names, Sections};
 use super::{ChunkHeader, skim};
-use crate::annotation::{Annotation, AnnotationKind, Scope};
+use crate::annotation::{Annotation, AnnotationKind, Scope, VALUES};
 use crate::events::{Event, Kind};
+use crate::values::ValueReader;
 use crate::varint::{take, take_bytes};
 use zstd::bulk::Decompressor;
 
@@ -25,6 +26,7 @@ pub(super) struct Decoder {
     /// The annotations that belong to the next event, which is not yet decoded.
     unattached: Vec<Annotation>,
     sections: Sections,
+    values: ValueReader,
     /// For each code, the catalog's index of the function that it enters.
     functions: Vec<u32>,
     /// The catalog's index of each of the chunk's threads.
@@ -64,7 +66,8 @@ impl Decoder {
         self.threads.clear();
         self.unattached.clear();
         let sections = &mut self.sections;
-        sections.unpack(payload, section::OPERANDS, zstd)?;
+        sections.unpack(payload, section::VALUES, zstd)?;
+        (self.values).load(sections.get(section::SHAPES), sections.get(section::VALUES))?;
         sections.each_function(|function| self.functions.push(names.function(function)))?;
         sections.each_thread(|thread| self.threads.push(names.known.thread(thread)))?;
         (sections.get(section::CODES).len() == 2 * sections.get(section::DELTAS).len())
@@ -99,6 +102,11 @@ impl Decoder {
                 break;
             }
             let is_plain = *self.functions.get(usize::from(code))? != NOT_PLAIN;
+            if self.values.next_entry <= self.entries_read {
+                let text = self.values.take(self.sections.get(section::VALUES))?;
+                (self.unattached).push(Annotation::on_next_event(&VALUES, &text));
+            }
+            let end = end.min(self.values.next_entry);
             if !self.unattached.is_empty() && (is_plain || code == code::END_EARLIER) {
                 self.decode_annotated(code, cpu, out)?;
             } else if !is_plain {

@@ -38,6 +38,10 @@ pub mod section {
     pub const LONG_DELTAS: u8 = 6;
     /// The varints that some codes take.
     pub const OPERANDS: u8 = 7;
+    /// What the items in `VALUES` mean; see [`crate::values::Shape`].
+    pub const SHAPES: u8 = 8;
+    /// Groups of values. Each is the distance to its entry, the index of its shape, a count and that many items.
+    pub const VALUES: u8 = 9;
 
     /// Codec: the bytes as they are.
     pub const PLAIN: u8 = 0;
@@ -81,6 +85,12 @@ pub mod code {
     pub const DOUBT: u64 = 7;
     /// A kind of remark: the values of the event that follows, as a string.
     pub const VALUES: u64 = 5;
+    /// A kind of remark, with a time and a string: why a snapshot was taken.
+    pub const TRIGGER: u64 = 8;
+    /// A kind of remark, with a time and a string: a note that is on no call's last line.
+    pub const NOTE: u64 = 9;
+    /// A kind of remark, with a time and a string: the kernel lost records of switches or faults.
+    pub const UNSEEN: u64 = 10;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }

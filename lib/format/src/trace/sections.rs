@@ -14,7 +14,7 @@ use zstd::bulk::Decompressor;
 
 /// The unpacked sections of one chunk, by tag.
 #[derive(Default)]
-pub(super) struct Sections([Vec<u8>; section::OPERANDS as usize + 1]);
+pub(super) struct Sections([Vec<u8>; section::VALUES as usize + 1]);
 
 impl Sections {
     pub fn get(&self, tag: u8) -> &[u8] {

@@ -90,6 +90,24 @@ impl Bits {
 }
 
 impl Shape {
+    /// One with a single field.
+    pub fn of_one(label: &str, form: Form) -> Self {
+        let label = label.into();
+        Self {
+            fields: vec![Field { label, form }],
+        }
+    }
+
+    /// How many items its fields take.
+    pub fn items(&self) -> usize {
+        let taken = self.fields.iter().map(|field| match field.form {
+            Form::Unknown => 0,
+            Form::Labelled => 2,
+            _ => 1,
+        });
+        taken.sum()
+    }
+
     /// Appends the values to `out`, as text. A value whose item is missing is unknown.
     pub fn spell<'a>(&self, items: impl IntoIterator<Item = Item<'a>>, out: &mut String) {
         let mut items = items.into_iter();

@@ -6,10 +6,9 @@ use byteorder::{ByteOrder, NativeEndian};
 use std::io;
 use std::mem::offset_of;
 use trtools_procfs as procfs;
-use trtools_replay::catalog::END_OF_SYSCALL;
+use trtools_runtime::layout::Module;
 use trtools_runtime::layout::agent::Agent;
 use trtools_runtime::layout::desk::CAUTION_SANDBOXED;
-use trtools_runtime::layout::{EXIT, Module};
 
 pub struct Surroundings {
     /// Its `Agent`, up to the stretches.
@@ -34,7 +33,7 @@ impl Surroundings {
         if setup.choice.syscalls {
             NativeEndian::write_u32(
                 &mut state[offset_of!(Agent, any_syscall)..],
-                END_OF_SYSCALL - EXIT,
+                setup.any_syscall,
             );
             let room = &mut state[offset_of!(Agent, syscalls)..][..4 * setup.syscall_words.len()];
             NativeEndian::write_u32_into(&setup.syscall_words, room);

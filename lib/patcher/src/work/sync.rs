@@ -157,7 +157,7 @@ impl Work {
                 &mut words,
             );
         }
-        let slots = self.list(&wanted.file, &wanted.functions)?;
+        let slots = self.list(wanted)?;
         let mut functions = Vec::new();
         for &index in &wanted.functions {
             let function = &plan.functions[index as usize];

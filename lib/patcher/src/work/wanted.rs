@@ -17,6 +17,8 @@ const RUNTIME_IMPORTS: [&str; 2] = ["getauxval", "__errno_location"];
 /// A module that needs sites.
 pub struct Wanted {
     pub module: Module,
+    /// A thread that has it.
+    pub tid: u32,
     pub file: Arc<Planned>,
     pub bias: u64,
     /// The indexes of the functions to trace, in order. Some may have been refused.
@@ -33,6 +35,9 @@ impl Work {
             .script
             .get()
             .is_some_and(|&it| Some(it) == modules::image_of(tid));
+        let takes_also = |module: &Module, rules: &[usize]| {
+            !choice.also.is_empty() && (!rules.is_empty() || module.is_executable && !is_script)
+        };
         let mut needed = Vec::new();
         for module in modules {
             let is_meant = |rule: &Rule| {
@@ -45,7 +50,12 @@ impl Work {
                 Vec::from_iter((0..self.rules.len()).filter(|&it| is_meant(&self.rules[it])));
             self.remarks
                 .note_module(&module.name, rules.iter().map(|&it| &self.rules[it]));
-            if !rules.is_empty() || module.is_system() || choice.libcalls || choice.syscalls {
+            if takes_also(&module, &rules)
+                || !rules.is_empty()
+                || module.is_system()
+                || choice.libcalls
+                || choice.syscalls
+            {
                 needed.push((module, rules));
             }
         }
@@ -64,7 +74,8 @@ impl Work {
                         .heads
                         .contains(&(file.plan.extent.start.wrapping_add(bias) & !(PAGE - 1))) => {}
                 Ok((bias, file)) => all.push(Wanted {
-                    functions: self.chosen(&file, &rules),
+                    functions: self.chosen(&file, &rules, takes_also(&module, &rules)),
+                    tid,
                     is_named: !rules.is_empty(),
                     module,
                     file,
@@ -87,13 +98,15 @@ impl Work {
         Ok(all)
     }
 
-    /// The functions that the rules with these indexes choose.
-    fn chosen(&self, file: &Planned, rules: &[usize]) -> Vec<u32> {
-        if rules.is_empty() {
+    /// The functions that the rules with these indexes choose, and perhaps [`Choice::also`](crate::Choice::also).
+    fn chosen(&self, file: &Planned, rules: &[usize], takes_also: bool) -> Vec<u32> {
+        if rules.is_empty() && !takes_also {
             return Vec::new();
         }
         let choose = || {
-            let patterns = Vec::from_iter(rules.iter().map(|&it| self.rules[it].pattern.clone()));
+            let mut patterns =
+                Vec::from_iter(rules.iter().map(|&it| self.rules[it].pattern.clone()));
+            patterns.extend_from_slice(&self.setup.choice.also);
             let selection = Selection::from_args(&patterns, &[]).expect("each has been parsed");
             let is_chosen = |&index: &u32| {
                 let function = &file.plan.functions[index as usize];

@@ -1,6 +1,6 @@
 //! The numbers that a file's events carry, which the collector's catalog gives out.
 
-use super::files::Planned;
+use super::wanted::Wanted;
 use super::{Work, lock};
 use crate::link::Report;
 use anyhow::Result;
@@ -33,8 +33,9 @@ fn clipped(name: &str) -> &str {
 }
 
 impl Work {
-    /// Offers the catalog those of `functions` that it lacks, and returns the file's slots.
-    pub fn list(&self, file: &Planned, functions: &[u32]) -> Result<Vec<u32>> {
+    /// Offers the catalog those of the wanted functions that it lacks, and returns the file's slots.
+    pub fn list(&self, wanted: &Wanted) -> Result<Vec<u32>> {
+        let (file, functions) = (&wanted.file, &wanted.functions);
         let (plan, mut words) = (&file.plan, lock(&file.words));
         let mut new = Vec::from_iter(functions.iter().map(|&index| index as usize));
         new.retain(|&index| !words.is_listed[index] && plan.functions[index].refusal.is_none());
@@ -65,6 +66,7 @@ impl Work {
             }
         }));
         let answer = self.collector.ask(&Report::Table {
+            tid: wanted.tid,
             path: file.path.clone(),
             table: names::encode(&entries, file.traits),
         })?;

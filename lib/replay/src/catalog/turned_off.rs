@@ -34,6 +34,12 @@ pub(super) struct TurnedOff {
     kept_modules: Vec<(Arc<str>, &'static str)>,
 }
 
+impl TurnedOff {
+    pub fn keep_on(&mut self, function: u32) {
+        self.kept_on.insert(function);
+    }
+}
+
 impl SlotCatalog {
     /// Each function that has been turned off, and when, in that order.
     #[inline]

@@ -1,11 +1,11 @@
 //! Stretches of a thread's time that the recorder caused: its waits, and the gaps in a ring.
 
 use super::thread::Replayer;
-use super::{Replay, STACK, ThreadId, Writer};
+use super::{Replay, STACK, ThreadId, Writer, place_of};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::annotation::{Annotation, AnnotationKind, GAP, WAIT};
+use trtools_format::trace::Ending;
 use trtools_runtime::layout::Event;
 
 impl Replay {
@@ -18,7 +18,7 @@ impl Replay {
         times: Range<u64>,
     ) -> Option<u64> {
         let index = match event {
-            Some(event) => self.thread_for(writer, event.place.load(Relaxed)),
+            Some(event) => self.thread_for(writer, place_of(event)),
             None => *self.roster.indexes.get(&self.own_id(writer.id))?,
         };
         let (mut replayer, since) = self.resume(index, writer.cpu)?;
@@ -36,7 +36,7 @@ impl Replay {
         open_places: &[u64],
     ) {
         let id = self.own_id(writer.id);
-        let index = self.thread_for(&Writer { id, ..*writer }, event.place.load(Relaxed));
+        let index = self.thread_for(&Writer { id, ..*writer }, place_of(event));
         if let Some((mut replayer, since)) = self.resume(index, writer.cpu) {
             replayer.decide_jump(None);
             let kept = FxHashSet::from_iter(open_places.iter().map(|place| place & STACK));
@@ -82,6 +82,7 @@ impl Replayer<'_> {
         times: Range<u64>,
         unended: Vec<u64>,
     ) -> u64 {
+        self.end_time_off_cpu(times.start, Ending::Unwind);
         // A run that began any later would delay the end of a call whose jump is still undecided.
         let time = self.thread.undecided.unwrap_or(times.end);
         let end = self.prepare(time).max(times.end);
@@ -92,6 +93,12 @@ impl Replayer<'_> {
         annotation.length()
     }
 
+    /// Writes an annotation on a moment, which may be long past.
+    pub fn remark(&mut self, annotation: &Annotation) {
+        self.prepare(0);
+        self.builder.annotate(annotation);
+    }
+
     /// Forgets, on each of the thread's stacks, the calls inside the innermost that `is_kept`, by its address.
     /// Returns their numbers.
     fn forget_calls(&mut self, is_kept: impl Fn(u64) -> bool) -> Vec<u64> {
@@ -99,6 +106,7 @@ impl Replayer<'_> {
         let thread = &mut *self.thread;
         thread.in_run = false;
         (thread.departure, thread.unwound) = Default::default();
+        thread.values.clear();
         let mut forgotten = Vec::new();
         for stack in [&mut thread.stack].into_iter().chain(&mut thread.own_stack) {
             stack.left_at = None;

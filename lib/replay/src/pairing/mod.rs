@@ -7,12 +7,14 @@ mod context;
 mod doubt;
 mod interruptions;
 mod names;
+mod notes;
 mod numbers;
 mod observed;
 mod parked;
 mod plain;
 mod roster;
 mod shared;
+mod sightings;
 mod stack;
 mod switch;
 #[cfg(test)]
@@ -20,9 +22,13 @@ mod tests;
 mod thread;
 mod turn;
 mod turned_off;
+mod values;
 
 pub use context::{Image, Stamps, ThreadId, Writer};
 pub use shared::{Common, Lobby, Station, Tools};
+pub(crate) use sightings::SightedFunctions;
+pub use sightings::{Sighted, Sighting};
+pub use values::position_in_group;
 
 use crate::catalog::{Shape, SlotCatalog};
 use crate::store::Store;
@@ -35,10 +41,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use thread::Replayer;
 use trtools_format::names::SWITCHES_STACKS;
 use trtools_format::trace::{ChunkBuilder, Thread};
+use trtools_runtime::layout::values::is_value_slot;
 use trtools_runtime::layout::{Event, KIND_BITS, STACK_BITS};
 
 const KIND: u32 = (1 << KIND_BITS) - 1;
 const STACK: u64 = (1 << STACK_BITS) - 1;
+
+/// Stands for the place of a slot that holds a value instead.
+const NO_PLACE: u64 = u64::MAX;
+
+/// The place of a thread's next event, from which its stack is found if that is its first.
+fn place_of(event: &Event) -> u64 {
+    let word = event.word.load(Relaxed);
+    match is_value_slot(word) && notes::note_ended_by(word).is_none() {
+        true => NO_PLACE,
+        false => event.place.load(Relaxed),
+    }
+}
 
 /// The low bits of a function's address, from the place of its entry.
 fn entry_address(place: u64, shape: &Shape) -> u32 {
@@ -87,7 +106,7 @@ impl Replay {
         let Some(first) = events.first() else {
             return 0;
         };
-        let index = self.thread_for(writer, first.place.load(Relaxed));
+        let index = self.thread_for(writer, place_of(first));
         self.put_on_cpu(index, writer.cpu);
         let Some(mut replayer) = self.replayer(index) else {
             return 0;
@@ -240,7 +259,14 @@ impl Replay {
 
     /// Writes what is waiting on later events, as when the files are about to end.
     pub fn settle(&mut self) {
-        (0..self.roster.threads.len()).for_each(|index| self.write_name(index));
+        for index in 0..self.roster.threads.len() {
+            self.write_name(index);
+            if (self.roster.threads[index].as_ref()).is_some_and(|it| it.has_notes())
+                && let Some(mut replayer) = self.reclaim_cpu(index)
+            {
+                replayer.give_up_notes();
+            }
+        }
         for cpu in 0..self.roster.latest.len() {
             self.vacate(cpu as u32);
         }

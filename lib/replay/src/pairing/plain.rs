@@ -34,8 +34,8 @@ pub fn take(
 ) -> usize {
     // The calls up to here began before the run, and their ends take operands.
     let earlier = stack.open - builder.open_in_run();
-    // A chain of tail calls may hold one with a `--slower` limit, whose end must be checked.
-    let may_end_chains = stack.beginnings.is_empty();
+    // A chain of tail calls may hold one with a `--slower` limit, whose end must be checked, or with notes.
+    let may_end_chains = stack.beginnings.is_empty() && stack.notes.is_empty();
     let mut calls = Calls {
         frames: &mut stack.frames[earlier..],
         open: builder.open_in_run(),

@@ -5,12 +5,13 @@ use super::names::{GivenNames, NameState};
 use super::parked::Parked;
 use super::stack::Stack;
 use super::switch::{Departure, Shown};
-use super::{Image, STACK, ThreadId, Writer};
+use super::values::Waiting;
+use super::{Image, NO_PLACE, STACK, ThreadId, Writer};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
-use trtools_format::trace::Thread;
+use trtools_format::trace::{Call, Thread};
 
 pub struct ThreadState {
     pub id: ThreadId,
@@ -33,6 +34,18 @@ pub struct ThreadState {
     /// Its time when it last left a CPU.
     pub not_before: u64,
     pub resumes: u32,
+    pub values: Waiting,
+    /// Whether it has had nothing but values so far, so that its stack's place is not known.
+    pub is_unplaced: bool,
+    /// The function of its open `sched:` call, and that call.
+    pub off_cpu: Option<(u32, Call)>,
+}
+
+impl ThreadState {
+    pub fn has_notes(&self) -> bool {
+        let mut stacks = self.own_stack.iter().chain([&self.stack]);
+        stacks.any(|stack| !stack.notes.is_empty())
+    }
 }
 
 #[derive(Default)]
@@ -119,6 +132,9 @@ impl Roster {
             in_run: false,
             not_before: 0,
             resumes: writer.resumes,
+            values: Waiting::default(),
+            is_unplaced: place == NO_PLACE,
+            off_cpu: None,
         };
         self.processes
             .entry((id.image, id.pid))

@@ -8,13 +8,12 @@
 use super::numbers::Numbers;
 use super::roster::{Naming, Process, Roster, ThreadState};
 use super::thread::Replayer;
-use super::{Replay, Stamps, ThreadId, Writer};
+use super::{Replay, Stamps, ThreadId, Writer, place_of};
 use crate::catalog::SlotCatalog;
 use crate::store::{Outlet, Pacing};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{ChunkBuilder, Packer};
 use trtools_runtime::layout::Event;
 
@@ -69,7 +68,7 @@ struct Seat {
 impl Replay {
     /// Puts the writer on its CPU. `event` is its next.
     pub fn seat(&mut self, writer: &Writer, event: &Event) {
-        let index = self.thread_for(writer, event.place.load(Relaxed));
+        let index = self.thread_for(writer, place_of(event));
         self.put_on_cpu(index, writer.cpu);
     }
 
@@ -125,10 +124,10 @@ impl Lobby<'_> {
         }
     }
 
-    /// Puts the writer, which is at no station, at an empty one. Its next event is at `place`.
-    pub fn seat(&mut self, station: &mut Station, writer: &Writer, place: u64) {
+    /// Puts the writer, which is at no station, at an empty one. `event` is its next.
+    pub fn seat(&mut self, station: &mut Station, writer: &Writer, event: &Event) {
         debug_assert!(station.seat.is_none());
-        let index = self.roster.thread_for(writer, place, self.naming);
+        let index = self.roster.thread_for(writer, place_of(event), self.naming);
         station.seat = self.lend(index, station.cpu);
         if let Some(seat) = &mut station.seat {
             (seat.thread.cpu, seat.is_new) = (station.cpu, true);

@@ -4,6 +4,7 @@
 //! below a new event's address are dead, if they are on the same stack; those
 //! on another (a coroutine's, or an alternate signal stack) are only suspended.
 
+use super::notes::Note;
 use crate::catalog::Symbol;
 use std::ops::Range;
 use trtools_runtime::layout::STACK_BITS;
@@ -140,6 +141,8 @@ pub struct Stack {
     pub jumps: Vec<Target>,
     /// When each call with a `--slower` limit began, innermost last.
     pub beginnings: Vec<u64>,
+    /// The notes of its open calls, oldest first.
+    pub notes: Vec<Note>,
 }
 
 impl Stack {
@@ -157,6 +160,16 @@ impl Stack {
         }
     }
 
+    /// Moves an own stack that has had no event to where its first one is.
+    pub fn place_at(&mut self, sp: u64, is_first_thread: bool) {
+        if let Role::Own { barrier, .. } = self.role {
+            *self = Self {
+                reach: self.reach,
+                ..Self::own(sp, barrier, is_first_thread)
+            };
+        }
+    }
+
     /// A stack with no calls, which has had an event at `sp`.
     pub fn new(sp: u64, role: Role) -> Self {
         Self {
@@ -170,6 +183,7 @@ impl Stack {
             bounds: 0..u64::MAX,
             jumps: Vec::new(),
             beginnings: Vec::new(),
+            notes: Vec::new(),
         }
     }
 

@@ -1,12 +1,13 @@
 //! Pairs one thread's events into calls.
 
+use super::notes::note_ended_by;
 use super::numbers::Numbers;
-use super::plain;
 use super::roster::{Process, ThreadState};
 use super::stack::{Frame, MAX_CHAIN, SPECIAL, Stack, Target};
 use super::switch::{Arrival, Shown, below_locals};
-use super::{KIND, STACK, Stamps, entry_address};
+use super::{KIND, NO_PLACE, STACK, Stamps, entry_address, place_of, plain, values};
 use crate::calls::SYSCALL_SOURCE;
+use crate::catalog::values::{END_OF_SYSCALL_WITH_RESULT, has_group};
 use crate::catalog::{END_OF_SYSCALL, SlotCatalog, index_in, mark_in};
 use crate::store::{ChunkWriter, Reason};
 use std::collections::VecDeque;
@@ -51,12 +52,24 @@ impl Replayer<'_> {
                 taken += self.take_plain_events(&events[taken..], stamps);
             }
             match events.get(taken) {
+                Some(slot) if self.take_if_value(slot) => taken += 1,
                 Some(event) if self.can_take(event, stamps) && self.take_event(event, stamps) => {
                     taken += 1
                 }
                 _ => return taken,
             }
         }
+    }
+
+    /// Keeps a value slot for its event, and returns whether this was one.
+    fn take_if_value(&mut self, event: &Event) -> bool {
+        let (thread, place) = (&mut *self.thread, place_of(event));
+        if place == NO_PLACE {
+            thread.values.push(event);
+        } else if std::mem::take(&mut thread.is_unplaced) {
+            (thread.stack).place_at(place & STACK, thread.id.tid == thread.id.pid);
+        }
+        place == NO_PLACE
     }
 
     fn can_take(&self, event: &Event, stamps: Stamps) -> bool {
@@ -79,14 +92,25 @@ impl Replayer<'_> {
             catalog: self.catalog,
             traced_addresses: &self.process.traced_addresses,
         };
-        plain::take(
-            events,
-            stamps,
-            &jumps,
-            stack,
-            &mut calls.start,
-            self.builder,
-        )
+        let (all_values, mut taken) = (&self.catalog.values, 0);
+        let (next_call, builder) = (&mut calls.start, &mut *self.builder);
+        loop {
+            taken += plain::take(&events[taken..], stamps, &jumps, stack, next_call, builder);
+            if all_values.ends.is_empty() {
+                return taken;
+            }
+            match values::take_quickly(
+                &events[taken..],
+                stamps,
+                all_values,
+                stack,
+                next_call,
+                builder,
+            ) {
+                0 => return taken,
+                more => taken += more,
+            }
+        }
     }
 
     /// Returns false if the event is not for a worker.
@@ -95,6 +119,9 @@ impl Replayer<'_> {
         let (index, sp, code) = (index_in(word), place & STACK, (place >> STACK_BITS) as u32);
         if let Some(mark) = mark_in(word) {
             return self.take_mark(stamps.time(event), mark, below_locals(sp));
+        }
+        if let Some(shape) = note_ended_by(word) {
+            return self.take_note(stamps.time(event), sp, shape);
         }
         if word == SIGNAL_STACK {
             let range = sp..sp + u64::from(code * SIGNAL_STACK_UNIT);
@@ -105,7 +132,9 @@ impl Replayer<'_> {
             return true;
         }
         let (function, target) = match word & KIND {
-            TAIL if word == END_OF_SYSCALL => (self.syscall_at(sp), None),
+            TAIL if matches!(word, END_OF_SYSCALL | END_OF_SYSCALL_WITH_RESULT) => {
+                (self.syscall_at(sp), None)
+            }
             TAIL => match self.catalog.tail_calls.get(index as usize) {
                 Some(jump) => (jump.function, Some(Target::Symbol(jump.target))),
                 None => (u32::MAX, None),
@@ -114,6 +143,10 @@ impl Replayer<'_> {
             _ => (index, None),
         };
         if function == 0 {
+            // A result may be of a system call that is not recorded.
+            let slots =
+                (self.thread.values).read_group((word == END_OF_SYSCALL_WITH_RESULT).into());
+            self.thread.values.drop_group(slots);
             // Two ordfiles gave one module's functions the same bit, and only the other is enabled.
             return true;
         }
@@ -127,10 +160,13 @@ impl Replayer<'_> {
         if self.leaves_out(function, time) {
             return true;
         }
-        if word & KIND == ENTER {
-            self.enter(time, function, place)
-        } else {
-            self.leave(time, function, sp, target)
+        let pair = |it: &mut Self| match word & KIND {
+            ENTER => it.enter(time, function, place),
+            _ => it.leave(time, function, sp, target),
+        };
+        match has_group(word) {
+            true => self.with_group(word, function, pair),
+            false => pair(self),
         }
     }
 
@@ -333,6 +369,7 @@ impl Replayer<'_> {
 
     /// The thread has ended: so have its calls.
     pub fn end_thread(&mut self, time: u64) {
+        self.end_time_off_cpu(time, Ending::Unwind);
         // Its calls may have returned, unseen, during a pause.
         let resumes = self.thread.resumes;
         if self
@@ -359,7 +396,10 @@ impl Replayer<'_> {
 
     /// Marks a gap. Any open call may have ended in it, so none is paired after it.
     pub fn lose(&mut self, time: u64, count: u64) {
+        self.end_time_off_cpu(time, Ending::Unwind);
         self.decide_jump(None);
+        self.give_up_notes();
+        self.thread.values.clear();
         let time = self.prepare(time);
         self.builder.lose(time, count);
         let thread = &mut *self.thread;
@@ -391,13 +431,17 @@ impl Replayer<'_> {
             depth: self.thread.stack.depth() - 1,
         };
         let function = frame.function();
-        let time = if self.leaves_out(function, time) {
+        let is_left_out = self.leaves_out(function, time);
+        let time = if is_left_out {
             self.thread.in_run = false;
             time
         } else {
             self.write_end(time, how, function, call)
         };
         self.thread.stack.open -= 1;
+        if !self.thread.stack.notes.is_empty() {
+            self.write_notes((!is_left_out).then_some(frame.call));
+        }
         if frame.jumped {
             self.thread.stack.jumps.pop();
         }
@@ -418,6 +462,7 @@ impl Replayer<'_> {
         let time = self.prepare(time);
         self.builder
             .end(time, how, function, call, &self.catalog.functions);
+        self.write_result(function, how);
         time
     }
 }

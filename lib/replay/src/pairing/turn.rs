@@ -4,7 +4,7 @@ use super::roster::{Process, ThreadState};
 use super::stack::Target;
 use super::thread::Replayer;
 use super::{Stamps, Writer};
-use trtools_format::trace::Run;
+use trtools_format::trace::{Ending, Run};
 use trtools_runtime::layout::Event;
 
 impl ThreadState {
@@ -39,6 +39,7 @@ impl Replayer<'_> {
         let Some(first) = events.first() else {
             return 0;
         };
+        self.end_time_off_cpu(stamps.time(first), Ending::Unwind);
         self.set_calls_aside(events.len() as u64);
         let resumed = std::mem::replace(&mut self.thread.resumes, writer.resumes) != writer.resumes;
         if lost > 0 || resumed {
@@ -60,7 +61,8 @@ impl Replayer<'_> {
         self.thread.not_before = self.builder.time();
     }
 
-    fn set_calls_aside(&mut self, count: u64) {
+    /// Makes sure that the thread has numbers for so many calls.
+    pub fn set_calls_aside(&mut self, count: u64) {
         // Threads whose events are taken by turns, or at once, get a block each. Otherwise
         // every event, or every buffer, would begin a run.
         let block = if self.is_worker { 1 << 16 } else { 1 << 10 };

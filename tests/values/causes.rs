@@ -1,0 +1,1 @@
+//! `--why`, and the verdict of `hist --worst`.

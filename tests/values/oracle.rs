@@ -1,0 +1,1 @@
+//! Values beside those that gdb shows.
