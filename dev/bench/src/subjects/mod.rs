@@ -16,6 +16,7 @@ mod scale;
 mod soak;
 mod syscalls;
 mod threads;
+mod values;
 mod workers;
 
 use crate::Settings;
@@ -28,6 +29,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("lua", calls::lua),
     ("sqlite", calls::sqlite),
     ("patch", patch::run),
+    ("values", values::run),
     ("collector", collector::run),
     ("off", idle::off),
     ("start", idle::start),
