@@ -207,9 +207,20 @@ impl<'a> Function<'a> {
                 is_hidden,
             });
         }
-        let typed = self.entry.holder_of(gimli::DW_AT_type);
-        let is_written = |it: &&Entry| it.holder_of(gimli::DW_AT_artificial).is_none();
-        let written = declared.iter().filter(is_written).count();
+        // gcc gives a definition the type that `auto` stood for, and so none for `void`.
+        let is_deduced = |holder: &Entry| {
+            self.compiler == Compiler::Gcc
+                && holder.has(gimli::DW_AT_declaration)
+                && (holder.follow(gimli::DW_AT_type))
+                    .is_some_and(|it| matches!(&*it.name(), "auto" | "decltype(auto)"))
+        };
+        let typed = self
+            .entry
+            .holder_of(gimli::DW_AT_type)
+            .filter(|it| !is_deduced(it));
+        let has_this =
+            (declared.first()).is_some_and(|it| it.holder_of(gimli::DW_AT_artificial).is_some());
+        let written = parameters.iter().filter(|it| !it.is_hidden).count() - usize::from(has_this);
         Some(Declaration {
             is_partial: self.least_parameters().is_some_and(|least| written < least),
             parameters,

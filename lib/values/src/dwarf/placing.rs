@@ -229,6 +229,8 @@ fn is_on_stack(place: &Place) -> bool {
 fn refutes(parameter: &Parameter, expected: &Place) -> bool {
     let is_by_reference = matches!(expected, Place::Memory(..)) && !is_on_stack(expected);
     match (&parameter.location, expected) {
+        // gcc says that an empty class is on the stack.
+        (_, Place::Pieces(expected)) if expected.is_empty() => false,
         (_, Place::Lost(_)) | (Location::Absent | Location::Other, _) => false,
         (Location::Frame { is_address }, _) => {
             !parameter.is_listed && *is_address != is_by_reference

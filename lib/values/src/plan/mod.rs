@@ -83,10 +83,13 @@ pub fn plan(machine: Machine, function: &Knowledge, requests: &[&Request]) -> Pl
             false => everything(function, &mut planned),
         };
         for value in values {
-            let fields = match reach(machine, function, &value) {
+            let mut fields = match reach(machine, function, &value) {
                 Ok(object) => show::fields(&value.label, object, value.style),
-                Err(problem) => vec![(value.label, Err(problem))],
+                Err(problem) => vec![(value.label.clone(), Err(problem))],
             };
+            if fields.is_empty() && is_named {
+                fields.push((value.label, Err("it is empty".into())));
+            }
             let list: &mut Vec<Wanted> = match value.root {
                 Root::Result => &mut exit,
                 _ => &mut entry,

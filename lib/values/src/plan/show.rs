@@ -14,7 +14,7 @@ const UNBOUNDED: u32 = u32::MAX;
 
 pub type Shown = Result<(Form, Output), Problem>;
 
-/// The fields that show `object`, each with its label.
+/// The fields that show `object`, each with its label. An empty class has none.
 pub fn fields(label: &str, object: Object, style: Option<Style>) -> Vec<(String, Shown)> {
     let mut members = Vec::new();
     let is_struct = matches!(object.ty.kind, Kind::Record(_) | Kind::Declared(_));
@@ -22,7 +22,6 @@ pub fn fields(label: &str, object: Object, style: Option<Style>) -> Vec<(String,
         && style.is_none()
         && object.ty.string.is_none()
         && few_members(label, &object, &mut members, &mut Budget::default()).is_some()
-        && !members.is_empty()
     {
         return members;
     }
@@ -105,7 +104,7 @@ fn number(label: &str, object: &Object, style: Option<Style>) -> Shown {
     };
     let is_float = matches!(ty.kind, Kind::Float);
     match &ty.kind {
-        Kind::Record(record) if record.members.is_empty() => return Err("it is empty".into()),
+        Kind::Record(record) if record.members.is_empty() => return Err("it has no members".into()),
         Kind::Record(record) => {
             let mut names = record.members.iter().map(|it| it.name.as_str());
             let first = names.find(|it| !it.is_empty()).unwrap_or("MEMBER");
