@@ -1,6 +1,7 @@
 //! C++ and Rust symbol names as their authors wrote them.
 
 mod cpp;
+mod itanium;
 pub(crate) mod pieces;
 mod short;
 
@@ -8,6 +9,7 @@ pub use short::short_name;
 pub(crate) use short::without_arguments;
 
 use cpp_demangle::DemangleOptions;
+use pieces::Signature;
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
@@ -15,10 +17,11 @@ use std::fmt::{self, Write};
 const MAX_DEMANGLED_BYTES: usize = 1 << 16;
 
 /// The readable form of `name`, or `name` itself if it is not mangled. A clone
-/// keeps its suffix: `_Z1fi.part.0` is `f(int).part.0`.
+/// keeps its suffix: `_Z1fi.part.0` is `f(int).part.0`. Where only the qualified name of a C++
+/// function can be read, its symbol stands in place of its parameters.
 pub fn demangle(name: &str) -> Cow<'_, str> {
     let (symbol, suffix) = split_clone_suffix(name);
-    match expand(symbol, &DemangleOptions::new()) {
+    match expand(symbol) {
         Some(readable) => Cow::Owned(readable + suffix),
         None => Cow::Borrowed(name),
     }
@@ -27,8 +30,8 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
 /// The qualified name alone of a mangled symbol: no return type, parameters or
 /// clone suffix.
 pub fn qualified_name(name: &str) -> Option<String> {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    expand(split_clone_suffix(name).0, &options)
+    let readable = expand(split_clone_suffix(name).0)?;
+    Some(Signature::of(&readable).name.to_owned())
 }
 
 /// Splits `f.part.0` into `f` and `.part.0`.
@@ -39,24 +42,32 @@ pub fn split_clone_suffix(name: &str) -> (&str, &str) {
     let from = name
         .rfind(".Frame")
         .filter(|_| name.starts_with("_Z"))
-        .map_or(from, |at| at + 1);
+        .map_or(from, |at| from.max(at + 1));
     // A name that is demangled already may have `...` among its parameters.
     let from = from.max(name.rfind([')', '>', '}']).unwrap_or(0));
-    // Rust's shims have a dot of their own: `call_once{{vtable.shim}}`.
-    let from = from.max(name.rfind("$u7d$").unwrap_or(0));
+    // Between the `$` of its escapes it has single dots too, as in `{{vtable.shim}}`.
+    let from = from.max((name.rfind('$').filter(|_| name.starts_with("_Z"))).unwrap_or(0));
     let dot = name.bytes().skip(from).position(|byte| byte == b'.');
     name.split_at(dot.map_or(name.len(), |at| from + at))
 }
 
-fn expand(symbol: &str, options: &DemangleOptions) -> Option<String> {
+fn expand(symbol: &str) -> Option<String> {
     let text = if is_rust(symbol) {
         let mut text = Bounded(String::new());
         write!(text, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
         text.0
     } else {
-        cpp::expand(symbol, options)?
+        // Where both can read a symbol, users know the library's spelling.
+        (cpp::expand(symbol, &DemangleOptions::new()))
+            .or_else(|| itanium::expand(symbol))
+            .or_else(|| in_part(symbol))?
     };
     Some(text).filter(|text| !text.is_empty())
+}
+
+fn in_part(symbol: &str) -> Option<String> {
+    (symbol.len() <= MAX_DEMANGLED_BYTES).then_some(())?;
+    Some(format!("{}({symbol})", itanium::bare_name(symbol)?))
 }
 
 /// Rust's older mangling is valid C++ too, but for the hash that ends it.
@@ -116,6 +127,13 @@ mod tests {
                 "_ZN1F40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h0123456789abcdefE.llvm.7",
                 "F::call_once{{vtable.shim}}.llvm.7",
             ),
+            ("_ZN8a..Frame1f17h0123456789abcdefE", "a::Frame::f"),
+            ("_Z5twiceITkSt8integraliET_S1_", "int twice<int>(int)"),
+            (
+                "_ZN3geoW6shapesW4core3useENS_S1_3BoxE",
+                "geo::use@shapes.core(geo::Box@shapes.core)",
+            ),
+            ("_ZN2ns1fE9!", "ns::f(_ZN2ns1fE9!)"),
             ("_RNvCs1234_4demo3run", "demo::run"),
         ] {
             assert_eq!(demangle(symbol), readable);
@@ -124,14 +142,13 @@ mod tests {
     }
 
     #[test]
-    fn a_name_that_explodes_stays_mangled() {
+    fn a_name_that_explodes_keeps_its_symbol() {
         let mut doubling = String::from("_Z1f1A1BIS_S_E");
         for previous in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars() {
             doubling += &format!("S0_IS{previous}_S{previous}_E");
         }
         let deep = format!("_Z1f{}i", "P".repeat(100_000));
-        for symbol in [doubling, deep] {
-            assert_eq!(demangle(&symbol), symbol);
-        }
+        assert_eq!(demangle(&doubling), format!("f({doubling})"));
+        assert_eq!(demangle(&deep), deep);
     }
 }

@@ -4,6 +4,9 @@
 const SIGNS: &str =
     "new[],delete[], new[], delete[],<=>,<<=,>>=,->*,(),[],->,<<,>>,<=,>=,*=,<,>,*,==,!=";
 
+/// How many pointers to functions or arrays a return type may have around the name.
+const MAX_NESTING: usize = 8;
+
 /// A letter, the name of an operator, or brackets with all that they hold.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
@@ -85,29 +88,31 @@ pub struct Signature<'a> {
 impl<'a> Signature<'a> {
     /// Reads a label that has no file and no clone suffix.
     pub fn of(mut label: &'a str) -> Self {
+        let mut levels = 0..MAX_NESTING;
         'label: loop {
+            let may_descend = levels.next().is_some();
             let (mut start, mut parameters) = (0, None);
             for piece in pieces(label) {
                 let (before, after) = (&label[start..piece.at], &label[piece.end()..]);
                 if let Some(inner) = piece.inside('(', ')') {
                     // The name in `void (*f<int>(int))(char)` is inside its return type.
-                    let declarator = inner.trim_start_matches(['*', '&']);
-                    if before.is_empty() && declarator.len() < inner.len() {
+                    if may_descend
+                        && before.is_empty()
+                        && let Some(declarator) = after_pointer(inner)
+                    {
                         label = declarator;
                         continue 'label;
                     }
                     if !before.is_empty() && !before.ends_with("::") {
                         parameters = Some(piece);
                     }
-                } else if piece.text == " " && after.starts_with("requires ") {
-                    break;
                 } else if piece.text == " " && ends_return_type(before, after) {
                     (start, parameters) = (piece.end(), None);
                 }
             }
             // In `f()::local`, the brackets belong to the scope.
             let parameters = parameters.filter(|it| !label[it.end()..].contains("::"));
-            let whole = label[start..].split(" requires ").next().unwrap_or(label);
+            let whole = &label[start..];
             return Self {
                 name: parameters.map_or(whole, |it| &label[start..it.at]),
                 with_parameters: parameters.map_or(whole, |it| &label[start..it.end()]),
@@ -115,6 +120,17 @@ impl<'a> Signature<'a> {
             };
         }
     }
+}
+
+/// The function in `*f(int)` or `A::*&f(int)`.
+fn after_pointer(declarator: &str) -> Option<&str> {
+    let parameters = pieces(declarator)
+        .filter(|it| it.text.starts_with('('))
+        .last()?;
+    let signs = pieces(&declarator[..parameters.at]).filter(|it| matches!(it.text, "*" | "&"));
+    let is_operator = |sign: &Piece| declarator[..sign.at].contains("operator");
+    let name = &declarator[signs.take_while(|it| !is_operator(it)).last()?.end()..];
+    Some(name.trim_start())
 }
 
 /// Whether a space between these two parts of a label may be the one before the name.

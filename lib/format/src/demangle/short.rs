@@ -1,6 +1,6 @@
 //! Names without return types, template arguments and parameters.
 
-use super::pieces::{Signature, pieces};
+use super::pieces::{Signature, is_word, pieces};
 use super::split_clone_suffix;
 use crate::pattern::split_label;
 
@@ -8,7 +8,7 @@ use crate::pattern::split_label;
 const MAX_DEPTH: usize = 16;
 
 /// The qualified name in a function's label, without its return type, template arguments,
-/// parameters, ABI tags and anonymous namespaces. A file before it and a clone's suffix stay,
+/// parameters, ABI tags, modules and anonymous namespaces. A file before it and a clone's suffix stay,
 /// and so does any name that is not C++ or Rust. Several functions may have one short name.
 pub fn short_name(label: &str) -> String {
     let file = split_label(label).map_or(0, |(file, _)| file.len() + 1);
@@ -53,6 +53,10 @@ fn shorten(name: &str, depth: usize, short: &mut String) {
         } else if piece.text.starts_with('(') && depth == 0 {
             // These are the parameters of the function around a lambda or a local class.
             resume = piece.end() + after.find("::").unwrap_or(0);
+        } else if piece.text == "@" {
+            // A module's name follows.
+            let is_in_name = |letter| is_word(letter) || letter == '.';
+            resume = name.len() - after.trim_start_matches(is_in_name).len();
         } else if !piece.text.starts_with("[abi:") {
             short.push_str(piece.text);
         }
@@ -74,6 +78,9 @@ fn a_short_name_is_the_qualified_name_alone() {
         decltype ((a)<(b)) less<int>(int, int) => less
         std::enable_if<(1)<(2), void>::type f<1>() => f
         void (*handler<int>(int))(char) => handler
+        char const (&) [2] std::forward<char>(char) => std::forward
+        int (*)() noexcept get<int>(int) => get
+        void (A::*&& std::move<void (A::*&)()>(int))() => std::move
         name[abi:cxx11]() => name
         V<int>::operator[](unsigned long) const => V::operator[]
         V::operator()(int) => V::operator()
@@ -84,7 +91,7 @@ fn a_short_name_is_the_qualified_name_alone() {
         operator new[](unsigned long) => operator new[]
         operators::T cooperator<int>() => cooperator
         V::get(int) const::{lambda(char)#2}::operator()(char) const => V::get::{lambda#2}::operator()
-        auto f<int>(int) requires C<T> => f
+        geo::Box@shapes.core<int>::area@shapes() => geo::Box::area
         std::io::stdin => std::io::stdin
         core::ptr::drop_in_place<(u8, fn() -> u8)> => core::ptr::drop_in_place
         app::run::<u8>::{closure#0} => app::run::{closure#0}
