@@ -66,6 +66,9 @@ pub struct Args {
     /// Append the output to this file
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Show C++ and Rust names in stacks as in the source; the same as -x demangle
+    #[arg(long)]
+    demangle: bool,
     /// Where to look for separate debug files, before /usr/lib/debug
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
@@ -128,6 +131,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
     };
     let mut settings = args.options;
     settings.extend(args.preprocess.then(|| "cpp".to_owned()));
+    settings.extend(args.demangle.then(|| "demangle".to_owned()));
     for (name, values) in [
         ("define", args.define),
         ("undef", args.undefine),

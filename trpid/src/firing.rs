@@ -1,6 +1,7 @@
 //! What a clause sees of the thread that made its probe fire.
 
 use trtools_dlang::{Firing, Symbol};
+use trtools_format::demangle::demangle;
 use trtools_probe::probes::Probes;
 use trtools_probe::{Memory, Registers};
 
@@ -107,5 +108,9 @@ impl Firing for Context<'_> {
             module: symbol.module,
             function: symbol.function,
         })
+    }
+
+    fn demangle(&self, symbol: String) -> String {
+        demangle(&symbol).into_owned()
     }
 }

@@ -34,6 +34,16 @@ pub trait Firing {
     fn symbol(&mut self, _address: u64) -> Option<Symbol> {
         None
     }
+
+    /// What an address is in the file of its module, which is the same in every run.
+    fn address_in_file(&mut self, _address: u64) -> Option<u64> {
+        None
+    }
+
+    /// The readable form of a C++ or Rust symbol.
+    fn demangle(&self, symbol: String) -> String {
+        symbol
+    }
 }
 
 /// The names of an address.

@@ -2,8 +2,8 @@
 
 use super::evaluate::Evaluator;
 use super::{Fault, Outcome, strings, thread_facts};
-use crate::Symbol;
 use crate::ir::{AF_INET, AF_INET6, REGISTERS, Routine};
+use crate::{Firing, Symbol};
 use std::net::IpAddr;
 use trtools_procfs::{Thread, descends_from};
 
@@ -13,7 +13,7 @@ impl Evaluator<'_> {
         let optional = |index: usize| arguments.get(index).copied();
         let [first, second, third] = [0, 1, 2].map(|index| optional(index).unwrap_or(0));
         let (firing, state) = (&mut *self.firing, &mut *self.state);
-        let memory = &mut state.memory;
+        let (memory, demangle) = (&mut state.memory, state.options.language.demangle);
         match routine {
             Routine::Alloca => memory.allocate(first),
             Routine::Bcopy => memory
@@ -56,11 +56,11 @@ impl Evaluator<'_> {
                     most => most.min(u16::MAX.into()) as usize,
                 };
                 let frames = firing.stack(most).into_iter().take(most);
-                let lines = frames.map(|pc| name(Routine::Uaddr, pc, firing.symbol(pc)) + "\n");
+                let lines = frames.map(|pc| name(Routine::Uaddr, pc, firing, demangle) + "\n");
                 memory.new_text(lines.collect::<String>().as_bytes())
             }
             Routine::Uaddr | Routine::Ufunc | Routine::Umod => {
-                memory.new_text(name(routine, first, firing.symbol(first)).as_bytes())
+                memory.new_text(name(routine, first, firing, demangle).as_bytes())
             }
             Routine::Speculation => {
                 Ok(state.speculations.open(state.options.language.speculations))
@@ -117,13 +117,20 @@ fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
 }
 
 /// ``module`function+0xoffset``, or as much of it as `routine` gives.
-fn name(routine: Routine, address: u64, symbol: Option<Symbol>) -> String {
-    let Some(Symbol { module, function }) = symbol else {
+fn name(routine: Routine, address: u64, firing: &mut dyn Firing, demangle: bool) -> String {
+    let Some(Symbol { module, function }) = firing.symbol(address) else {
         return format!("{address:#x}");
     };
+    let function = function.map(|(name, offset)| match demangle {
+        true => (firing.demangle(name), offset),
+        false => (name, offset),
+    });
     match (routine, function) {
         (Routine::Umod, _) => module,
-        (_, None) => format!("{module}`{address:#x}"),
+        (_, None) => match firing.address_in_file(address) {
+            Some(offset) => format!("{module}+{offset:#x}"),
+            None => format!("{module}`{address:#x}"),
+        },
         (Routine::Uaddr, Some((name, offset @ 1..))) => format!("{module}`{name}+{offset:#x}"),
         (_, Some((name, _))) => format!("{module}`{name}"),
     }
