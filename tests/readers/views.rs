@@ -1,5 +1,9 @@
 //! `trview`. Each format is read back by somebody else's parser.
 
+mod parquet;
+mod pprof;
+mod values;
+
 use crate::model::{self, Line, Script, folder_with, micros};
 use crate::oracle::{self, nanoseconds};
 use crate::statistics::requests;
@@ -52,8 +56,8 @@ fn chrome_edges(scratch: &Scratch) -> Vec<Edge> {
         .collect()
 }
 
-/// Decodes with `protoc` and Perfetto's own definitions.
-pub fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
+/// Exports `out` for Perfetto, and decodes that with `protoc` and Perfetto's own definitions.
+fn decoded_by_protoc(scratch: &Scratch) -> String {
     // `cargo info` fetches the crate that holds them, and none of its heavy dependencies.
     let command = format!(
         "trview out -o out.pftrace
@@ -64,8 +68,12 @@ pub fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
         repository().display(),
         env!("CARGO")
     );
+    scratch.sh(command).ok().stdout
+}
+
+pub fn perfetto_edges(scratch: &Scratch) -> Vec<Edge> {
     let (mut tids, mut names, mut edges) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-    let text = scratch.sh(command).ok().stdout;
+    let text = decoded_by_protoc(scratch);
     for packet in text.split("packet {\n").skip(1) {
         let fields: BTreeMap<_, _> = packet
             .lines()

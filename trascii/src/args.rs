@@ -9,7 +9,8 @@ Examples:
   trascii ordfile trace.cpu0 | tdiff           one CPU, with times between lines
   trascii trace --func parse --depth 3         the calls of parse, and two levels under them
   trascii trace --slower 5ms --lines           only slow calls, with their file and line
-  trascii trace --since 1.5s --until 1501ms    one millisecond of a long trace";
+  trascii trace --since 1.5s --until 1501ms    one millisecond of a long trace
+  trascii trace --wall                         with the time of day, to compare with a log";
 
 /// Prints a trace as text, one event a line.
 #[derive(clap::Parser)]
@@ -33,6 +34,9 @@ pub struct Args {
     /// Where --lines looks for separate debug files, before /usr/lib/debug
     #[arg(long, value_name = "DIR", requires = "lines")]
     pub debug_dir: Vec<PathBuf>,
+    /// Add comments with the host, the command, and about once a second the UTC time
+    #[arg(long)]
+    pub wall: bool,
     #[command(flatten)]
     pub scope: ScopeFlags,
     #[command(flatten)]

@@ -4,10 +4,12 @@ mod args;
 mod lines;
 mod stale;
 mod switches;
+mod wall;
 
 use anyhow::{Context, Result};
 use args::Args;
 use clap::Parser;
+use std::io::Write;
 use std::process::ExitCode;
 use trtools_analysis::{BulkWriter, Filter, Input, is_recording, open_recording};
 use trtools_format::text::EventWriter;
@@ -35,12 +37,19 @@ fn print(args: &Args) -> Result<()> {
         stale::check(ordfile, &recording)?;
     }
 
+    let origin = recording.origin()?;
     let mut locator =
-        (args.lines).then(|| lines::Locator::new(&args.debug_dir, recording.written()));
+        (args.lines).then(|| lines::Locator::new(&args.debug_dir, &origin, recording.written()));
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
     let mut writer = EventWriter::new(BulkWriter::new(out));
+    let mut stamper = args.wall.then(|| wall::Stamper::new(&origin.wall));
+    if args.wall {
+        writer.flush().context(UNWRITABLE)?;
+        let heading = wall::heading(&origin);
+        (trtools_analysis::stdout()?.write_all(heading.as_bytes())).context(UNWRITABLE)?;
+    }
     let calls = &args.calls;
     let drops_calls = !calls.func.is_empty() || calls.depth.is_some() || calls.slower.is_some();
     let mut switches = drops_calls.then(switches::Switches::default);
@@ -49,6 +58,8 @@ fn print(args: &Args) -> Result<()> {
             .as_mut()
             .map(|it| it.thin(events, annotations, catalog));
         let annotations = thinned.as_deref().unwrap_or(annotations);
+        let stamped = stamper.as_mut().map(|it| it.add_to(events, annotations));
+        let annotations = stamped.as_deref().unwrap_or(annotations);
         writer
             .write_annotated(events, annotations, catalog, |known| {
                 locator.as_mut()?.locate(&known.function)

@@ -9,6 +9,8 @@ Examples:
   trview trace -o report.html                      a report for any browser, with no network
   trview trace -o flame.svg --func parse           a flame graph of parse and all under it
   trview trace -o slow.pftrace --slower 10us       for Perfetto, without the short calls
+  trview trace -o calls.parquet                    a row for each call, for DuckDB or Spark
+  trview trace -o profile.pb.gz                    a profile for pprof
   trview trace -o - --format folded                folded stacks on standard output";
 
 /// Turns a trace into a report, a flame graph, or a file for another viewer.
@@ -18,7 +20,7 @@ pub struct Args {
     /// Trace files, or the OUT of OUT.cpu<n> for all of them
     #[arg(value_name = "TRACE", required = true)]
     pub paths: Vec<PathBuf>,
-    /// The file to write: .html, .svg, .folded, .pftrace or .json
+    /// The file to write: .html, .svg, .folded, .pftrace, .json, .parquet or .pb.gz
     #[arg(long, short, value_name = "FILE")]
     pub output: PathBuf,
     /// What to write, whatever the file's extension
@@ -48,16 +50,25 @@ pub enum Format {
     Pftrace,
     /// Chrome's trace events
     Json,
+    /// A table with a row for each call
+    Parquet,
+    /// A pprof profile
+    #[value(alias = "pb.gz")]
+    Pprof,
 }
 
 impl Args {
     /// The format that was asked for, or a usage error.
     pub fn format(&self) -> Result<Format, clap::Error> {
-        let by_extension = || Format::from_str(self.output.extension()?.to_str()?, true).ok();
+        let by_extension = || {
+            let name = self.output.file_name()?.to_string_lossy();
+            let mut extensions = name.match_indices('.').map(|(at, _)| &name[at + 1..]);
+            extensions.find_map(|extension| Format::from_str(extension, true).ok())
+        };
         self.format.or_else(by_extension).ok_or_else(|| {
             let message = format!(
                 "cannot tell what to write in {}; end its name with .html, .svg, .folded, \
-                 .pftrace or .json, or give --format",
+                 .pftrace, .json, .parquet or .pb.gz, or give --format",
                 self.output.display()
             );
             Self::command().error(clap::error::ErrorKind::InvalidValue, message)

@@ -1,7 +1,7 @@
 //! The time on each call path, over all threads.
 
 use std::io::{self, Write};
-use trtools_analysis::{CallTree, Frame, Observer, Step, overhead};
+use trtools_analysis::{CallTree, Frame, Node, Observer, Step, overhead};
 use trtools_format::annotation::Annotation;
 use trtools_format::events::Catalog;
 
@@ -42,6 +42,11 @@ impl Flame {
                  counted in their callers; --func, --depth or --slower leaves fewer"
             ));
         }
+    }
+
+    /// The paths, after a root that stands for none.
+    pub fn nodes(&self) -> &[Node] {
+        &self.tree.nodes
     }
 
     /// The time on all paths.

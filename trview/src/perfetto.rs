@@ -1,9 +1,9 @@
 //! Perfetto's protobuf: a track for each thread, and names sent once each.
 
+use crate::protobuf::Message;
 use crate::slices::{At, Detail, Encoder};
 use trtools_format::events::Catalog;
 use trtools_format::trace::Thread;
-use trtools_format::varint;
 
 /// The field numbers of Perfetto's messages, and the values of their enums.
 mod field {
@@ -43,42 +43,13 @@ mod field {
     pub const NAME_TEXT: u64 = 2;
 }
 
-/// Appends the fields of a message.
-struct Message<'a>(&'a mut Vec<u8>);
-
 impl Message<'_> {
-    fn number(&mut self, field: u64, value: u64) {
-        varint::put(self.0, field << 3);
-        varint::put(self.0, value);
-    }
-
-    fn text(&mut self, field: u64, text: &str) {
-        varint::put(self.0, field << 3 | 2);
-        varint::put_text(self.0, text);
-    }
-
     fn details(&mut self, details: &[Detail]) {
         for (name, value) in details {
             self.nested(field::EVENT_ANNOTATION, |annotation| {
                 annotation.text(field::ANNOTATION_NAME, name);
                 annotation.text(field::ANNOTATION_STRING, value);
             });
-        }
-    }
-
-    /// Most messages are short, so one byte is set aside for the length.
-    fn nested(&mut self, field: u64, fill: impl FnOnce(&mut Self)) {
-        varint::put(self.0, field << 3 | 2);
-        let at = self.0.len();
-        self.0.push(0);
-        fill(self);
-        match self.0.len() - at - 1 {
-            short @ ..0x80 => self.0[at] = short as u8,
-            long => {
-                let mut length = Vec::new();
-                varint::put(&mut length, long as u64);
-                self.0.splice(at..=at, length);
-            }
         }
     }
 }

@@ -3,15 +3,20 @@
 //! A coroutine's slices close when it is suspended, and open again when it is
 //! resumed. A call whose end is missing closes with the trace, or at a loss.
 
+use crate::values::{CallValues, by_label};
 use anyhow::Result;
 use std::io::Write;
 use trtools_analysis::{Frame, Input, Observer, Step};
 use trtools_format::annotation::{Annotation, Scope};
 use trtools_format::events::{Catalog, Kind};
 use trtools_format::trace::Thread;
+use trtools_format::values::pairs;
 
 /// Perfetto pairs the ends of slices wrongly once 512 are open. One level is kept for instants and intervals.
 const MAX_LEVELS: u32 = 511;
+
+/// The detail that says how a call ended, unless it simply returned.
+const ENDED: &str = "ended";
 
 /// One viewer's format. Each method appends to `out`.
 pub trait Encoder {
@@ -39,7 +44,11 @@ pub trait Encoder {
 }
 
 /// A name and a value that the viewer shows when a slice is selected.
-pub type Detail<'a> = (&'static str, &'a str);
+pub type Detail<'a> = (&'a str, &'a str);
+
+fn details(values: &[(String, String)]) -> impl Iterator<Item = Detail<'_>> {
+    values.iter().map(|(label, value)| (&**label, &**value))
+}
 
 /// A time on a track.
 #[derive(Clone, Copy)]
@@ -54,7 +63,7 @@ pub fn export<E: Encoder>(input: Input, encoder: E, out: &mut impl Write) -> Res
         encoder,
         bytes: E::HEADER.to_vec(),
         named: Vec::new(),
-        on_next_event: Vec::new(),
+        values: CallValues::default(),
         too_deep: false,
     });
     let mut size = 0;
@@ -89,8 +98,7 @@ struct Slices<E> {
     bytes: Vec<u8>,
     /// For each track, the thread that it was last named after.
     named: Vec<Option<u32>>,
-    /// The texts of the annotations on the event that comes next.
-    on_next_event: Vec<String>,
+    values: CallValues,
     too_deep: bool,
 }
 
@@ -104,10 +112,14 @@ impl<E: Encoder> Slices<E> {
         }
     }
 
-    /// Takes the text of the current event's annotations.
-    #[cold]
-    fn take_annotations(&mut self) -> String {
-        std::mem::take(&mut self.on_next_event).join(" ")
+    /// Opens a slice of a call, with that call's arguments.
+    #[inline(always)]
+    fn open_call(&mut self, step: Step<u32>, function: u32, call: u64) {
+        if self.values.is_empty() {
+            return self.open(step, function, &[]);
+        }
+        let arguments = by_label(self.values.arguments(call), &[ENDED]);
+        self.open(step, function, &Vec::from_iter(details(&arguments)));
     }
 
     /// Where a step's event goes. Its track is named first, if the event is that thread's own.
@@ -150,11 +162,9 @@ impl<E: Encoder> Observer for Slices<E> {
 
     fn begin(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
         let function = step.catalog.identity(step.event.function);
-        if self.on_next_event.is_empty() {
-            return self.open(step, function, &[]);
-        }
-        let arguments = self.take_annotations();
-        self.open(step, function, &[("arguments", &arguments)]);
+        let call = step.event.call;
+        self.values.begin(call);
+        self.open_call(step, function, call);
     }
 
     fn end(&mut self, step: Step<u32>, frame: &Frame<()>) {
@@ -163,21 +173,27 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Exit, _) => None,
             (kind, _) => Some(kind.word()),
         };
-        let ended = how.map(|how| ("ended", how));
-        if self.on_next_event.is_empty() {
+        let ended = how.map(|how| (ENDED, how));
+        if self.values.is_empty() {
             return self.close(step, frame.function, ended.as_slice());
         }
-        let results = self.take_annotations();
-        let details = Vec::from_iter(ended.into_iter().chain([("results", &*results)]));
-        self.close(step, frame.function, &details);
+        // Viewers merge the details of a slice's two ends, so labels must differ across both.
+        let arguments = pairs(self.values.arguments(frame.call)).count();
+        let all = by_label(&self.values.end(frame.call), &[ENDED]);
+        let results = ended.into_iter().chain(details(&all).skip(arguments));
+        self.close(step, frame.function, &Vec::from_iter(results));
     }
 
     fn suspend(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
-        self.close(step, frame.function, &[("ended", "unfinished")]);
+        self.close(step, frame.function, &[(ENDED, "unfinished")]);
     }
 
     fn resume(&mut self, step: Step<u32>, frame: &mut Frame<()>) {
-        self.open(step, frame.function, &[]);
+        self.open_call(step, frame.function, frame.call);
+    }
+
+    fn abandon(&mut self, _: u64, frame: &Frame<()>) {
+        self.values.abandon(frame.call);
     }
 
     fn stray(&mut self, step: Step<u32>, _: Option<&Frame<()>>) {
@@ -187,9 +203,9 @@ impl<E: Encoder> Observer for Slices<E> {
             (Kind::Lost, count) => format!("{count} events lost"),
             (kind, _) => format!("{} {}", kind.word(), step.catalog.label(event.function)),
         };
-        let text = match self.on_next_event.is_empty() {
-            true => text,
-            false => format!("{text} {}", self.take_annotations()),
+        let text = match self.values.take_pending() {
+            values if values.is_empty() => text,
+            values => format!("{text} {values}"),
         };
         self.encoder.instant(&mut self.bytes, at, &text);
     }
@@ -201,8 +217,8 @@ impl<E: Encoder> Observer for Slices<E> {
         _: Option<&Frame<()>>,
         catalog: &Catalog,
     ) {
-        if annotation.kind.scope == Scope::Event {
-            return self.on_next_event.push(annotation.text.clone());
+        if self.values.note(annotation) {
+            return;
         }
         // What concerns no one thread is drawn on the first.
         let first = (annotation.tid.is_none() && !catalog.threads.is_empty()).then_some(0);

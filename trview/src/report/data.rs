@@ -3,6 +3,7 @@
 use super::longest::Span;
 use crate::flame::Flame;
 use crate::svg::shorten;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,8 @@ const MAX_BUCKETS: usize = 48;
 /// All that was learnt of a trace.
 pub struct Summary<'a> {
     pub title: &'a str,
+    /// The host and the command.
+    pub origin: String,
     pub catalog: &'a Catalog,
     pub gaps: Gaps,
     pub totals: Totals,
@@ -26,6 +29,8 @@ pub struct Summary<'a> {
     pub rows: Vec<Row>,
     pub flame: Flame,
     pub spans: Vec<Span>,
+    /// By the call's number.
+    pub values: FxHashMap<u64, String>,
 }
 
 /// Orders rows so that any number of the first hold the leaders of each main column.
@@ -86,6 +91,7 @@ impl Summary<'_> {
 
         let head = json!({
             "title": shorten(&one_line(self.title), MAX_NAME_LETTERS),
+            "origin": shorten(&one_line(&self.origin), MAX_NAME_LETTERS),
             "times": self.times,
             "calls": self.rows.iter().map(Row::calls).sum::<u64>(),
             "stalled": self.rows.iter().map(|row| row.stalled).sum::<u64>(),
@@ -112,12 +118,10 @@ impl Summary<'_> {
                 bar.calls
             ])
         }));
-        let spans = list(
-            spans
-                .iter()
-                .rev()
-                .map(|span| json!([span.function, span.track, span.start, span.length])),
-        );
+        let spans = list(spans.iter().rev().map(|span| {
+            let values = self.values.get(&span.call.0).map_or("", String::as_str);
+            json!([span.function, span.track, span.start, span.length, values])
+        }));
         let rows = list(rows.iter().map(row_json));
         format!(r#"{{"head":{head},"rows":{rows},"flame":{flame},"spans":{spans}}}"#)
     }

@@ -1,6 +1,6 @@
 //! The HTML report: a fixed page and script, and the trace's summary as JSON.
 //!
-//! Names reach the page only through that JSON, and the script only ever sets
+//! Names and values reach the page only through that JSON, and the script only ever sets
 //! them as text.
 
 mod data;
@@ -11,12 +11,13 @@ use anyhow::Result;
 use data::Summary;
 use longest::Longest;
 use trtools_analysis::{Input, Profile, Totals};
+use trtools_format::trace::Origin;
 
 /// The JSON is thinned until it fits in this, so that the page is under 10 MB.
 const MAX_DATA_BYTES: usize = 9_000_000;
 
 /// Reads the trace, and returns the page.
-pub fn make(input: Input, title: &str) -> Result<String> {
+pub fn make(input: Input, origin: &Origin, title: &str) -> Result<String> {
     let mut profile = input.stacks(Profile::new(false));
     let mut flame = input.stacks(Flame::new());
     let mut longest = input.stacks(Longest::default());
@@ -35,15 +36,18 @@ pub fn make(input: Input, title: &str) -> Result<String> {
     gaps.report();
     flame.finish(&catalog);
     flame.observer.warn_if_cut();
+    let (spans, values) = longest.observer.finish();
     let summary = Summary {
         title,
+        origin: crate::describe(origin).unwrap_or_default(),
         catalog: &catalog,
         gaps,
         totals,
         times: times.unwrap_or_default(),
         rows: data::most_telling_first(profile.observer.into_rows()),
         flame: flame.observer,
-        spans: longest.observer.into_spans(),
+        spans,
+        values,
     };
 
     let mut thinning = 1;

@@ -6,13 +6,13 @@
  * @typedef {Record<Measure | "id" | "tail" | "unwind", number> & {edges: number[], counts: number[]}} Row
  *
  * @typedef {object} Data
- * @prop {{title: string, times: [number, number], calls: number, functionCount: number,
+ * @prop {{title: string, origin: string, times: [number, number], calls: number, functionCount: number,
  *   threadCount: number, unpaired: number, lost: number, flameTotal: number, stalled: number, isCoarse: boolean,
  *   remarks: string[], turnedOff: number, overhead: Record<number, string>,
  *   names: Record<number, string>, briefs: Record<number, string>, threads: Record<number, string>}} head
  * @prop {Row[]} rows
  * @prop {[id: number, depth: number, start: number, total: number, self: number, calls: number][]} flame
- * @prop {[id: number, track: number, start: number, length: number][]} spans The longest first.
+ * @prop {[id: number, track: number, start: number, length: number, values: string][]} spans The longest first.
  *
  * @typedef {{id: number, level: number, start: number, length: number, tip: string}} Bar
  * @typedef {{name: string, bars: Bar[]}} Track
@@ -284,11 +284,11 @@ function flameTracks() {
 function timelineTracks() {
   /** @type {Map<number, Track & {ends: number[]}>} */
   const tracks = new Map();
-  for (const [id, index, start, length] of [...data.spans].sort((a, b) => a[2] - b[2])) {
+  for (const [id, index, start, length, values] of [...data.spans].sort((a, b) => a[2] - b[2])) {
     const track = tracks.get(index) ?? { name: data.head.threads[index], bars: [], ends: [] };
     tracks.set(index, track);
     while (track.ends.length > 0 && track.ends[track.ends.length - 1] <= start) track.ends.pop();
-    const tip = `${time(length)}, from ${(start / 1000).toFixed(3)} µs`;
+    const tip = `${time(length)}, from ${(start / 1000).toFixed(3)} µs\n${values}`.trimEnd();
     track.bars.push({ id, level: track.ends.push(start + length) - 1, start, length, tip });
   }
   return [...tracks.values()];
@@ -325,6 +325,8 @@ function choose(id) {
     row?.unwind && `${calls(row.unwind)} never returned.`,
   ];
   find("#remarks").textContent = remarks.filter(Boolean).join(" ");
+  const values = data.spans.find((span) => span[0] === id)?.[4];
+  Object.assign(find("#values"), { textContent: `Slowest call: ${values}`, hidden: !values });
 }
 
 /** @param {number[]} edges @param {number[]} counts */
@@ -349,6 +351,7 @@ function showOverview() {
   const { title, times, unpaired, lost, stalled, isCoarse, turnedOff } = data.head;
   document.title = `${title} – trtools report`;
   find("#title").textContent = title;
+  Object.assign(find("#origin"), { textContent: data.head.origin, hidden: !data.head.origin });
   showFigures(find("#overview"), [
     ["duration", time(times[1] - times[0])],
     ["calls", count(data.head.calls)],

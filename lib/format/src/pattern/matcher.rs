@@ -1,9 +1,11 @@
 //! Chooses functions by pattern, alike in trace files and in text.
 
-use super::Selection;
+use super::{Definitions, Selection};
 use crate::demangle::{demangle, split_clone_suffix};
 use crate::events::{Catalog, KnownFunction};
 use anyhow::Result;
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The functions of a catalog that some patterns choose.
 pub struct Matcher {
@@ -12,6 +14,8 @@ pub struct Matcher {
     /// symbols to match a mangled name against, and a label may look like a glob.
     patterns: Vec<(String, Option<String>)>,
     verdicts: Vec<bool>,
+    /// By the module's path.
+    definitions: Mutex<FxHashMap<Arc<str>, Definitions>>,
 }
 
 impl Matcher {
@@ -22,6 +26,7 @@ impl Matcher {
             selection: Selection::from_args(texts, &[])?,
             patterns: (texts.iter().map(|text| (text.clone(), label(text.trim())))).collect(),
             verdicts: Vec::new(),
+            definitions: Mutex::default(),
         })
     }
 
@@ -43,7 +48,11 @@ impl Matcher {
     }
 
     fn covers(&self, known: &KnownFunction) -> bool {
-        (self.selection).matches(&known.function.name, &known.function.source)
+        let function = &known.function;
+        let mut modules = (self.definitions.lock()).unwrap_or_else(PoisonError::into_inner);
+        let definitions = (modules.entry(function.module.clone()))
+            .or_insert_with(|| Definitions::of(&function.module, &[]));
+        (self.selection).matches_in(definitions, [&*function.name], &function.source)
             || self
                 .patterns
                 .iter()
@@ -52,7 +61,12 @@ impl Matcher {
 
     /// A complaint, with the nearest names, for each pattern that matches nothing.
     pub fn unmatched(&self, catalog: &Catalog) -> Vec<String> {
-        let others: Vec<String> = (self.patterns.iter())
+        // A pattern `@FILE` must have been tried on every function.
+        for known in catalog.functions.iter().skip(self.verdicts.len()) {
+            self.covers(known);
+        }
+        let others: Vec<String> = (self.patterns.iter().zip(self.selection.patterns()))
+            .filter_map(|(texts, pattern)| (!pattern.has_matched_by_file()).then_some(texts))
             .filter(|(_, label)| {
                 !catalog
                     .functions

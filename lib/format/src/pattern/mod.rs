@@ -1,11 +1,13 @@
 //! Patterns that choose functions, and the funcfiles that list them.
 
+mod definitions;
 mod glob;
 mod matcher;
 mod selection;
 mod spelling;
 mod suggest;
 
+pub use definitions::Definitions;
 pub use matcher::Matcher;
 pub use selection::Selection;
 pub use spelling::brief;
@@ -16,6 +18,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use spelling::Function;
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trtools_glob::Glob;
 
 /// What stands where a file would in the names of calls that are no function's: `sys:read`,
@@ -47,7 +51,11 @@ enum Name {
     Glob(Glob),
     Regex(Regex),
     /// Any function that one of these files defines.
-    DefinedIn(glob::PathSuffix),
+    DefinedIn {
+        files: glob::PathSuffix,
+        /// Whether any copy of the pattern has matched. Finding out again would mean reading the modules again.
+        has_matched: Arc<AtomicBool>,
+    },
 }
 
 impl Pattern {
@@ -69,9 +77,25 @@ impl Pattern {
         parse().with_context(|| format!("bad pattern `{text:.200}`"))
     }
 
-    /// Whether the function with this symbol and file (empty if none) is meant.
+    /// Whether the function with this symbol and file (empty if none) is meant. `@FILE`
+    /// goes by that file, which only a static function has; see [`Self::matches_in`].
     pub fn matches(&self, name: &str, source: &str) -> bool {
         self.covers(&Function::new(name, source))
+    }
+
+    /// The same, for a function of the module that has these `definitions`.
+    pub fn matches_in(&self, definitions: &Definitions, name: &str, source: &str) -> bool {
+        self.covers(&Function::new(name, source).within(Some(definitions)))
+    }
+
+    /// Whether it is `@FILE`, which can be judged only in a module.
+    pub fn is_by_file(&self) -> bool {
+        matches!(self.name, Name::DefinedIn { .. })
+    }
+
+    /// Whether it is `@FILE`, and has matched some function.
+    pub fn has_matched_by_file(&self) -> bool {
+        matches!(&self.name, Name::DefinedIn { has_matched, .. } if has_matched.load(Relaxed))
     }
 
     fn covers(&self, function: &Function) -> bool {
@@ -81,10 +105,10 @@ impl Pattern {
                 Name::Exact(name) => function.any_key(|key| key == name),
                 Name::Glob(glob) => function.any_name_key(|key| glob.matches(key)),
                 Name::Regex(regex) => function.any_name(|name| regex.is_match(name)),
-                Name::DefinedIn(file) => {
-                    !function.source.is_empty()
-                        && !is_reserved(function.source)
-                        && file.matches(function.source)
+                Name::DefinedIn { files, has_matched } => {
+                    let is_in = function.is_defined_in(files);
+                    has_matched.fetch_or(is_in, Relaxed);
+                    is_in
                 }
             }
     }
@@ -113,7 +137,10 @@ impl Name {
         }
         if let Some(file) = text.strip_prefix('@').map(str::trim_start) {
             ensure!(!file.is_empty(), "name a source file, as in @db/*.cc");
-            return Ok(Self::DefinedIn(glob::PathSuffix::parse(file)?));
+            return Ok(Self::DefinedIn {
+                files: glob::PathSuffix::parse(file)?,
+                has_matched: Arc::default(),
+            });
         }
         match text {
             "" => bail!("write ALL, a name, file.c:name, @file.c, a glob or /regex/"),

@@ -1,7 +1,7 @@
 //! Ordered lists of patterns.
 
 use super::spelling::Function;
-use super::{Name, Pattern, suggest};
+use super::{Definitions, Name, Pattern, suggest};
 use crate::demangle::pieces::is_word;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,6 +23,8 @@ pub struct Selection {
     by_name: FxHashMap<String, Vec<usize>>,
     /// The rules that have to be tried one by one.
     wildcards: Vec<usize>,
+    /// Those of them that are `@FILE`.
+    by_file: Vec<usize>,
     /// A C++ symbol that holds none of these can't demangle to a plain name of
     /// the list, unless `has_complex_name`.
     identifiers: FxHashSet<Vec<u8>>,
@@ -88,6 +90,7 @@ impl Selection {
                 .push(self.rules.len());
         } else {
             self.wildcards.push(self.rules.len());
+            (self.by_file).extend(pattern.is_by_file().then_some(self.rules.len()));
         }
         self.has_inclusion |= !excludes;
         self.rules.push(Rule {
@@ -117,8 +120,41 @@ impl Selection {
 
     /// The same for a function with several symbols.
     pub fn matches_any<'a>(&self, names: impl IntoIterator<Item = &'a str>, source: &str) -> bool {
+        self.decide(None, names, source)
+    }
+
+    /// The same in the module that has these `definitions`, which `@FILE` needs.
+    pub fn matches_in<'a>(
+        &self,
+        definitions: &Definitions,
+        names: impl IntoIterator<Item = &'a str>,
+        source: &str,
+    ) -> bool {
+        self.decide(Some(definitions), names, source)
+    }
+
+    /// Whether it has a pattern `@FILE`.
+    pub fn has_pattern_by_file(&self) -> bool {
+        !self.by_file.is_empty()
+    }
+
+    pub(super) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.rules.iter().map(|rule| &rule.pattern)
+    }
+
+    fn decide<'a>(
+        &self,
+        definitions: Option<&Definitions>,
+        names: impl IntoIterator<Item = &'a str>,
+        source: &str,
+    ) -> bool {
         let last_rule = |name| {
-            let function = Function::new(name, source);
+            let function = Function::new(name, source).within(definitions);
+            // Each notes that it has matched, for `unmatched`, even where a later rule decides.
+            let by_file = self.by_file.iter().map(|&rule| &self.rules[rule].pattern);
+            for pattern in by_file.filter(|it| !it.has_matched_by_file()) {
+                pattern.covers(&function);
+            }
             let named = self.rules_naming(&function).max();
             let later = self.wildcards.iter().rev().copied();
             later
@@ -139,9 +175,9 @@ impl Selection {
     }
 
     /// Warnings for the patterns that match none of `functions`, which are
-    /// (symbol, file) pairs.
+    /// (symbol, file) pairs. A pattern `@FILE` that has ever matched draws none.
     pub fn unmatched(&self, functions: &[(&str, &str)]) -> Vec<String> {
-        let mut used = vec![false; self.rules.len()];
+        let mut used = Vec::from_iter(self.patterns().map(Pattern::has_matched_by_file));
         for (name, source) in functions {
             let function = Function::new(name, source);
             self.rules_naming(&function)

@@ -1,5 +1,7 @@
 //! The ways in which a user may write one function's name.
 
+use super::glob::PathSuffix;
+use super::{Definitions, is_reserved};
 use crate::demangle::pieces::{Signature, is_word, pieces};
 use crate::demangle::{demangle, split_clone_suffix, without_arguments};
 use std::borrow::Cow;
@@ -9,6 +11,7 @@ use std::cell::OnceCell;
 pub struct Function<'a> {
     pub name: &'a str,
     pub source: &'a str,
+    definitions: Option<&'a Definitions>,
     readable: OnceCell<Vec<String>>,
     squeezed: OnceCell<Vec<String>>,
 }
@@ -18,8 +21,24 @@ impl<'a> Function<'a> {
         Self {
             name,
             source,
+            definitions: None,
             readable: OnceCell::new(),
             squeezed: OnceCell::new(),
+        }
+    }
+
+    pub fn within(self, definitions: Option<&'a Definitions>) -> Self {
+        Self {
+            definitions,
+            ..self
+        }
+    }
+
+    pub fn is_defined_in(&self, files: &PathSuffix) -> bool {
+        match self.definitions {
+            _ if is_reserved(self.source) => false,
+            Some(definitions) => definitions.is_in(files, self.name, self.source),
+            None => !self.source.is_empty() && files.matches(self.source),
         }
     }
 

@@ -26,6 +26,9 @@ impl<'a> Known<'a> {
 
     /// `; nearest: a, b`, or nothing if no name is near.
     pub fn hint(&self, pattern: &Pattern) -> String {
+        if pattern.is_by_file() {
+            return "; it must be the end of a source file's path, as in @db/*.cc".to_owned();
+        }
         let (file, name) = split_file(&pattern.text);
         let is_missing = |prefix| self.0.iter().all(|&(_, source)| source != prefix);
         let reserved = RESERVED.iter().find(|&&(prefix, _)| Some(prefix) == file);

@@ -3,7 +3,7 @@
 use super::layout::section;
 use super::scan::Scanner;
 use super::sections::Sections;
-use super::{Function, cpu_file, cpu_files, is_trace};
+use super::{Function, Origin, cpu_file, cpu_files, is_trace};
 use anyhow::{Context, Result, bail};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -90,6 +90,15 @@ impl Recording {
         }
         self.files.push((cpu, new));
         Ok(())
+    }
+
+    /// Where and when it was made.
+    pub fn origin(&self) -> Result<Origin> {
+        let mut origin = Origin::default();
+        if let Some(header) = self.files.iter().find_map(|(_, file)| file.header.as_ref()) {
+            (origin.id, origin.wall.start) = (header.recording, header.start_unix_ns);
+        }
+        (self.files.iter()).try_fold(origin, |origin, (_, file)| file.add_to(origin))
     }
 
     /// When the last of its files was written.

@@ -1,7 +1,7 @@
 //! Walks one file's chunks, stepping over damage.
 
 use super::layout::{CHUNK_MAGIC, FILE_MAGIC, MAX_CHUNK_BYTES, VERSION, chunk};
-use super::{ChunkHeader, FileHeader};
+use super::{ChunkHeader, FileHeader, Origin, origin};
 use crate::text::Micros;
 use crate::varint;
 use anyhow::{Context, Result, bail};
@@ -21,6 +21,8 @@ pub(super) struct Scanner {
     pub offset: u64,
     /// The recording's CPUs, once the `END` chunk has been read.
     pub listed_cpus: Option<Vec<u64>>,
+    /// If there is one, the chunks for it are read into it.
+    origin: Option<Origin>,
     file: File,
     /// The end of the latest sound chunk of events.
     time: u64,
@@ -42,6 +44,15 @@ impl Scanner {
     /// The same file from its start, even if it has lost its name.
     pub fn reopen(&self) -> Result<Self> {
         Self::of(&self.path, self.file.try_clone())
+    }
+
+    /// Adds what the file says to `origin`. Of the other chunks, only the headers are read.
+    pub fn add_to(&self, origin: Origin) -> Result<Origin> {
+        let mut scanner = self.reopen()?;
+        scanner.origin = Some(origin);
+        // Damage is reported when the events are read.
+        while (scanner.next_chunk(u64::MAX, &mut Vec::new(), &mut Vec::new())?).is_some() {}
+        Ok(scanner.origin.unwrap_or_default())
     }
 
     pub fn modified(&self) -> Option<SystemTime> {
@@ -74,6 +85,7 @@ impl Scanner {
             size,
             offset: size.min(FileHeader::BYTES as u64),
             listed_cpus: None,
+            origin: None,
             file,
             time: 0,
             finished: false,
@@ -115,7 +127,9 @@ impl Scanner {
         let body = start + ChunkHeader::BYTES as u64;
         self.offset = body + found.length;
         let is_events = header.kind == chunk::EVENTS;
-        let wanted = is_events && header.last_time >= since || header.kind == chunk::END;
+        let is_origin = header.kind == origin::CHUNK;
+        let wanted =
+            is_events && header.last_time >= since || header.kind == chunk::END || is_origin;
         let mut sound = self.offset <= self.size;
         if sound && wanted {
             payload.resize(found.length as usize, 0);
@@ -127,6 +141,7 @@ impl Scanner {
             let next = self.search(body)?;
             let missing = match is_events {
                 true => describe(&header),
+                false if is_origin => "the host, build ids or the time of day".to_owned(),
                 false => "no events".to_owned(),
             };
             self.finished = next.is_none() && self.offset >= self.size;
@@ -144,6 +159,8 @@ impl Scanner {
                 let extra = self.size - self.offset;
                 format!("{extra} bytes after the end of the trace are ignored")
             });
+        } else if let Some(origin) = self.origin.as_mut().filter(|_| is_origin) {
+            origin.read(payload);
         } else if is_events && header.first_time < self.time {
             let skipped = describe(&header);
             *problem = Some(format!(

@@ -4,6 +4,7 @@ use super::claim::claim;
 use super::{Chunk, Listener, Notice};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,7 +13,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use trtools_format::trace::layout::end_chunk;
-use trtools_format::trace::{FileHeader, cpu_file, is_trace};
+use trtools_format::trace::{FileHeader, OriginLog, cpu_file, is_trace};
 
 /// The OUT of the command line.
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ pub struct Destination {
     out: PathBuf,
     /// Keeps other recorders away while any copy of this lasts.
     claim: Option<Arc<File>>,
+    origin: OriginLog,
 }
 
 impl Destination {
@@ -42,6 +44,7 @@ impl Destination {
         let destination = Self {
             out: out.into(),
             claim: None,
+            origin: OriginLog::default(),
         };
         if destination.is_device() {
             return Ok(destination);
@@ -86,6 +89,29 @@ impl Destination {
         Ok(destination)
     }
 
+    /// What all its files, and its snapshots' too, are to say about the recording.
+    pub fn origin(&self) -> &OriginLog {
+        &self.origin
+    }
+
+    /// Has the files say that they are of this command, on this machine.
+    pub fn note_command(&self, words: &[impl AsRef<OsStr>]) {
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        self.origin.note_command(host.trim_end(), words);
+    }
+
+    /// The same for a process that is running.
+    pub fn note_process(&self, pid: u32) {
+        let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        // A server that sets its title leaves zeros after it.
+        let used = line
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |at| at + 1);
+        let words = line[..used].split(|&byte| byte == 0).map(OsStr::from_bytes);
+        self.note_command(&Vec::from_iter(words.filter(|_| used > 0)));
+    }
+
     /// Removes an earlier run's files.
     pub fn clear(&self) {
         let earlier = if self.is_device() {
@@ -112,7 +138,7 @@ impl Destination {
         }
         Self {
             out: name.into(),
-            claim: self.claim.clone(),
+            ..self.clone()
         }
     }
 
@@ -142,7 +168,7 @@ impl Destination {
     fn folder(&self) -> &Path {
         match self.split().0 {
             [] => Path::new("."),
-            folder => Path::new(std::ffi::OsStr::from_bytes(folder)),
+            folder => Path::new(OsStr::from_bytes(folder)),
         }
     }
 
@@ -205,10 +231,17 @@ pub(super) struct Files {
 
 #[derive(Default)]
 struct State {
-    /// Each file and its length, except while a thread is writing to it.
-    open: BTreeMap<u32, (File, u64)>,
+    /// Each file, except while a thread is writing to it.
+    open: BTreeMap<u32, Open>,
     /// Once they are cut short nothing more is written, so the files end at about one time.
     totals: Totals,
+}
+
+struct Open {
+    file: File,
+    length: u64,
+    /// How many of the origin's records it has.
+    records: usize,
 }
 
 impl Files {
@@ -243,7 +276,7 @@ impl Files {
         self.write_to_all(&end_chunk(now, &self.cpus()));
         let state = self.state();
         Totals {
-            bytes: state.open.values().map(|(_, length)| length).sum(),
+            bytes: state.open.values().map(|open| open.length).sum(),
             ..state.totals
         }
     }
@@ -271,8 +304,8 @@ impl Files {
             }
             // A torn chunk, or a file without a header, would only draw warnings.
             match &open {
-                Some((_, 0)) if path.is_file() => drop(fs::remove_file(path)),
-                Some((file, length)) => drop(file.set_len(*length)),
+                Some(Open { length: 0, .. }) if path.is_file() => drop(fs::remove_file(path)),
+                Some(open) => drop(open.file.set_len(open.length)),
                 None => {}
             }
         }
@@ -280,21 +313,33 @@ impl Files {
         result.is_ok()
     }
 
-    fn try_append(&self, cpu: u32, open: &mut Option<(File, u64)>, bytes: &[u8]) -> io::Result<()> {
-        let (file, length) = match open {
+    fn try_append(&self, cpu: u32, open: &mut Option<Open>, bytes: &[u8]) -> io::Result<()> {
+        let Open {
+            file,
+            length,
+            records,
+        } = match open {
             Some(known) => known,
             None => {
                 // Raised only now, so that the command, which has started, does not inherit the higher limit.
                 trtools_cli::allow_open_files();
-                open.insert((File::create(self.destination.file(cpu))?, 0))
+                open.insert(Open {
+                    file: File::create(self.destination.file(cpu))?,
+                    length: 0,
+                    records: 0,
+                })
             }
         };
         if *length == 0 {
             file.write_all(&FileHeader { cpu, ..self.header }.encode())?;
             *length = FileHeader::BYTES as u64;
         }
-        file.write_all(bytes)?;
-        *length += bytes.len() as u64;
+        let news;
+        (news, *records) = self.destination.origin.chunks_after(*records);
+        for bytes in [&news, bytes] {
+            file.write_all(bytes)?;
+            *length += bytes.len() as u64;
+        }
         Ok(())
     }
 }

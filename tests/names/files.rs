@@ -1,0 +1,63 @@
+//! The pattern `@FILE`.
+
+use trtools_testkit::{Scratch, Streams, Trace, require};
+
+/// A program whose functions call only those of their own file, and the header's.
+pub fn sources() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("db/inline.h", "inline int shared() { return 0; }");
+    let file =
+        |name| format!("static int helper() {{ return 0; }}\nint {name}() {{ return helper(); }}");
+    scratch.write("db/util.cc", file("db_get"));
+    scratch.write("net/util.cc", file("net_get"));
+    let main = "#include \"db/inline.h\"\nint db_get(), net_get();
+        int main() { return db_get() + net_get() + shared(); }";
+    scratch.write("main.cc", main);
+    scratch
+}
+
+/// The functions in a trace's text, without parameters.
+pub fn names(streams: &Streams) -> String {
+    let calls = Trace::parse(&streams.stdout).calls();
+    Vec::from_iter(calls.keys().map(|name| name.trim_end_matches("()"))).join(" ")
+}
+
+#[test]
+fn readers_choose_by_the_file_that_dwarf_names() {
+    require!("g++", "clang++");
+    for build in [
+        "trcc -f ord clang++ -g main.cc ./db/util.cc net/util.cc",
+        "trcc -f ord g++ -g main.cc db/util.cc net/util.cc
+         objcopy --only-keep-debug a.out a.debug; objcopy -S --add-gnu-debuglink=a.debug a.out",
+    ] {
+        let scratch = sources();
+        scratch.sh(format!("{build}\ntracex -- ./a.out")).ok();
+        let chosen = |pattern: &str| scratch.sh(format!("trascii trace --func '{pattern}'")).ok();
+        let in_db = chosen("@db/*.cc");
+        assert_eq!(in_db.stderr, "");
+        assert_eq!(names(&in_db).replace("./", ""), "db/util.cc:helper db_get");
+        assert_eq!(names(&chosen("@inline.h")), "shared");
+        assert!(
+            chosen("@b/util.cc")
+                .stderr
+                .contains("`@b/util.cc` matches no function")
+        );
+        (scratch.sh("trascii trace | hist --func @main.cc"))
+            .ends_with(1, "read trace files, not their text");
+    }
+}
+
+#[test]
+fn code_without_debug_information_draws_a_warning() {
+    require!("g++");
+    let scratch = sources();
+    let read = "tracex -- ./a.out; trascii trace --func '@db/*.cc'";
+    let build = "trcc -f ord g++ main.cc db/util.cc net/util.cc";
+    scratch
+        .sh(format!("{build}; {read}"))
+        .ok_saying("build it with -g");
+    let build = "trcc -f ord g++ -c db/util.cc; trcc -f ord g++ -g main.cc util.o net/util.cc";
+    scratch
+        .sh(format!("{build}; {read}"))
+        .ok_saying("may miss `db_get()`");
+}

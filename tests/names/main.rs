@@ -1,0 +1,4 @@
+//! How functions are named and chosen, in real programs.
+
+mod demangling;
+mod files;
