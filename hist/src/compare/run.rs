@@ -180,7 +180,7 @@ impl Run {
 
 fn label_in(row: &Value) -> Option<String> {
     let name = row["full_name"].as_str().or(row["name"].as_str())?;
-    Some(one_line(name).into_owned())
+    Some(one_line(name.trim_matches(' ')).into_owned())
 }
 
 /// An error is the key whose value is missing or wrong.

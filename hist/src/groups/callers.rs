@@ -75,6 +75,7 @@ pub fn by_caller(args: &Args) -> Result<Groups> {
     };
     let (Callers { rows, .. }, reading) = Reading::new(args.input()?, callers)?;
     reading.expect(&args.func)?;
+    let has_orphans = rows.first().is_some_and(|row| row.calls() > 0);
     let calls = rows.iter().map(Row::calls).sum();
     let labels = reading.catalog.functions.iter().map(|it| &it.label[..]);
     let groups = [NO_CALLER].into_iter().chain(labels).zip(rows);
@@ -83,11 +84,9 @@ pub fn by_caller(args: &Args) -> Result<Groups> {
         value: None,
         row,
     });
-    Ok(Groups::new(
-        Key::Caller,
-        groups.collect(),
-        calls,
-        &reading,
-        args,
-    ))
+    let mut groups = Groups::new(Key::Caller, groups.collect(), calls, &reading, args);
+    let remark =
+        format!("{NO_CALLER} The caller has no trace points, or began before the input does.");
+    groups.remarks.extend(has_orphans.then_some(remark));
+    Ok(groups)
 }

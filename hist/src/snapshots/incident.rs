@@ -63,20 +63,9 @@ impl Incident {
                 path.display()
             ));
         }
-        let is_guess = matches!(trigger, Trigger::Unknown) && args.func.is_empty();
         let (patterns, focus) = match &trigger {
             Trigger::Slow { tid, name, time } => (symbols(name, &catalog), Some((*tid, *time))),
-            _ if is_guess => {
-                let (profile, catalog) = observe(reopen()?, Profile::new(false))?;
-                let rows = profile.into_rows();
-                let row = rows.iter().max_by_key(|row| excess(row));
-                (
-                    row.map_or(Vec::new(), |row| {
-                        symbols(catalog.label(row.function), &catalog)
-                    }),
-                    None,
-                )
-            }
+            Trigger::Unknown if args.func.is_empty() => (most_outstanding(reopen()?)?, None),
             _ => (args.func.clone(), None),
         };
         let mut call = None;
@@ -86,15 +75,17 @@ impl Incident {
             let (calls, catalog) = observe(reopen()?, calls)?;
             call = calls.explain(&catalog).pop();
         }
-        if let (Trigger::Slow { name, .. }, None) = (&trigger, &call) {
-            trtools_cli::warn(format_args!(
-                "{}: no whole call of {name} is here",
-                path.display()
-            ));
+        let wanted = match &trigger {
+            Trigger::Slow { name, .. } => name.clone(),
+            _ => args.func.join(" "),
+        };
+        if call.is_none() && !wanted.is_empty() {
+            let path = path.display();
+            trtools_cli::warn(format_args!("{path} has no whole call of `{wanted}`"));
         }
         Ok(Self {
             path: path.to_owned(),
-            is_guess: is_guess && call.is_some(),
+            is_guess: matches!(trigger, Trigger::Unknown) && call.is_some(),
             trigger,
             call,
         })
@@ -129,10 +120,15 @@ fn symbols(label: &str, catalog: &Catalog) -> Vec<String> {
     named.map(|known| known.function.name.clone()).collect()
 }
 
-/// By how much a function's slowest call stands out from its others.
-fn excess(row: &Row) -> u64 {
-    match row.durations.count() {
+/// Patterns for the function whose slowest call stands out most from its others.
+fn most_outstanding(input: Input) -> Result<Vec<String>> {
+    let (profile, catalog) = observe(input, Profile::new(false))?;
+    let excess = |row: &Row| match row.durations.count() {
         1 => row.durations.max(),
         _ => row.durations.max() - row.durations.median(),
-    }
+    };
+    let row = profile.into_rows().into_iter().max_by_key(excess);
+    Ok(row.map_or(Vec::new(), |row| {
+        symbols(catalog.label(row.function), &catalog)
+    }))
 }

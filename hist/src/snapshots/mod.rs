@@ -105,28 +105,30 @@ fn remarks(incidents: &[Incident], args: &Args) -> Vec<String> {
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|&(_, count)| Reverse(count));
     let counts = Vec::from_iter(counts.iter().map(|(word, count)| format!("{count} {word}")));
-    let has = |trigger: fn(&Trigger) -> bool| incidents.iter().any(|it| trigger(&it.trigger));
+    let has_sched = calls.clone().any(|it| it.verdict.has_sched());
+    let is_request = |it: &Incident| matches!(it.trigger, Trigger::Request(_));
     let remarks = [
-        (counts.len() > 1 || calls.clone().count() > 1)
-            .then(|| format!("Causes: {}.", counts.join(", "))),
-        (args.func.is_empty() && has(|it| matches!(it, Trigger::Unknown))).then(|| {
-            "[guess] That snapshot doesn't record its trigger, so this is the call that stands \
-             out most. --func NAME chooses the function."
+        (has_sched && calls.clone().count() > 1).then(|| format!("Causes: {}.", counts.join(", "))),
+        incidents.iter().any(|it| it.is_guess).then(|| {
+            "[guess] That snapshot doesn't record its trigger. This is the call that stands \
+             out most, or with --func NAME the slowest of that function."
                 .to_owned()
         }),
-        (args.func.is_empty() && has(|it| matches!(it, Trigger::Request(_)))).then(|| {
+        (args.func.is_empty() && incidents.iter().any(is_request)).then(|| {
             "With --func NAME, a snapshot that was asked for shows its slowest call of NAME."
                 .to_owned()
         }),
-        (!counts.is_empty() && !calls.clone().any(|it| it.verdict.has_sched()))
-            .then(|| NO_SCHED.to_owned()),
+        (!counts.is_empty() && !has_sched).then(|| NO_SCHED.to_owned()),
     ];
     remarks.into_iter().flatten().collect()
 }
 
 /// A call's values, and the path under it that took the time, in as much detail as fits.
-fn story(call: &Explanation, room: usize) -> String {
-    let path = &call.verdict.causes[0].path;
+fn story(call: &Explanation, trigger: &str, room: usize) -> String {
+    let path = match &call.verdict.causes[0].path[..] {
+        [first, rest @ ..] if first == trigger && !rest.is_empty() => rest,
+        path => path,
+    };
     let waker = call.verdict.wakings.first().and_then(|it| it.waker());
     let is_waking = ["lock", "thread"].contains(&call.verdict.causes[0].word);
     let waker = waker
@@ -188,7 +190,7 @@ impl Report for Snapshots {
         let headings = (titles.iter().enumerate())
             .map(|(at, title)| Heading::under("", title).spare("typical", (at == 3).then_some(0)));
         let layout = Layout::leaving(&self.screen, headings.collect(), STORY);
-        layout.write_headings(out, "values, and the path with the extra time")?;
+        layout.write_headings(out, "values and path")?;
         for (incident, words) in self.incidents.iter().zip(&words) {
             let call = incident.call.as_ref();
             let times = [
@@ -196,7 +198,9 @@ impl Report for Snapshots {
                 call.and_then(|it| it.verdict.typical),
             ];
             layout.write_text_row(out, &cells(words, times.map(time_cell)), |room| {
-                call.map_or("-".to_owned(), |call| story(call, room))
+                call.map_or("-".to_owned(), |call| {
+                    story(call, incident.trigger_name(), room)
+                })
             })?;
         }
         layout.write_note(out)?;
