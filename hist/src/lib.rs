@@ -100,7 +100,7 @@ fn make_report(args: &Args, gate: &mut Gate) -> Result<Box<dyn Report>> {
 fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
     let calls = Calls::new(Matcher::new(&args.func)?, args.worst.map_or(0, usize::from));
     let (mut calls, reading) = Reading::new(args.input()?, calls)?;
-    reading.expect(&args.func)?;
+    reading.expect(&calls.matcher, &args.func)?;
     let Reading {
         catalog,
         gaps,

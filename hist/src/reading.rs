@@ -27,8 +27,8 @@ impl Reading {
     }
 
     /// Fails if a pattern of `--func` matches nothing here.
-    pub fn expect(&self, patterns: &[String]) -> Result<()> {
-        if let Some(complaint) = Matcher::new(patterns)?.unmatched(&self.catalog).pop() {
+    pub fn expect(&self, matcher: &Matcher, patterns: &[String]) -> Result<()> {
+        if let Some(complaint) = matcher.unmatched(&self.catalog).pop() {
             bail!("{complaint}");
         }
         advise_hiding(patterns, &self.catalog);

@@ -129,7 +129,7 @@ impl Tree {
             unwinds: 0,
         };
         let (paths, reading) = Reading::new(args.input()?, paths)?;
-        reading.expect(&args.func)?;
+        reading.expect(&paths.matcher, &args.func)?;
         let (nodes, totals) = (&paths.tree.nodes, paths.tree.totals());
         let screen = args.screen(&reading.catalog);
         // Nodes are numbered as they were first called, which reads like the source.

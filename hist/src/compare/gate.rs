@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use std::io::{self, Write};
 use trtools_analysis::Readable;
 use trtools_format::events::one_line;
-use trtools_format::pattern::Matcher;
 
 /// The rules, and who broke them.
 pub struct Gate<'a> {
@@ -54,9 +53,9 @@ impl<'a> Gate<'a> {
     }
 
     fn apply(&mut self, rule: &'a Rule, before: Option<&Run>, after: &Run) -> Result<()> {
-        let patterns = std::slice::from_ref(&rule.pattern);
+        let (labels, complaints) = after.chosen(std::slice::from_ref(&rule.pattern))?;
         // A function that was renamed, or is no longer traced, must not pass for that.
-        if let Some(complaint) = Matcher::new(patterns)?.unmatched(&after.catalog).pop() {
+        if let Some(complaint) = complaints.first() {
             bail!("in {}, {complaint}", after.name);
         }
         if let Some(before) = before {
@@ -73,7 +72,7 @@ impl<'a> Gate<'a> {
             })
         };
         let (mut ended, mut judged) = (false, false);
-        for label in after.chosen(patterns)? {
+        for label in labels {
             let new = figure(after, label)?;
             let old = before.map(|run| figure(run, label)).transpose()?;
             let is_in = |run: &Run| run.functions.contains_key(label);

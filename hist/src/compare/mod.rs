@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
-use trtools_format::pattern::Matcher;
 
 /// A call's mean time must change by this factor to count as slower or faster.
 const NOTABLE: f64 = 1.1;
@@ -88,17 +87,18 @@ impl Change {
 
 impl Comparison {
     pub fn new(runs: [Run; 2], args: &Args) -> Result<Self> {
-        for pattern in &args.func {
-            let matcher = Matcher::new(std::slice::from_ref(pattern))?;
-            let [before, after] = runs
-                .each_ref()
-                .map(|run| matcher.unmatched(&run.catalog).pop());
-            if let Some(complaint) = before.and(after) {
-                bail!("{complaint}");
-            }
+        let (mut labels, before) = runs[0].chosen(&args.func)?;
+        let (mut later_labels, after) = runs[1].chosen(&args.func)?;
+        // After its `;`, a complaint has the nearest names, which differ between the runs.
+        let is_repeated = |new: &&String| {
+            before
+                .iter()
+                .any(|old| old.split(';').next() == new.split(';').next())
+        };
+        if let Some(complaint) = after.iter().find(is_repeated) {
+            bail!("{complaint}");
         }
-        let mut labels = runs[0].chosen(&args.func)?;
-        labels.append(&mut runs[1].chosen(&args.func)?);
+        labels.append(&mut later_labels);
         labels.retain(|&label| runs.iter().any(|run| run.functions.contains_key(label)));
         let mut changes = Vec::from_iter(labels.into_iter().map(|label| Change {
             name: label.to_owned(),

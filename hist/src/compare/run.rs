@@ -169,12 +169,13 @@ impl Run {
         *self.functions.get(label).unwrap_or(&Figures::NOT_CALLED)
     }
 
-    /// The labels of the functions that some patterns choose.
-    pub fn chosen(&self, patterns: &[String]) -> Result<BTreeSet<&str>> {
+    /// The labels of the functions that some patterns choose, and a complaint for each pattern that matches none.
+    pub fn chosen(&self, patterns: &[String]) -> Result<(BTreeSet<&str>, Vec<String>)> {
         let mut matcher = Matcher::new(patterns)?;
         let indexes = 0..self.catalog.functions.len() as u32;
         let chosen = indexes.filter(|&index| matcher.matches(index, &self.catalog));
-        Ok(chosen.map(|index| self.catalog.label(index)).collect())
+        let labels = chosen.map(|index| self.catalog.label(index)).collect();
+        Ok((labels, matcher.unmatched(&self.catalog)))
     }
 }
 

@@ -73,8 +73,8 @@ pub fn by_caller(args: &Args) -> Result<Groups> {
         matcher: Matcher::new(&args.func)?,
         rows: Vec::new(),
     };
-    let (Callers { rows, .. }, reading) = Reading::new(args.input()?, callers)?;
-    reading.expect(&args.func)?;
+    let (Callers { matcher, rows }, reading) = Reading::new(args.input()?, callers)?;
+    reading.expect(&matcher, &args.func)?;
     let has_orphans = rows.first().is_some_and(|row| row.calls() > 0);
     let calls = rows.iter().map(Row::calls).sum();
     let labels = reading.catalog.functions.iter().map(|it| &it.label[..]);

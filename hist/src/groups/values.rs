@@ -171,7 +171,7 @@ pub fn by_value(label: &str, args: &Args) -> Result<Groups> {
         nested: 0,
     };
     let (sorter, reading) = Reading::new(args.input()?, sorter)?;
-    reading.expect(&args.func)?;
+    reading.expect(&sorter.matcher, &args.func)?;
     if sorter.indexes.is_empty() {
         let (name, labels) = (args.func.join(" "), sorter.other_labels.iter());
         let labels = Vec::from_iter(labels.map(|it| trtools_format::events::one_line(it)));
