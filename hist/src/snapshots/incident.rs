@@ -5,7 +5,7 @@ use crate::worst::{Calls, Explanation};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 use trtools_analysis::{Input, Observer, Profile, Row, open_recording};
-use trtools_format::annotation::Annotation;
+use trtools_format::annotation::{Annotation, TRIGGER};
 use trtools_format::demangle::demangle;
 use trtools_format::events::{Catalog, Kind, one_line};
 use trtools_format::pattern::Matcher;
@@ -51,7 +51,7 @@ impl Incident {
             lost = losses.fold(lost, |sum, loss| sum.saturating_add(loss.call));
             let found = annotations
                 .iter()
-                .rfind(|it| it.annotation.kind.word == "trigger");
+                .rfind(|it| *it.annotation.kind == TRIGGER);
             if let Some(found) = found {
                 trigger = Trigger::of(&found.annotation);
             }
