@@ -158,14 +158,13 @@ impl Report for Snapshots {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         let most = self.screen.width().map_or(usize::MAX, |width| width / 5);
         let words = Vec::from_iter(self.incidents.iter().map(|it| {
-            let cause = it
-                .call
-                .as_ref()
-                .map_or("-", |call| call.verdict.causes[0].word);
+            let cause = it.call.as_ref().map_or("-".to_owned(), |call| {
+                Vec::from_iter(call.verdict.causes.iter().map(|cause| cause.word)).join("+")
+            });
             let mark = if it.is_guess { " [guess]" } else { "" };
             let name = it.path.extension().unwrap_or_default().to_string_lossy();
             let trigger = cut_end(&short_name(it.trigger_name()), most) + mark;
-            [name.into_owned(), trigger, cause.to_owned()]
+            [name.into_owned(), trigger, cause]
         }));
         let titles = ["# which", "trigger", "cause"].map(String::from);
         let widths = [0, 1, 2].map(|at| {
