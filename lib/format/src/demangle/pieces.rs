@@ -88,6 +88,9 @@ pub struct Signature<'a> {
 impl<'a> Signature<'a> {
     /// Reads a label that has no file and no clone suffix.
     pub fn of(mut label: &'a str) -> Self {
+        // The words of `virtual thunk to A::f()` or `TLS init function for x` are part of its name.
+        let words = label.split(['(', '<', ':']).next().unwrap_or(label);
+        let may_have_result = !words.contains(" to ") && !words.contains(" for ");
         let mut levels = 0..MAX_NESTING;
         'label: loop {
             let may_descend = levels.next().is_some();
@@ -106,7 +109,7 @@ impl<'a> Signature<'a> {
                     if !before.is_empty() && !before.ends_with("::") {
                         parameters = Some(piece);
                     }
-                } else if piece.text == " " && ends_return_type(before, after) {
+                } else if piece.text == " " && may_have_result && ends_return_type(before, after) {
                     (start, parameters) = (piece.end(), None);
                 }
             }

@@ -81,6 +81,7 @@ fn a_short_name_is_the_qualified_name_alone() {
         char const (&) [2] std::forward<char>(char) => std::forward
         int (*)() noexcept get<int>(int) => get
         void (A::*&& std::move<void (A::*&)()>(int))() => std::move
+        non-virtual thunk to A<int>::f(int) => non-virtual thunk to A::f
         name[abi:cxx11]() => name
         V<int>::operator[](unsigned long) const => V::operator[]
         V::operator()(int) => V::operator()

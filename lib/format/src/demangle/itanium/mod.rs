@@ -162,7 +162,8 @@ impl<'a> Parser<'a> {
             false => None,
         };
         let mut parameters = Vec::new();
-        while !is_at_end(self) && !(parameters.is_empty() && self.eat("v")) {
+        self.eat("v");
+        while !is_at_end(self) {
             parameters.push(self.type_()?);
         }
         self.skip_constraint()?;

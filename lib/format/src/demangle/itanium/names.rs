@@ -195,7 +195,8 @@ impl Parser<'_> {
         }
         self.skip_constraint()?;
         let mut parameters = Vec::new();
-        while !self.is_at(&["E", "Q"]) && !(parameters.is_empty() && self.eat("v")) {
+        self.eat("v");
+        while !self.is_at(&["E", "Q"]) {
             parameters.push(self.type_()?);
         }
         self.skip_constraint()?;
