@@ -128,7 +128,7 @@ mod tests {
                 "F::call_once{{vtable.shim}}.llvm.7",
             ),
             ("_ZN8a..Frame1f17h0123456789abcdefE", "a::Frame::f"),
-            ("_Z5twiceITkSt8integraliET_S1_", "int twice<int>(int)"),
+            ("_Z5twiceITkSt8integraliET_S0_", "int twice<int>(int)"),
             (
                 "_ZN3geoW6shapesW4core3useENS_S1_3BoxE",
                 "geo::use@shapes.core(geo::Box@shapes.core)",
