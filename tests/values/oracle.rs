@@ -222,10 +222,16 @@ fn random_signatures_are_right_or_unknown() {
         } else {
             ("random.c", "")
         };
+        // A function that gcc merged with another would be shown under either name.
+        let unmerged = if build.starts_with('g') {
+            "-fno-ipa-icf"
+        } else {
+            ""
+        };
         scratch.write(file, &program.source);
         scratch
             .sh(format!(
-                "{} -Wno-psabi {flags} {file}",
+                "{} -Wno-psabi {unmerged} {flags} {file}",
                 way.compiler(&build)
             ))
             .ok();

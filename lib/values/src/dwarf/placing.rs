@@ -103,6 +103,8 @@ impl<'a> Function<'a> {
             Change::None | Change::Promoted => Keeping::Wholly,
         };
         let is_clone = matches!(keeping, Keeping::ResultOnly | Keeping::Perhaps);
+        // Clones that were merged share their code, and not their constants.
+        let is_exact = self.has_entry_views && evidence.symbols().len() <= 1;
         let unassigned = in_order(machine, parameters, keeping != Keeping::Not, evidence);
         let place = |(index, parameter): (usize, &Parameter)| {
             let by_convention = layout
@@ -112,7 +114,7 @@ impl<'a> Function<'a> {
             let is_believed = !self.is_untracked && (is_clone || parameter.is_listed);
             match (by_convention, &parameter.location) {
                 (Some(place), _) => place.clone(),
-                (None, Location::At(place)) if is_believed && self.has_entry_views => place.clone(),
+                (None, Location::At(place)) if is_believed && is_exact => place.clone(),
                 (None, Location::At(_)) if is_believed => unassigned[index].clone(),
                 _ => Place::Lost(match keeping {
                     Keeping::Wholly => UNCLASSIFIED,
