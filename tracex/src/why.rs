@@ -3,7 +3,7 @@
 use crate::checks::is_emulated;
 use crate::cli::{Settings, Subject};
 use anyhow::{Context, Error, Result, bail};
-use trtools_cli::warn;
+use trtools_cli::{note, warn};
 use trtools_collect::Recording;
 use trtools_collect::perf::{Perf, Wanted};
 use trtools_patcher::Choice;
@@ -41,6 +41,11 @@ impl Additions {
             (patching.libcalls, patching.syscalls, perf.faults) = (true, true, true);
         }
         perf.switches |= settings.why;
+        if settings.why && must_patch && patching.rules.is_empty() {
+            note(
+                "the program has no trace points, so only the functions that you named are traced; --patch a.out adds the rest",
+            );
+        }
         if patching.has_functions() || must_patch && !is_emulated {
             let values = settings
                 .values

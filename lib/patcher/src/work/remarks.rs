@@ -85,11 +85,14 @@ impl Work {
         if is_first {
             let patched = job.functions.len() - left_out.len();
             left_out.extend(refused);
-            note(format_args!(
-                "patched {patched} of {} functions in {}",
-                patched + left_out.len(),
-                file.name
-            ));
+            // `-A` may name nothing but functions that have trace points.
+            let all = patched + left_out.len();
+            if all > 0 || wanted.is_named {
+                note(format_args!(
+                    "patched {patched} of {all} functions in {}",
+                    file.name
+                ));
+            }
         }
         if !is_first && !is_verbose && !left_out.is_empty() {
             let (count, name) = (left_out.len(), &file.name);
