@@ -10,6 +10,7 @@
 # The last six install the Debian packages that they lack (dev/scripts/packages.txt).
 #
 # make test-patching  patch 1,000 random programs, and attach 200 times
+# make test-builds    run the cases and the tests of values with every compiler, flag and target
 # make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
 CARGO = cargo
@@ -17,7 +18,7 @@ CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips demo-kernel dist test test-patching lint bench check-aarch64
+.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-builds lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -57,6 +58,10 @@ test-patching:
 	PATCH_ROUNDS=200 CSMITH_PATCHED=1 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
 		--nocapture attach:: csmith::
 	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases -- patched
+
+test-builds:
+	@dev/scripts/install-packages test
+	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases --test values
 
 lint:
 	@dev/scripts/install-packages test

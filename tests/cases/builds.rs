@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use trtools_testkit::{Scratch, Target, have, repository};
 
+/// The other compiler covers these levels for most cases.
+const SPARE_LEVELS: [(&str, &str); 2] = [("clang", "-O0"), ("gcc", "-Os")];
 /// Flags that change how functions begin and end. Each is tried on [`SAMPLES`].
 const VARIATIONS: [(&str, &str); 19] = [
     ("gcc", "-O1 -g -fno-pie -no-pie"),
@@ -131,18 +133,21 @@ pub struct Build {
     pub flags: &'static str,
 }
 
-/// The builds of the case with this name. With `EVERY_BUILD` set, MIPS has no samples: all get all.
+/// The builds of the case with this name. With `EVERY_BUILD` set, every case gets every level
+/// of optimisation from both compilers, and every build for MIPS.
 pub fn of(case: &str) -> Vec<Build> {
     let every = std::env::var_os("EVERY_BUILD").is_some();
     let levels = ["gcc", "clang"].map(|cc| ["-O0", "-O2", "-Os"].map(|level| (cc, level)));
     let variations = VARIATIONS.into_iter().filter(|&(compiler, _)| {
         SAMPLES.contains(&case) || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&case)
     });
-    let native =
-        (levels.concat().into_iter().chain(variations)).map(|(cc, flags)| (None, cc, flags));
+    let is_sample = every || SAMPLES.contains(&case);
+    let levels = (levels.concat().into_iter()).filter(|level| is_sample || !SPARE_LEVELS.contains(level));
+    let native = levels.chain(variations).map(|(cc, flags)| (None, cc, flags));
 
-    let mut mips = Vec::from(Target::HOSTED.map(|target| (target, "gcc", "-O2")));
+    let mut mips = Vec::from([Target::O32, Target::N64].map(|target| (target, "gcc", "-O2")));
     if every || MIPS_SAMPLES.contains(&case) {
+        mips.extend([Target::O32EL, Target::N32].map(|target| (target, "gcc", "-O2")));
         // With these, exceptions are broken even without trace points.
         let breaks_cxx = |flags: &str| flags.contains("lld") || flags.contains("explicit-relocs");
         let suits = |&(.., flags): &(_, _, &str)| !(case.ends_with(".cc") && breaks_cxx(flags));
@@ -188,10 +193,7 @@ impl Build {
 
     /// Whether it is patched too. Without `EVERY_BUILD`, `-O0` and `-Os` have one compiler each.
     pub fn is_patched(self) -> bool {
-        let is_spare = matches!(
-            (self.compiler, self.flags),
-            ("clang", "-O0") | ("gcc", "-Os")
-        );
+        let is_spare = SPARE_LEVELS.contains(&(self.compiler, self.flags));
         self.is("x86_64") && (!is_spare || std::env::var_os("EVERY_BUILD").is_some())
     }
 

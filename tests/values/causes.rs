@@ -8,7 +8,7 @@ use trtools_testkit::require;
 fn verdict(scratch: &Scratch, command: &str, key: &str) -> Value {
     record(scratch, &format!("--why -A handle@key {command} {key}"));
     let text = scratch
-        .sh("hist trace --func handle --worst 101 --json")
+        .sh("hist trace --func handle --worst 100 --json")
         .ok()
         .stdout;
     let all: Value = serde_json::from_str(&text).unwrap();

@@ -63,7 +63,6 @@ KEEP void handle(const char *key, long count)
             step();
         usleep(200000);
     }
-    step();
 }
 
 static char *memory(int flags)
