@@ -24,8 +24,8 @@ OUT_OF_LINE static void turn_off_listed(struct offlist *list)
 
 static void obey_budget(struct process *process)
 {
-	struct offlist *list = (struct offlist *)process->off_list.start;
+	struct annex *annex = annex_of(process);
 	/* tracex lists nothing for a program of the other byte order, so none is swapped. */
-	if (!IS_BIG_ENDIAN && PEEK(process->off_list.cookie) && PEEK(list->count) != PEEK(_trlisted))
-		turn_off_listed(list);
+	if (!IS_BIG_ENDIAN && annex && PEEK(annex->off_list.count) != PEEK(_trlisted))
+		turn_off_listed(&annex->off_list);
 }

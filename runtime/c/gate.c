@@ -50,7 +50,7 @@ OUT_OF_LINE static void regrow_recording(struct process *process)
 		process->shared = shared ? shared : process->shared;
 		process->shared_bytes = shared ? bytes : PAGE_BYTES;
 		int is_whole = regrow(&process->desk) & regrow(&process->flight) & regrow(&process->pool) &
-			       regrow(&process->off_list) & (shared != 0);
+			       regrow(&process->annex) & (shared != 0);
 		if (!is_whole && process->cookie) {
 			struct source source;
 			source.cookie = process->cookie;
@@ -101,7 +101,7 @@ static int shrink_recording(struct process *process)
 	}
 	struct signals before;
 	lock(&process->lock, &before);
-	struct mapping *mappings[] = {&process->pool, &process->flight, &process->off_list, &process->desk};
+	struct mapping *mappings[] = {&process->pool, &process->flight, &process->annex, &process->desk};
 	STORE(process->is_shrunk, 1);
 	shrink(process->shared, mapped_bytes(process));
 	for (u32 i = 0; i < sizeof mappings / sizeof *mappings; i++)
@@ -142,7 +142,7 @@ OUT_OF_LINE static void follow_move(struct process *process)
 		/* The first part goes last, since it opens the gate. */
 		if (process->cautions & CAUTION_SANDBOXED || !fetch_files(&source) ||
 		    !map_again(&process->desk, &source, PART_DESK) || !map_again(&process->pool, &source, PART_POOL) ||
-		    !map_again(&process->flight, &source, PART_FLIGHT) || !map_again(&process->off_list, &source, PART_OFF_LIST) ||
+		    !map_again(&process->flight, &source, PART_FLIGHT) || !map_again(&process->annex, &source, PART_ANNEX) ||
 		    !as_address(map_part(&source, PART_FIRST, 0, mapped_bytes(process), process->shared))) {
 			STORE(process->shared->mismatched, ask_kernel(SYS_getpid));
 			unmap_recording(process);

@@ -69,7 +69,7 @@ static void clear_extension(struct process *process)
 {
 	clear_mapping(process, &process->pool);
 	clear_mapping(process, &process->flight);
-	clear_mapping(process, &process->off_list);
+	clear_mapping(process, &process->annex);
 	clear_mapping(process, &process->desk);
 }
 
@@ -99,7 +99,7 @@ static int map_segment(struct mapping *mapping, const struct source *source, u32
 
 /*
  * Maps the segments that the recording's extension names, over any earlier ones. Without the
- * pool, the queue serves. Returns 0 if there is no room even for the desk.
+ * pool, the queue serves. Returns 0 if there is no room even for the desk and the annex.
  */
 static int map_extension(struct process *process, const struct source *source)
 {
@@ -112,20 +112,21 @@ static int map_extension(struct process *process, const struct source *source)
 		return 1;
 	if (!map_segment(&process->desk, source, PART_DESK, swap_if_needed(extension->desk_segment), sizeof(struct desk)))
 		return 0;
+	u32 annex_segment = swap_if_needed(extension->annex_segment);
+	if (annex_segment && !map_segment(&process->annex, source, PART_ANNEX, annex_segment - 1, sizeof(struct annex)))
+		return 0;
 	int is_mapped = 1;
 	if (spill_records) {
 		process->spill_records = spill_records;
 		is_mapped = map_segment(&process->flight, source, PART_FLIGHT, swap_if_needed(extension->flight_segment),
 					sizeof(struct flight) + (u64)spill_records * sizeof(struct record));
 	}
-	u32 buffers = extension->lane_buffers, off_segment = swap_if_needed(extension->off_segment);
+	u32 buffers = extension->lane_buffers;
 	if (HAS_LANES && is_mapped && buffers && process->rseq_offset) {
 		process->lane_bytes = (word)buffers * BUFFER_BYTES;
 		is_mapped = map_segment(&process->pool, source, PART_POOL, extension->pool_segment,
 					process->cpus * process->lane_bytes);
 	}
-	if (off_segment)
-		is_mapped &= map_segment(&process->off_list, source, PART_OFF_LIST, off_segment - 1, sizeof(struct offlist));
 	if (!is_mapped)
 		note_trouble(process, TROUBLE_NO_POOL);
 	return 1;

@@ -36,7 +36,7 @@ struct process {
 	u32 extended_cookie; /* The cookie of the recording that the rest is about. */
 	u32 has_extension, never_waits, only_pid, spill_records;
 	word lane_bytes;
-	struct mapping pool, flight, off_list, desk;
+	struct mapping pool, flight, annex, desk;
 	word shared_bytes; /* The size of what is mapped at `shared`; 0 if release 0.1.0 mapped it. */
 	u32 is_compact, is_swapped;
 	u32 door, network; /* As in struct module. */
@@ -127,9 +127,14 @@ static struct desk *desk_of(struct process *process)
 	return process->desk.cookie ? (struct desk *)process->desk.start : 0;
 }
 
+static struct annex *annex_of(struct process *process)
+{
+	return PEEK(process->annex.cookie) ? (struct annex *)process->annex.start : 0;
+}
+
 static inline word recipes_of(struct process *process)
 {
-	return (word)process->desk.start + __builtin_offsetof(struct desk, recipes);
+	return (word)process->annex.start + __builtin_offsetof(struct annex, recipes);
 }
 
 static word lane_stride(int is_compact)

@@ -129,10 +129,10 @@ static u64 number_in(const u8 *bytes, u32 count)
 }
 
 /* Another process may have scribbled on the steps, and must not crash this one. */
-static void follow_steps(struct group *group, const struct capture *capture, word stack, const saved_register *registers)
+static void follow_steps(struct group *group, const struct step *steps, const struct capture *capture, word stack,
+			 const saved_register *registers)
 {
 	enum { STACK_POINTER = 7, FARTHEST = 4096 };
-	const struct step *steps = desk_of(group->writer.process)->steps;
 	u32 first = swap_if_needed(PEEK(capture->first_step)), count = swap_if_needed(PEEK(capture->steps));
 	u64 value = 0, length = 0;
 	int has_value = 0, has_length = 0;
@@ -180,12 +180,16 @@ PER_MODULE void _trrecord_values(u32 what, word stack, word code, const saved_re
 	struct process *process = begin_group(&group, &visit);
 	if (!process)
 		return;
-	const struct recipe *recipe = &desk_of(process)->recipes[what / sizeof *recipe % RECIPES];
-	u32 kind = what % (1 << KIND_BITS);
-	if (kind != JUMP)
-		follow_steps(&group, kind == ENTER ? &recipe->entry : &recipe->exit, stack, registers);
-	put_event(&group.record, swap_if_needed(PEEK(recipe->word)) + kind, stack, code);
-	write_in_group(&group);
+	const struct annex *annex = annex_of(process);
+	/* The slot may have been read just before its recording ended, and another began. */
+	if (annex) {
+		const struct recipe *recipe = &annex->recipes[what / sizeof *recipe % RECIPES];
+		u32 kind = what % (1 << KIND_BITS);
+		if (kind != JUMP)
+			follow_steps(&group, annex->steps, kind == ENTER ? &recipe->entry : &recipe->exit, stack, registers);
+		put_event(&group.record, swap_if_needed(PEEK(recipe->word)) + kind, stack, code);
+		write_in_group(&group);
+	}
 	end_group(&group, &visit);
 }
 

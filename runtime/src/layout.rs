@@ -396,6 +396,7 @@ layout! {
 }
 
 pub mod agent;
+pub mod annex;
 pub mod desk;
 pub mod kernel;
 pub mod pool;

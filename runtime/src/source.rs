@@ -93,6 +93,7 @@ fn join(more_hooks: &str, end: &str) -> String {
     c += &layout::pool::in_c();
     c += &layout::values::in_c();
     c += &layout::desk::in_c();
+    c += &layout::annex::in_c();
     let symbols =
         layout::in_assembly() + &layout::pool::in_assembly() + &layout::values::in_assembly();
     c += "#if 0\n";

@@ -142,8 +142,11 @@ pub fn of(case: &str) -> Vec<Build> {
         SAMPLES.contains(&case) || compiler == "musl-gcc" && MUSL_SAMPLES.contains(&case)
     });
     let is_sample = every || SAMPLES.contains(&case);
-    let levels = (levels.concat().into_iter()).filter(|level| is_sample || !SPARE_LEVELS.contains(level));
-    let native = levels.chain(variations).map(|(cc, flags)| (None, cc, flags));
+    let levels =
+        (levels.concat().into_iter()).filter(|level| is_sample || !SPARE_LEVELS.contains(level));
+    let native = levels
+        .chain(variations)
+        .map(|(cc, flags)| (None, cc, flags));
 
     let mut mips = Vec::from([Target::O32, Target::N64].map(|target| (target, "gcc", "-O2")));
     if every || MIPS_SAMPLES.contains(&case) {

@@ -115,6 +115,7 @@ impl Session {
             options,
             is_coarse,
             budget: settings.budget,
+            has_annex: additions.has_perf() || !settings.values.list.is_empty(),
             ring_events: settings.ring.map(|size| size.events),
             workers: settings.workers,
             buffer_bytes: settings.buffer_bytes,

@@ -65,6 +65,10 @@ impl Additions {
         })
     }
 
+    pub fn has_perf(&self) -> bool {
+        self.perf.switches || self.perf.faults
+    }
+
     /// Whether futex calls are to say enough to tell which thread woke which.
     pub fn wants_wakers(&self) -> bool {
         self.perf.switches
@@ -72,7 +76,7 @@ impl Additions {
 
     /// Has the kernel report on a process, if that is wanted and allowed.
     pub fn watch(&self, pid: u32, recording: Recording) -> Result<Option<Perf>> {
-        if !self.perf.switches && !self.perf.faults {
+        if !self.has_perf() {
             return Ok(None);
         }
         match (Perf::open(self.perf, pid, recording), self.perf_option) {

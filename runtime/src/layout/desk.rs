@@ -6,7 +6,6 @@
 //! The door is for a new program that can't attach the segments. It is an abstract socket named
 //! [`DOOR_PREFIX`] and eight hex digits, which takes a [`Knock`] and answers with a file for each `PART_`.
 
-use super::values::{RECIPES, Recipe, STEPS, Step};
 use super::*;
 
 /// What the name of a door begins with.
@@ -21,8 +20,8 @@ layout! {
     const PART_POOL: u32 = 2;
     /// The flight recorder's segment.
     const PART_FLIGHT: u32 = 3;
-    /// The list of functions to turn off.
-    const PART_OFF_LIST: u32 = 4;
+    /// The [`Annex`](super::annex::Annex).
+    const PART_ANNEX: u32 = 4;
     /// How many parts there are. The door gives the first in place of one that the recording lacks.
     const PARTS: u32 = 5;
 
@@ -62,10 +61,6 @@ layout! {
     const ERRAND_EXEC: u32 = 1;
     /// Entries of [`Desk::errands`].
     const ERRANDS: u32 = 1 << 10;
-    /// Entries of [`Desk::waits`].
-    const WAITS: u32 = 1 << 12;
-    /// Entries of [`Desk::addresses`].
-    const ADDRESSES: u32 = 1 << 10;
 
     /// [`Knock::plea`]: no trouble; the process wants the files.
     const LET_ME_IN: u32 = 0;
@@ -134,26 +129,6 @@ layout! {
         tid: AtomicU32,
     }
 
-    /// A stretch in which a thread waits for `tracex`.
-    struct Wait {
-        /// The thread.
-        tid: AtomicU32,
-        /// Whether the stamps are `CLOCK_MONOTONIC`'s, and not the counter's.
-        is_monotonic: AtomicU32,
-        /// The stamp at its start.
-        from: AtomicU64,
-        /// The stamp at its end; 0 until then.
-        to: AtomicU64,
-    }
-
-    /// Where a process has the recording.
-    struct Addresses {
-        /// The process.
-        pid: AtomicU64,
-        /// By `PART_` constant.
-        starts: [AtomicU64; PARTS as usize],
-    }
-
     /// The desk's segment.
     struct Desk {
         /// The latest birth number. Each process takes one when it joins or is forked.
@@ -168,17 +143,5 @@ layout! {
         identities: [Identity; IDENTITIES as usize],
         /// By the same hash: the hash of the latest thread whose name has been looked at.
         named: [AtomicU32; THREAD_SLOTS as usize],
-        /// How many waits have begun.
-        waits_begun: AtomicU32,
-        /// Aligns what follows.
-        spare: AtomicU32,
-        /// The latest of them, in a circle.
-        waits: [Wait; WAITS as usize],
-        /// By process id.
-        addresses: [Addresses; ADDRESSES as usize],
-        /// The steps of all captures.
-        steps: [Step; STEPS as usize],
-        /// For the functions that have values.
-        recipes: [Recipe; RECIPES as usize],
     }
 }

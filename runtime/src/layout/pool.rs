@@ -8,7 +8,7 @@
 //!   Old and new runtimes share a [`Lane`]'s owner and epoch, so they can meet in one thread.
 //! - The flight recorder's segment is a [`Flight`], and then the *spill ring*, which takes
 //!   the records that would otherwise go to the queue.
-//! - With `--budget`, an [`OffList`] tells the modules which functions to turn off.
+//! - The [annex](super::annex) has what only some options need, such as the [`OffList`] of `--budget`.
 //!
 //! A *ring* of records is like the queue, but its writers never wait: they overwrite the oldest.
 
@@ -83,8 +83,8 @@ layout! {
         only_pid: AtomicU32,
         /// The segment of the [`Desk`](super::desk::Desk).
         desk_segment: AtomicU32,
-        /// One more than the segment of the [`OffList`]; 0 if there is none.
-        off_segment: AtomicU32,
+        /// One more than the segment of the annex; 0 if there is none.
+        annex_segment: AtomicU32,
         /// A futex: [`SETTLED`], or one of the three after it.
         whereabouts: AtomicU32,
         /// Whether any module with the runtime of release 0.1.0 has joined.
@@ -158,7 +158,7 @@ layout! {
         bytes: AtomicU64,
         /// The distance between two CPUs' [`PoolLane`]s.
         stride: AtomicU64,
-        /// The address of the desk's recipes.
+        /// The address of the annex's recipes.
         recipes: AtomicU64,
     }
 

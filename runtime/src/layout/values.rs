@@ -1,4 +1,4 @@
-//! How values travel: the recipes that `tracex` leaves on the desk, and the slots that hold what they capture.
+//! How values travel: the recipes that `tracex` leaves in the annex, and the slots that hold what they capture.
 //!
 //! The slot of a function with values names a [`Recipe`], which has the word for its events. Each
 //! such event comes just after a *group* of value slots. A value slot is an [`Event`] with eight of

@@ -6,14 +6,15 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use trtools_replay::pairing::{Sighted, Sighting};
-use trtools_runtime::layout::desk::{ADDRESSES, WAITS};
+use trtools_runtime::layout::annex::{ADDRESSES, Annex, WAITS};
 
 /// A wait that is still open after so many nanoseconds is that of a thread that was killed.
 const LONGEST_WAIT: u64 = 10_000_000_000;
 
-/// What the programs' runtimes have said of themselves on the desk.
+/// What the programs' runtimes have said of themselves in the annex.
 pub struct Footprint {
     recording: Recording,
+    annex: &'static Annex,
     /// The ticket of the oldest wait that may still have switches to come.
     oldest: u32,
 }
@@ -22,6 +23,7 @@ impl Footprint {
     pub fn new(recording: Recording) -> Self {
         Self {
             recording,
+            annex: recording.annex().expect("the recording has no annex"),
             oldest: 0,
         }
     }
@@ -54,14 +56,13 @@ impl Footprint {
     fn waits(&mut self, clock: &Clock) -> FxHashMap<u32, Vec<Range<u64>>> {
         // A wait's records were in the kernel's buffers well before this long after its end.
         const SETTLED: u64 = 100_000_000;
-        let desk = self.recording.desk;
-        let end = desk.waits_begun.load(Acquire);
+        let end = self.annex.waits_begun.load(Acquire);
         let first = end.wrapping_sub(end.wrapping_sub(self.oldest).min(WAITS));
         let (scales, now) = ([false, true].map(|it| clock.scale(it)), clock.now());
         let mut waits = FxHashMap::<_, Vec<_>>::default();
         self.oldest = first;
         for ticket in (0..end.wrapping_sub(first)).map(|it| first.wrapping_add(it)) {
-            let wait = &desk.waits[(ticket % WAITS) as usize];
+            let wait = &self.annex.waits[(ticket % WAITS) as usize];
             let tid = wait.tid.load(Acquire);
             let scale = scales[usize::from(wait.is_monotonic.load(Relaxed) != 0)];
             let from = scale.time(wait.from.load(Relaxed));
@@ -82,7 +83,7 @@ impl Footprint {
     }
 
     fn is_in_recording(&self, pid: u32, address: u64) -> bool {
-        let addresses = &self.recording.desk.addresses[(pid % ADDRESSES) as usize];
+        let addresses = &self.annex.addresses[(pid % ADDRESSES) as usize];
         let mut parts = addresses.starts.iter().zip(self.recording.parts());
         addresses.pid.load(Relaxed) == u64::from(pid)
             && parts.any(|(start, part)| {

@@ -19,6 +19,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
+use trtools_runtime::layout::annex::Annex;
 use trtools_runtime::layout::desk::{Desk, PARTS};
 use trtools_runtime::layout::pool::{COMPACT, EXTENSION_AT, Extension, Flight, OffList, REVISION};
 use trtools_runtime::layout::*;
@@ -76,7 +77,7 @@ pub struct Recording {
     /// Each CPU's buffers.
     pub pool: &'static [Buffers<'static>],
     pub(crate) flight: Option<FlightMemory>,
-    off_segment: Option<&'static Segment>,
+    annex_segment: Option<&'static Segment>,
     /// Random, and never 0; it tells this recording from any other.
     cookie: u32,
     pub(crate) plan: Plan,
@@ -148,8 +149,9 @@ impl Recording {
                 .context(FAILURE)?
                 .leak(),
             flight: flight.transpose()?,
-            off_segment: (plan.budget.map(|_| lasting_segment(size_of::<OffList>())))
-                .transpose()?,
+            annex_segment: ((plan.budget.is_some() || plan.has_annex)
+                .then(|| lasting_segment(size_of::<Annex>())))
+            .transpose()?,
             cookie: random(),
             plan,
             shape,
@@ -244,8 +246,8 @@ impl Recording {
             (&extension.desk_segment, self.desk_segment.id()),
             (&extension.whereabouts, self.whereabouts()),
             (
-                &extension.off_segment,
-                self.off_segment.map_or(0, |it| it.id() + 1),
+                &extension.annex_segment,
+                self.annex_segment.map_or(0, |it| it.id() + 1),
             ),
         ] {
             if word.load(SeqCst) != value {
@@ -285,7 +287,7 @@ impl Recording {
             Some(self.desk_segment),
             Some(self.pool_segment),
             self.flight.map(|it| it.segment),
-            self.off_segment,
+            self.annex_segment,
         ]
     }
 
@@ -295,7 +297,16 @@ impl Recording {
 
     /// Where programs look for the functions to turn off, if there is a budget.
     pub(crate) fn off_list(&self) -> Option<&'static OffList> {
-        self.off_segment?.at(0)
+        Some(
+            &self
+                .annex()
+                .filter(|_| self.plan.budget.is_some())?
+                .off_list,
+        )
+    }
+
+    pub(crate) fn annex(&self) -> Option<&'static Annex> {
+        self.annex_segment?.at(0)
     }
 
     /// What a program must show to join.

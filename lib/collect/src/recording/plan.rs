@@ -20,6 +20,8 @@ pub struct Plan {
     pub is_coarse: bool,
     /// The time that tracing may add, as a share of the programs' own, if there is a limit.
     pub budget: Option<f64>,
+    /// Whether values, switches or faults are to be recorded.
+    pub has_annex: bool,
     /// For the flight recorder: how many of the newest events it keeps.
     pub ring_events: Option<u64>,
     /// For a lossless recording: how many workers drain it, if not as many as the load needs.

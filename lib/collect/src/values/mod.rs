@@ -65,13 +65,16 @@ pub(crate) struct Planner {
 }
 
 impl Recording {
-    /// Has values recorded, and enables their functions. No module may have joined yet.
+    /// Has values recorded, and enables their functions. The plan must have had an annex, and no module may have joined yet.
     pub fn record_values(&self, requests: Requests, catalog: &mut SlotCatalog) {
+        let Some(annex) = self.annex() else {
+            return;
+        };
         catalog.enable_also(requests.list.iter().map(|it| it.1.clone()).collect());
         let _ = self.planner.set(Mutex::new(Planner {
             is_used: vec![false; requests.list.len()],
             requests,
-            recipes: Recipes::new(self.desk),
+            recipes: Recipes::new(annex),
             tables: FxHashMap::default(),
             said: FxHashSet::default(),
         }));

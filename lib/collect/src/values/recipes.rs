@@ -1,9 +1,9 @@
-//! Writes recipes to the desk, in the form that the runtime follows.
+//! Writes recipes to the annex, in the form that the runtime follows.
 
 use rustc_hash::FxHashMap;
 use std::sync::atomic::Ordering::SeqCst;
 use trtools_runtime::layout::Event;
-use trtools_runtime::layout::desk::Desk;
+use trtools_runtime::layout::annex::Annex;
 use trtools_runtime::layout::pool::WATCHED;
 use trtools_runtime::layout::values::{self as layout, *};
 use trtools_values::Step;
@@ -12,7 +12,7 @@ const _: () = assert!(trtools_values::TEXT_BYTES as u32 == TEXT_BYTES);
 const _: () = assert!(trtools_values::FETCH_BYTES as u32 <= TEXT_BYTES);
 const _: () = assert!(2 * trtools_values::MAX_STEPS as u32 <= CAPTURE_STEPS);
 
-/// A recipe that is on the desk.
+/// A recipe that is in the annex.
 pub struct Published {
     /// What a function's slot must hold to name it.
     pub slot: u32,
@@ -21,7 +21,7 @@ pub struct Published {
 }
 
 pub struct Recipes {
-    desk: &'static Desk,
+    annex: &'static Annex,
     count: u32,
     steps_used: u32,
     /// Each list of actions and operands, and the index of its first step.
@@ -35,9 +35,9 @@ pub fn count_items(steps: &[Step]) -> usize {
 }
 
 impl Recipes {
-    pub fn new(desk: &'static Desk) -> Self {
+    pub fn new(annex: &'static Annex) -> Self {
         Self {
-            desk,
+            annex,
             count: 0,
             steps_used: 0,
             lists: FxHashMap::default(),
@@ -48,9 +48,9 @@ impl Recipes {
         self.count > 0
     }
 
-    /// Adds a recipe for the events that have this `word`, unless the desk is full.
+    /// Adds a recipe for the events that have this `word`, unless the annex is full.
     pub fn publish(&mut self, word: u32, entry: &[Step], exit: &[Step]) -> Option<Published> {
-        let recipe = self.desk.recipes.get(self.count as usize)?;
+        let recipe = self.annex.recipes.get(self.count as usize)?;
         // The C code tells the collector of a watched function's events.
         let may_be_quick = word & WATCHED == 0;
         self.write_capture(&recipe.entry, entry, may_be_quick)?;
@@ -89,7 +89,7 @@ impl Recipes {
             return Some(first);
         }
         let first = self.steps_used;
-        let room = self.desk.steps.get(first as usize..)?.get(..list.len())?;
+        let room = self.annex.steps.get(first as usize..)?.get(..list.len())?;
         for (step, &(action, operand)) in room.iter().zip(&list) {
             step.action.store(action, SeqCst);
             step.operand.store(operand, SeqCst);
