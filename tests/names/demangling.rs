@@ -92,3 +92,19 @@ fn trpid_demangles_stacks_on_request() {
         assert_eq!(stack.ok().stdout.trim(), format!("a.out`{name}"));
     }
 }
+
+#[test]
+fn a_frame_without_a_symbol_is_an_address_in_its_file() {
+    require!("gcc", "addr2line");
+    let scratch = Scratch::new();
+    scratch.write(
+        "a.c",
+        "int getppid(void);\nvoid ask(void) { getppid(); }\nint main() { ask(); }",
+    );
+    let script = "pid$target:libc:getppid:entry { ustack(3); }";
+    let command = format!(
+        "gcc -g a.c; strip a.out -o bare
+         trpid -qn '{script}' -c ./bare | sed -n 's/^ *bare+//p' | addr2line -fse a.out"
+    );
+    assert_eq!(scratch.sh(command).ok().stdout, "ask\na.c:2\nmain\na.c:3\n");
+}

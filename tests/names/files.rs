@@ -61,3 +61,62 @@ fn code_without_debug_information_draws_a_warning() {
         .sh(format!("{build}; {read}"))
         .ok_saying("may miss `db_get()`");
 }
+
+#[test]
+fn recordings_choose_by_file_whether_rebuilt_or_patched() {
+    require!("g++");
+    let scratch = sources();
+    let files = "main.cc db/util.cc net/util.cc";
+    scratch.write("funcfile", "@db/*\n!@inline.h\n@nowhere.c\n");
+    let build = format!(
+        "trcc -f ord g++ -g {files}; g++ -g {files} -o plain; trcc -f ord g++ {files} -o bare"
+    );
+    scratch.sh(build).ok();
+    for (options, expected, warning) in [
+        ("-e '@db/*.cc' -- ./a.out", "db/util.cc:helper db_get", ""),
+        ("-x '@util.cc' -- ./a.out", "main shared", ""),
+        (
+            "-e main --slower @inline.h=9s -- ./a.out",
+            "main shared",
+            "",
+        ),
+        (
+            "ord funcfile trace ./a.out",
+            "db/util.cc:helper db_get",
+            "funcfile:3: `@nowhere.c` matches no",
+        ),
+        (
+            "-e '@db/*.cc' -- ./bare",
+            "db/util.cc:helper db_get",
+            "build it with -g",
+        ),
+        ("--patch 'a.out:@*.h' -- ./plain", "shared", ""),
+        ("--patch 'a.out:@main.cc' -- ./plain", "main", ""),
+        (
+            "--patch 'a.out:@db/*.cc' -- ./plain",
+            "db_get helper",
+            "can't tell them apart",
+        ),
+    ] {
+        let streams = scratch
+            .sh(format!("tracex {options}; trascii trace"))
+            .ok_saying(warning);
+        assert!(
+            !warning.is_empty() || !streams.stderr.contains("warning"),
+            "{}",
+            streams.stderr
+        );
+        assert_eq!(names(&streams), expected, "{options}");
+    }
+    let values = scratch
+        .sh("tracex -A @inline.h@ret -- ./plain; trascii trace")
+        .ok();
+    assert!(
+        values.stdout.contains("shared()  # ret=0"),
+        "{}",
+        values.stdout
+    );
+    let changed =
+        format!("tracex -- ./a.out; echo 'int more;' >> main.cc; trcc -f ord g++ -g {files}");
+    (scratch.sh(format!("{changed}; trascii trace --func @main.cc"))).ok_saying("it has changed");
+}

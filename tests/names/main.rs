@@ -2,3 +2,4 @@
 
 mod demangling;
 mod files;
+mod origin;

@@ -85,6 +85,8 @@ fn lines_warn_of_a_program_that_is_newer_than_its_trace() {
     require!("gcc");
     let scratch = two_helpers("gcc");
     assert_eq!(scratch.sh("trascii --lines out").ok().stderr, "");
+    // Without a build id, only the file's time can tell.
+    (scratch.sh("objcopy -R .note.gnu.build-id prog; tracex -o out -- ./prog")).ok();
     scratch
         .sh("touch -d tomorrow prog; trascii --lines out")
         .ok_saying("changed after the recording");

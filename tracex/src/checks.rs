@@ -37,6 +37,10 @@ impl Numbering {
 
     /// Warns of patterns that match nothing in the ordfile, and fails if no function is enabled.
     pub fn check_selection(&self, selection: &Selection, funcfile: &Path) -> Result<()> {
+        // An ordfile doesn't say where a function is defined, so these are checked after the run.
+        if selection.has_pattern_by_file() {
+            return Ok(());
+        }
         let entries = self.ordfile.entries().iter();
         let functions: Vec<_> = entries
             .map(|entry| (&*entry.name, &*entry.source))
@@ -223,9 +227,11 @@ pub fn review(
         ));
     }
     modules.retain(|(_, table)| table.traits & PATCHED == 0);
-    match numbering {
-        Some(numbering) => numbering.check_modules(&modules),
-        None => warn_of_patterns(catalog),
+    if let Some(numbering) = numbering {
+        numbering.check_modules(&modules);
+    }
+    if numbering.is_none() || catalog.selection().has_pattern_by_file() {
+        warn_of_patterns(catalog);
     }
     if let Choice::Patterns { enable, .. } = &settings.choice
         && modules.is_empty()

@@ -64,6 +64,12 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let additions = Additions::choose(settings, values::check_program(settings)?)?;
     let is_patching = !additions.patching.is_empty();
     let destination = Destination::claim(&settings.out)?;
+    match &settings.subject {
+        Subject::Command { words, .. } => destination.note_command(words),
+        Subject::Kernel(subject) => destination.note_command(&subject.words),
+        Subject::Process { pid, .. } => destination.note_process(*pid),
+    }
+    catalog.note_modules_in(destination.origin());
 
     let open = |catalog| Session::open(settings, additions, destination.clone(), catalog);
     let conclude = |outcome: &Outcome| {

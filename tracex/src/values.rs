@@ -11,6 +11,7 @@ use trtools_cli::{find_program, warn};
 use trtools_collect::Recording;
 use trtools_collect::values::{Requests, open_module};
 use trtools_format::demangle::demangle;
+use trtools_format::pattern::Definitions;
 use trtools_procfs as procfs;
 use trtools_values::{Module, Target};
 
@@ -25,9 +26,10 @@ pub fn check_program(settings: &Settings) -> Result<bool> {
     };
     let mut matches = vec![Vec::new(); requests.list.len()];
     let functions = functions_of(&path).unwrap_or_default();
+    let definitions = Definitions::of(&path.to_string_lossy(), &[]);
     for function in &functions {
         let names = function.names.iter().map(String::as_str);
-        for index in requests.matching(names, &function.source) {
+        for index in requests.matching(Some(&definitions), names, &function.source) {
             matches[index].push(function);
         }
     }

@@ -110,6 +110,10 @@ impl Firing for Context<'_> {
         })
     }
 
+    fn address_in_file(&mut self, address: u64) -> Option<u64> {
+        self.probes.address_in_file(self.cause.tid, address)
+    }
+
     fn demangle(&self, symbol: String) -> String {
         demangle(&symbol).into_owned()
     }

@@ -42,6 +42,12 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let output = Prepared::new(settings.output.as_deref())?;
     let destination = settings.trace.as_deref().map(Destination::claim);
     let destination = destination.transpose()?;
+    if let Some(destination) = &destination {
+        match &settings.subject {
+            Subject::Command(words) => destination.note_command(words),
+            Subject::Processes(processes) => destination.note_process(processes[0].pid),
+        }
+    }
     let mut source = start(settings)?;
     let tracer = source.tracer();
     let mut reports: Vec<Box<dyn Report>> = Vec::new();

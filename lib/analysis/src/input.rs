@@ -41,6 +41,7 @@ impl Input {
     /// Reads a recording. With `mangled`, labels are the symbols themselves.
     pub fn recording(recording: Recording, mut filter: Filter, mangled: bool) -> Result<Self> {
         let is_whole = recording.is_whole();
+        filter.convert_times(|| Ok(recording.origin()?.wall))?;
         let start = filter.start(is_whole);
         let names = (filter.view.short && !mangled).then(|| ShortNames::of_recording(&recording));
         Ok(Self {
@@ -140,12 +141,20 @@ impl Input {
             is_quiet,
             ..
         } = self;
+        filter.convert_times(|| {
+            bail!("text has no time of day; name the trace files, or give the time to trascii")
+        })?;
+        let origin = source.catalog().origin.clone();
         let (send_full, full) = sync_channel(QUEUE);
         let (send_used, used) = channel();
         // It is not joined: it may be waiting on a pipe, and ends at its next batch.
         std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
 
-        let (mut catalog, mut placer) = (Catalog::default(), Placer::default());
+        let mut catalog = Catalog {
+            origin,
+            ..Catalog::default()
+        };
+        let mut placer = Placer::default();
         let (mut warned, mut soundness) = (Vec::new(), Soundness::default());
         loop {
             let mut batch = full.recv().context("the reading thread failed")??;

@@ -74,6 +74,11 @@ impl Collector {
         syscalls: Syscalls,
     ) -> Self {
         let clock = origin.calibrate();
+        let out = match &output {
+            Output::Lossless(store) => store.destination(),
+            Output::Flight(plan) => &plan.out,
+        };
+        out.origin().follow(origin.unix_ns, move || clock.now());
         let publisher =
             (recording.plan.is_coarse).then(|| Rc::new(Publisher::new(recording, clock)));
         let recorder: Box<dyn Recorder> = match output {

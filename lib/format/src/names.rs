@@ -105,6 +105,9 @@ pub struct Function<'a> {
 pub struct Table<'a> {
     /// The functions, in the section's order.
     pub functions: Vec<Function<'a>>,
+    /// For each function, the source file that was compiled. It is empty for a global
+    /// function that many objects may have, as they do one that is defined in a header.
+    pub units: Vec<&'a str>,
     /// What some object does that a recorder must allow for, as bits.
     pub traits: u32,
 }
@@ -165,6 +168,7 @@ impl<'a> Table<'a> {
         loop {
             match *input.split_off_first()? {
                 END => {
+                    self.units.resize(self.functions.len(), source);
                     if traits & HAS_MARKS != 0 {
                         marks.extend(Mark::ALL.into_iter().zip(slots));
                     }

@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use trtools_collect::Recording;
 use trtools_collect::memory::{Message, QueueWriter};
-use trtools_replay::catalog::SlotCatalog;
+use trtools_replay::catalog::{ModuleFile, SlotCatalog};
 use trtools_runtime::layout::agent::LAST_SYSCALL;
 
 const GONE: &str = "the patcher has ended";
@@ -128,9 +128,15 @@ impl Patcher {
     }
 
     fn answer(&self, question: Report, catalog: &mut SlotCatalog) {
-        if let Report::Table { tid, path, table } = question {
+        if let Report::Table {
+            tid,
+            path,
+            build_id,
+            table,
+        } = question
+        {
             self.line.unread_reports.fetch_sub(1, SeqCst);
-            let answer = catalog.add(table, || path);
+            let answer = catalog.add_file(table, || ModuleFile { path, build_id });
             let answer = answer.map(|it| self.recording.table_for(&it, tid, catalog));
             (self.line).send(&Order::Answer(answer.map_err(|error| format!("{error:#}"))));
         }

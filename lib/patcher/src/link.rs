@@ -43,6 +43,7 @@ pub enum Report {
     Table {
         tid: u32,
         path: String,
+        build_id: Option<String>,
         table: Vec<u8>,
     },
     /// A question: add a record to the queue, for the first thread of a program that is starting.

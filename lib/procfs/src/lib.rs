@@ -18,7 +18,8 @@ pub use machine::{
     abstract_sockets, kernel_version, latest_id, online_cpus, possible_cpus, processes,
 };
 pub use maps::{
-    Mapping, file_at, mappings, open_mapped_file, open_own_mapping, process_mappings, segment_start,
+    Mapping, file_at, mapping_at, mappings, open_mapped_file, open_own_mapping, process_mappings,
+    segment_start,
 };
 pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{

@@ -80,13 +80,17 @@ pub fn segment_start(pid: u32, segment: u32) -> Option<u64> {
 
 /// The file that a process has mapped at `address`.
 pub fn file_at(pid: u32, address: u64) -> Option<PathBuf> {
+    Some(mapping_at(pid, address)?.path)
+}
+
+/// The mapping that holds an address.
+pub fn mapping_at(pid: u32, address: u64) -> Option<Mapping> {
     // The kernel writes only the lines that are read, and a new library is usually among the first.
     let maps = File::open(format!("/proc/{}/maps", living_thread(pid))).ok()?;
     let lines = BufReader::with_capacity(4096, maps).split(b'\n');
     (lines.map_while(Result::ok))
         .filter_map(|line| Mapping::parse(&line))
         .find(|mapping| mapping.range.contains(&address))
-        .map(|mapping| mapping.path)
 }
 
 /// Opens, for writing too, the shared memory that this process has at `range`. That needs privilege.

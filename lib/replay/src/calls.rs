@@ -47,8 +47,11 @@ pub struct CallWriter {
 impl CallWriter {
     /// Begins a recording now. The caller clears the destination before any flush.
     pub fn new(destination: Destination) -> io::Result<Self> {
+        let origin = Instant::now();
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let header = new_header(Clock::Monotonic, since_1970.as_nanos() as u64);
+        let clock = move || origin.elapsed().as_nanos() as u64;
+        destination.origin().follow(header.start_unix_ns, clock);
         Ok(Self {
             store: Store::reporting_to(
                 Notice::print,
@@ -57,7 +60,7 @@ impl CallWriter {
                 MAX_CPUS as usize,
                 None,
             )?,
-            origin: Instant::now(),
+            origin,
             functions: Vec::new(),
             indexes: FxHashMap::default(),
             calls: 0,

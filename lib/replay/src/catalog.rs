@@ -1,8 +1,10 @@
 //! The functions of every module in the recording, and which of them are enabled.
 
+mod modules;
 mod turned_off;
 pub(crate) mod values;
 
+pub use modules::ModuleFile;
 pub use turned_off::Bit;
 pub use values::{Captured, END_OF_SYSCALL_WITH_RESULT};
 
@@ -12,7 +14,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use trtools_format::names::{self, ESCAPES_HANDLERS, Mark, PATCHED, SWITCHES_STACKS, Table};
-use trtools_format::pattern::{Pattern, Selection};
+use trtools_format::pattern::{Definitions, Pattern, Selection};
 use trtools_format::trace::Function;
 use trtools_runtime::layout::pool::{LIMIT_SHIFT, LIMITS, WATCHED};
 use trtools_runtime::layout::values::VALUED;
@@ -121,6 +123,7 @@ pub struct SlotCatalog {
     /// By table of names, so that a program that is run many times is parsed once.
     answers: FxHashMap<Vec<u8>, (Arc<str>, Arc<Answer>)>,
     off: turned_off::TurnedOff,
+    files: modules::Files,
     pub(crate) values: values::Values,
     pub(crate) sighted: SightedFunctions,
     /// The traits of all modules so far.
@@ -143,6 +146,7 @@ impl SlotCatalog {
             namesakes: FxHashMap::default(),
             answers: FxHashMap::default(),
             off: Default::default(),
+            files: Default::default(),
             values: Default::default(),
             sighted: Default::default(),
             traits: 0,
@@ -156,19 +160,32 @@ impl SlotCatalog {
 
     /// Takes in a module's table of names. `path` finds the module's file.
     pub fn add(&mut self, section: Vec<u8>, path: impl FnOnce() -> String) -> Result<Arc<Answer>> {
-        self.add_where(section, path, |_| true)
+        self.add_file(section, || ModuleFile::at(path()))
+    }
+
+    /// The same for a module whose file may not be the one that its path finds here.
+    pub fn add_file(
+        &mut self,
+        section: Vec<u8>,
+        file: impl FnOnce() -> ModuleFile,
+    ) -> Result<Arc<Answer>> {
+        self.add_where(section, file, |_| true)
     }
 
     /// Takes in a table whose slots another recorder has filled: 0 for a function that it left off.
     pub fn add_chosen(&mut self, section: &[u8], path: &str) -> Result<Arc<Answer>> {
         let is_on = |slot: usize| section[slot..slot + 4] != [0; 4];
-        self.add_where(section.to_vec(), || path.into(), is_on)
+        let file = || ModuleFile {
+            path: path.into(),
+            build_id: None,
+        };
+        self.add_where(section.to_vec(), file, is_on)
     }
 
     fn add_where(
         &mut self,
         section: Vec<u8>,
-        path: impl FnOnce() -> String,
+        file: impl FnOnce() -> ModuleFile,
         may_enable: impl Fn(usize) -> bool,
     ) -> Result<Arc<Answer>> {
         if let Some((_, answer)) = self.answers.get(&section) {
@@ -181,7 +198,7 @@ impl SlotCatalog {
                 && self.tail_calls.len() + jumps <= MAX_FUNCTIONS,
             "a recording can have {MAX_FUNCTIONS} functions enabled; enable fewer"
         );
-        let module: Arc<str> = path().into();
+        let (module, definitions) = self.files.add(file());
         let mut answer = Answer {
             table: section.clone(),
             mask: Vec::new(),
@@ -189,7 +206,8 @@ impl SlotCatalog {
         };
         let first_function = self.functions.len();
         for function in &table.functions {
-            self.add_function(function, may_enable(function.slot), &module, &mut answer);
+            let may_enable = may_enable(function.slot);
+            self.add_function(function, may_enable, (&module, &definitions), &mut answer);
         }
         self.traits |= table.traits;
         // A program with one stack to a thread needs no marks, and so doesn't pay for them.
@@ -215,7 +233,7 @@ impl SlotCatalog {
     /// its slot. It is enabled unless the patterns that name its `source` say otherwise.
     pub fn add_observed(&mut self, source: &'static str, name: &str) -> u32 {
         self.observed.push((name.into(), source));
-        let limit = self.limit_for([name].into_iter(), source);
+        let limit = self.limit_for(|pattern| pattern.matches(name, source));
         if limit.is_none() && !self.selection.within(source).matches(name, source) {
             return 0;
         }
@@ -247,13 +265,9 @@ impl SlotCatalog {
         })
     }
 
-    fn limit_for<'a>(
-        &self,
-        names: impl Iterator<Item = &'a str> + Clone,
-        source: &str,
-    ) -> Option<u64> {
+    fn limit_for(&self, is_meant: impl Fn(&Pattern) -> bool) -> Option<u64> {
         (self.limits.iter())
-            .filter(|(pattern, _)| names.clone().any(|name| pattern.matches(name, source)))
+            .filter(|(pattern, _)| is_meant(pattern))
             .map(|&(_, limit)| limit)
             .min()
     }
@@ -276,7 +290,8 @@ impl SlotCatalog {
             let matches_alias = |f: names::Function| {
                 (f.aliases.iter()).any(|alias| pattern.matches(alias, f.source))
             };
-            !(self.functions[1..].iter()).any(|f| pattern.matches(&f.name, &f.source))
+            !pattern.has_matched_by_file()
+                && !(self.functions[1..].iter()).any(|f| pattern.matches(&f.name, &f.source))
                 && !(self.modules().flat_map(|(_, table)| table.functions)).any(matches_alias)
         })
     }
@@ -294,7 +309,7 @@ impl SlotCatalog {
         &mut self,
         function: &names::Function,
         may_enable: bool,
-        module: &Arc<str>,
+        (module, definitions): (&Arc<str>, &Definitions),
         answer: &mut Answer,
     ) {
         let names = || {
@@ -302,15 +317,19 @@ impl SlotCatalog {
                 .into_iter()
                 .chain(function.aliases.iter().copied())
         };
-        let limit = self.limit_for(names(), function.source);
+        let is_meant = |pattern: &Pattern| {
+            names().any(|name| pattern.matches_in(definitions, name, function.source))
+        };
+        let limit = self.limit_for(is_meant);
         let selection = match answer.traits & PATCHED {
             0 => &self.selection,
             _ => &self.patched,
         };
-        let has_values = (self.values.patterns.iter())
-            .any(|pattern| names().any(|name| pattern.matches(name, function.source)));
+        let has_values = self.values.patterns.iter().any(is_meant);
         let enabled = may_enable
-            && (limit.is_some() || has_values || selection.matches_any(names(), function.source));
+            && (limit.is_some()
+                || has_values
+                || selection.matches_in(definitions, names(), function.source));
         let index = if enabled {
             self.functions.len() as u32
         } else {

@@ -11,7 +11,7 @@ use trtools_cli::warn;
 use trtools_collect::outside::{Hold, Memory, Search, cautions_of, check_free, why_shut_out};
 use trtools_collect::{NEEDS_RELINKING, Recording, cautions, warn_of_foreign_ids};
 use trtools_procfs::{self as procfs, Mapping, status_numbers, why_memory_is_closed};
-use trtools_replay::catalog::{Answer, SlotCatalog};
+use trtools_replay::catalog::{Answer, ModuleFile, SlotCatalog};
 use trtools_runtime::layout::desk::{CAUTION_LOCKS_MEMORY, CAUTION_OUTSIDE, CAUTION_SANDBOXED};
 use trtools_runtime::layout::pool::REVISION;
 use trtools_runtime::layout::{CAUTION_HIDDEN_CHILDREN, LAYOUT, Module};
@@ -214,7 +214,17 @@ impl Target {
         let end = memory.read_address(module, offset_of!(Module, table_end))?;
         let section = memory.read(table, end.saturating_sub(table))?;
         drop(hold);
-        let answer = catalog.add(section, || path.clone()).context(path)?;
+        let open = || {
+            let mapping = mappings(self.pid)
+                .ok()?
+                .into_iter()
+                .find(|it| it.path.as_os_str() == &*path)?;
+            mapping
+                .open(trtools_procfs::living_thread(self.pid), false)
+                .ok()
+        };
+        let answer = catalog.add_file(section, || ModuleFile::opened(path.clone(), open()));
+        let answer = answer.context(path)?;
         let filled_table = if is_old {
             catalog.keep_on(&answer, NEEDS_RELINKING);
             recording.forgo_values(&answer, self.pid);

@@ -87,6 +87,7 @@ pub fn run(
         settings.ring,
     )?;
     let clock = origin.calibrate();
+    (destination.origin()).follow(origin.unix_ns, move || clock.now());
     let mut collector = Collector {
         drain: Drain::of_kernel(&counters.sequence, memory.lanes()),
         tasks: Tasks::new(Replay::new(catalog, store)),

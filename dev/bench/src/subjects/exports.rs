@@ -17,7 +17,10 @@ pub fn run(settings: &Settings) {
     let commands = [PARQUET, PERFETTO, "trview read -o - --format pprof"];
     let silenced = commands.map(|command| (command, format!("{command} > /dev/null")));
     let times = race(&lua.scratch, settings, &silenced, |_| {});
-    println!("{events} events\n{:<36}{:>9}{:>14}", "", "seconds", "bytes/event");
+    println!(
+        "{events} events\n{:<36}{:>9}{:>14}",
+        "", "seconds", "bytes/event"
+    );
     for command in commands {
         let bytes = lua.scratch.sh(format!("{command} | wc -c")).ok().stdout;
         let each = bytes.trim().parse::<f64>().unwrap() / events;

@@ -5,6 +5,7 @@ mod build;
 mod calls;
 mod collector;
 mod crowds;
+mod exports;
 mod idle;
 mod kernel;
 mod mips;
@@ -30,6 +31,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("sqlite", calls::sqlite),
     ("patch", patch::run),
     ("values", values::run),
+    ("exports", exports::run),
     ("collector", collector::run),
     ("off", idle::off),
     ("start", idle::start),

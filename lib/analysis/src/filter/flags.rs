@@ -1,5 +1,6 @@
 //! The filters' flags, which several commands share.
 
+use super::moment::parse_moment;
 use trtools_cli::parse_time;
 
 /// The filters that choose threads and times.
@@ -9,11 +10,11 @@ pub struct ScopeFlags {
     /// Only these threads
     #[arg(long, value_name = "TID", value_delimiter = ',')]
     pub tid: Vec<u32>,
-    /// Only events from this time on: 1.5s, 20ms, or microseconds as in the time column
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    /// Only events from this time on: 1.5s, 20ms, microseconds as in the time column, or 2027-01-15T08:00:02.5Z
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
     pub since: Option<u64>,
     /// Only events up to this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
     pub until: Option<u64>,
     /// What to leave out or refuse
     #[command(flatten)]

@@ -2,6 +2,7 @@
 
 mod flags;
 mod hide;
+mod moment;
 mod slower;
 mod under;
 
@@ -11,12 +12,13 @@ pub use hide::advise_hiding;
 use crate::Stacks;
 use anyhow::{Result, ensure};
 use hide::Hide;
+use moment::is_time_of_day;
 use slower::Slower;
 use std::ops::RangeInclusive;
 use trtools_format::annotation::{Annotation, Placer};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
-use trtools_format::trace::Start;
+use trtools_format::trace::{Start, WallClock};
 use under::Under;
 
 /// All the filters of one command line.
@@ -40,7 +42,7 @@ impl Filter {
     pub fn new(scope: &ScopeFlags, calls: &CallFlags) -> Result<Self> {
         let times = scope.since.unwrap_or(0)..=scope.until.unwrap_or(u64::MAX);
         ensure!(
-            !times.is_empty(),
+            !times.is_empty() || is_time_of_day(*times.start()) != is_time_of_day(*times.end()),
             "--since is later than --until; a time without a unit is in microseconds"
         );
         let under = Under::new(Matcher::new(&calls.func)?, calls.depth);
@@ -57,6 +59,36 @@ impl Filter {
             cuts: Default::default(),
             now: 0,
         })
+    }
+
+    /// Turns any times of day into the trace's own. Only then is `clock` asked for.
+    pub(crate) fn convert_times(
+        &mut self,
+        clock: impl FnOnce() -> Result<WallClock>,
+    ) -> Result<()> {
+        let (since, until) = self.times.clone().into_inner();
+        if !is_time_of_day(since) && !is_time_of_day(until) {
+            return Ok(());
+        }
+        let clock = clock()?;
+        let began = jiff::Timestamp::from_nanosecond(clock.unix_ns(0).into())?;
+        ensure!(
+            !is_time_of_day(until) || until >= clock.unix_ns(0),
+            "--until is before the recording, which began at {began:.6}; a time without an offset is UTC"
+        );
+        let convert = |time| {
+            if is_time_of_day(time) {
+                clock.time(time)
+            } else {
+                time
+            }
+        };
+        self.times = convert(since)..=convert(until);
+        ensure!(
+            !self.times.is_empty(),
+            "--since is later than --until; the recording began at {began:.6}"
+        );
+        Ok(())
     }
 
     /// Where to begin reading a recording, which `is_whole` if it has all its CPUs.

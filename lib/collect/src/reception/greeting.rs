@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use trtools_cli::warn;
 use trtools_format::names::HIDES_CHILDREN;
 use trtools_procfs as procfs;
-use trtools_replay::catalog::{Answer, SlotCatalog};
+use trtools_replay::catalog::{Answer, ModuleFile, SlotCatalog};
 use trtools_replay::pairing::ThreadId;
 use trtools_runtime::layout::pool::REVISION;
 use trtools_runtime::layout::*;
@@ -48,7 +48,7 @@ impl Introduction<'_> {
         catalog: &mut SlotCatalog,
     ) -> Result<(Arc<Answer>, Newcomer)> {
         let hello = self.hello;
-        let answer = catalog.add(table, || self.path_of_module())?;
+        let answer = catalog.add_file(table, || self.file_of_module())?;
         if self.is_emulated() {
             catalog.keep_on(&answer, EMULATED);
         }
@@ -77,7 +77,7 @@ impl Introduction<'_> {
         self.hello.narrow_place.load(SeqCst) != 0
     }
 
-    fn path_of_module(&self) -> String {
+    fn file_of_module(&self) -> ModuleFile {
         let Self {
             hello,
             segment,
@@ -91,8 +91,11 @@ impl Introduction<'_> {
                 .and_then(|start| (start + offset as u64).checked_sub(place.into())),
         };
         let address = hello.address.load(SeqCst).wrapping_add(shift.unwrap_or(0));
-        let path = procfs::file_at(pid, address).unwrap_or_default();
-        path.to_string_lossy().into_owned()
+        let Some(mapping) = procfs::mapping_at(pid, address) else {
+            return ModuleFile::default();
+        };
+        let file = mapping.open(procfs::living_thread(pid), false).ok();
+        ModuleFile::opened(mapping.path.to_string_lossy().into_owned(), file)
     }
 }
 

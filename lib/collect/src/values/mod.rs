@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use trtools_cli::{note, warn};
 use trtools_format::demangle::demangle;
 use trtools_format::names::{Function, Table};
-use trtools_format::pattern::Pattern;
+use trtools_format::pattern::{Definitions, Pattern};
 use trtools_procfs as procfs;
 use trtools_replay::calls::SYSCALL_SOURCE;
 use trtools_replay::catalog::{
@@ -40,6 +40,7 @@ impl Requests {
     /// The indexes of those that ask for a function with any of these names.
     pub fn matching<'a>(
         &self,
+        definitions: Option<&Definitions>,
         names: impl Iterator<Item = &'a str> + Clone,
         source: &str,
     ) -> Vec<usize> {
@@ -47,7 +48,10 @@ impl Requests {
         let matches = |&index: &usize| {
             let (request, pattern) = &self.list[index];
             is_for_syscalls(request) == (source == SYSCALL_SOURCE)
-                && names.clone().any(|name| pattern.matches(name, source))
+                && names.clone().any(|name| match definitions {
+                    Some(definitions) => pattern.matches_in(definitions, name, source),
+                    None => pattern.matches(name, source),
+                })
         };
         (0..self.list.len()).filter(matches).collect()
     }
@@ -96,7 +100,9 @@ impl Recording {
     pub fn forgo_values(&self, answer: &Answer, pid: u32) {
         let functions = Table::parse(&answer.table).unwrap_or_default().functions;
         if let Some(mut planner) = self.planner()
-            && let Some(function) = functions.iter().find(|it| !planner.claim(it).is_empty())
+            && let Some(function) = functions
+                .iter()
+                .find(|it| !planner.claim(it, None).is_empty())
         {
             let name = demangle(function.name);
             planner.warn(format!(
@@ -143,11 +149,11 @@ impl Recording {
 
 impl Planner {
     /// The requests that a function matches.
-    fn claim(&mut self, function: &Function) -> Vec<usize> {
+    fn claim(&mut self, function: &Function, definitions: Option<&Definitions>) -> Vec<usize> {
         let names = [function.name]
             .into_iter()
             .chain(function.aliases.iter().copied());
-        let found = self.requests.matching(names, function.source);
+        let found = self.requests.matching(definitions, names, function.source);
         found.iter().for_each(|&index| self.is_used[index] = true);
         found
     }
@@ -158,8 +164,8 @@ impl Planner {
         functions.retain(|function| word_of(function) != 0);
         let (mut module, mut recipes) = (None, Vec::new());
         for function in &functions {
-            let found = self.claim(function);
             let path = &catalog.functions[index_in(word_of(function)) as usize].module;
+            let found = self.claim(function, catalog.definitions(path).as_deref());
             recipes.push((!found.is_empty()).then_some(()).and_then(|()| {
                 let module = module
                     .get_or_insert_with(|| self.open(path, pid))
@@ -178,7 +184,9 @@ impl Planner {
     }
 
     fn equip_syscall(&mut self, name: &str, word: u32, catalog: &mut SlotCatalog) -> Option<u32> {
-        let found = self.requests.matching([name].into_iter(), SYSCALL_SOURCE);
+        let found = self
+            .requests
+            .matching(None, [name].into_iter(), SYSCALL_SOURCE);
         found.iter().for_each(|&index| self.is_used[index] = true);
         let recipe = match (name, &found[..]) {
             ("futex", _) if self.requests.wakers => syscalls::futex(),

@@ -3,10 +3,12 @@
 use super::glob::PathSuffix;
 use crate::demangle::demangle;
 use crate::events::one_line;
+use crate::names::Table;
+use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, OnceLock, PoisonError};
-use trtools_binary::debug_file;
 use trtools_binary::lines::Lines;
+use trtools_binary::{build_id, debug_file, names};
 use trtools_cli::warn;
 
 /// The source files of one module's functions. Nothing is read until a pattern `@FILE` asks.
@@ -15,6 +17,8 @@ pub struct Definitions {
     module: String,
     build_ids: Vec<String>,
     lines: OnceLock<Result<Mutex<Lines>, String>>,
+    /// For code without debug information: the file that each global function was compiled from.
+    units: OnceLock<FxHashMap<String, String>>,
     warning: Once,
 }
 
@@ -25,17 +29,24 @@ impl Definitions {
             module: module.into(),
             build_ids: build_ids.into(),
             lines: OnceLock::new(),
+            units: OnceLock::new(),
             warning: Once::new(),
         }
     }
 
     /// Whether one of `files` defines the function with this symbol, and this `source` if it is static.
     pub(super) fn is_in(&self, files: &PathSuffix, name: &str, source: &str) -> bool {
-        let by_symbol = || !source.is_empty() && files.matches(source);
+        let by_symbol = || {
+            let unit = || self.units.get_or_init(|| self.read_units()).get(name);
+            match source {
+                "" => unit().is_some_and(|unit| files.matches(unit)),
+                _ => files.matches(source),
+            }
+        };
         let lines = match self.lines.get_or_init(|| self.open()) {
             Ok(lines) => lines.lock().unwrap_or_else(PoisonError::into_inner),
             Err(reason) => {
-                self.warn(|| format!("can match only static functions: {reason}"));
+                self.warn(|| format!("may miss functions: {reason}"));
                 return by_symbol();
             }
         };
@@ -73,6 +84,21 @@ impl Definitions {
         // Only `trascii --lines` has that option.
         let reason = |error| format!("{error:#}").replace(", or name --debug-dir", "");
         lines.map(Mutex::new).map_err(reason)
+    }
+
+    fn read_units(&self) -> FxHashMap<String, String> {
+        let path = Path::new(&self.module);
+        let is_that_build =
+            (self.build_ids.iter()).all(|id| build_id::at(path).as_ref() == Some(id));
+        let bytes = names::read(path)
+            .ok()
+            .filter(|_| is_that_build)
+            .unwrap_or_default();
+        let table = Table::parse(&bytes).unwrap_or_default();
+        (table.functions.iter().zip(table.units))
+            .filter(|(function, unit)| function.source.is_empty() && !unit.is_empty())
+            .map(|(function, unit)| (function.name.into(), unit.into()))
+            .collect()
     }
 
     fn warn(&self, problem: impl FnOnce() -> String) {

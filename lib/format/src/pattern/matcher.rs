@@ -3,6 +3,7 @@
 use super::{Definitions, Selection};
 use crate::demangle::{demangle, split_clone_suffix};
 use crate::events::{Catalog, KnownFunction};
+use crate::trace::Origin;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -42,16 +43,17 @@ impl Matcher {
     #[cold]
     fn catch_up(&mut self, catalog: &Catalog) {
         for known in &catalog.functions[self.verdicts.len()..] {
-            let verdict = self.covers(known);
+            let verdict = self.covers(known, &catalog.origin);
             self.verdicts.push(verdict);
         }
     }
 
-    fn covers(&self, known: &KnownFunction) -> bool {
+    fn covers(&self, known: &KnownFunction, origin: &Origin) -> bool {
         let function = &known.function;
         let mut modules = (self.definitions.lock()).unwrap_or_else(PoisonError::into_inner);
-        let definitions = (modules.entry(function.module.clone()))
-            .or_insert_with(|| Definitions::of(&function.module, &[]));
+        let definitions = (modules.entry(function.module.clone())).or_insert_with(|| {
+            Definitions::of(&function.module, origin.build_ids(&function.module))
+        });
         (self.selection).matches_in(definitions, [&*function.name], &function.source)
             || self
                 .patterns
@@ -63,7 +65,7 @@ impl Matcher {
     pub fn unmatched(&self, catalog: &Catalog) -> Vec<String> {
         // A pattern `@FILE` must have been tried on every function.
         for known in catalog.functions.iter().skip(self.verdicts.len()) {
-            self.covers(known);
+            self.covers(known, &catalog.origin);
         }
         let others: Vec<String> = (self.patterns.iter().zip(self.selection.patterns()))
             .filter_map(|(texts, pattern)| (!pattern.has_matched_by_file()).then_some(texts))
@@ -118,7 +120,7 @@ mod tests {
                     identity: 0,
                 };
                 (symbols.split(' '))
-                    .filter(|symbol| matcher.covers(&known(symbol)))
+                    .filter(|symbol| matcher.covers(&known(symbol), &Origin::default()))
                     .collect()
             };
             assert!(!chosen(false).is_empty(), "{text}");

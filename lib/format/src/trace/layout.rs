@@ -19,6 +19,8 @@ pub mod chunk {
     pub const END: u32 = 2;
     /// `CLOCK_MONOTONIC` in nanoseconds at the chunk's `first_time`, as a varint.
     pub const CLOCK: u32 = 3;
+    /// Records for the recording's [`Origin`](crate::trace::Origin).
+    pub const ORIGIN: u32 = 4;
 }
 
 /// Sections of an `EVENTS` chunk, each a tag byte, a codec byte, its unpacked

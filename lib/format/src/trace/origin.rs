@@ -4,13 +4,12 @@
 //! A file has such a chunk before the first events that need its records.
 
 use super::ChunkHeader;
+use super::layout::chunk;
 use crate::varint::{put, put_text, take, take_text};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// The kind of its chunks.
-pub(super) const CHUNK: u32 = 4;
+use std::time::SystemTime;
 
 /// A string.
 const HOST: u64 = 1;
@@ -129,15 +128,23 @@ fn interpolate(value: u64, from: Reading, to: Option<Reading>) -> u64 {
 }
 
 /// What a recorder has learnt for its [`Origin`]. Its copies share the records.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct OriginLog(Arc<Mutex<Log>>);
 
-#[derive(Debug, Default)]
+impl std::fmt::Debug for OriginLog {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("OriginLog").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
 struct Log {
+    /// Gives the trace's time now.
+    clock: Option<Box<dyn Fn() -> u64 + Send>>,
     records: Vec<Vec<u8>>,
     modules: BTreeSet<(String, String)>,
     /// The latest reading that is in a record.
-    recorded: Option<Reading>,
+    recorded: Reading,
     /// The latest one since, which agreed with that.
     agreed: Option<Reading>,
 }
@@ -168,33 +175,23 @@ impl OriginLog {
         }
     }
 
-    /// Notes the nanoseconds since 1970 at a `time` of a trace that began at `start_unix_ns`.
-    pub fn note_wall(&self, start_unix_ns: u64, time: u64, unix_ns: u64) {
+    /// From now on, compares the trace's `clock` with the time of day whenever a file is written to.
+    pub fn follow(&self, start_unix_ns: u64, clock: impl Fn() -> u64 + Send + 'static) {
         let log = &mut *self.lock();
-        let from = log.recorded.unwrap_or((0, start_unix_ns));
-        if time <= log.agreed.unwrap_or(from).0 {
-            return;
-        }
-        if interpolate(time, from, None).abs_diff(unix_ns) <= TOLERANCE_NS {
-            log.agreed = Some((time, unix_ns));
-            return;
-        }
-        // With the reading before it, a step of the clock is not spread over earlier times.
-        for (time, unix_ns) in log.agreed.take().into_iter().chain([(time, unix_ns)]) {
-            log.add(READING, |it| {
-                [time, unix_ns].into_iter().for_each(|n| put(it, n))
-            });
-        }
-        log.recorded = Some((time, unix_ns));
+        log.recorded = (0, start_unix_ns);
+        log.clock = Some(Box::new(clock));
     }
 
     /// The chunks for a file that has the first `written` records, and how many it then has.
     pub fn chunks_after(&self, written: usize) -> (Vec<u8>, usize) {
         // So many of the longest paths are well within a chunk's limit.
         const RECORDS_IN_A_CHUNK: usize = 1000;
-        let (log, mut bytes) = (self.lock(), Vec::new());
+        let (mut log, mut bytes) = (self.lock(), Vec::new());
+        if let Some(reading) = log.read_clocks() {
+            log.compare(reading);
+        }
         let header = ChunkHeader {
-            kind: CHUNK,
+            kind: chunk::ORIGIN,
             ..ChunkHeader::default()
         };
         for records in log.records[written..].chunks(RECORDS_IN_A_CHUNK) {
@@ -209,6 +206,35 @@ impl OriginLog {
 }
 
 impl Log {
+    fn read_clocks(&self) -> Option<Reading> {
+        let clock = self.clock.as_ref()?;
+        // A reading is of no use if the thread was held up in the middle of it.
+        (0..5).find_map(|_| {
+            let (before, since_1970) = (clock(), SystemTime::UNIX_EPOCH.elapsed().ok()?);
+            (clock().abs_diff(before) < TOLERANCE_NS / 5)
+                .then_some((before, since_1970.as_nanos() as u64))
+        })
+    }
+
+    fn compare(&mut self, reading: Reading) {
+        let (time, unix_ns) = reading;
+        if time <= self.agreed.unwrap_or(self.recorded).0 {
+            return;
+        }
+        if interpolate(time, self.recorded, None).abs_diff(unix_ns) <= TOLERANCE_NS {
+            self.agreed = Some(reading);
+            return;
+        }
+        // With the reading before it, a step of the clock is not spread over earlier times.
+        for (time, unix_ns) in self.agreed.take().into_iter().chain([reading]) {
+            self.add(READING, |record| {
+                put(record, time);
+                put(record, unix_ns);
+            });
+        }
+        self.recorded = reading;
+    }
+
     fn add(&mut self, tag: u64, fill: impl FnOnce(&mut Vec<u8>)) {
         let (mut record, mut body) = (Vec::new(), Vec::new());
         fill(&mut body);
@@ -225,7 +251,11 @@ fn wall_times_follow_a_drift_and_a_step() {
     // The trace's clock loses 30 microseconds a second, and a minute at second 50.
     let truth = |time: u64| start + time + time * 3 / 100_000 + time / (50 * SECOND) * 60 * SECOND;
     let log = OriginLog::default();
-    (1..99).for_each(|second| log.note_wall(start, second * SECOND, truth(second * SECOND)));
+    log.lock().recorded = (0, start);
+    (1..99).for_each(|second| {
+        log.lock()
+            .compare((second * SECOND, truth(second * SECOND)))
+    });
     let (chunk, records) = log.chunks_after(0);
     assert!(records < 60, "{records}");
     let mut origin = Origin::default();
@@ -236,4 +266,14 @@ fn wall_times_follow_a_drift_and_a_step() {
         assert!(origin.wall.time(truth(time)).abs_diff(time) <= TOLERANCE_NS);
     }
     assert_eq!(origin.wall.time(start - 1), 0);
+}
+
+#[test]
+fn a_clock_that_is_followed_is_read_for_each_write() {
+    let (log, mut origin) = (OriginLog::default(), Origin::default());
+    log.follow(0, || 5);
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
+    let (before, (chunk, _), after) = (now(), log.chunks_after(0), now());
+    origin.read(&chunk[ChunkHeader::BYTES..]).unwrap();
+    assert!((before..=after).contains(&origin.wall.unix_ns(5)));
 }

@@ -122,6 +122,7 @@ impl Reader {
             .iter()
             .filter_map(|(_, file)| file.header.as_ref());
         names.known.catalog.is_coarse = headers.any(|header| header.clock == Clock::Coarse as u32);
+        names.known.catalog.origin = recording.origin()?.into();
         let feed = |(cpu, scanner)| Feed {
             cpu,
             scanner,

@@ -1,7 +1,7 @@
 //! Walks one file's chunks, stepping over damage.
 
 use super::layout::{CHUNK_MAGIC, FILE_MAGIC, MAX_CHUNK_BYTES, VERSION, chunk};
-use super::{ChunkHeader, FileHeader, Origin, origin};
+use super::{ChunkHeader, FileHeader, Origin};
 use crate::text::Micros;
 use crate::varint;
 use anyhow::{Context, Result, bail};
@@ -127,7 +127,7 @@ impl Scanner {
         let body = start + ChunkHeader::BYTES as u64;
         self.offset = body + found.length;
         let is_events = header.kind == chunk::EVENTS;
-        let is_origin = header.kind == origin::CHUNK;
+        let is_origin = header.kind == chunk::ORIGIN;
         let wanted =
             is_events && header.last_time >= since || header.kind == chunk::END || is_origin;
         let mut sound = self.offset <= self.size;

@@ -14,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use trtools_binary::debug_file::{self, Search};
 use trtools_format::names::{ESCAPES_HANDLERS, MARKS_SWITCHES, PATCHED, SWITCHES_STACKS};
+use trtools_format::pattern::{Definitions, Selection};
 use trtools_patch::{NOTICED, Plan};
 use trtools_procfs::{Mapping, Root};
 
@@ -22,6 +23,8 @@ pub struct Planned {
     pub path: String,
     /// The last part of the path.
     pub name: String,
+    pub build_id: Option<String>,
+    pub definitions: Definitions,
     pub plan: Plan,
     /// The same for two plans only if they have the same stubs, in any patcher.
     pub fingerprint: u64,
@@ -121,8 +124,11 @@ impl Planned {
             plan.sites.len(),
             plan.functions.len(),
         );
+        let (path, build_id) = (path.to_string_lossy(), trtools_binary::build_id::of(&elf));
         Ok(Self {
-            path: path.to_string_lossy().into_owned(),
+            definitions: Definitions::of(&path, build_id.as_slice()),
+            path: path.into_owned(),
+            build_id,
             name: module.name.clone(),
             fingerprint: FxBuildHasher.hash_one((identity, shape, trtools_runtime::AGENT)),
             traits: traits(&plan, &module.name),
@@ -150,6 +156,19 @@ impl Planned {
             .max_by_key(|(bytes, _)| overlap(bytes))?;
         let offset_of_zero = bytes.start.wrapping_sub(*address);
         Some((text.range.start.wrapping_sub(text.offset)).wrapping_add(offset_of_zero))
+    }
+
+    /// Whether `selection` chooses the function with this index.
+    pub fn is_chosen(&self, index: usize, selection: &Selection) -> bool {
+        let (function, definitions) = (&self.plan.functions[index], &self.definitions);
+        match &function.names[..] {
+            [] => selection.matches_in(definitions, [&*self.name_of(index)], ""),
+            names => selection.matches_in(
+                definitions,
+                names.iter().map(String::as_str),
+                &function.source,
+            ),
+        }
     }
 
     /// A function's best name, which is made from its address if it has no symbol.

@@ -190,6 +190,12 @@ fn warn_if_idle(
 ) {
     let selection =
         Selection::from_args(std::slice::from_ref(pattern), &[]).expect("it has been parsed");
+    let has_chosen = |file: &Arc<Planned>| {
+        (0..file.plan.functions.len()).any(|index| file.is_chosen(index, &selection))
+    };
+    if selection.has_pattern_by_file() && files.iter().any(has_chosen) {
+        return;
+    }
     let mut names = Vec::new();
     for file in files {
         for (index, function) in file.plan.functions.iter().enumerate() {

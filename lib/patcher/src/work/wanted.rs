@@ -108,14 +108,7 @@ impl Work {
                 Vec::from_iter(rules.iter().map(|&it| self.rules[it].pattern.clone()));
             patterns.extend_from_slice(&self.setup.choice.also);
             let selection = Selection::from_args(&patterns, &[]).expect("each has been parsed");
-            let is_chosen = |&index: &u32| {
-                let function = &file.plan.functions[index as usize];
-                match function.names.is_empty() {
-                    true => selection.matches(&file.name_of(index as usize), ""),
-                    false => selection
-                        .matches_any(function.names.iter().map(String::as_str), &function.source),
-                }
-            };
+            let is_chosen = |&index: &u32| file.is_chosen(index as usize, &selection);
             (0..file.plan.functions.len() as u32)
                 .filter(is_chosen)
                 .collect()

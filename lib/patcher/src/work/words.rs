@@ -68,6 +68,7 @@ impl Work {
         let answer = self.collector.ask(&Report::Table {
             tid: wanted.tid,
             path: file.path.clone(),
+            build_id: file.build_id.clone(),
             table: names::encode(&entries, file.traits),
         })?;
         for (&index, entry) in new.iter().zip(Table::parse(&answer)?.functions) {

@@ -50,6 +50,13 @@ impl Probes {
         let _ = space.load(space.modules.around(address)?, tid);
         space.symbol(address)
     }
+
+    /// What an address is in its module's file, once [`Self::symbol`] has loaded that.
+    pub fn address_in_file(&mut self, tid: u32, address: u64) -> Option<u64> {
+        let space = self.space_of(tid)?;
+        let space = space.borrow();
+        Some(space.modules.around(address)?.loaded()?.in_file(address))
+    }
 }
 
 impl Space {

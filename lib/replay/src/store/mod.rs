@@ -133,6 +133,11 @@ impl Store {
         })
     }
 
+    /// Where it writes.
+    pub fn destination(&self) -> &Destination {
+        &self.destination
+    }
+
     /// How many CPUs there can be.
     pub fn cpus(&self) -> usize {
         self.builders.len()
