@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{ArgGroup, CommandFactory};
 use std::path::PathBuf;
-use trtools_analysis::{CallFlags, Filter, Input, ScopeFlags};
+use trtools_analysis::{CallFlags, Filter, Input, ScopeFlags, ViewFlags};
 use trtools_format::events::Catalog;
 
 const EXAMPLES: &str = "\
@@ -123,6 +123,8 @@ pub struct Args {
 
     #[command(flatten)]
     pub scope: ScopeFlags,
+    #[command(flatten, next_help_heading = "Filters")]
+    pub view: ViewFlags,
 }
 
 impl Args {
@@ -164,9 +166,11 @@ impl Args {
 
     /// The filters. Names stay whole until they are shown, so that patterns and other runs can match them.
     pub fn filter(&self) -> Result<Filter> {
-        let mut scope = self.scope.clone();
-        scope.view.short = false;
-        Filter::new(&scope, &CallFlags::default())
+        let view = ViewFlags {
+            short: false,
+            ..self.view.clone()
+        };
+        Filter::with_view(&self.scope, &view, &CallFlags::default())
     }
 
     pub fn input(&self) -> Result<Input> {
@@ -174,7 +178,7 @@ impl Args {
     }
 
     pub fn screen(&self, catalog: &Catalog) -> Screen {
-        Screen::of(catalog, self.scope.view.short)
+        Screen::of(catalog, self.view.short)
     }
 }
 

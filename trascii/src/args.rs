@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
-use trtools_analysis::{CallFlags, ScopeFlags};
+use trtools_analysis::{CallFlags, ScopeFlags, ViewFlags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +39,8 @@ pub struct Args {
     pub wall: bool,
     #[command(flatten)]
     pub scope: ScopeFlags,
+    #[command(flatten, next_help_heading = "Filters")]
+    pub view: ViewFlags,
     #[command(flatten)]
     pub calls: CallFlags,
 }

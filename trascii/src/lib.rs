@@ -27,7 +27,7 @@ pub fn main() -> ExitCode {
 
 fn print(args: &Args) -> Result<()> {
     const UNWRITABLE: &str = "cannot write the output";
-    let filter = Filter::new(&args.scope, &args.calls)?;
+    let filter = Filter::with_view(&args.scope, &args.view, &args.calls)?;
     let (ordfile, traces) = match &args.paths[..] {
         [first, rest @ ..] if !rest.is_empty() && !is_recording(first) => (Some(first), rest),
         all => (None, all),
@@ -53,7 +53,7 @@ fn print(args: &Args) -> Result<()> {
     let calls = &args.calls;
     let drops_calls = !calls.func.is_empty() || calls.depth.is_some() || calls.slower.is_some();
     let mut switches = drops_calls.then(switches::Switches::default);
-    input.read_annotated(|events, annotations, catalog| {
+    let read = input.read_annotated(|events, annotations, catalog| {
         let thinned = switches
             .as_mut()
             .map(|it| it.thin(events, annotations, catalog));
@@ -65,6 +65,8 @@ fn print(args: &Args) -> Result<()> {
                 locator.as_mut()?.locate(&known.function)
             })
             .context(UNWRITABLE)
-    })?;
-    writer.flush().context(UNWRITABLE)
+    });
+    // A trace that `--strict` refuses is still printed whole.
+    let flushed = writer.flush().context(UNWRITABLE);
+    read.and(flushed)
 }

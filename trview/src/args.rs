@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, ValueEnum};
 use std::path::PathBuf;
-use trtools_analysis::{CallFlags, ScopeFlags};
+use trtools_analysis::{CallFlags, ScopeFlags, ViewFlags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,6 +31,8 @@ pub struct Args {
     pub mangled: bool,
     #[command(flatten)]
     pub scope: ScopeFlags,
+    #[command(flatten, next_help_heading = "Filters")]
+    pub view: ViewFlags,
     #[command(flatten)]
     pub calls: CallFlags,
 }

@@ -37,7 +37,7 @@ pub fn main() -> ExitCode {
 }
 
 fn convert(args: &Args, format: Format) -> Result<()> {
-    let filter = Filter::new(&args.scope, &args.calls)?;
+    let filter = Filter::with_view(&args.scope, &args.view, &args.calls)?;
     let recording = trtools_analysis::open_recording(&args.paths)?;
     let origin = recording.origin()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;

@@ -30,7 +30,7 @@ impl<'a> Gate<'a> {
     pub fn new(args: &'a Args) -> Self {
         Self {
             rules: &args.fail_if,
-            is_short: args.scope.view.short,
+            is_short: args.view.short,
             offenders: Vec::new(),
         }
     }

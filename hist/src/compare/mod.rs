@@ -111,7 +111,7 @@ impl Comparison {
         });
         changes.truncate(args.top.unwrap_or(usize::MAX));
         let labels = runs.iter().flat_map(|run| run.functions.keys());
-        let screen = Screen::new(labels.map(String::as_str), args.scope.view.short);
+        let screen = Screen::new(labels.map(String::as_str), args.view.short);
         let verdicts = changes.iter().map(|change| change.verdict().len());
         let verdict_width = match screen.width() {
             Some(_) => verdicts.fold("verdict".len(), usize::max),

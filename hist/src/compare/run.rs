@@ -76,7 +76,7 @@ impl Run {
             Input::traces_or_text(&[path.to_owned()], args.filter()?)?
         };
         let (profile, reading) = match Reading::new(input, Profile::new(false)) {
-            Err(error) if args.scope.view.strict => return Err(error.context(name)),
+            Err(error) if args.view.strict => return Err(error.context(name)),
             outcome => outcome?,
         };
         Ok(Self::of(name, &profile.into_rows(), &reading))
@@ -144,7 +144,7 @@ impl Run {
     /// Says of a saved table what reading its trace would have said.
     fn report(&self, args: &Args) -> Result<()> {
         let (Self { name, lost, .. }, scope) = (self, &args.scope);
-        if scope.view.strict {
+        if args.view.strict {
             let soundness = Soundness {
                 has_events: !self.functions.is_empty(),
                 is_damaged: false,
@@ -155,7 +155,7 @@ impl Run {
         if *lost > 0 {
             trtools_cli::warn(format_args!("{name}: {lost} events were lost in recording"));
         }
-        if !(scope.tid.is_empty() && scope.view.hide.is_empty())
+        if !(scope.tid.is_empty() && args.view.hide.is_empty())
             || scope.since.or(scope.until).is_some()
         {
             trtools_cli::note(format_args!(

@@ -43,7 +43,7 @@ impl Snapshots {
         for path in &paths {
             match Incident::read(path, args).with_context(|| path.display().to_string()) {
                 Ok(incident) => incidents.push(incident),
-                Err(error) if args.scope.view.strict => return Err(error),
+                Err(error) if args.view.strict => return Err(error),
                 Err(error) => trtools_cli::warn(format_args!("{error:#}")),
             }
         }
@@ -60,7 +60,7 @@ impl Snapshots {
             .flat_map(|call| &call.verdict.causes)
             .flat_map(|it| &it.path);
         Ok(Self {
-            screen: Screen::new(labels.map(String::as_str), args.scope.view.short),
+            screen: Screen::new(labels.map(String::as_str), args.view.short),
             incidents,
             remarks,
             count,

@@ -4,7 +4,7 @@ use super::roles::BLOCKED;
 use super::{Calls, MAX_NESTING, Place};
 use crate::values::append;
 use trtools_analysis::{CallTree, Frame, Observer, Step};
-use trtools_format::annotation::Annotation;
+use trtools_format::annotation::{Annotation, SCHED};
 use trtools_format::events::{Catalog, Kind};
 
 /// This many of a waking thread's innermost calls are named.
@@ -131,6 +131,7 @@ impl Observer for Calls {
         stack: &[Frame<Place>],
         _: &Catalog,
     ) {
+        self.roles.has_sched |= *annotation.kind == SCHED;
         if self.wanted > 0 && self.pending.add(annotation) {
             let innermost = &stack[stack.len().saturating_sub(WAKER_CALLS)..];
             self.callers.clear();

@@ -5,8 +5,7 @@ use trtools_format::trace::Function;
 
 /// Adds a function to a catalog that lacks its label, so that patterns can match it. Returns its index.
 pub fn add_label(catalog: &mut Catalog, label: String) -> u32 {
-    let has_file = |(file, name): &(&str, &str)| !name.starts_with(':') && !file.ends_with("[abi");
-    let (source, name) = (label.split_once(':').filter(has_file)).unwrap_or(("", &label));
+    let (source, name) = trtools_format::pattern::split_label(&label).unwrap_or(("", &label));
     let function = Function {
         name: name.to_owned(),
         source: source.to_owned(),

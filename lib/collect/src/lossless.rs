@@ -12,6 +12,7 @@ use crate::recording::Recording;
 use crate::syscalls::Syscalls;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use trtools_format::annotation::Annotation;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Image, Replay, Sighting, Stamps, ThreadId};
@@ -34,6 +35,8 @@ pub struct Lossless {
     now: u64,
     syscalls: Syscalls,
     perf: Option<Perf>,
+    /// What is to be said as soon as there is a file.
+    remark: Option<Annotation>,
     publisher: Option<Rc<Publisher>>,
     waits: Waits,
     pace: Pace,
@@ -67,6 +70,7 @@ impl Lossless {
             now: 0,
             syscalls,
             perf: None,
+            remark: None,
             crew: Crew::new(recording.plan.workers, publisher.clone()),
             worked_before: 0,
             publisher,
@@ -124,6 +128,7 @@ impl Recorder for Lossless {
 
     fn add_perf(&mut self, perf: Perf) {
         self.perf = Some(perf);
+        self.remark = self.replay.catalog.mark_of_switches(0);
     }
 
     fn pass(&mut self, drain: &mut Drain) -> Rest {
@@ -131,6 +136,7 @@ impl Recorder for Lossless {
         // Only a pass that begins after a thread has ended is sure to take all its events.
         let ended = std::mem::take(&mut self.ended);
         let backlog = drain.pass(&self.clock.clone(), self);
+        self.remark.take_if(|remark| self.replay.remark(remark));
         for (id, time) in ended {
             // Events that it dropped and never reported belong before its end.
             let slot = &self.recording.shared.threads[(id.tid % THREAD_SLOTS) as usize];

@@ -105,11 +105,15 @@ pub struct Function<'a> {
 pub struct Table<'a> {
     /// The functions, in the section's order.
     pub functions: Vec<Function<'a>>,
-    /// For each function, the source file that was compiled. It is empty for a global
-    /// function that many objects may have, as they do one that is defined in a header.
-    pub units: Vec<&'a str>,
     /// What some object does that a recorder must allow for, as bits.
     pub traits: u32,
+}
+
+/// What only some readers of a section want.
+#[derive(Default)]
+struct Extras<'a> {
+    marks: Vec<(Mark, usize)>,
+    units: Vec<&'a str>,
 }
 
 impl<'a> Table<'a> {
@@ -120,7 +124,17 @@ impl<'a> Table<'a> {
 
     /// The same, and gives the marks of all its objects, each with the offset of its slot.
     pub fn parse_with_marks(section: &'a [u8]) -> Result<(Self, Vec<(Mark, usize)>)> {
-        let (mut table, mut marks) = (Self::default(), Vec::new());
+        Self::parse_whole(section).map(|(table, extras)| (table, extras.marks))
+    }
+
+    /// The same, and gives for each function the source file that was compiled. That is empty
+    /// for a global function that many objects may have, as they do one that is defined in a header.
+    pub(crate) fn parse_with_units(section: &'a [u8]) -> Result<(Self, Vec<&'a str>)> {
+        Self::parse_whole(section).map(|(table, extras)| (table, extras.units))
+    }
+
+    fn parse_whole(section: &'a [u8]) -> Result<(Self, Extras<'a>)> {
+        let (mut table, mut extras) = (Self::default(), Extras::default());
         let mut offset = 0;
         while let Some(first) = section[offset..].first_chunk::<4>() {
             let word: fn(&[u8]) -> u32 = match first {
@@ -134,10 +148,10 @@ impl<'a> Table<'a> {
                 _ => bail!("its table of names is damaged or from a newer trinsert; rebuild it"),
             };
             offset += table
-                .parse_block(&section[offset..], offset, word, &mut marks)
+                .parse_block(&section[offset..], offset, word, &mut extras)
                 .context("its table of names is damaged; rebuild it")?;
         }
-        Ok((table, marks))
+        Ok((table, extras))
     }
 
     /// Whether it has objects from more than one ordfile, as two names for one ordinal show.
@@ -153,7 +167,7 @@ impl<'a> Table<'a> {
         bytes: &'a [u8],
         offset: usize,
         word: fn(&[u8]) -> u32,
-        marks: &mut Vec<(Mark, usize)>,
+        extras: &mut Extras<'a>,
     ) -> Option<usize> {
         let take_word = |input: &mut &[u8]| input.split_off(..4).map(word);
         let take_number = |input: &mut &[u8]| u32::try_from(varint::take(input)?).ok();
@@ -168,9 +182,9 @@ impl<'a> Table<'a> {
         loop {
             match *input.split_off_first()? {
                 END => {
-                    self.units.resize(self.functions.len(), source);
+                    extras.units.resize(self.functions.len(), source);
                     if traits & HAS_MARKS != 0 {
-                        marks.extend(Mark::ALL.into_iter().zip(slots));
+                        extras.marks.extend(Mark::ALL.into_iter().zip(slots));
                     }
                     return Some(length);
                 }

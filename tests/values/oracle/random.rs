@@ -223,7 +223,7 @@ impl Writer {
         let number = self.rng.u16(1..);
         let same = |text: String| (text.clone(), text);
         match ty {
-            Type::Scalar("bool", _) => same((number % 2 == 0).to_string()),
+            Type::Scalar("bool", _) => same(number.is_multiple_of(2).to_string()),
             Type::Scalar("enum colour", _) => {
                 same(["RED", "GREEN", "BLUE"][number as usize % 3].into())
             }

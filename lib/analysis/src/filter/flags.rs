@@ -16,9 +16,6 @@ pub struct ScopeFlags {
     /// Only events up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_moment)]
     pub until: Option<u64>,
-    /// What to leave out or refuse
-    #[command(flatten)]
-    pub view: ViewFlags,
 }
 
 /// The flags that every reader takes.

@@ -40,19 +40,24 @@ pub struct Filter {
 impl Filter {
     /// Checks the flags.
     pub fn new(scope: &ScopeFlags, calls: &CallFlags) -> Result<Self> {
+        Self::with_view(scope, &ViewFlags::default(), calls)
+    }
+
+    /// The same, with `--hide`, `--short` and `--strict`.
+    pub fn with_view(scope: &ScopeFlags, view: &ViewFlags, calls: &CallFlags) -> Result<Self> {
         let times = scope.since.unwrap_or(0)..=scope.until.unwrap_or(u64::MAX);
         ensure!(
             !times.is_empty() || is_time_of_day(*times.start()) != is_time_of_day(*times.end()),
             "--since is later than --until; a time without a unit is in microseconds"
         );
         let under = Under::new(Matcher::new(&calls.func)?, calls.depth);
-        let hide = Hide::new(Matcher::new(&scope.view.hide)?);
+        let hide = Hide::new(Matcher::new(&view.hide)?);
         Ok(Self {
             tids: scope.tid.clone(),
             times,
             depth: calls.depth.filter(|_| calls.func.is_empty()),
-            view: scope.view.clone(),
-            hide: (!scope.view.hide.is_empty()).then(|| Stacks::new(hide)),
+            view: view.clone(),
+            hide: (!view.hide.is_empty()).then(|| Stacks::new(hide)),
             chosen: calls.func.clone(),
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),

@@ -54,6 +54,7 @@ impl Context {
                 "earlier switches and faults have left the ring",
             )
         });
+        let switches = self.catalog.mark_of_switches(excerpt.times.start);
         let (mut pieces, until) = (excerpt.pieces, excerpt.times.end);
         let store = Store::reporting_to(
             Notice::print,
@@ -91,7 +92,7 @@ impl Context {
             slow_arguments: excerpt.slow_arguments,
             slow_call: 0,
             sightings,
-            remarks: unseen.into_iter().chain(trigger).collect(),
+            remarks: [switches, unseen, trigger].into_iter().flatten().collect(),
             ends,
             stalls: self.stalls.iter().rev().cloned().collect(),
             syscalls: self.syscalls.clone(),

@@ -75,6 +75,9 @@ pub static UNSEEN: AnnotationKind = AnnotationKind {
     ..AnnotationKind::new(code::UNSEEN, "unseen", Scope::Moment)
 };
 
+/// Context switches are recorded, so a call without `sched:` calls was running all the time.
+pub static SCHED: AnnotationKind = AnnotationKind::new(code::SCHED, "sched", Scope::Moment);
+
 /// Every kind that this release knows. The readers skip any other.
 pub static KINDS: &[&AnnotationKind] = &[
     &STALL,
@@ -87,6 +90,7 @@ pub static KINDS: &[&AnnotationKind] = &[
     &TRIGGER,
     &NOTE,
     &UNSEEN,
+    &SCHED,
     #[cfg(test)]
     &super::tests::NAP,
     #[cfg(test)]

@@ -12,8 +12,8 @@ mod placer;
 mod tests;
 
 pub use kind::{
-    AnnotationKind, DOUBT, GAP, KINDS, NOTE, OFF, STALL, SWITCH, Scope, TRIGGER, UNSEEN, VALUES,
-    WAIT,
+    AnnotationKind, DOUBT, GAP, KINDS, NOTE, OFF, SCHED, STALL, SWITCH, Scope, TRIGGER, UNSEEN,
+    VALUES, WAIT,
 };
 pub use placer::{Placed, Placer};
 

@@ -94,8 +94,8 @@ impl Definitions {
             .ok()
             .filter(|_| is_that_build)
             .unwrap_or_default();
-        let table = Table::parse(&bytes).unwrap_or_default();
-        (table.functions.iter().zip(table.units))
+        let (table, units) = Table::parse_with_units(&bytes).unwrap_or_default();
+        (table.functions.iter().zip(units))
             .filter(|(function, unit)| function.source.is_empty() && !unit.is_empty())
             .map(|(function, unit)| (function.name.into(), unit.into()))
             .collect()

@@ -167,7 +167,7 @@ fn compile(regex: &str) -> Result<Regex> {
 
 /// Splits `file.c:name`. A C++ name has only double colons, except in `[abi:cxx11]`
 /// and in a lambda's `auto:1`.
-pub(crate) fn split_label(label: &str) -> Option<(&str, &str)> {
+pub fn split_label(label: &str) -> Option<(&str, &str)> {
     let is_file = |file: &str| !file.ends_with("[abi") && !file.ends_with("auto");
     (label.split_once(':')).filter(|(file, name)| !name.starts_with(':') && is_file(file))
 }

@@ -93,6 +93,8 @@ pub mod code {
     pub const NOTE: u64 = 9;
     /// A kind of remark, with a time and a string: the kernel lost records of switches or faults.
     pub const UNSEEN: u64 = 10;
+    /// A kind of remark, with a time and a string: context switches are recorded.
+    pub const SCHED: u64 = 12;
     /// This code plus a function's index enters that function.
     pub const ENTER: u16 = 8;
 }

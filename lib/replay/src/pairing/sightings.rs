@@ -6,7 +6,7 @@ use super::thread::Replayer;
 use super::{Replay, ThreadId};
 use crate::catalog::values::FAULT_SHAPE;
 use crate::catalog::{SlotCatalog, index_in};
-use trtools_format::annotation::{Annotation, UNSEEN};
+use trtools_format::annotation::{Annotation, SCHED, UNSEEN};
 use trtools_format::trace::{Call, Ending};
 use trtools_format::values::{Item, Items};
 
@@ -55,6 +55,12 @@ impl SlotCatalog {
     pub fn add_switches(&mut self) {
         self.sighted.blocked = index_in(self.add_observed("sched", "blocked"));
         self.sighted.preempted = index_in(self.add_observed("sched", "preempted"));
+    }
+
+    /// What a trace that begins at `time` says if it has all of its threads' time off the CPU.
+    pub fn mark_of_switches(&self, time: u64) -> Option<Annotation> {
+        let has_all = self.sighted.blocked != 0 && self.sighted.preempted != 0;
+        has_all.then(|| Annotation::on_moment(&SCHED, time, "recorded"))
     }
 
     /// Adds `mem:fault`.
