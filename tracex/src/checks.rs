@@ -1,7 +1,7 @@
 //! Whether the ordfile and the patterns fit the programs.
 
-use crate::cli::{Choice, Settings};
 use crate::hints;
+use crate::settings::{Choice, Settings};
 use anyhow::{Result, bail};
 use std::ffi::OsStr;
 use std::fs::File;

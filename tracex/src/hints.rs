@@ -1,6 +1,7 @@
 //! Gives the `--patch` command that would trace what this one could not.
 
-use crate::cli::{self, Choice, Subject};
+use crate::cli;
+use crate::settings::{Choice, Subject};
 use object::Object;
 use std::ffi::OsString;
 use std::path::Path;

@@ -10,6 +10,8 @@ mod cli;
 mod hints;
 mod kernel;
 mod session;
+mod settings;
+mod summary;
 mod supervise;
 mod sys;
 mod syscalls;

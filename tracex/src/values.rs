@@ -1,6 +1,6 @@
 //! Checks `-A` against the program's own file, before anything is recorded.
 
-use crate::cli::{Settings, Subject};
+use crate::settings::{Settings, Subject};
 use crate::sys::map_file;
 use anyhow::{Result, bail};
 use std::fs::File;

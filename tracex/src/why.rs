@@ -1,7 +1,7 @@
 //! What a recording adds to the program's own functions, and what `--why` drops where it can't be had.
 
 use crate::checks::is_emulated;
-use crate::cli::{Settings, Subject};
+use crate::settings::{Settings, Subject};
 use anyhow::{Context, Error, Result, bail};
 use trtools_cli::{note, warn};
 use trtools_collect::Recording;

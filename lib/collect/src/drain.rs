@@ -8,10 +8,11 @@
 mod agenda;
 mod job;
 mod links;
+mod pass;
 mod sharing;
 mod shift;
 
-use crate::clock::{Break, Clock, Inspector, Scales};
+use crate::clock::{Break, Clock, Inspector};
 use crate::crew::Crew;
 use crate::memory::{
     Buffers, FixedReader, Heading, Lane, LaneReader, Next, PoolReader, QueueReader,
@@ -20,6 +21,7 @@ use crate::reception::Reception;
 use crate::recording::Recording;
 use agenda::Agenda;
 use links::Links;
+use pass::{Horizon, Pass};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicU32;
@@ -361,70 +363,6 @@ impl<'a> Drain<'a> {
 
 fn boxed<'a>(reader: impl LaneReader<'a> + 'a) -> Box<dyn LaneReader<'a> + 'a> {
     Box::new(reader)
-}
-
-/// How far a pass goes.
-#[derive(Clone, Copy)]
-struct Horizon {
-    /// It takes the records that are numbered before this.
-    order: u32,
-    /// No event that it takes can be later.
-    now: u64,
-}
-
-impl Horizon {
-    /// How long before the horizon a record was numbered; the sequence wraps.
-    fn age(self, heading: &Heading) -> i32 {
-        self.order.wrapping_sub(heading.order) as i32
-    }
-
-    fn stamps(self, scales: &Scales, heading: &Heading, switch_until: u64) -> Stamps {
-        Stamps {
-            epoch: scales.of(heading).epoch((heading.stamp >> 32) as u32),
-            now: self.now,
-            switch_until,
-        }
-    }
-}
-
-struct Pass<'a, C> {
-    began: u64,
-    horizon: Horizon,
-    /// The lanes that are at a record, or in a turn that workers left unfinished: the record's age, the lane and its time.
-    records: BinaryHeap<(i32, usize, u64)>,
-    /// The lanes that are at a move onto another stack, or at an event after a sighting: its time, and the lane.
-    stopped: BinaryHeap<Reverse<(u64, usize)>>,
-    clock: &'a Clock,
-    scales: Scales,
-    consumer: &'a mut C,
-}
-
-impl<C: Consumer> Pass<'_, C> {
-    fn age(&self, heading: &Heading) -> i32 {
-        self.horizon.age(heading)
-    }
-
-    /// Whether `time` is before all that waits in the lanes, and before the queue's next record.
-    fn is_first(&self, time: u64, queued: Option<u64>) -> bool {
-        // A thread that loses its CPU between a record's number and its stamp puts times out of order.
-        let records = self.records.iter().filter(|&&(age, ..)| age > 0);
-        let stopped = self.stopped.peek().map(|&Reverse((time, _))| time);
-        (records.map(|&(.., time)| time).chain(stopped).chain(queued)).all(|other| time < other)
-    }
-
-    fn stamps(&self, heading: &Heading, switch_until: u64) -> Stamps {
-        self.horizon.stamps(&self.scales, heading, switch_until)
-    }
-
-    fn time(&self, heading: &Heading) -> u64 {
-        self.scales.of(heading).time(heading.stamp)
-    }
-
-    fn take(&mut self, heading: &mut Heading, events: &[Event], stamps: Stamps) -> usize {
-        let taken = self.consumer.take(heading, events, stamps);
-        (heading.lost, heading.waited) = (0, 0);
-        taken
-    }
 }
 
 #[cfg(test)]

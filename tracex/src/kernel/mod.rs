@@ -8,8 +8,8 @@ pub use image::is_kernel;
 pub use memory::parse_buffer;
 
 use crate::checks::{self, Numbering};
-use crate::cli::{ClockChoice, Settings};
-use crate::session;
+use crate::settings::{ClockChoice, Settings};
+use crate::summary;
 use crate::supervise::{self, News, Supervisor};
 use anyhow::{Context, Result, ensure};
 use driver::{Driver, HOW_TO_BUILD};
@@ -127,7 +127,7 @@ pub fn run(
              raise --buffer, or add --only-cmd",
         );
     }
-    session::report(&totals, destination, settings);
+    summary::report(&totals, destination, settings);
     news.repeat_interrupt();
     Ok(status.into())
 }

@@ -5,6 +5,7 @@
 
 mod context;
 mod doubt;
+mod endings;
 mod interruptions;
 mod names;
 mod notes;

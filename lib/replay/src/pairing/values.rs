@@ -6,7 +6,7 @@
 use super::stack::{Frame, KEY_SHIFT, Stack};
 use super::thread::Replayer;
 use super::{KIND, Replay, Stamps, Writer};
-use crate::catalog::values::Values;
+use crate::catalog::values::{END_OF_SYSCALL_WITH_RESULT, Values};
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{ChunkBuilder, Ending};
 use trtools_format::values::{Item, Items};
@@ -39,7 +39,14 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn push(&mut self, slot: &Event) {
-        if self.slots.len() == MOST_WAITING {
+        let begins_group = position_in_group(slot.word.load(Relaxed)) == 0;
+        if self.slots.len()
+            >= if begins_group {
+                MOST_WAITING
+            } else {
+                2 * MOST_WAITING
+            }
+        {
             self.slots.clear();
         }
         (self.slots).push((slot.word.load(Relaxed), slot.place.load(Relaxed)));
@@ -109,6 +116,7 @@ impl Replayer<'_> {
         let (expected, result_method) = match word & KIND {
             ENTER => (ends.entry.items, 0),
             JUMP => (0, 0),
+            _ if word == END_OF_SYSCALL_WITH_RESULT => (1, ends.result_method),
             _ => (ends.exit.items, ends.result_method),
         };
         let slots = self.thread.values.read_group(expected);
