@@ -9,6 +9,7 @@ struct group {
 	u32 position;
 	u64 waiting_since;
 	int is_first_event;
+	int is_note; /* Its text is the caller's to keep mapped, so a test of the address is enough. */
 	int is_broken; /* Set once a slot has been dropped, and counted as the one lost event. */
 };
 
@@ -39,7 +40,7 @@ static u32 read_memory(struct group *group, u8 *to, word from, u32 bytes, int is
 {
 	enum { EFAULT = 14 };
 	struct process *process = group->writer.process;
-	if (may_ask_for_copies(process)) {
+	if (!group->is_note && may_ask_for_copies(process)) {
 		word ours[2] = {(word)to, bytes}, theirs[2] = {from, bytes};
 		u32 tid = process->hot->stale_tid ? ask_kernel(SYS_gettid) : group->writer.own_tid;
 		long copied = copy_from_thread(tid, ours, theirs);
@@ -69,7 +70,7 @@ static struct process *begin_group(struct group *group, struct visit *visit)
 	}
 	group->details = group->record.details;
 	group->waiting_since = visit->waiting_since;
-	group->position = group->is_broken = 0;
+	group->position = group->is_broken = group->is_note = 0;
 	return process;
 }
 
@@ -199,6 +200,7 @@ OUT_OF_LINE static void write_note(word stack, const char *text, u32 ending, lon
 	struct group group;
 	if (!begin_group(&group, &visit))
 		return;
+	group.is_note = 1;
 	put_text(&group, (word)text, -1, 1);
 	if (ending == ENDS_LABELLED)
 		put_slot(&group, HOLDS_WORD, 0, number);

@@ -64,6 +64,11 @@ fn a_request_enables_its_functions_and_patches_them_if_need_be() {
             "{rest}"
         );
     }
+    record(&scratch, "-A close@fd -- ./plain");
+    assert_eq!(
+        lines_with_values(&scratch, "trace"),
+        ["enter close  # fd=3"]
+    );
     record(
         &scratch,
         "-A open@arg0/s -A sys:close@arg0/d,ret/d --libcalls --syscalls -- ./plain",
@@ -90,6 +95,20 @@ fn a_wrong_request_is_refused_or_warned_of() {
         .fails(2, "--args");
     (scratch.sh("tracex -A lokup -- ./rebuilt")).ok_saying("no traced function matches lokup");
     assert!(lines_with_values(&scratch, "trace").is_empty());
+    // A long recording must not end before the user hears of it.
+    for option in ["-A lokup", "--slower lokup=1s"] {
+        let said = scratch
+            .sh(format!("tracex {option} -- ./rebuilt 2>&1"))
+            .ok()
+            .stdout;
+        assert!(
+            said.lines()
+                .next()
+                .unwrap()
+                .ends_with("no function `lokup`; nearest: lookup"),
+            "{said}"
+        );
+    }
 }
 
 #[test]
@@ -160,6 +179,7 @@ fn threads_and_handlers_never_get_each_others_values() {
     for (options, count) in [
         ("--buffer 256K --", 40_000),
         ("--workers 2 --sched --", 40_000),
+        ("--clock coarse --sched --", 40_000),
         ("-- env GLIBC_TUNABLES=glibc.pthread.rseq=0", 8_000),
     ] {
         let command = format!("tracex -A sum -A spell {options} ./busy {count}");
@@ -195,4 +215,23 @@ fn mips_has_integers_and_strings() {
         assert_eq!(printed, "errno 77\n");
         assert_eq!(lines_with_values(&scratch, "trace"), expected());
     }
+}
+
+#[test]
+fn members_that_share_a_name_are_not_taken_for_each_other() {
+    require!("g++");
+    let scratch = built("true");
+    scratch.write(
+        "hidden.cc",
+        "struct A { int id; }; struct B : A { int id; };
+         __attribute__((noipa)) void f(B b) {}
+         int main() { f({{1}, 2}); }",
+    );
+    scratch
+        .sh("trcc -f ordfile g++ -g hidden.cc; tracex -A f -A f@b.id -- ./a.out")
+        .ok();
+    assert_eq!(
+        lines_with_values(&scratch, "trace"),
+        ["enter f(B)  # b=? b.id=2"]
+    );
 }

@@ -171,3 +171,22 @@ fn a_refusal_names_its_cure_and_why_goes_on() {
     said.ok_saying("warning: --why goes without --sched and --faults");
     assert_eq!(read(&scratch, "").calls()["sys:munmap"].min(1), 1);
 }
+
+#[test]
+fn the_tracers_stops_are_not_sleeps() {
+    require!("gcc");
+    let scratch = built("$CC sleeper.c -o sleeper");
+    for options in ["--why --", "--sched --syscalls --", "--why -- env"] {
+        scratch
+            .sh(format!("tracex {options} ./sleeper touch"))
+            .ok_saying(" 0 lost");
+        let trace = read(&scratch, "");
+        assert!(!trace.count("unwind").contains_key("sched:blocked"));
+        // The program itself sleeps only to join its thread, but may also wait for a disk.
+        let blocked = trace.calls().get("sched:blocked").copied().unwrap_or(0);
+        assert!(
+            blocked < 20 && trace.calls()["sys:mmap"] > 5,
+            "{options}: {blocked}"
+        );
+    }
+}

@@ -94,7 +94,7 @@ pub fn point_to_libraries<'a>(
 }
 
 /// Each symbol that a file imports, and its library if the file says which.
-fn imports_of(path: &Path) -> Vec<(String, String)> {
+pub fn imports_of(path: &Path) -> Vec<(String, String)> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let imports = trtools_binary::with_elf(path, |elf| {
         let imports = elf.imports()?.map_while(Result::ok);

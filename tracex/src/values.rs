@@ -1,5 +1,6 @@
 //! Checks `-A` against the program's own file, before anything is recorded.
 
+use crate::hints::imports_of;
 use crate::settings::{Settings, Subject};
 use crate::sys::map_file;
 use anyhow::{Result, bail};
@@ -11,21 +12,37 @@ use trtools_cli::{find_program, warn};
 use trtools_collect::Recording;
 use trtools_collect::values::{Requests, open_module};
 use trtools_format::demangle::demangle;
-use trtools_format::pattern::Definitions;
+use trtools_format::pattern::{Definitions, Selection};
 use trtools_procfs as procfs;
 use trtools_values::{Module, Target};
 
+/// What must be patched for `-A` to have its functions.
+#[derive(Default)]
+pub struct Needs {
+    /// Whether some are the executable's own, and it has no trace points.
+    pub own_functions: bool,
+    /// Rules for those that it imports from the system's libraries.
+    pub rules: Vec<String>,
+}
+
 /// Fails if a request is wrong for every function of the executable that it matches.
-/// Returns whether it must be patched, because some match and it has no trace points.
-pub fn check_program(settings: &Settings) -> Result<bool> {
+/// It warns of a pattern of `-A` or `--slower` that looks like a misspelling of one's name.
+pub fn check_program(settings: &Settings) -> Result<Needs> {
     let requests = &settings.values;
     // Whatever keeps a program from being read is reported when it is run, or joins.
-    let program = (!requests.list.is_empty()).then(|| open_program(&settings.subject));
+    let has_patterns = !requests.list.is_empty() || !settings.slower.is_empty();
+    let program = has_patterns.then(|| open_program(&settings.subject));
     let Some((path, module)) = program.flatten() else {
-        return Ok(false);
+        return Ok(Needs::default());
     };
+    let (functions, imports) = (functions_of(&path).unwrap_or_default(), imports_of(&path));
+    let has_trace_points = File::open(&path).is_ok_and(trtools_binary::names::is_in);
+    // Any other command may be a wrapper, such as `env`.
+    let is_attached = matches!(settings.subject, Subject::Process { .. });
+    if has_trace_points || is_attached || settings.why || !settings.patching.is_empty() {
+        warn_of_misspellings(settings, &functions, &imports);
+    }
     let mut matches = vec![Vec::new(); requests.list.len()];
-    let functions = functions_of(&path).unwrap_or_default();
     let definitions = Definitions::of(&path.to_string_lossy(), &[]);
     for function in &functions {
         let names = function.names.iter().map(String::as_str);
@@ -33,11 +50,49 @@ pub fn check_program(settings: &Settings) -> Result<bool> {
             matches[index].push(function);
         }
     }
+    let mut rules = Vec::new();
     for (index, functions) in matches.iter().enumerate() {
         refuse_if_wrong(requests, index, functions, &module)?;
+        let pattern = requests.list[index].0.pattern();
+        let import = imports
+            .iter()
+            .find(|(name, library)| !library.is_empty() && name == pattern);
+        if let Some((_, library)) = import.filter(|_| functions.is_empty()) {
+            rules.push(format!("{library}:{pattern}"));
+        }
     }
-    let has_trace_points = File::open(&path).is_ok_and(trtools_binary::names::is_in);
-    Ok(!has_trace_points && matches.iter().any(|it| !it.is_empty()))
+    Ok(Needs {
+        own_functions: !has_trace_points && matches.iter().any(|it| !it.is_empty()),
+        rules,
+    })
+}
+
+/// A pattern may be for a library, so it draws a warning only if the executable has a name that is close.
+fn warn_of_misspellings(settings: &Settings, functions: &[Function], imports: &[(String, String)]) {
+    let own = functions
+        .iter()
+        .flat_map(|it| it.names.iter().map(|name| (&**name, &*it.source)));
+    let names = Vec::from_iter(own.chain(imports.iter().map(|(name, _)| (&**name, ""))));
+    let values = settings
+        .values
+        .list
+        .iter()
+        .map(|(request, _)| ("-A", request.pattern()));
+    for (option, pattern) in values.chain(settings.slower.iter().map(|it| ("--slower", &*it.0))) {
+        let selection = Selection::from_args(&[pattern.into()], &[])
+            .ok()
+            .filter(|_| !pattern.starts_with("sys:"));
+        for text in selection.iter().flat_map(|it| it.unmatched(&names)) {
+            if let Some((_, hint)) = text
+                .split_once("matches no function")
+                .filter(|it| it.1.starts_with("; nearest"))
+            {
+                warn(format_args!(
+                    "{option}: the executable has no function `{pattern}`{hint}"
+                ));
+            }
+        }
+    }
 }
 
 fn open_program(subject: &Subject) -> Option<(PathBuf, Module)> {

@@ -2,7 +2,8 @@
 
 use crate::checks::is_emulated;
 use crate::settings::{Settings, Subject};
-use anyhow::{Context, Error, Result, bail};
+use crate::values::Needs;
+use anyhow::{Context, Error, Result, bail, ensure};
 use trtools_cli::{note, warn};
 use trtools_collect::Recording;
 use trtools_collect::perf::{Perf, Wanted};
@@ -19,8 +20,7 @@ pub struct Additions {
 }
 
 impl Additions {
-    /// `must_patch` says that `-A` names functions of a program that has no trace points.
-    pub fn choose(settings: &Settings, must_patch: bool) -> Result<Self> {
+    pub fn choose(settings: &Settings, needs: Needs) -> Result<Self> {
         let (mut patching, mut perf) = (settings.patching.clone(), settings.perf);
         let is_emulated =
             matches!(&settings.subject, Subject::Command { words, .. } if is_emulated(&words[0]));
@@ -28,6 +28,10 @@ impl Additions {
             bail!(
                 "--faults would show the emulator's faults, so the command was not run; leave it out"
             );
+        }
+        let must_patch = needs.own_functions;
+        if !patching.libcalls && !settings.why && !is_emulated {
+            patching.rules.extend(needs.rules);
         }
         let may_drop_patching = patching.is_empty() && !must_patch && !settings.syscalls;
         let perf_option = match (perf.switches, perf.faults) {
@@ -41,6 +45,14 @@ impl Additions {
             (patching.libcalls, patching.syscalls, perf.faults) = (true, true, true);
         }
         perf.switches |= settings.why;
+        // Each stop by ptrace would look like a sleep.
+        if perf.switches && settings.syscalls {
+            ensure!(
+                !is_emulated,
+                "--syscalls stops an emulated program at each call, which --sched would show as sleeps; leave out either"
+            );
+            patching.syscalls = true;
+        }
         if settings.why && must_patch && patching.rules.is_empty() {
             note(
                 "the program has no trace points, so only the functions that you named are traced; --patch a.out adds the rest",

@@ -296,11 +296,25 @@ impl<'a> Drain<'a> {
             return;
         };
         heading.writer.cpu = reader.cpu();
+        self.finish_turn_of(&heading, pass);
         self.links.note(&heading);
-        self.headings[lane] = match reader.skip_record() {
+        self.headings[lane] = match self.lanes[lane].skip_record() {
             Some(name) => (pass.consumer).begin_turn(heading, name, pass.time(&heading)),
             None => Some(heading),
         };
+    }
+
+    /// Takes the rest of any turn that the writer of `next` has stopped in. Stamps usually
+    /// see to that, but those of a stalled clock can be older than their thread's earlier ones.
+    fn finish_turn_of<C: Consumer>(&mut self, next: &Heading, pass: &mut Pass<C>) {
+        let is_its =
+            |lane: usize| self.headings[lane].is_some_and(|it| it.writer.id == next.writer.id);
+        if let Some(&stop @ Reverse((_, lane))) = pass.stopped.iter().find(|it| is_its(it.0.1)) {
+            pass.stopped.retain(|&other| other != stop);
+            let agenda = std::mem::take(&mut self.agenda);
+            self.take_events(lane, u64::MAX, pass);
+            self.agenda = agenda;
+        }
     }
 
     /// Takes a lane's events up to its next record, its CPU's next sighting, or a move onto
@@ -351,6 +365,7 @@ impl<'a> Drain<'a> {
             inspector.greet(&heading);
             pass.scales = pass.clock.scales();
         }
+        self.finish_turn_of(&heading, pass);
         let stamps = pass.stamps(&heading, u64::MAX);
         if heading.kind != RECORD_EVENT {
             pass.consumer.message(&heading, event, stamps);

@@ -158,8 +158,14 @@ impl Drop for Patcher {
 
 fn listen(pipe: ChildStdout, line: &Line, reports: &Sender<Report>, recording: Recording) {
     let (mut pipe, mut queue) = (BufReader::new(pipe), QueueWriter::of(recording));
+    let mut holds = rustc_hash::FxHashMap::default();
     while let Ok(report) = Report::deserialize_reader(&mut pipe) {
         match report {
+            Report::Following {
+                tid,
+                has_ended: false,
+            } => _ = holds.insert(tid, recording.begin_hold(tid)),
+            Report::Following { tid, .. } => _ = holds.remove(&tid),
             Report::EndErrand { tid } => recording.end_errand(tid),
             Report::Record(record) => {
                 let sent = queue.as_mut().map(|queue| queue.send(message(&record)));

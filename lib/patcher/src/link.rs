@@ -37,6 +37,8 @@ pub enum Order {
 pub enum Report {
     /// A launch can go ahead, or an attach is complete; or why not.
     Ready(Result<(), String>),
+    /// The patcher has begun to follow a thread into a new program, or has let it go.
+    Following { tid: u32, has_ended: bool },
     /// The thread can go on.
     EndErrand { tid: u32 },
     /// A question: add this table of names, of a file that thread `tid` has, to the catalog.

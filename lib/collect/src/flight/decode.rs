@@ -13,7 +13,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use trtools_format::annotation::{Annotation, UNSEEN};
+use trtools_format::annotation::Annotation;
 use trtools_format::trace::FileHeader;
 use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
@@ -47,12 +47,8 @@ impl Context {
     ) -> io::Result<(Totals, u64)> {
         excerpt.mark_starts(|run| self.threads.get(&run.heading.writer.id)?.0.began);
         let sightings = self.sightings.within(&excerpt);
-        let unseen = self.sightings.horizon_in(&excerpt).map(|time| {
-            Annotation::on_moment(
-                &UNSEEN,
-                time,
-                "earlier switches and faults have left the ring",
-            )
+        let unseen = (self.sightings.missing_in(&excerpt)).map(|times| {
+            Annotation::unseen(times, "the ring no longer had these switches and faults")
         });
         let switches = self.catalog.mark_of_switches(excerpt.times.start);
         let (mut pieces, until) = (excerpt.pieces, excerpt.times.end);

@@ -4,7 +4,7 @@ use super::excerpt::Excerpt;
 use super::run::ThreadKey;
 use std::collections::VecDeque;
 use std::ops::Range;
-use trtools_replay::pairing::Sighting;
+use trtools_replay::pairing::{Sighted, Sighting};
 
 /// The newest sightings, in about the order of their times.
 pub struct Kept {
@@ -44,7 +44,10 @@ impl Kept {
     }
 
     pub fn since(&self, time: u64) -> Selected {
-        let sightings = self.sightings.iter().filter(|it| it.time >= time);
+        let sightings = self.sightings.iter().filter(|it| match it.what {
+            Sighted::MissingUntil(end) => end >= time,
+            _ => it.time >= time,
+        });
         Selected {
             sightings: sightings.copied().collect(),
             horizon: self.horizon.filter(|&horizon| horizon >= time),
@@ -53,10 +56,11 @@ impl Kept {
 }
 
 impl Selected {
-    /// The time up to which some are missing, if that is within the excerpt.
-    pub fn horizon_in(&self, excerpt: &Excerpt) -> Option<u64> {
+    /// The part of an excerpt in which some are missing, if any.
+    pub fn missing_in(&self, excerpt: &Excerpt) -> Option<Range<u64>> {
         let first = excerpt.pieces.first()?.run.began();
-        (self.horizon.filter(|&horizon| horizon >= first)).map(|it| it.min(excerpt.times.end))
+        (self.horizon.filter(|&horizon| horizon >= first))
+            .map(|it| first..it.min(excerpt.times.end))
     }
 
     /// Those that belong in an excerpt. A thread's are left out where its events are.
@@ -70,6 +74,15 @@ impl Selected {
             let mut gaps = gaps_by_thread.get(&(it.pid, it.tid)).into_iter().flatten();
             it.time < excerpt.times.end && !gaps.any(|gap| gap.contains(&it.time))
         };
-        self.sightings.iter().filter(belongs).copied().collect()
+        // A stretch of missing records may have begun earlier, and can be told of only after an event.
+        let first = excerpt.pieces.first().map_or(0, |it| it.run.began());
+        let clip = |&it: &Sighting| match it.what {
+            Sighted::MissingUntil(_) => Sighting {
+                time: it.time.max(first),
+                ..it
+            },
+            _ => it,
+        };
+        self.sightings.iter().filter(belongs).map(clip).collect()
     }
 }

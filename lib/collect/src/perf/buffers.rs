@@ -163,8 +163,12 @@ impl Buffer {
             }
         }
         // The kernel tells of a loss only with its next record, which may never come.
-        let what = Sighted::Missing(0);
-        sightings.extend(latest.map(|latest| Sighting { what, ..latest }));
+        let what = Sighted::MissingUntil(trtools_replay::monotonic_ns());
+        sightings.extend(latest.map(|latest| Sighting {
+            what,
+            tid: 0,
+            ..latest
+        }));
     }
 }
 
@@ -183,7 +187,7 @@ fn parse(record: &Record, cpu: u32) -> Option<(Sighting, u64)> {
     };
     let what = match record.ty() {
         RECORD_SAMPLE => Sighted::Fault(word(common, 2)?),
-        RECORD_LOST => Sighted::Missing(word(&bytes, 1)?),
+        RECORD_LOST => Sighted::Lost(word(&bytes, 1)?),
         RECORD_SWITCH if record.misc() & MISC_SWITCH_OUT == 0 => Sighted::Resumed,
         RECORD_SWITCH if record.misc() & MISC_SWITCH_OUT_PREEMPT != 0 => Sighted::Preempted,
         RECORD_SWITCH | RECORD_EXIT => Sighted::Blocked,

@@ -7,6 +7,8 @@ mod buffers;
 mod events;
 mod own;
 
+pub use own::Hold;
+
 use crate::clock::Clock;
 use crate::recording::Recording;
 use anyhow::Result;
@@ -77,12 +79,16 @@ impl Perf {
             ..100_000 => 1.0,
             span => now.1.saturating_sub(then.1) as f64 / span as f64,
         };
+        let convert =
+            |time: u64| (now.1).saturating_sub((now.0.saturating_sub(time) as f64 * rate) as u64);
         for sighting in &mut sightings {
-            let age = now.0.saturating_sub(sighting.time) as f64 * rate;
-            sighting.time = now.1.saturating_sub(age as u64);
-            if let Sighted::Missing(count) = sighting.what {
-                self.lost += count;
-                self.has_been_full = true;
+            sighting.time = convert(sighting.time);
+            match &mut sighting.what {
+                Sighted::MissingUntil(end) => (*end, self.has_been_full) = (convert(*end), true),
+                Sighted::Lost(count) => {
+                    (self.lost, self.has_been_full) = (self.lost + *count, true)
+                }
+                _ => {}
             }
         }
         self.footprint.erase_from(&mut sightings, clock);

@@ -4,12 +4,35 @@ use crate::clock::Clock;
 use crate::recording::Recording;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::{Sighted, Sighting};
-use trtools_runtime::layout::annex::{ADDRESSES, Annex, WAITS};
+use trtools_runtime::layout::annex::{ADDRESSES, Annex, WAITS, Wait};
 
 /// A wait that is still open after so many nanoseconds is that of a thread that was killed.
 const LONGEST_WAIT: u64 = 10_000_000_000;
+
+/// A stretch in which a tracer of ours keeps stopping a thread. It ends when this is dropped.
+pub struct Hold(&'static Wait);
+
+impl Recording {
+    /// Has a thread's switches left out, as those of its own waits are.
+    pub fn begin_hold(&self, tid: u32) -> Option<Hold> {
+        let annex = self.annex()?;
+        let wait = &annex.waits[(annex.waits_begun.fetch_add(1, SeqCst) % WAITS) as usize];
+        wait.from.store(monotonic_ns(), Relaxed);
+        wait.to.store(0, Relaxed);
+        wait.is_monotonic.store(1, Relaxed);
+        wait.tid.store(tid, Release);
+        Some(Hold(wait))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.to.store(monotonic_ns(), Relaxed);
+    }
+}
 
 /// What the programs' runtimes have said of themselves in the annex.
 pub struct Footprint {

@@ -18,6 +18,7 @@ pub use kind::{
 pub use placer::{Placed, Placer};
 
 use crate::events::{Event, Kind};
+use crate::text::Micros;
 use crate::trace::Function;
 use crate::trace::layout::section::SHARES_NAME;
 use crate::varint::{put, put_text, take, take_text};
@@ -121,6 +122,25 @@ impl Annotation {
     /// An annotation on the event that is written after it.
     pub fn on_next_event(kind: &'static AnnotationKind, text: &str) -> Self {
         Self::on_moment(kind, 0, text)
+    }
+
+    /// Says that switches or faults are missing in an interval.
+    pub fn unseen(times: Range<u64>, reason: &str) -> Self {
+        Self::on_moment(
+            &UNSEEN,
+            times.start,
+            &format!("{} {reason}", Micros(times.end)),
+        )
+    }
+
+    /// That interval, if this is such an annotation.
+    pub fn unseen_times(&self) -> Option<Range<u64>> {
+        let end = self
+            .text
+            .split(' ')
+            .next()
+            .filter(|_| *self.kind == UNSEEN)?;
+        Some(self.times.start..trtools_cli::parse_time(end).ok()?)
     }
 
     /// The length of its interval, in nanoseconds.

@@ -243,7 +243,7 @@ impl ChunkBuilder {
         }
         if self.values.bytes() > 0 {
             packer.add(section::SHAPES, &self.values.shapes, effort, tick);
-            packer.add(section::VALUES, &self.values.groups, effort, tick);
+            packer.add(section::VALUES, self.values.groups(), effort, tick);
             self.values.clear();
         }
         for function in self.defined.drain(..) {

@@ -107,7 +107,7 @@ impl Burst<'_> {
     }
 
     /// Adds values that are all words to the event that was added last.
-    #[inline]
+    #[inline(always)]
     pub fn add_words(&mut self, shape: u32, words: impl ExactSizeIterator<Item = u64>) {
         (self.values).add_words(self.progress.count - 1, shape, words);
     }

@@ -61,6 +61,8 @@ impl Packer {
                 .entropy_coder
                 .compress_to_buffer(bytes, &mut self.packed)
                 .ok(),
+            // These can be many times as long as the codes, so they get the quickest level.
+            (_, section::VALUES, Effort::Full) => self.compress_quickly(bytes),
             (_, section::CODES, _) | (.., Effort::Full) => self
                 .compressor
                 .compress_to_buffer(bytes, &mut self.packed)
@@ -75,6 +77,11 @@ impl Packer {
         self.payload.extend((bytes.len() as u32).to_le_bytes());
         self.payload.extend((stored.len() as u32).to_le_bytes());
         self.payload.extend_from_slice(stored);
+    }
+
+    fn compress_quickly(&mut self, bytes: &[u8]) -> Option<usize> {
+        self.stepper.reset(ResetDirective::SessionOnly).ok()?;
+        self.stepper.compress2(&mut self.packed, bytes).ok()
     }
 
     fn compress_in_steps(&mut self, bytes: &[u8], tick: &dyn Fn()) -> Option<usize> {

@@ -4,13 +4,13 @@ use super::{Bits, Field, Form, Item, Shape};
 use crate::varint::{put, put_text, take, take_bytes, take_text};
 use byteorder::{LE, ReadBytesExt};
 
-const UNREADABLE: u64 = 0;
-const TEXT: u64 = 1;
-const CUT_TEXT: u64 = 2;
-/// Eight bytes follow, which for an address is both shorter and quicker than a varint.
-const LARGE_WORD: u64 = 3;
-/// This plus a word stands for it.
-const SMALL_WORD: u64 = 4;
+const UNREADABLE: u8 = 0;
+const TEXT: u8 = 1;
+const CUT_TEXT: u8 = 2;
+/// This plus a count from 0 to 8 comes before that many bytes of a word, which is quicker to write than a varint.
+const WORD: u8 = 3;
+/// The most bytes that a word takes.
+pub(super) const WORD_BYTES: usize = 9;
 
 /// The items of one end of a call, ready for a chunk.
 #[derive(Clone, Debug, Default)]
@@ -24,10 +24,14 @@ impl Items {
     pub fn push(&mut self, item: Item) {
         self.count += 1;
         match item {
-            Item::Word(word) => put_word(&mut self.bytes, word),
-            Item::Unreadable => put(&mut self.bytes, UNREADABLE),
+            Item::Word(word) => {
+                let mut room = [0; WORD_BYTES];
+                let length = put_word(&mut room, word);
+                self.bytes.extend_from_slice(&room[..length]);
+            }
+            Item::Unreadable => self.bytes.push(UNREADABLE),
             Item::Text(text, is_cut) => {
-                put(&mut self.bytes, if is_cut { CUT_TEXT } else { TEXT });
+                self.bytes.push(if is_cut { CUT_TEXT } else { TEXT });
                 put(&mut self.bytes, text.len() as u64);
                 self.bytes.extend_from_slice(text);
             }
@@ -52,22 +56,22 @@ impl Items {
     }
 }
 
+/// Returns how much of `room` it used.
 #[inline]
-pub(crate) fn put_word(out: &mut Vec<u8>, word: u64) {
-    if word >> 34 == 0 {
-        put(out, SMALL_WORD + word);
-    } else {
-        out.push(LARGE_WORD as u8);
-        out.extend(word.to_le_bytes());
-    }
+pub(super) fn put_word(room: &mut [u8; WORD_BYTES], word: u64) -> usize {
+    let length = 8 - word.leading_zeros() as u8 / 8;
+    room[0] = WORD + length;
+    room[1..].copy_from_slice(&word.to_le_bytes());
+    1 + usize::from(length)
 }
 
-pub(crate) fn take_item<'a>(input: &mut &'a [u8]) -> Option<Item<'a>> {
-    Some(match take(input)? {
+pub(super) fn take_item<'a>(input: &mut &'a [u8]) -> Option<Item<'a>> {
+    Some(match input.read_u8().ok()? {
         UNREADABLE => Item::Unreadable,
         tag @ (TEXT | CUT_TEXT) => Item::Text(take_bytes(input)?, tag == CUT_TEXT),
-        LARGE_WORD => Item::Word(input.read_u64::<LE>().ok()?),
-        tag => Item::Word(tag - SMALL_WORD),
+        WORD => Item::Word(0),
+        tag @ ..=11 => Item::Word(input.read_uint::<LE>((tag - WORD).into()).ok()?),
+        _ => return None,
     })
 }
 

@@ -1,14 +1,19 @@
 //! A chunk's values, which lie beside its entries in two sections that release 0.1.0 skips.
 
-use super::encoding::{put_word, take_item};
+use super::encoding::{WORD_BYTES, put_word, take_item};
 use super::{Items, Shape};
 use crate::varint::{put, take};
+
+/// Room for a group's three varints.
+const HEAD_BYTES: usize = 30;
 
 /// The two sections, under construction. Shapes are named by an index into a table of the caller's, which only grows.
 #[derive(Default)]
 pub(crate) struct ValueWriter {
     pub shapes: Vec<u8>,
-    pub groups: Vec<u8>,
+    /// The groups, and spare room after them, so that a word is written with one store.
+    room: Vec<u8>,
+    used: usize,
     /// For each of the caller's shapes, one more than its index in this chunk; 0 if it has none.
     numbers: Vec<u32>,
     defined: Vec<u32>,
@@ -16,8 +21,13 @@ pub(crate) struct ValueWriter {
 }
 
 impl ValueWriter {
+    pub fn groups(&self) -> &[u8] {
+        &self.room[..self.used]
+    }
+
+    #[inline]
     pub fn bytes(&self) -> usize {
-        self.shapes.len() + self.groups.len()
+        self.shapes.len() + self.used
     }
 
     /// Whether the chunk has this shape.
@@ -33,28 +43,51 @@ impl ValueWriter {
             self.numbers[shape as usize] = self.defined.len() as u32;
             table[shape as usize].encode(&mut self.shapes);
         }
-        self.begin_group(entry, shape, items.count());
-        self.groups.extend_from_slice(&items.bytes);
+        let at = self.begin_group(entry, shape, items.count(), items.bytes.len());
+        self.used = at + items.bytes.len();
+        self.room[at..self.used].copy_from_slice(&items.bytes);
     }
 
     /// The chunk must have the shape.
-    #[inline]
+    #[inline(always)]
     pub fn add_words(
         &mut self,
         entry: usize,
         shape: u32,
         words: impl ExactSizeIterator<Item = u64>,
     ) {
-        self.begin_group(entry, shape, words.len());
-        words.for_each(|word| put_word(&mut self.groups, word));
+        let mut at = self.begin_group(entry, shape, words.len(), words.len() * WORD_BYTES);
+        let room = &mut self.room[..];
+        for word in words {
+            at += room[at..]
+                .first_chunk_mut()
+                .map_or(0, |room| put_word(room, word));
+        }
+        self.used = at;
     }
 
-    #[inline]
-    fn begin_group(&mut self, entry: usize, shape: u32, items: usize) {
-        put(&mut self.groups, (entry - self.latest_entry) as u64);
-        put(&mut self.groups, (self.numbers[shape as usize] - 1).into());
-        put(&mut self.groups, items as u64);
-        self.latest_entry = entry;
+    /// Returns where its items go, with room for so many `bytes`.
+    #[inline(always)]
+    fn begin_group(&mut self, entry: usize, shape: u32, items: usize, bytes: usize) -> usize {
+        if self.room.len() < self.used + HEAD_BYTES + bytes {
+            self.room.resize(2 * (self.used + HEAD_BYTES + bytes), 0);
+        }
+        let distance = entry - std::mem::replace(&mut self.latest_entry, entry);
+        let head = [distance, self.numbers[shape as usize] as usize - 1, items];
+        if (head[0] | head[1] | head[2]) >= 0x80 {
+            return self.put_long_head(head);
+        }
+        self.room[self.used..][..3].copy_from_slice(&head.map(|it| it as u8));
+        self.used + 3
+    }
+
+    #[inline(never)]
+    fn put_long_head(&mut self, head: [usize; 3]) -> usize {
+        let mut bytes = Vec::with_capacity(HEAD_BYTES);
+        head.iter()
+            .for_each(|&number| put(&mut bytes, number as u64));
+        self.room[self.used..][..bytes.len()].copy_from_slice(&bytes);
+        self.used + bytes.len()
     }
 
     pub fn clear(&mut self) {
@@ -62,8 +95,7 @@ impl ValueWriter {
             self.numbers[shape as usize] = 0;
         }
         self.shapes.clear();
-        self.groups.clear();
-        self.latest_entry = 0;
+        (self.used, self.latest_entry) = (0, 0);
     }
 }
 

@@ -51,7 +51,16 @@ impl Work {
             .for_each(|visit| self.follow(visit, false));
     }
 
-    fn follow(&self, mut visit: Visit, is_command: bool) {
+    /// The collector is told, so that it does not take the thread's stops for the program's own sleeps.
+    fn follow(&self, visit: Visit, is_command: bool) {
+        let tid = visit.tid();
+        let tell = |has_ended| self.collector.tell(&Report::Following { tid, has_ended });
+        tell(false);
+        self.patch_new_program(visit, is_command);
+        tell(true);
+    }
+
+    fn patch_new_program(&self, mut visit: Visit, is_command: bool) {
         let Ok(Some(program)) = self.run_to_exec(&mut visit, is_command) else {
             return;
         };

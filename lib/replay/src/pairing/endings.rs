@@ -34,7 +34,7 @@ impl Replayer<'_> {
 
     /// The thread has ended: so have its calls.
     pub fn end_thread(&mut self, time: u64) {
-        self.end_time_off_cpu(time, Ending::Unwind);
+        self.end_time_off_cpu(time);
         // Its calls may have returned, unseen, during a pause.
         let resumes = self.thread.resumes;
         if self
@@ -61,7 +61,7 @@ impl Replayer<'_> {
 
     /// Marks a gap. Any open call may have ended in it, so none is paired after it.
     pub fn lose(&mut self, time: u64, count: u64) {
-        self.end_time_off_cpu(time, Ending::Unwind);
+        self.end_time_off_cpu(time);
         self.decide_jump(None);
         self.give_up_notes();
         self.thread.values.clear();

@@ -5,7 +5,6 @@ use super::{Replay, STACK, ThreadId, Writer, place_of};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 use trtools_format::annotation::{Annotation, AnnotationKind, GAP, WAIT};
-use trtools_format::trace::Ending;
 use trtools_runtime::layout::Event;
 
 impl Replay {
@@ -82,7 +81,7 @@ impl Replayer<'_> {
         times: Range<u64>,
         unended: Vec<u64>,
     ) -> u64 {
-        self.end_time_off_cpu(times.start, Ending::Unwind);
+        self.end_time_off_cpu(times.start);
         // A run that began any later would delay the end of a call whose jump is still undecided.
         let time = self.thread.undecided.unwrap_or(times.end);
         let end = self.prepare(time).max(times.end);

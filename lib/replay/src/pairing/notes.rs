@@ -71,10 +71,14 @@ impl Replayer<'_> {
             .iter()
             .rposition(is_open)
             .map_or(0, |last| last + 1);
-        let (attached, alone): (Vec<_>, _) =
-            (stack.notes.drain(first..)).partition(|note| Some(note.call) == ended);
-        for note in attached {
-            (self.builder).add_values(note.shape, &note.items, &self.catalog.values.shapes);
+        let mut alone = Vec::new();
+        for note in stack.notes.drain(first..) {
+            match Some(note.call) == ended {
+                true => {
+                    (self.builder).add_values(note.shape, &note.items, &self.catalog.values.shapes)
+                }
+                false => alone.push(note),
+            }
         }
         alone.iter().for_each(|note| self.write_alone(note));
     }

@@ -14,7 +14,7 @@ use trtools_format::trace::{Blanks, Burst, ChunkBuilder, Ending};
 use trtools_runtime::layout::{ENTER, EXIT, Event, KIND_BITS, STACK_BITS, TAIL};
 
 /// How far ahead events are fetched from the core that wrote them.
-const AHEAD: usize = 128;
+pub const AHEAD: usize = 128;
 
 /// What the loop needs for tail calls.
 pub struct Jumps<'a> {

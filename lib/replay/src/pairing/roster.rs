@@ -37,8 +37,8 @@ pub struct ThreadState {
     pub values: Waiting,
     /// Whether it has had nothing but values so far, so that its stack's place is not known.
     pub is_unplaced: bool,
-    /// The function of its open `sched:` call, and that call.
-    pub off_cpu: Option<(u32, Call)>,
+    /// The function of its open `sched:` call, that call, and when it began.
+    pub off_cpu: Option<(u32, Call, u64)>,
 }
 
 impl ThreadState {

@@ -6,7 +6,8 @@ use super::thread::Replayer;
 use super::{Replay, ThreadId};
 use crate::catalog::values::FAULT_SHAPE;
 use crate::catalog::{SlotCatalog, index_in};
-use trtools_format::annotation::{Annotation, SCHED, UNSEEN};
+use std::ops::Range;
+use trtools_format::annotation::{Annotation, SCHED};
 use trtools_format::trace::{Call, Ending};
 use trtools_format::values::{Item, Items};
 
@@ -38,16 +39,20 @@ pub enum Sighted {
     Fault(u64),
     /// It left its CPU because of the recorder. That is not shown, but its later events are still after it.
     Waited,
-    /// So many of this CPU's records are missing; 0 if their number is not known.
-    Missing(u64),
+    /// This CPU's records are missing from now until this time.
+    MissingUntil(u64),
+    /// So many records were missing.
+    Lost(u64),
 }
 
-/// The functions that sightings are calls of; 0 for one that is not enabled.
+/// The functions that sightings are calls of, with 0 for one that is not enabled.
 #[derive(Clone, Copy, Default)]
 pub struct SightedFunctions {
     blocked: u32,
     preempted: u32,
     fault: u32,
+    /// The end of the latest interval in which records are missing.
+    missing_until: u64,
 }
 
 impl SlotCatalog {
@@ -87,7 +92,8 @@ impl Replay {
             Sighted::Preempted => functions.preempted,
             Sighted::Fault(_) => functions.fault,
             Sighted::Resumed | Sighted::Waited => 0,
-            Sighted::Missing(count) => return self.note_missing(time, cpu, count),
+            Sighted::MissingUntil(end) => return self.note_missing(time..end, cpu),
+            Sighted::Lost(_) => return,
         };
         let image = NO_IMAGE;
         let id = self.own_id(ThreadId { image, pid, tid });
@@ -116,21 +122,17 @@ impl Replay {
         replayer.map(|mut it| it.remark(annotation)).is_some()
     }
 
-    fn note_missing(&mut self, time: u64, cpu: u32, count: u64) {
-        let text = match count {
-            0 => format!("the kernel's buffer for CPU {cpu} is full"),
-            _ => format!("the kernel lost {count} records on CPU {cpu}"),
-        };
-        self.remark(&Annotation::on_moment(&UNSEEN, time, &text));
+    fn note_missing(&mut self, times: Range<u64>, cpu: u32) {
+        let until = &mut self.catalog.sighted.missing_until;
+        *until = times.end.max(*until);
+        let reason = format!("the kernel's buffer for CPU {cpu} was full");
+        self.remark(&Annotation::unseen(times, &reason));
     }
 }
 
 impl Replayer<'_> {
     fn take_sighting(&mut self, time: u64, function: u32, what: Sighted) {
-        match what {
-            Sighted::Resumed => self.end_time_off_cpu(time, Ending::Exit),
-            _ => self.end_time_off_cpu(time, Ending::Unwind),
-        }
+        self.end_time_off_cpu(time);
         if function == 0 {
             return;
         }
@@ -144,20 +146,27 @@ impl Replayer<'_> {
             depth: self.thread.stack.depth(),
         };
         self.thread.calls.start += 1;
-        self.thread.off_cpu = Some((function, call));
         if let Sighted::Fault(address) = what {
             let mut items = Items::default();
             items.push(Item::Word(address));
             (self.builder).add_values(FAULT_SHAPE, &items, &self.catalog.values.shapes);
-            self.end_time_off_cpu(time, Ending::Exit);
+            self.write_end(time, Ending::Exit, function, call);
+        } else {
+            self.thread.off_cpu = Some((function, call, time));
         }
     }
 
-    /// Ends the thread's open `sched:` call, if it has one. Without the kernel's word for it,
-    /// the time is an upper bound, which is what [`Ending::Unwind`] says.
+    /// Ends the thread's open `sched:` call, if it has one, since it is running at `time`. If the
+    /// kernel's record of its return may be missing, that is an upper bound, as [`Ending::Unwind`] says.
     #[inline]
-    pub fn end_time_off_cpu(&mut self, time: u64, how: Ending) {
-        if let Some((function, call)) = self.thread.off_cpu.take() {
+    pub fn end_time_off_cpu(&mut self, time: u64) {
+        if let Some((function, call, began)) = self.thread.off_cpu.take() {
+            let is_sure = began >= self.catalog.sighted.missing_until;
+            let how = if is_sure {
+                Ending::Exit
+            } else {
+                Ending::Unwind
+            };
             let time = self.prepare(time);
             (self.builder).end(time, how, function, call, &self.catalog.functions);
         }

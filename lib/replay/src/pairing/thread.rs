@@ -51,8 +51,11 @@ impl Replayer<'_> {
             {
                 taken += self.take_plain_events(&events[taken..], stamps);
             }
+            taken += events[taken..]
+                .iter()
+                .take_while(|slot| self.take_if_value(slot))
+                .count();
             match events.get(taken) {
-                Some(slot) if self.take_if_value(slot) => taken += 1,
                 Some(event) if self.can_take(event, stamps) && self.take_event(event, stamps) => {
                     taken += 1
                 }

@@ -4,7 +4,7 @@ use super::roster::{Process, ThreadState};
 use super::stack::Target;
 use super::thread::Replayer;
 use super::{Stamps, Writer};
-use trtools_format::trace::{Ending, Run};
+use trtools_format::trace::Run;
 use trtools_runtime::layout::Event;
 
 impl ThreadState {
@@ -39,7 +39,7 @@ impl Replayer<'_> {
         let Some(first) = events.first() else {
             return 0;
         };
-        self.end_time_off_cpu(stamps.time(first), Ending::Unwind);
+        self.end_time_off_cpu(stamps.time(first));
         self.set_calls_aside(events.len() as u64);
         let resumed = std::mem::replace(&mut self.thread.resumes, writer.resumes) != writer.resumes;
         if lost > 0 || resumed {

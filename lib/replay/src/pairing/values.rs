@@ -3,10 +3,12 @@
 //! A signal handler may write groups and events of its own in the middle of one. They are
 //! finished before the thread goes on, so the slots that are still waiting form a stack.
 
+use super::plain::AHEAD;
 use super::stack::{Frame, KEY_SHIFT, Stack};
 use super::thread::Replayer;
 use super::{KIND, Replay, Stamps, Writer};
 use crate::catalog::values::{END_OF_SYSCALL_WITH_RESULT, Values};
+use crate::prefetch::prefetch;
 use std::sync::atomic::Ordering::Relaxed;
 use trtools_format::trace::{ChunkBuilder, Ending};
 use trtools_format::values::{Item, Items};
@@ -31,6 +33,8 @@ pub(super) fn holding(word: u32) -> u32 {
 pub struct Waiting {
     /// The word and place of each.
     slots: Vec<(u32, u64)>,
+    /// The string that is being put together.
+    text: Vec<u8>,
     /// The latest group that was read.
     pub items: Items,
     /// While a return is being paired: how its result was captured, as in the catalog. Otherwise 0.
@@ -64,7 +68,8 @@ impl Waiting {
             return 0;
         };
         let group = &self.slots[self.slots.len().saturating_sub(position_in_group(last) + 1)..];
-        let (mut text, mut is_whole) = (Vec::new(), true);
+        let (text, mut is_whole) = (&mut self.text, true);
+        text.clear();
         for (position, &(word, place)) in group.iter().enumerate() {
             is_whole &= position_in_group(word) == position;
             let length = ((word & VALUE_DETAILS) >> LENGTH_SHIFT).min(8) as usize;
@@ -72,7 +77,7 @@ impl Waiting {
             self.items.push(match holding(word) {
                 HOLDS_PIECE => continue,
                 HOLDS_WORD => Item::Word(place),
-                holds @ (HOLDS_END | HOLDS_CUT) => Item::Text(&text, holds == HOLDS_CUT),
+                holds @ (HOLDS_END | HOLDS_CUT) => Item::Text(text, holds == HOLDS_CUT),
                 _ => Item::Unreadable,
             });
             text.clear();
@@ -165,6 +170,7 @@ pub fn take_quickly(
     let (mut open_in_run, mut rest) = (builder.open_in_run(), events);
     let mut burst = builder.burst();
     let mut take_next = |events: &[Event]| {
+        prefetch(events.as_ptr().wrapping_add(AHEAD));
         let is_word = |(slot, position): &(&Event, u32)| {
             slot.word.load(Relaxed) == VALUE_SLOT | position << POSITION_SHIFT
         };

@@ -22,6 +22,8 @@ pub fn fields(label: &str, object: Object, style: Option<Style>) -> Vec<(String,
         && style.is_none()
         && object.ty.string.is_none()
         && few_members(label, &object, &mut members, &mut Budget::default()).is_some()
+        // A base's member may have the name of another, and the label would not say which it is.
+        && (1..members.len()).all(|at| members[..at].iter().all(|it| it.0 != members[at].0))
     {
         return members;
     }
