@@ -69,7 +69,8 @@ pub fn main() -> ExitCode {
 
 fn make_report(args: &Args, gate: &mut Gate) -> Result<Box<dyn Report>> {
     Ok(if let [before, after] = &args.compare[..] {
-        let runs = [Run::open(before, args)?, Run::open(after, args)?];
+        let mut runs = [Run::open(before, args)?, Run::open(after, args)?];
+        compare::pair(&mut runs);
         gate.judge(Some(&runs[0]), &runs[1])?;
         Box::new(Comparison::new(runs, args)?)
     } else if let Some(out) = &args.snapshots {
@@ -144,7 +145,8 @@ fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> 
     let mut totals = Totals::default();
     let catalog = args
         .input()?
-        .read_annotated(|events, annotations, catalog| {
+        .read_with_damage(|events, annotations, catalog, damage| {
+            totals.add_damage(damage);
             totals.add(annotations);
             between.feed_annotated(events, annotations, catalog);
             Ok(())

@@ -26,7 +26,7 @@ pub fn micros(nanoseconds: u64) -> Value {
 }
 
 /// Adds a member to a JSON object for each kind of annotation whose time is totalled,
-/// and one that lists any functions that were turned off.
+/// and one that lists any functions that were turned off, and one if the input was damaged.
 pub fn with_totals(mut object: Value, totals: &Totals) -> Value {
     for kind in KINDS {
         if let Some(key) = kind.total_key {
@@ -36,6 +36,9 @@ pub fn with_totals(mut object: Value, totals: &Totals) -> Value {
     if !totals.turned_off().is_empty() {
         let off = |(name, &time)| json!({"name": name, "time_us": micros(time)});
         object["off"] = totals.turned_off().iter().map(off).collect();
+    }
+    if totals.is_damaged() {
+        object["damaged"] = true.into();
     }
     object
 }

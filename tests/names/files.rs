@@ -120,3 +120,23 @@ fn recordings_choose_by_file_whether_rebuilt_or_patched() {
         format!("tracex -- ./a.out; echo 'int more;' >> main.cc; trcc -f ord g++ -g {files}");
     (scratch.sh(format!("{changed}; trascii trace --func @main.cc"))).ok_saying("it has changed");
 }
+
+#[test]
+fn a_gate_by_file_never_passes_where_files_are_unknown() {
+    require!("g++");
+    let (scratch, files) = (sources(), "main.cc db/util.cc net/util.cc");
+    let gate = |input: &str, most: u32| {
+        scratch.sh(format!("hist {input} --fail-if '@db/util.cc:calls>{most}'"))
+    };
+    let build = format!("trcc -f ord g++ -g {files}");
+    let save = "tracex -- ./a.out; trascii trace > text; hist trace --json > saved";
+    scratch.sh(format!("{build}; {save}")).ok();
+    gate("trace", 0).fails(3, "db_get");
+    gate("--compare saved trace", 1).ok();
+    gate("text", 1).fails(1, "is unknown: no executable is named; read trace files");
+    gate("--compare saved saved", 1).fails(1, "read trace files");
+    scratch
+        .sh(format!("echo 'int more;' >> main.cc; {build}"))
+        .ok();
+    gate("trace", 1).fails(1, "is unknown");
+}

@@ -123,6 +123,7 @@ fn a_limit_passes_or_fails_or_is_an_error() {
         ("handle:p98>5ms", 2, "`p98` is not"),
         ("handle:name>5", 2, "`name` is not"),
         ("handle:p99>20%", 2, "`+20%`"),
+        ("handle:calls>-5%", 2, "can't be negative"),
         ("handle:p99>+nan%", 2, "not a percentage"),
         ("handle:p99>=5ms", 2, "not a time"),
         ("handle:calls>5ms", 2, "not a number of calls"),
@@ -160,4 +161,109 @@ fn what_cannot_be_judged_never_passes() {
         scratch.write("after", text);
         (scratch.sh("hist --compare sound after --fail-if 'f:total>+5%'")).fails(1, message);
     }
+}
+
+#[test]
+fn damage_is_carried_through_text_and_json() {
+    let scratch = runs();
+    let save = "head -c -30 out.cpu0 > torn.cpu0; hist torn --json > torn.json
+        trascii torn > torn.txt; tdiff torn.txt > timed.txt; hist torn.txt --json > again.json
+        trascii out | head -c -12 | tdiff > cut.txt";
+    scratch.sh(save).ok();
+    for saved in [
+        "torn.json",
+        "torn.txt",
+        "timed.txt",
+        "again.json",
+        "cut.txt",
+    ] {
+        let compare = format!("hist --compare before {saved}");
+        scratch.sh(&compare).ok_saying("came from a damaged");
+        (scratch.sh(format!("{compare} --strict"))).fails(1, "the trace is damaged");
+    }
+    (scratch.sh("tdiff --strict torn.txt")).fails(1, "the trace is damaged");
+}
+
+/// Text in which each function has so many calls.
+fn text_of(functions: &[(&str, usize)]) -> String {
+    let mut script = Script::new();
+    for &(name, calls) in functions {
+        (0..calls).for_each(|_| _ = script.leaf(name, 10));
+    }
+    String::from_iter(script.lines.iter().map(|line| line.text() + "\n"))
+}
+
+#[test]
+fn functions_are_paired_across_changes_of_name() {
+    let scratch = Scratch::new();
+    let gate = |before: &str, after: &str, more: usize| {
+        // Each has a count of its own, so a wrong pair shows.
+        let counted =
+            |names: &str, more| text_of(&Vec::from_iter(names.split('|').zip(1 + more..)));
+        scratch.write("before", counted(before, 0));
+        scratch.write("after", counted(after, more));
+        scratch.sh("hist --compare before after --fail-if 'ALL:calls>+0%'")
+    };
+    for (one, other) in [
+        ("v::inner.llvm.14", "v::inner.llvm.99"),
+        ("v::inner", "v::inner.llvm.99"),
+        (
+            "f|f.constprop.0|f.part.0",
+            "f|f.constprop.3.isra.0|f.part.1",
+        ),
+        (
+            "f.constprop.0|f.isra.0|g.lto_priv.0",
+            "f.constprop.1|f.isra.2|g",
+        ),
+        ("helper", "n1.c:helper"),
+        (
+            "_ZN2ns1fEi|_ZN2ns1fEc.isra.0",
+            "ns::f(int)|ns::f(char).isra.1",
+        ),
+        (
+            "ns::f|g.isra.0<A>|g.isra.0<B>",
+            "ns::f(int)|void g<A>().isra.0|void g<B>().isra.0",
+        ),
+    ] {
+        for (before, after) in [(one, other), (other, one)] {
+            assert_eq!(gate(before, after, 0).ok().stderr, "", "{before}");
+            gate(before, after, 1).fails(3, "from 1 to 2");
+        }
+    }
+    for (before, after) in [
+        ("helper", "a.c:helper|b.c:helper"),
+        ("f", "f|f.constprop.0"),
+        ("f", "f.part.0"),
+        ("f.isra.0|f.isra.1", "f.isra.1|f.isra.2"),
+        ("ns::f", "ns::f(int)|ns::f(char)"),
+    ] {
+        gate(before, after, 0).fails(1, "save a new baseline");
+    }
+    for (before, after) in [
+        ("f(int)", "f(long)"),
+        ("a.c:f", "b.c:f"),
+        ("f", "f|f.part.0"),
+        ("read", "sys:read"),
+        ("libc.so.6+0x10", "libc.so.6+0x20"),
+    ] {
+        gate(before, after, 0).fails(3, "from 0 to");
+    }
+}
+
+#[test]
+fn a_file_in_a_pattern_is_not_trusted_on_text() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "text",
+        text_of(&[("a.c:f", 1), ("f", 9), ("unique", 5), ("sys:read", 1)]),
+    );
+    for reader in ["hist", "tdiff"] {
+        let hiding = |pattern| scratch.sh(format!("{reader} text --hide '{pattern}'"));
+        hiding("a.c:ALL").ok_saying("`a.c:ALL` may miss functions");
+        for exact in ["a.c:f", "sys:ALL"] {
+            assert_eq!(hiding(exact).ok().stderr, "");
+        }
+    }
+    (scratch.sh("hist text --fail-if 'a.c:ALL:calls>4'")).fails(1, "file of `unique` is unknown");
+    scratch.sh("hist text --fail-if 'a.c:ALL:calls>5'").ok();
 }

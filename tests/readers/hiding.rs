@@ -144,3 +144,22 @@ fn strict_refuses_a_trace_that_is_empty_or_damaged_or_lost_events() {
         (scratch.sh(format!("echo '#' | {reader}"))).fails(1, "--strict: the trace has no events");
     }
 }
+
+#[test]
+fn filters_that_leave_nothing_are_noticed() {
+    let mut script = Script::new();
+    script.enter("handle").leaf("parse", 5).exit();
+    let scratch = folder_with(&script.lines);
+    for reader in ["hist", "trascii", "trview -o x.svg"] {
+        for filter in ["--tid 1", "--since 100s", "--hide ALL"] {
+            (scratch.sh(format!("{reader} out {filter} --strict"))).fails(1, "pass the filters");
+        }
+    }
+    for reader in ["hist --tree", "hist --callers", "hist", "trascii"] {
+        let command = format!("{reader} out --func handle --hide '!parse'");
+        scratch
+            .sh(&command)
+            .ok_saying("--hide drops `handle` itself");
+        assert_eq!(scratch.sh(command + " --hide '!handle'").ok().stderr, "");
+    }
+}

@@ -1,7 +1,7 @@
 //! Made-up traces: as a list of lines, as the text that they should give, and as files.
 
 use std::collections::BTreeMap;
-use trtools_format::annotation::{Annotation, GAP, TRIGGER, VALUES, WAIT};
+use trtools_format::annotation::{Annotation, GAP, SCHED, TRIGGER, VALUES, WAIT};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{
     Call, ChunkBuilder, Effort, Ending, FileHeader, Function, Packer, Run, Thread,
@@ -10,7 +10,7 @@ use trtools_testkit::Scratch;
 
 /// One event. For `lost`, `call` is the count; for `stall`, `wait` and `gap`, which are no
 /// events, it is when they end. A gap's `name` lists the calls that it leaves without an end.
-/// A `trigger` is no event either, and its `name` is its text.
+/// A `trigger` or a `sched` is no event either, and its `name` is its text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub time: u64,
@@ -290,9 +290,14 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
                 file.builder.stall(&(line.time..line.call));
                 continue;
             }
-            "trigger" => {
+            "trigger" | "sched" => {
+                let kind = if line.kind == "sched" {
+                    &SCHED
+                } else {
+                    &TRIGGER
+                };
                 file.builder
-                    .annotate(&Annotation::on_moment(&TRIGGER, line.time, &line.name));
+                    .annotate(&Annotation::on_moment(kind, line.time, &line.name));
                 continue;
             }
             "wait" | "gap" => {

@@ -108,3 +108,47 @@ fn the_recorders_snapshots_name_their_calls() {
             .all(|row| row["trigger"] == "handle" && row["guessed"] == false)
     );
 }
+
+#[test]
+fn filters_choose_among_snapshots_and_change_no_trigger() {
+    let (scratch, slow) = (Scratch::new(), format!("7 {HANDLE}"));
+    // Their triggers come at 3, 6 and 9 ms.
+    snapshot(&scratch, 1, Some(&slow), "memcpy", 1_000_000);
+    snapshot(&scratch, 2, Some("signal"), "memcpy", 2_000_000);
+    snapshot(&scratch, 3, Some(&slow), "memcpy", 3_000_000);
+    let all = rows(&scratch, "");
+    for (flags, expected) in [
+        ("--since 8ms", json!([all[0]])),
+        ("--until 7ms", json!([all[1], all[2]])),
+        ("--tid 8", json!([all[2]])),
+        ("--tid 7 --hide handle", all.clone()),
+    ] {
+        assert_eq!(rows(&scratch, flags), expected, "{flags}");
+    }
+    (scratch.sh("hist --snapshots night --since 1s")).fails(1, "passes the filters");
+}
+
+#[test]
+fn no_filter_loses_that_switches_were_recorded() {
+    let (scratch, mut script) = (Scratch::new(), Script::new());
+    script
+        .add("sched", 0, "recorded")
+        .thread(8)
+        .leaf("other", 1)
+        .thread(7);
+    (0..1000).for_each(|_| _ = script.leaf(HANDLE, 1000));
+    script
+        .leaf(HANDLE, 1_000_000)
+        .add("trigger", 0, &format!("7 {HANDLE}"));
+    model::save(
+        &scratch,
+        "night.snap1",
+        &model::encode(&script.lines, 100, 1),
+    );
+    for filter in ["", "--since 900us", "--tid 7", "--since 900us --tid 7"] {
+        assert_eq!(rows(&scratch, filter)[0][4], "work", "{filter}");
+        let command = format!("hist night.snap1 --func handle --worst 1 --json {filter}");
+        let verdict = &json(&scratch, &command)["worst"][0]["verdict"];
+        assert_eq!(verdict["running_us"], 999.0, "{filter}");
+    }
+}

@@ -48,3 +48,32 @@ fn every_table_fits_and_keeps_each_functions_own_name() {
     }
     assert!(scratch.sh("hist out").ok().stdout.contains(NAME));
 }
+
+#[test]
+fn a_verdict_on_calls_keeps_their_numbers_in_view() {
+    require!("script");
+    let mut script = Script::new();
+    for _ in 0..1234 {
+        script.leaf(
+            "storage::engine::Table::InsertIntoMemtable(int)",
+            script.time / 1000 + 10,
+        );
+    }
+    let scratch = folder_with(&script.lines);
+    scratch.sh("trascii out | head -n 203 > before").ok();
+    for sort in ["total", "p99"] {
+        let hist = format!("hist --compare before out --sort {sort}");
+        let text = scratch
+            .sh(format!(
+                "script -qec 'stty cols 80 rows 24; {hist}' /dev/null"
+            ))
+            .ok()
+            .stdout;
+        let row = body(&text)[0];
+        let parts = [" 100   1234 ", "called more", "InsertIntoMemtable"];
+        assert!(
+            row.len() <= 80 && parts.iter().all(|it| row.contains(it)),
+            "{text}"
+        );
+    }
+}

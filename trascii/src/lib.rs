@@ -53,7 +53,10 @@ fn print(args: &Args) -> Result<()> {
     let calls = &args.calls;
     let drops_calls = !calls.func.is_empty() || calls.depth.is_some() || calls.slower.is_some();
     let mut switches = drops_calls.then(switches::Switches::default);
-    let read = input.read_annotated(|events, annotations, catalog| {
+    let read = input.read_with_damage(|events, annotations, catalog, damage| {
+        for warning in damage {
+            writer.write_damage(warning).context(UNWRITABLE)?;
+        }
         let thinned = switches
             .as_mut()
             .map(|it| it.thin(events, annotations, catalog));

@@ -5,11 +5,13 @@ use crate::args::Args;
 use crate::column::Column;
 use crate::report::micros;
 use crate::screen::Screen;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
 use trtools_format::events::one_line;
+use trtools_format::pattern::Matcher;
 
 /// The rules, and who broke them.
 pub struct Gate<'a> {
@@ -53,7 +55,19 @@ impl<'a> Gate<'a> {
     }
 
     fn apply(&mut self, rule: &'a Rule, before: Option<&Run>, after: &Run) -> Result<()> {
-        let (labels, complaints) = after.chosen(std::slice::from_ref(&rule.pattern))?;
+        let mut matcher = Matcher::new(std::slice::from_ref(&rule.pattern))?;
+        let (labels, complaints) = after.chosen(&mut matcher);
+        let doubts = matcher.doubts(&after.catalog).into_iter();
+        let doubts = BTreeMap::from_iter(doubts.map(|(at, why)| (after.catalog.label(at), why)));
+        let unknown_file = |label: &str| {
+            let (name, why) = (&after.name, &doubts[label]);
+            anyhow!("in {name}, the file of `{label:.200}` is unknown: {why}")
+        };
+        if labels.iter().all(|label| doubts.contains_key(label))
+            && let Some(label) = labels.first()
+        {
+            return Err(unknown_file(label));
+        }
         // A function that was renamed, or is no longer traced, must not pass for that.
         if let Some(complaint) = complaints.first() {
             bail!("in {}, {complaint}", after.name);
@@ -71,22 +85,44 @@ impl<'a> Gate<'a> {
                 format!("`{label}` has no times in {name}, because the clock stalled")
             })
         };
-        let (mut ended, mut judged) = (false, false);
-        for label in labels {
+        // Nothing, if the function has no figure to be judged by.
+        let judgement = |label: &str| {
             let new = figure(after, label)?;
             let old = before.map(|run| figure(run, label)).transpose()?;
             let is_in = |run: &Run| run.functions.contains_key(label);
-            ended |= is_in(after);
-            if is_in(after) && (rule.column.is_sum() || before.is_none_or(is_in)) {
-                judged = true;
-                self.offenders
-                    .extend(rule.is_broken(old.unwrap_or(0), new).then(|| Offender {
-                        name: label.to_owned(),
-                        rule,
-                        before: old,
-                        after: new,
-                    }));
+            let has_figures = is_in(after) && (rule.column.is_sum() || before.is_none_or(is_in));
+            anyhow::Ok(has_figures.then(|| (old, new, rule.is_broken(old.unwrap_or(0), new))))
+        };
+        let ended = labels.iter().any(|&it| after.functions.contains_key(it));
+        let (mut judged, earlier_offenders) = (false, self.offenders.len());
+        for &label in &labels {
+            let judgement = judgement(label)?;
+            if let Some((before, old)) = before.zip(after.unpairable.get(label)) {
+                ensure!(
+                    matches!(judgement, Some((_, _, false))),
+                    "`{label:.200}` can't be paired with its calls in {}, which has `{old:.200}`; \
+                     save a new baseline with `hist TRACE --json`, or give a limit without `+`",
+                    before.name
+                );
             }
+            if let Some((before, after, is_broken)) = judgement {
+                judged = true;
+                let name = label.to_owned();
+                (self.offenders).extend(is_broken.then_some(Offender {
+                    name,
+                    rule,
+                    before,
+                    after,
+                }));
+            }
+        }
+        // A pass must also hold for every function that the pattern may have missed.
+        let may_offend =
+            |label: &&&str| !matches!(judgement(label), Ok(None | Some((_, _, false))));
+        if self.offenders.len() == earlier_offenders
+            && let Some(label) = doubts.keys().find(may_offend)
+        {
+            return Err(unknown_file(label));
         }
         ensure!(ended, "no such call both began and ended in {}", after.name);
         if let Some(before) = before {

@@ -1,10 +1,12 @@
 //! `--compare`: what changed between two runs.
 
 mod gate;
+mod pairing;
 mod rule;
 mod run;
 
 pub use gate::Gate;
+pub use pairing::pair;
 pub use rule::Rule;
 pub use run::Run;
 
@@ -18,6 +20,7 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
+use trtools_format::pattern::Matcher;
 
 /// A call's mean time must change by this factor to count as slower or faster.
 const NOTABLE: f64 = 1.1;
@@ -31,6 +34,8 @@ pub struct Comparison {
     sort: Column,
     screen: Screen,
     verdict_width: usize,
+    /// The widths of the calls before and after.
+    calls_widths: [usize; 2],
 }
 
 struct Change {
@@ -87,8 +92,8 @@ impl Change {
 
 impl Comparison {
     pub fn new(runs: [Run; 2], args: &Args) -> Result<Self> {
-        let (mut labels, before) = runs[0].chosen(&args.func)?;
-        let (mut later_labels, after) = runs[1].chosen(&args.func)?;
+        let (mut labels, before) = runs[0].chosen(&mut Matcher::new(&args.func)?);
+        let (mut later_labels, after) = runs[1].chosen(&mut Matcher::new(&args.func)?);
         // After its `;`, a complaint has the nearest names, which differ between the runs.
         let is_repeated = |new: &&String| {
             before
@@ -117,7 +122,19 @@ impl Comparison {
             Some(_) => verdicts.fold("verdict".len(), usize::max),
             None => "slower, called more".len(),
         };
+        let most_calls = changes.iter().flat_map(|it| it.both(Column::Calls)).max();
+        let calls_widths = match screen.width() {
+            Some(_) => {
+                [most_calls
+                    .unwrap_or(0)
+                    .to_string()
+                    .len()
+                    .max("before".len()); 2]
+            }
+            None => [11, 10],
+        };
         Ok(Self {
+            calls_widths,
             changes,
             screen,
             verdict_width,
@@ -139,11 +156,25 @@ impl Comparison {
             let above = format!("  {:-^17}", format!(" {} ", column.word()));
             spare(Heading::under(&above, "    before    after"), column, 0)
         };
-        let calls = Heading::under("  ------- calls -------", "      before      after");
+        let [first, second] = self.calls_widths;
+        let calls = Heading::under(
+            &format!("  {:-^1$}", " calls ", first + second),
+            &format!(" {:>first$} {:>second$}", "before", "after"),
+        );
+        let total = Heading::under("    total", "   change");
+        // A verdict on calls needs their numbers beside it.
+        let (total, calls) = match self
+            .changes
+            .iter()
+            .any(|it| it.verdict().contains("called"))
+        {
+            true => (spare(total, Column::Total, 2), calls),
+            false => (total, spare(calls, Column::Calls, 2)),
+        };
         let mut headings = vec![
-            Heading::under("    total", "   change"),
+            total,
             spare(Heading::under("      self", "    change"), Column::Own, 1),
-            spare(calls, Column::Calls, 2),
+            calls,
             pair(Column::Median),
         ];
         headings.extend(self.added_column().map(pair));
@@ -167,13 +198,13 @@ impl Report for Comparison {
         let names = self.changes.iter().map(|change| (0, &change.name[..]));
         let layout = Layout::new(&self.screen, self.headings(), names);
         layout.write_headings(out, "function")?;
-        let mut has_tail = false;
+        let (mut has_tail, [first, second]) = (false, self.calls_widths);
         for change in &self.changes {
             let ([before, after], verdict) = (change.both(Column::Calls), change.verdict());
             let mut cells = vec![
                 format!("{:>9}", difference(change.both(Column::Total))),
                 format!(" {:>9}", difference(change.both(Column::Own))),
-                format!(" {before:11} {after:10}"),
+                format!(" {before:first$} {after:second$}"),
                 change.pair(Column::Median),
             ];
             cells.extend(self.added_column().map(|column| change.pair(column)));
@@ -235,6 +266,8 @@ impl Report for Comparison {
         json!({
             "unpaired_before": before.unpaired,
             "unpaired_after": after.unpaired,
+            "damaged_before": before.is_damaged,
+            "damaged_after": after.is_damaged,
             "lost_before": before.lost,
             "lost_after": after.lost,
             "waited_before_us": micros(before.waited),

@@ -70,8 +70,16 @@ impl Limit {
                 .ok_or_else(|| format!("`{text}` is not a number of calls; {FORM}")),
             _ => trtools_cli::parse_time(text),
         };
+        if text.trim_start_matches('+').starts_with('-') {
+            return Err(
+                "a limit can't be negative; to catch a fall, swap BEFORE and AFTER, \
+                and write it like +5%"
+                    .to_owned(),
+            );
+        }
         let Some(growth) = text.strip_prefix('+') else {
-            return match text.ends_with('%') {
+            let percent = text.strip_suffix('%');
+            return match percent.is_some_and(|it| it.trim().parse::<f64>().is_ok()) {
                 true => Err(format!("a percentage is of growth; write it as `+{text}`")),
                 false => amount(text).map(Self::Plain),
             };

@@ -52,7 +52,10 @@ pub struct Run {
     pub functions: BTreeMap<String, Figures>,
     /// The labels of the functions that `--budget` turned off.
     pub turned_off: BTreeSet<String>,
+    /// The labels that can't be paired for certain with the earlier run's, each with one that it may have had there.
+    pub unpairable: BTreeMap<String, String>,
     pub catalog: Catalog,
+    pub is_damaged: bool,
     pub unpaired: u64,
     pub lost: u64,
     pub waited: u64,
@@ -95,7 +98,9 @@ impl Run {
             name,
             functions: rows.iter().map(function).collect(),
             turned_off: reading.totals.turned_off().keys().cloned().collect(),
+            unpairable: BTreeMap::new(),
             catalog: reading.catalog.clone(),
+            is_damaged: reading.totals.is_damaged(),
             unpaired: reading.gaps.unpaired(),
             lost: reading.gaps.lost,
             waited: reading.totals.time(&WAIT),
@@ -118,6 +123,7 @@ impl Run {
         let mut run = Self {
             name,
             turned_off: off.filter_map(label_in).collect(),
+            is_damaged: !matches!(saved["damaged"], Value::Null | Value::Bool(false)),
             unpaired: figure("unpaired", count)?,
             lost: figure("lost", count)?,
             waited: figure("waited_us", nanoseconds)?,
@@ -147,10 +153,13 @@ impl Run {
         if args.view.strict {
             let soundness = Soundness {
                 has_events: !self.functions.is_empty(),
-                is_damaged: false,
+                is_damaged: self.is_damaged,
                 lost: *lost,
             };
             soundness.check()?;
+        }
+        if self.is_damaged {
+            trtools_cli::warn(format_args!("{name} came from a damaged trace"));
         }
         if *lost > 0 {
             trtools_cli::warn(format_args!("{name}: {lost} events were lost in recording"));
@@ -169,13 +178,28 @@ impl Run {
         *self.functions.get(label).unwrap_or(&Figures::NOT_CALLED)
     }
 
-    /// The labels of the functions that some patterns choose, and a complaint for each pattern that matches none.
-    pub fn chosen(&self, patterns: &[String]) -> Result<(BTreeSet<&str>, Vec<String>)> {
-        let mut matcher = Matcher::new(patterns)?;
+    /// Gives functions new labels. Patterns still match their old names.
+    pub fn relabel(&mut self, labels: &BTreeMap<String, String>) {
+        for (old, new) in labels {
+            let figures = self.functions.remove(old);
+            self.functions.extend(figures.map(|it| (new.clone(), it)));
+            if self.turned_off.remove(old) {
+                self.turned_off.insert(new.clone());
+            }
+        }
+        for known in &mut self.catalog.functions {
+            if let Some(new) = labels.get(&known.label) {
+                known.label.clone_from(new);
+            }
+        }
+    }
+
+    /// The labels of the functions that `matcher` chooses, and a complaint for each pattern that matches none.
+    pub fn chosen(&self, matcher: &mut Matcher) -> (BTreeSet<&str>, Vec<String>) {
         let indexes = 0..self.catalog.functions.len() as u32;
         let chosen = indexes.filter(|&index| matcher.matches(index, &self.catalog));
         let labels = chosen.map(|index| self.catalog.label(index)).collect();
-        Ok((labels, matcher.unmatched(&self.catalog)))
+        (labels, matcher.unmatched(&self.catalog))
     }
 }
 

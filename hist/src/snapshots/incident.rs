@@ -4,7 +4,9 @@ use crate::args::Args;
 use crate::worst::{Calls, Explanation};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
-use trtools_analysis::{Input, Observer, Profile, Row, open_recording};
+use trtools_analysis::{
+    CallFlags, Filter, Input, Observer, Profile, Row, ScopeFlags, open_recording,
+};
 use trtools_format::annotation::{Annotation, TRIGGER};
 use trtools_format::demangle::demangle;
 use trtools_format::events::{Catalog, Kind, one_line};
@@ -39,14 +41,33 @@ impl Trigger {
         });
         slow.unwrap_or_else(|| Self::Request(text.into_owned()))
     }
+
+    /// Whether it came at a time and on a thread that `input` is filtered for.
+    /// Where it has no thread or no time, any event of the snapshot will do.
+    fn is_chosen(&self, time: Option<u64>, tids: &[u32], input: Input) -> Result<bool> {
+        match self {
+            _ if time.is_some_and(|time| !input.covers(time)) => Ok(false),
+            Self::Slow { tid, .. } => Ok(tids.is_empty() || tids.contains(tid)),
+            Self::Request(_) if tids.is_empty() => Ok(true),
+            _ => {
+                let mut has_events = false;
+                input.read(|events, _| {
+                    has_events |= !events.is_empty();
+                    Ok(())
+                })?;
+                Ok(has_events)
+            }
+        }
+    }
 }
 
 impl Incident {
-    pub fn read(path: &Path, args: &Args) -> Result<Self> {
-        let open = || Input::recording(open_recording(&[path.to_owned()])?, args.filter()?, false);
-        let reopen = || open().map(Input::again);
-        let (mut trigger, mut lost) = (Trigger::Unknown, 0u64);
-        let catalog = open()?.read_annotated(|events, annotations, _| {
+    /// Reads a snapshot whole, or gives `None` if `--tid`, `--since` and `--until` don't choose it.
+    pub fn read(path: &Path, args: &Args) -> Result<Option<Self>> {
+        let open = |filter| Input::recording(open_recording(&[path.to_owned()])?, filter, false);
+        let whole = |hide| open(args.filter_with(&ScopeFlags::default(), hide)?);
+        let (mut trigger, mut taken, mut lost) = (Trigger::Unknown, None, 0u64);
+        let catalog = whole(args.view.hide.clone())?.read_annotated(|events, annotations, _| {
             let losses = events.iter().filter(|event| event.kind == Kind::Lost);
             lost = losses.fold(lost, |sum, loss| sum.saturating_add(loss.call));
             let found = annotations
@@ -54,9 +75,17 @@ impl Incident {
                 .rfind(|it| *it.annotation.kind == TRIGGER);
             if let Some(found) = found {
                 trigger = Trigger::of(&found.annotation);
+                taken = Some(found.annotation.times.start);
             }
             Ok(())
         })?;
+        let scope = &args.scope;
+        if !scope.tid.is_empty() || scope.since.or(scope.until).is_some() {
+            let chosen = open(Filter::new(scope, &CallFlags::default())?)?.again();
+            if !trigger.is_chosen(taken, &scope.tid, chosen)? {
+                return Ok(None);
+            }
+        }
         if lost > 0 {
             trtools_cli::warn(format_args!(
                 "{}: {lost} events were lost in recording",
@@ -65,14 +94,24 @@ impl Incident {
         }
         let (patterns, focus) = match &trigger {
             Trigger::Slow { tid, name, time } => (symbols(name, &catalog), Some((*tid, *time))),
-            Trigger::Unknown if args.func.is_empty() => (most_outstanding(reopen()?)?, None),
+            Trigger::Unknown if args.func.is_empty() => {
+                (most_outstanding(whole(Vec::new())?.again())?, None)
+            }
             _ => (args.func.clone(), None),
         };
         let mut call = None;
         if !patterns.is_empty() {
             let mut calls = Calls::new(Matcher::new(&patterns)?, 1);
             calls.focus = focus;
-            let (calls, catalog) = observe(reopen()?, calls)?;
+            // The row's own call is never hidden.
+            let mut hide = args.view.hide.clone();
+            if !hide.is_empty() {
+                let shown = patterns
+                    .iter()
+                    .filter(|it| !it.trim_start().starts_with('!'));
+                hide.extend(shown.map(|pattern| format!("!{pattern}")));
+            }
+            let (calls, catalog) = observe(whole(hide)?.again(), calls)?;
             call = calls.explain(&catalog).pop();
         }
         let wanted = match &trigger {
@@ -83,12 +122,12 @@ impl Incident {
             let path = path.display();
             trtools_cli::warn(format_args!("{path} has no whole call of `{wanted}`"));
         }
-        Ok(Self {
+        Ok(Some(Self {
             path: path.to_owned(),
             is_guess: matches!(trigger, Trigger::Unknown) && call.is_some(),
             trigger,
             call,
-        })
+        }))
     }
 
     /// The slow function's label, or how the snapshot was asked for.

@@ -40,13 +40,20 @@ impl Snapshots {
         args.filter()?;
         Matcher::new(&args.func)?;
         let (mut incidents, paths) = (Vec::new(), find(out)?);
+        let mut passed_over = 0;
         for path in &paths {
             match Incident::read(path, args).with_context(|| path.display().to_string()) {
-                Ok(incident) => incidents.push(incident),
+                Ok(Some(incident)) => incidents.push(incident),
+                Ok(None) => passed_over += 1,
                 Err(error) if args.view.strict => return Err(error),
                 Err(error) => trtools_cli::warn(format_args!("{error:#}")),
             }
         }
+        ensure!(
+            !incidents.is_empty() || passed_over == 0,
+            "none of the {passed_over} snapshots of {} passes the filters",
+            out.display()
+        );
         ensure!(
             !incidents.is_empty(),
             "no snapshot of {} can be read",

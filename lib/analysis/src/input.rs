@@ -95,6 +95,11 @@ impl Input {
         }
     }
 
+    /// Whether `--since` and `--until` take in this time of a recording.
+    pub fn covers(&self, time: u64) -> bool {
+        self.filter.times.contains(&time)
+    }
+
     /// Stacks with room for as many open calls as this input may have.
     pub fn stacks<O: Observer>(&self, observer: O) -> Stacks<O> {
         let mut stacks = Stacks::new(observer);
@@ -113,8 +118,9 @@ impl Input {
     /// Like [`Self::observe`], and sums the annotations too.
     pub fn observe_and_total<O: Observer>(self, observer: O) -> Result<(O, Catalog, Gaps, Totals)> {
         let (mut stacks, mut totals) = (self.stacks(observer), Totals::default());
-        let catalog = self.read_annotated(|events, annotations, catalog| {
+        let catalog = self.read_with_damage(|events, annotations, catalog, damage| {
             stacks.feed_annotated(events, annotations, catalog);
+            totals.add_damage(damage);
             totals.add(annotations);
             Ok(())
         })?;
@@ -132,6 +138,14 @@ impl Input {
     pub fn read_annotated(
         self,
         mut sink: impl FnMut(&[Event], &[Placed], &Catalog) -> Result<()>,
+    ) -> Result<Catalog> {
+        self.read_with_damage(|events, annotations, catalog, _| sink(events, annotations, catalog))
+    }
+
+    /// Like [`Self::read_annotated`], and gives `sink` a warning for whatever had to be skipped.
+    pub fn read_with_damage(
+        self,
+        mut sink: impl FnMut(&[Event], &[Placed], &Catalog, &[String]) -> Result<()>,
     ) -> Result<Catalog> {
         let Self {
             source,
@@ -165,6 +179,7 @@ impl Input {
             if filter.view.strict {
                 soundness.add(&batch.events, &batch.warnings);
             }
+            let damage = batch.warnings.clone();
             batch.warnings.retain(|_| !is_quiet);
             progress.update(batch.bytes_read, &mut batch.warnings);
             let is_last = filter.apply(
@@ -173,6 +188,7 @@ impl Input {
                 &catalog,
                 batch.is_last,
             );
+            soundness.has_events |= !batch.events.is_empty();
             (batch.annotations.drain(..))
                 .filter(|annotation| filter.admits(annotation))
                 .for_each(|annotation| placer.add(annotation));
@@ -192,7 +208,12 @@ impl Input {
                 }
             }
             let shown = (shortener.as_mut()).map(|it| it.update(&catalog, &mut annotations));
-            sink(&batch.events, &annotations, shown.unwrap_or(&catalog))?;
+            sink(
+                &batch.events,
+                &annotations,
+                shown.unwrap_or(&catalog),
+                &damage,
+            )?;
             if is_last {
                 drop(progress);
                 if !is_quiet {

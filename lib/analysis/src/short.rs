@@ -80,18 +80,30 @@ impl ShortNames {
         &self.by_label[label]
     }
 
+    /// The short names that a label may get, whatever its namesakes are. The first is the barest.
+    pub fn candidates(label: &str) -> Vec<String> {
+        let short = short_name(label);
+        let mut names = spellings(&short, label);
+        names.extend(numbered(&short, label).take(2));
+        names
+    }
+
     fn assign(&mut self, label: &str, short: &str, spellings: impl Iterator<Item = String>) {
-        let sum = crc32fast::hash(label.as_bytes());
-        let numbered = (0..).map(|tries: u64| match tries {
-            0 => format!("{short}<#{:04x}>", sum >> 16),
-            _ => format!("{short}<#{:08x}>", u64::from(sum) + tries - 1),
-        });
-        let mut offers = spellings.chain(numbered);
+        let mut offers = spellings.chain(numbered(short, label));
         let name = offers.find(|name| !self.taken.contains(name));
         let name = name.expect("the numbers don't run out");
         self.taken.insert(name.clone());
         self.by_label.insert(label.to_owned(), name);
     }
+}
+
+/// Names with a checksum of the label, without end.
+fn numbered(short: &str, label: &str) -> impl Iterator<Item = String> {
+    let sum = crc32fast::hash(label.as_bytes());
+    (0..).map(move |tries: u64| match tries {
+        0 => format!("{short}<#{:04x}>", sum >> 16),
+        _ => format!("{short}<#{:08x}>", u64::from(sum) + tries - 1),
+    })
 }
 
 /// The ways to write a label briefly, the best first, without repeats.

@@ -10,6 +10,7 @@ pub struct Totals {
     /// The count and the nanoseconds, by the kind's number.
     by_kind: BTreeMap<u64, (u64, u64)>,
     turned_off: BTreeMap<String, u64>,
+    is_damaged: bool,
 }
 
 impl Totals {
@@ -25,6 +26,16 @@ impl Totals {
                     .or_insert(annotation.times.start);
             }
         }
+    }
+
+    /// Takes note of the damage that reading one batch came across.
+    pub fn add_damage(&mut self, damage: &[String]) {
+        self.is_damaged |= !damage.is_empty();
+    }
+
+    /// Whether any part of the input had to be skipped, or is missing.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged
     }
 
     /// The labels of the functions that the recorder turned off, each with the time.

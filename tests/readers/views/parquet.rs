@@ -132,10 +132,11 @@ fn the_sums_equal_those_of_hist() {
 fn the_manuals_query_finds_a_fleets_slowest_requests() {
     require!(DUCKDB);
     let scratch = Scratch::new();
-    // The two snapshots share an id and the numbers of their calls.
+    // The snapshots share an id and the numbers of their calls, and the last repeats the first.
     for (out, host, slow) in [
         ("a.snap1", "web1", 70),
         ("a.snap2", "web1", 50),
+        ("a.snap10", "web1", 70),
         ("b", "web2", 90),
     ] {
         let (origin, key) = (OriginLog::default(), format!("key=\"user:{slow}\""));

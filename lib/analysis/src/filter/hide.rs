@@ -47,6 +47,27 @@ impl Hide {
         }
     }
 
+    /// Warns of each pattern of `--func` whose functions are all hidden.
+    pub fn warn_if_hidden(&mut self, patterns: &[String], catalog: &Catalog) {
+        for pattern in patterns
+            .iter()
+            .filter(|it| !it.trim_start().starts_with('!'))
+        {
+            let Ok(mut wanted) = Matcher::new(std::slice::from_ref(pattern)) else {
+                continue;
+            };
+            let functions = 0..catalog.functions.len() as u32;
+            let mut chosen = functions
+                .filter(|&it| wanted.matches(it, catalog))
+                .peekable();
+            if chosen.peek().is_some() && chosen.all(|it| self.matcher.matches(it, catalog)) {
+                trtools_cli::warn(format_args!(
+                    "--hide drops `{pattern}` itself; add --hide '!{pattern}' to keep it"
+                ));
+            }
+        }
+    }
+
     fn keep(&mut self, event: &Event, lift: u32) {
         let depth = event.depth.saturating_sub(lift);
         self.kept.push(Event { depth, ..*event });

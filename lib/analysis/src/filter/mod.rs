@@ -24,12 +24,16 @@ use under::Under;
 /// All the filters of one command line.
 pub struct Filter {
     tids: Vec<u32>,
-    times: RangeInclusive<u64>,
+    pub(crate) times: RangeInclusive<u64>,
+    /// Whether the part before `times` is skimmed for its annotations.
+    needs_start: bool,
     depth: Option<u32>,
     pub(crate) view: ViewFlags,
     hide: Option<Stacks<Hide>>,
     /// The patterns of `under`.
     chosen: Vec<String>,
+    /// The functions that the user asked about.
+    expected: Vec<String>,
     under: Option<Stacks<Under>>,
     slower: Option<Stacks<Slower>>,
     /// The annotations that leave calls without an end or suspend them, on their way to each stage.
@@ -59,11 +63,27 @@ impl Filter {
             view: view.clone(),
             hide: (!view.hide.is_empty()).then(|| Stacks::new(hide)),
             chosen: calls.func.clone(),
+            expected: calls.func.clone(),
+            needs_start: false,
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
             cuts: Default::default(),
             now: 0,
         })
+    }
+
+    /// Warns if `--hide` drops the functions of these patterns, which the user has asked about.
+    pub fn expecting(self, patterns: &[String]) -> Self {
+        let expected = patterns.to_vec();
+        Self { expected, ..self }
+    }
+
+    /// With `needs_start`, the part before `--since` is skimmed for what holds for the whole trace.
+    pub fn skimming(self, needs_start: bool) -> Self {
+        Self {
+            needs_start,
+            ..self
+        }
     }
 
     /// Turns any times of day into the trace's own. Only then is `clock` asked for.
@@ -105,7 +125,7 @@ impl Filter {
         }
         let since = *self.times.start();
         match (
-            self.hide.is_some() || self.under.is_some(),
+            self.needs_start || self.hide.is_some() || self.under.is_some(),
             &mut self.slower,
         ) {
             (false, None) => Start::At(since),
@@ -173,7 +193,7 @@ impl Filter {
         let is_chosen = |tid| self.tids.is_empty() || self.tids.contains(&tid);
         annotation.tid.is_none_or(is_chosen)
             && annotation.times.start <= *self.times.end()
-            && annotation.times.end >= *self.times.start()
+            && (annotation.times.end >= *self.times.start() || annotation.kind.is_lasting())
     }
 
     /// The time before which no more events will pass.
@@ -183,7 +203,7 @@ impl Filter {
     }
 
     /// Warns of an empty input, and of the threads and functions that were asked for and never seen.
-    pub(crate) fn warn_if_unmatched(&self, catalog: &Catalog) {
+    pub(crate) fn warn_if_unmatched(&mut self, catalog: &Catalog) {
         if catalog.threads.is_empty() {
             trtools_cli::warn("there are no events here");
         }
@@ -198,5 +218,8 @@ impl Filter {
             .flat_map(|matcher| matcher.unmatched(catalog))
             .for_each(trtools_cli::warn);
         advise_hiding(&self.chosen, catalog);
+        if let Some(hide) = &mut self.hide {
+            hide.observer.warn_if_hidden(&self.expected, catalog);
+        }
     }
 }

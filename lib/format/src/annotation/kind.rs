@@ -161,6 +161,11 @@ impl AnnotationKind {
         }
     }
 
+    /// Whether it holds for all the rest of the trace, so that no filter by time drops it.
+    pub fn is_lasting(&self) -> bool {
+        *self == SCHED
+    }
+
     pub(crate) fn find(is_wanted: impl Fn(&Self) -> bool) -> Option<&'static Self> {
         KINDS.iter().copied().find(|kind| is_wanted(kind))
     }

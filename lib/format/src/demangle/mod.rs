@@ -57,8 +57,10 @@ fn expand(symbol: &str) -> Option<String> {
         write!(text, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
         text.0
     } else {
-        // Where both can read a symbol, users know the library's spelling.
-        (cpp::expand(symbol, &DemangleOptions::new()))
+        // Where both can read a symbol, users know the library's spelling. But the library
+        // drops the first parameter of a constructor template that is inherited.
+        itanium::expand_inherited(symbol)
+            .or_else(|| cpp::expand(symbol, &DemangleOptions::new()))
             .or_else(|| itanium::expand(symbol))
             .or_else(|| in_part(symbol))?
     };
@@ -119,6 +121,8 @@ mod tests {
                 "_ZZN1AC1IiEET_ENKUlcE_clEc",
                 "A::A<int>()::{lambda(char)#1}::operator()(char) const",
             ),
+            ("_ZN1k1DCI2NS_1BEEi", "k::D::B(int)"),
+            ("_ZN1DCI11BIcEIiEET_c", "D::B<int>(int, char)"),
             ("_Z1fIiJEEvPT_DpOT0_", "void f<int>(int*)"),
             ("_ZL1fi.part.0.cold", "f(int).part.0.cold"),
             ("_ZN3std2io5stdin17h0123456789abcdefE", "std::io::stdin"),

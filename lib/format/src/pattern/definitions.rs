@@ -75,9 +75,22 @@ impl Definitions {
         meant > 0 || places.is_empty() && by_symbol()
     }
 
+    /// Why the file that defines a function can't be known, and the cure.
+    pub(super) fn doubt(&self, name: &str, source: &str) -> Option<String> {
+        match self.lines.get_or_init(|| self.open()) {
+            Ok(lines) => {
+                let lines = lines.lock().unwrap_or_else(PoisonError::into_inner);
+                (lines.places(name, source).is_empty() && !is_start_up_code(name))
+                    .then(|| "it has no debug information; build it with -g".to_owned())
+            }
+            Err(reason) if self.module.is_empty() => Some(reason.clone()),
+            Err(reason) => Some(format!("in {}, {reason}", one_line(&self.module))),
+        }
+    }
+
     fn open(&self) -> Result<Mutex<Lines>, String> {
         if self.module.is_empty() {
-            return Err("it names no executable; read trace files, not their text".into());
+            return Err("no executable is named; read trace files, not their text or JSON".into());
         }
         let roots = debug_file::roots(&[]);
         let lines = Lines::open(self.module.as_ref(), &self.build_ids, &roots);

@@ -1,12 +1,17 @@
 //! Chooses functions by pattern, alike in trace files and in text.
 
-use super::{Definitions, Selection};
+use super::spelling::Function;
+use super::{Definitions, Selection, is_reserved};
 use crate::demangle::{demangle, split_clone_suffix};
 use crate::events::{Catalog, KnownFunction};
 use crate::trace::Origin;
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// Why `file.c:name` may miss a function in text or JSON.
+const LACKS_FILES: &str = "text and JSON have a static function's file only if its name is shared; \
+    read trace files, or leave the file out of the pattern";
 
 /// The functions of a catalog that some patterns choose.
 pub struct Matcher {
@@ -50,19 +55,70 @@ impl Matcher {
 
     fn covers(&self, known: &KnownFunction, origin: &Origin) -> bool {
         let function = &known.function;
+        self.with_definitions(known, origin, |definitions| {
+            (self.selection).matches_in(definitions, [&*function.name], &function.source)
+        }) || (self.patterns.iter()).any(|(_, label)| is_label_of(label, known))
+    }
+
+    fn with_definitions<T>(
+        &self,
+        known: &KnownFunction,
+        origin: &Origin,
+        ask: impl FnOnce(&Definitions) -> T,
+    ) -> T {
+        let function = &known.function;
         let mut modules = (self.definitions.lock()).unwrap_or_else(PoisonError::into_inner);
         let definitions = (modules.entry(function.module.clone())).or_insert_with(|| {
             Definitions::of(&function.module, origin.build_ids(&function.module))
         });
-        (self.selection).matches_in(definitions, [&*function.name], &function.source)
-            || self
-                .patterns
-                .iter()
-                .any(|(_, label)| is_label_of(label, known))
+        ask(definitions)
+    }
+
+    /// The functions that a pattern may have missed because their files are unknown,
+    /// each with the reason and the cure.
+    pub fn doubts(&self, catalog: &Catalog) -> Vec<(u32, String)> {
+        let unfiled = self.unfiled(catalog).into_iter();
+        let mut doubts = Vec::from_iter(unfiled.map(|(index, _)| (index, LACKS_FILES.to_owned())));
+        for (index, known) in (0..).zip(&catalog.functions) {
+            let (name, source) = (&known.function.name, &known.function.source);
+            if self.selection.has_pattern_by_file() && !is_reserved(source) {
+                let doubt =
+                    self.with_definitions(known, &catalog.origin, |it| it.doubt(name, source));
+                doubts.extend(doubt.map(|reason| (index, reason)));
+            }
+        }
+        doubts
+    }
+
+    /// The functions that are known only by a label without a file, each with a `file.c:name` that may mean it.
+    fn unfiled(&self, catalog: &Catalog) -> Vec<(u32, &super::Pattern)> {
+        let functions = catalog.functions.iter().map(|known| &known.function);
+        // Where a name is shared, every static function of that name has its file.
+        let filed =
+            (functions.clone()).filter(|it| !it.source.is_empty() && !is_reserved(&it.source));
+        let shared = FxHashSet::from_iter(filed.map(|it| &it.name));
+        ((0..).zip(functions))
+            .filter(|(_, it)| it.ordinal == 0 && it.module.is_empty() && it.source.is_empty())
+            .filter(|(_, it)| !shared.contains(&it.name))
+            .filter_map(|(index, it)| {
+                let function = Function::new(&it.name, "");
+                let mut patterns = self.selection.patterns();
+                Some((
+                    index,
+                    patterns.find(|it| it.covers_but_for_file(&function))?,
+                ))
+            })
+            .collect()
     }
 
     /// A complaint, with the nearest names, for each pattern that matches nothing.
+    /// It also warns the user of a `file.c:name` that may have missed some.
     pub fn unmatched(&self, catalog: &Catalog) -> Vec<String> {
+        if let Some((_, pattern)) = self.unfiled(catalog).first() {
+            trtools_cli::warn(format_args!(
+                "`{pattern:.200}` may miss functions: {LACKS_FILES}"
+            ));
+        }
         // A pattern `@FILE` must have been tried on every function.
         for known in catalog.functions.iter().skip(self.verdicts.len()) {
             self.covers(known, &catalog.origin);

@@ -99,18 +99,27 @@ impl Pattern {
     }
 
     fn covers(&self, function: &Function) -> bool {
-        self.covers_file(function.source)
-            && match &self.name {
-                Name::All => true,
-                Name::Exact(name) => function.any_key(|key| key == name),
-                Name::Glob(glob) => function.any_name_key(|key| glob.matches(key)),
-                Name::Regex(regex) => function.any_name(|name| regex.is_match(name)),
-                Name::DefinedIn { files, has_matched } => {
-                    let is_in = function.is_defined_in(files);
-                    has_matched.fetch_or(is_in, Relaxed);
-                    is_in
-                }
+        self.covers_file(function.source) && self.covers_name(function)
+    }
+
+    /// Whether it is `file.c:name`, and would match this function if that were static in such a file.
+    fn covers_but_for_file(&self, function: &Function) -> bool {
+        let is_real = |file: &glob::PathSuffix| !file.literal().is_some_and(is_reserved);
+        self.file.as_ref().is_some_and(is_real) && !self.is_by_file() && self.covers_name(function)
+    }
+
+    fn covers_name(&self, function: &Function) -> bool {
+        match &self.name {
+            Name::All => true,
+            Name::Exact(name) => function.any_key(|key| key == name),
+            Name::Glob(glob) => function.any_name_key(|key| glob.matches(key)),
+            Name::Regex(regex) => function.any_name(|name| regex.is_match(name)),
+            Name::DefinedIn { files, has_matched } => {
+                let is_in = function.is_defined_in(files);
+                has_matched.fetch_or(is_in, Relaxed);
+                is_in
             }
+        }
     }
 
     fn covers_file(&self, source: &str) -> bool {
@@ -255,6 +264,37 @@ mod tests {
                 ];
                 assert_eq!(answers, [expected.contains(&index); 2], "{text} on {name}");
             }
+        }
+    }
+
+    #[test]
+    fn a_rust_method_belongs_to_its_type() {
+        let functions = [
+            "_RNvMCs1234_1qNtB2_1S3get",
+            "_ZN43_$LT$q..S$u20$as$u20$core..clone..Clone$GT$5clone17h0123456789abcdefE.llvm.7",
+            "<q::S<u8 as a::B>>::get::<u8>::{closure#0}",
+            "<&mut q::S<T> as core::ops::Add<u8>>::add",
+            "m::<impl core::fmt::Debug for q::S>::fmt",
+            "<<q::S as a::B>::C as a::D>::f",
+            "<u8 as q::Trait>::get",
+        ];
+        let cases: &[(&str, &[usize])] = &[
+            ("q::*", &[0, 1, 2, 3, 4, 5]),
+            ("core::*", &[]),
+            ("m::*", &[4]),
+            ("q::S::get", &[0]),
+            ("<q::S>::get", &[0]),
+            ("q::S::get::*", &[2]),
+            ("q::S::clone", &[1]),
+            ("q::S::add", &[3]),
+            ("q::S<T>::add", &[3]),
+            ("q::S::fmt", &[4]),
+            ("u8::get", &[6]),
+        ];
+        for &(text, expected) in cases {
+            let selection = Selection::from_args(&[text.to_owned()], &[]).unwrap();
+            let chosen = (0..functions.len()).filter(|&at| selection.matches(functions[at], ""));
+            assert_eq!(Vec::from_iter(chosen), expected, "{text}");
         }
     }
 

@@ -7,6 +7,9 @@ use crate::demangle::{demangle, split_clone_suffix, without_arguments};
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+/// Rust's `<<A as B>::C as D>::f` is taken apart to this depth.
+const MAX_NESTING: usize = 4;
+
 /// A function being matched. It is demangled once at most, and only on demand.
 pub struct Function<'a> {
     pub name: &'a str,
@@ -90,6 +93,16 @@ impl<'a> Function<'a> {
             names.extend([name, signature.with_parameters, whole].map(String::from));
             let short = without_arguments(name);
             names.extend([format!("{short}{suffix}"), short, without_templates(name)]);
+            let methods = std::iter::successors(as_method(name), |it| as_method(it));
+            for method in methods.take(MAX_NESTING) {
+                let short = without_arguments(&method);
+                names.extend([
+                    format!("{method}{suffix}"),
+                    format!("{short}{suffix}"),
+                    method,
+                    short,
+                ]);
+            }
             let untagged = names.iter().filter_map(|name| {
                 let (before, tag) = name.split_once("[abi:")?;
                 Some(format!("{before}{}", tag.split_once(']')?.1))
@@ -101,6 +114,31 @@ impl<'a> Function<'a> {
             names
         })
     }
+}
+
+/// `T::f`, for Rust's `<T>::f`, `<T as Trait>::f` and `module::<impl Trait for T>::f`.
+fn as_method(name: &str) -> Option<String> {
+    let (scope, inner) = pieces(name).find_map(|piece| {
+        let inner = piece.inside('<', '>')?;
+        let inner = inner
+            .strip_prefix("impl ")
+            .or((piece.at == 0).then_some(inner))?;
+        name[piece.end()..]
+            .starts_with("::")
+            .then_some((piece, inner))
+    })?;
+    let find = |word: &str| {
+        pieces(inner)
+            .map(|it| it.at)
+            .find(|&at| inner[at..].starts_with(word))
+    };
+    let owner = match find(" for ") {
+        Some(at) => &inner[at + " for ".len()..],
+        None => &inner[..find(" as ").unwrap_or(inner.len())],
+    };
+    let owner = (["&", "*const ", "*mut ", "mut ", "dyn "].iter())
+        .fold(owner, |owner, prefix| owner.trim_start_matches(prefix));
+    Some(format!("{owner}{}", &name[scope.end()..]))
 }
 
 /// Leaves out the two labels that end a list of spellings.

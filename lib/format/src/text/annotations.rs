@@ -10,6 +10,7 @@ use std::ops::Range;
 /// The word of the comments that come before a gap's own, and list its [`Annotation::unended`].
 const UNENDED: &str = "unended";
 const UNENDED_ON_A_LINE: usize = 16;
+const DAMAGED: &str = "damaged:";
 
 /// The annotation that a comment gives, if it is of a known kind and has that kind's fields.
 pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
@@ -39,6 +40,18 @@ pub fn parse_annotation(line: &[u8]) -> Option<Annotation> {
         }
         Scope::Event => None,
     }
+}
+
+/// The comment that carries a warning about a damaged input on to the next reader.
+pub fn damage_comment(warning: &str) -> String {
+    format!("# {DAMAGED} {}", one_line(warning))
+}
+
+/// The warning in such a comment.
+pub(super) fn parse_damage(line: &[u8]) -> Option<String> {
+    let mut words = Words::after_prefix_of_grep(line);
+    (words.next() == b"#" && words.next() == DAMAGED.as_bytes()).then_some(())?;
+    Some(one_line(&trtools_cli::decode_field(words.rest())).into_owned())
 }
 
 /// The calls of a `# unended TID CALL...` comment.

@@ -1,5 +1,6 @@
 //! Reads text as lines with their fields.
 
+use super::annotations::{damage_comment, parse_damage};
 use super::{Blocks, Fields, Line, parse_line, quick};
 use anyhow::{Context, Error, Result, anyhow};
 use std::io::Read;
@@ -76,7 +77,13 @@ impl<R: Read> LineReader<R> {
                     self.shapes.learn(block, start, &fields);
                     visit.event(&block[start..], line.len(), &fields);
                 }
-                Ok(Line::Other) => visit.other(line),
+                Ok(Line::Other) => {
+                    let damage = parse_damage(line);
+                    warnings.extend(
+                        damage.map(|it| format!("{} came from a damaged input: {it}", self.name)),
+                    );
+                    visit.other(line);
+                }
                 Err(found) if self.lines_read == 1 => self.first_problem = Some(found),
                 Err(found) => {
                     problem = Some(found);
@@ -87,7 +94,7 @@ impl<R: Read> LineReader<R> {
         }
         match problem {
             Some(_) if self.blocks.was_cut && self.any_event => {
-                warnings.push(self.cut_short(self.lines_read, "last"));
+                warnings.push(self.cut_short(self.lines_read, "last", visit));
             }
             Some(problem) => match self.first_problem.take() {
                 Some(first) if !self.any_event => return Err(self.refusal(1, &first)),
@@ -96,16 +103,17 @@ impl<R: Read> LineReader<R> {
             None => {}
         }
         if self.any_event && self.first_problem.take().is_some() {
-            warnings.push(self.cut_short(1, "first"));
+            warnings.push(self.cut_short(1, "first", visit));
         }
         Ok(true)
     }
 
-    fn cut_short(&self, line: u64, which: &str) -> String {
-        format!(
-            "{}:{line}: the {which} line is cut short, and is ignored",
-            self.name
-        )
+    /// Gives the warning, and shows `visit` a comment in place of the line, so that a copy is marked too.
+    fn cut_short(&self, line: u64, which: &str, visit: &mut impl LineVisitor) -> String {
+        let name = &self.name;
+        let warning = format!("{name}:{line}: the {which} line is cut short, and is ignored");
+        visit.other(damage_comment(&warning).as_bytes());
+        warning
     }
 
     fn refusal(&self, line: u64, problem: &str) -> Error {

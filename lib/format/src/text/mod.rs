@@ -9,7 +9,7 @@ mod quick;
 mod reader;
 mod write;
 
-pub use annotations::{parse_annotation, parse_stall};
+pub use annotations::{damage_comment, parse_annotation, parse_stall};
 pub use blocks::Blocks;
 pub use columns::{Columns, short_micros};
 pub use lines::{LineReader, LineVisitor};

@@ -1,6 +1,6 @@
 //! Writes events as lines.
 
-use super::annotations::spell;
+use super::annotations::{damage_comment, spell};
 use super::{COARSE, Columns, HEADINGS, LOCATION_MARK, TIME_WIDTH, TITLE};
 use crate::annotation::{Annotation, Placed, Placer, STALL, Scope};
 use crate::events::{Catalog, Event, Kind, KnownFunction, one_line};
@@ -150,6 +150,11 @@ impl<W: Write> EventWriter<W> {
             }
         }
         Ok(())
+    }
+
+    /// Marks the text as coming from a damaged trace, of which `warning` tells.
+    pub fn write_damage(&mut self, warning: &str) -> io::Result<()> {
+        self.comment(&(damage_comment(warning) + "\n"))
     }
 
     /// Writes what is buffered.

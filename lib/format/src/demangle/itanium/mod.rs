@@ -22,6 +22,16 @@ pub fn expand(symbol: &str) -> Option<String> {
     print::in_full(&parse(symbol, whole)?)
 }
 
+/// The same, but only for a symbol that has an inherited constructor in it.
+pub fn expand_inherited(symbol: &str) -> Option<String> {
+    symbol.contains("CI").then_some(())?;
+    let whole = |it: &mut Parser| {
+        it.encoding()
+            .filter(|_| it.rest.is_empty() && it.has_inherited)
+    };
+    print::in_full(&parse(symbol, whole)?)
+}
+
 /// The qualified name that a symbol begins with, without template arguments.
 pub fn bare_name(symbol: &str) -> Option<String> {
     // Outside any class, the name is known even if its template arguments can't be read.
@@ -52,6 +62,8 @@ struct Parser<'a> {
     dialect: Dialect,
     /// Whether this is the type after `operator`. Template arguments that follow are the operator's.
     is_in_conversion: bool,
+    /// Whether it has read the name of an inherited constructor.
+    has_inherited: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -62,6 +74,7 @@ impl<'a> Parser<'a> {
             depth: 0,
             dialect,
             is_in_conversion: false,
+            has_inherited: false,
         })
     }
 

@@ -171,13 +171,18 @@ impl Parser<'_> {
         Some(module)
     }
 
-    fn constructor_or_destructor(&mut self, mut class: &Tree) -> Option<Tree> {
+    fn constructor_or_destructor(&mut self, class: &Tree) -> Option<Tree> {
         let (is_inherited, sign) = (self.eat("CI"), if self.eat("D") { "~" } else { "" });
         self.eat("C");
         self.take(1)?.parse::<u8>().ok()?;
-        if is_inherited {
-            self.type_()?;
-        }
+        self.has_inherited |= is_inherited;
+        // An inherited constructor has the name of the base that declares it.
+        let base = if is_inherited {
+            Some(self.type_()?)
+        } else {
+            None
+        };
+        let mut class = base.as_ref().unwrap_or(class);
         while let Node::Scoped(_, name) | Node::Tagged(name, _) | Node::Template(name, _) = &**class
         {
             class = name;
