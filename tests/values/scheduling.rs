@@ -159,6 +159,17 @@ fn records_that_the_kernel_lost_are_reported() {
         .sh("trascii trace")
         .ok_saying("page faults are missing");
     assert!(read.stdout.contains("\n# unseen "));
+    scratch
+        .sh("tracex --sched --faults -- ./sleeper overflow")
+        .ok();
+    let worst = scratch
+        .sh("hist trace --func measured --worst 1")
+        .ok()
+        .stdout;
+    assert!(
+        worst.contains("records are missing") && !worst.contains("Cause: work"),
+        "{worst}"
+    );
 }
 
 #[test]

@@ -61,6 +61,9 @@ impl Cause {
                 (word, format!("{what}. It spent"))
             }
             (Part::Blocked, None) if last.starts_with("sys:") => {
+                if ["sys:wait4", "sys:waitid", "sys:vfork"].contains(&&*last) {
+                    place += "; that includes any time that tracex took to patch the child, which --no-children avoids";
+                }
                 ("blocked", format!("waiting in {last}. It was blocked for"))
             }
             (Part::Blocked, None) => {

@@ -136,7 +136,11 @@ impl Futexes {
                     .push(event.call);
                 Purpose::Wait(Wait {
                     address,
-                    is_for_lock: matches!(op, op::WAIT | op::LOCK_PI | op::LOCK_PI2),
+                    // A mutex that has waiters holds 2. Futures and atomics wait in the same way for other numbers.
+                    is_for_lock: matches!(
+                        (op, number(values, "val")),
+                        (op::WAIT, Some(2)) | (op::LOCK_PI | op::LOCK_PI2, _)
+                    ),
                     length: 0,
                     has_blocked: false,
                     result: None,

@@ -132,6 +132,7 @@ impl Observer for Calls {
         _: &Catalog,
     ) {
         self.roles.has_sched |= *annotation.kind == SCHED;
+        self.roles.unseen.extend(annotation.unseen_times());
         if self.wanted > 0 && self.pending.add(annotation) {
             let innermost = &stack[stack.len().saturating_sub(WAKER_CALLS)..];
             self.callers.clear();

@@ -29,6 +29,8 @@ pub struct Roles {
     by_function: Vec<Role>,
     pub has_sched: bool,
     pub has_faults: bool,
+    /// The intervals in which some of those are missing.
+    pub unseen: Vec<std::ops::Range<u64>>,
 }
 
 impl Roles {

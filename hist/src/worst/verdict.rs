@@ -35,6 +35,8 @@ pub struct Verdict {
     extra: i64,
     parts: [i64; 6],
     has_sched: bool,
+    /// Whether some of the call's switches or faults may be missing.
+    is_unseen: bool,
     /// Its own, and the mean of typical calls; if the trace has any.
     faults: Option<(u64, f64)>,
     /// At least one, the largest first.
@@ -51,7 +53,10 @@ impl Verdict {
             extra = Extra::new(slow, &nothing);
         }
         let (total, parts) = (extra.total(), extra.parts());
-        let waits = (slow.waits.iter()).filter(|wait| wait.has_blocked || !roles.has_sched);
+        let began = slow.end.time.saturating_sub(slow.duration);
+        let is_unseen = (roles.unseen.iter()).any(|it| it.start < slow.end.time && began < it.end);
+        let has_all_sched = roles.has_sched && !is_unseen;
+        let waits = (slow.waits.iter()).filter(|wait| wait.has_blocked || !has_all_sched);
         let mut order = Part::ALL;
         order.sort_by_key(|&part| Reverse(parts[part as usize]));
         let is_cause =
@@ -61,13 +66,7 @@ impl Verdict {
             if part == Part::Suspended {
                 culprit.time = parts[part as usize];
             }
-            Cause::new(
-                part,
-                &culprit,
-                waits.clone().next(),
-                roles.has_sched,
-                catalog,
-            )
+            Cause::new(part, &culprit, waits.clone().next(), has_all_sched, catalog)
         });
         let causes = Vec::from_iter(causes);
         let noted = waits
@@ -78,6 +77,7 @@ impl Verdict {
             extra: total,
             parts,
             has_sched: roles.has_sched,
+            is_unseen,
             faults: roles.has_faults.then(|| extra.faults()),
             wakings: noted.map(|(_, wait)| Waking::new(wait, catalog)).collect(),
             causes,
@@ -99,7 +99,7 @@ impl Verdict {
                 Part::Blocked | Part::Preempted => self.has_sched,
                 Part::Overwritten | Part::Suspended => time != 0,
             };
-            if part == Part::Running && !self.has_sched {
+            if part == Part::Running && (!self.has_sched || self.is_unseen) {
                 words = "on or off the CPU";
             }
             parts.extend(is_shown.then(|| format!("{} {words}", amount(time))));
@@ -130,6 +130,7 @@ impl Verdict {
         }
         lines.extend(self.wakings.iter().map(Waking::describe));
         lines.extend((!self.has_sched).then(|| NO_SCHED.to_owned()));
+        lines.extend(self.is_unseen.then(|| UNSEEN.to_owned()));
         screen.comments(out, &lines)
     }
 
@@ -141,7 +142,7 @@ impl Verdict {
             "extra_us": micros(self.extra),
         });
         for (index, (_, key)) in PARTS.into_iter().enumerate() {
-            let is_known = self.has_sched || index > Part::Preempted as usize;
+            let is_known = self.has_sched && !self.is_unseen || index > Part::Preempted as usize;
             verdict[key] = is_known.then(|| micros(self.parts[index])).into();
         }
         verdict["faults"] = json!(self.faults.map(|it| it.0));
@@ -163,6 +164,9 @@ impl Verdict {
         self.has_sched
     }
 }
+
+const UNSEEN: &str = "The kernel's records are missing for part of this call, so work there looks \
+    the same as a sleep or a wait for a CPU.";
 
 pub const NO_SCHED: &str = "The trace has no sched: calls, so work looks the same as a sleep or a wait \
     for a CPU. Recording with --sched or --why would tell.";

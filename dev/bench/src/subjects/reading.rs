@@ -13,10 +13,10 @@ const KEEPING_UP: f64 = 1.25;
 /// Time is linear if ten times the events cost at most this much more each.
 const LINEAR: f64 = 1.25;
 
-/// `uftrace graph` prints both a function's callers and its tree. Under `main` that is every
-/// call, and `luaH_get` calls little and has many callers.
-const TREE: &str = "hist read --func main --tree";
-const PEER_TREE: &str = "uftrace graph -d peer main";
+/// `uftrace graph` prints both a function's callers and its tree. Under `main` it takes many
+/// minutes, so the tree is the garbage collector's. `luaH_get` calls little and has many callers.
+const TREE: &str = "hist read --func luaC_step --tree";
+const PEER_TREE: &str = "uftrace graph -d peer luaC_step";
 const CALLERS: &str = "hist read --func luaH_get --callers";
 const PEER_CALLERS: &str = "uftrace graph -d peer luaH_get";
 

@@ -10,8 +10,10 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A chunk is full once its names and operands take this much, or its values do.
-pub(super) const SIDE_BYTES: usize = 2 << 20;
+/// A chunk is full once its names, shapes and operands take this much.
+const SIDE_BYTES: usize = 2 << 20;
+/// The same for its values. More would take so long to compress that a lane could fill meanwhile.
+pub(super) const VALUE_BYTES: usize = 256 << 10;
 const MAX_FUNCTIONS: usize = 60_000;
 
 /// One chunk of one CPU's events, under construction.
@@ -93,7 +95,8 @@ impl ChunkBuilder {
         self.entries.count + 2 + Self::ANNOTATIONS_AT_ONCE > MAX_CHUNK_CODES
             || self.defined.len() >= MAX_FUNCTIONS
             || self.functions.len() + self.threads.len() + self.operands.len() >= SIDE_BYTES
-            || self.values.bytes() >= SIDE_BYTES
+            || self.values.shapes.len() >= SIDE_BYTES
+            || self.values.groups().len() >= VALUE_BYTES
     }
 
     /// The time of the chunk's first entry, unless it is empty.
@@ -241,7 +244,7 @@ impl ChunkBuilder {
             packer.add(tag, bytes, effort, tick);
             bytes.clear();
         }
-        if self.values.bytes() > 0 {
+        if !self.values.shapes.is_empty() {
             packer.add(section::SHAPES, &self.values.shapes, effort, tick);
             packer.add(section::VALUES, self.values.groups(), effort, tick);
             self.values.clear();

@@ -1,7 +1,7 @@
 //! The fast ways to add entries to a chunk.
 
 use super::Ending;
-use super::builder::SIDE_BYTES;
+use super::builder::VALUE_BYTES;
 use super::layout::{MAX_CHUNK_CODES, section};
 use crate::values::ValueWriter;
 use crate::varint;
@@ -103,7 +103,7 @@ impl Burst<'_> {
     /// Whether [`Self::add_words`] may follow the next event.
     #[inline]
     pub fn has_room_for(&self, shape: u32) -> bool {
-        self.values.has(shape) && self.values.bytes() < SIDE_BYTES
+        self.values.has(shape) && self.values.groups().len() < VALUE_BYTES
     }
 
     /// Adds values that are all words to the event that was added last.

@@ -21,13 +21,9 @@ pub(crate) struct ValueWriter {
 }
 
 impl ValueWriter {
+    #[inline]
     pub fn groups(&self) -> &[u8] {
         &self.room[..self.used]
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        self.shapes.len() + self.used
     }
 
     /// Whether the chunk has this shape.
