@@ -132,10 +132,12 @@ static struct annex *annex_of(struct process *process)
 	return PEEK(process->annex.cookie) ? (struct annex *)process->annex.start : 0;
 }
 
-static inline word recipes_of(struct process *process)
+#if HAS_LANES
+static word recipes_of(struct process *process)
 {
 	return (word)process->annex.start + __builtin_offsetof(struct annex, recipes);
 }
+#endif
 
 static word lane_stride(int is_compact)
 {
