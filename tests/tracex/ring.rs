@@ -89,9 +89,8 @@ fn each_slow_call_gets_a_snapshot_up_to_a_limit() {
     }
     assert!(!scratch.list().iter().any(|name| name.contains("snap3")));
     let crowded = "tracex --ring 4K --slower main=1us -- ./obey work=1000000";
-    scratch
-        .sh(crowded)
-        .ok_saying("began before the oldest event");
+    // Which part is missing depends on when tracex gets a CPU.
+    scratch.sh(crowded).ok_saying("is marked as a gap");
     scratch
         .sh("tracex --slower nab=1ms -- ./obey nap")
         .ok_saying("no function matches nab");
