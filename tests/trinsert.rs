@@ -180,6 +180,7 @@ fn bad_input_is_refused_and_the_output_kept() {
 fn the_runtime_is_clean_c_that_needs_no_library_and_no_vector_register() {
     require!("gcc", "clang");
     let scratch = compiled();
+    let reading = regex::Regex::new(r"movq +%xmm[0-7],%rcx").unwrap();
     for compiler in ["gcc", "clang"] {
         let strict = format!("{compiler} -Wall -Wextra -Werror");
         scratch
@@ -208,7 +209,6 @@ fn the_runtime_is_clean_c_that_needs_no_library_and_no_vector_register() {
         );
         let code = scratch.sh("objdump -d trace.o").ok().stdout;
         // A hook reads floating-point arguments, which changes no vector register.
-        let reading = regex::Regex::new(r"movq +%xmm[0-7],%rcx").unwrap();
         let code = reading.replace_all(&code, "");
         assert!(
             !["%xmm", "%ymm", "%zmm", "%mm", "%st", "vzero"]
