@@ -44,9 +44,7 @@ struct Place {
 impl Paths {
     #[inline]
     fn account(&mut self, frame: &Frame<Place>) {
-        let node = &mut self.tree.nodes[frame.data.node as usize];
-        node.calls += u64::from(!frame.data.is_cut);
-        node.own = node.own.saturating_add(frame.own);
+        self.tree.nodes[frame.data.node as usize].add(u64::from(!frame.data.is_cut), frame.own);
     }
 }
 

@@ -111,9 +111,7 @@ impl Flame {
     }
 
     fn account(&mut self, frame: &Frame<Place>) {
-        let node = &mut self.tree.nodes[frame.data.0 as usize];
-        node.calls += u64::from(frame.data.1.is_some());
-        node.own = node.own.saturating_add(frame.own);
+        self.tree.nodes[frame.data.0 as usize].add(u64::from(frame.data.1.is_some()), frame.own);
     }
 }
 

@@ -19,6 +19,15 @@ pub struct Node {
     pub own: u64,
 }
 
+impl Node {
+    /// Takes in more calls and their time. Time from a path that found no room comes with no calls.
+    #[inline]
+    pub fn add(&mut self, calls: u64, own: u64) {
+        self.calls += calls;
+        self.own = self.own.saturating_add(own);
+    }
+}
+
 /// A tree of bounded size. Node 0 is the root, which stands for no call.
 #[derive(Clone, Debug)]
 pub struct CallTree {
@@ -100,9 +109,7 @@ impl CallTree {
             && (parent as usize) < self.nodes.len()
             && let Some(leaf) = self.child(parent, overhead::identity(annotation.kind))
         {
-            let node = &mut self.nodes[leaf as usize];
-            node.calls += 1;
-            node.own = node.own.saturating_add(annotation.length());
+            self.nodes[leaf as usize].add(1, annotation.length());
         }
     }
 
@@ -119,8 +126,7 @@ impl CallTree {
                 .then(|| self.folded_child(parent, node.function))
                 .flatten();
             if let Some(sum) = self.nodes.get_mut(place.unwrap_or(parent) as usize) {
-                sum.calls += if place.is_some() { node.calls } else { 0 };
-                sum.own = sum.own.saturating_add(node.own);
+                sum.add(if place.is_some() { node.calls } else { 0 }, node.own);
             }
             places.push((place.unwrap_or(parent), place.is_some()));
         }
