@@ -82,9 +82,10 @@ fn another_user_who_knows_the_address_is_kept_out() {
     );
     let address = tracex.line();
     let nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+    // The variable is set last: a process that has it while it is still root may join, and stays traced.
     scratch
         .sh(format!(
-            "TRTOOLS_RECORDING={address} {nobody} ./service work=5"
+            "{nobody} env TRTOOLS_RECORDING={address} ./service work=5"
         ))
         .ok();
     // This one is there for long enough to be seen with the variable.

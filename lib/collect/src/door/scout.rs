@@ -210,10 +210,13 @@ impl Scout {
             |parent| family.has(parent) || self.target.is_none() && parent == std::process::id();
         // It could join now. Anybody can run a set-uid program with our variable, though.
         let may_join = || {
-            procfs::status_numbers(pid, "Uid") == [us; 4]
-                && image(pid).is_some()
+            let program = image(pid);
+            program.is_some()
+                && procfs::status_numbers(pid, "Uid") == [us; 4]
                 && procfs::auxiliary_value(pid, libc::AT_SECURE).is_none()
                 && self.has_our_variable(pid)
+                // An `exec` in between could have changed the user, and then brought the variable.
+                && image(pid) == program
         };
         family.has(pid)
             || procfs::parent(pid).is_some_and(is_ours)
