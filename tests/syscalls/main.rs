@@ -1,11 +1,14 @@
 //! `truss` and `tracer`, through the real binaries, on real programs and on those in `programs/`.
 
+mod choosing;
 mod command;
+mod context;
 mod layout;
 mod listener;
 mod oracle;
 mod processes;
 mod remote;
+mod waits;
 
 use regex::Regex;
 use rustix::process::Signal;

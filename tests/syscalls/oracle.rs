@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A line of either tool.
 #[derive(Debug)]
-struct Call {
-    name: String,
+pub struct Call {
+    pub name: String,
     arguments: Vec<String>,
     /// A number, an error's name, or `?`.
-    result: String,
+    pub result: String,
 }
 
 /// Splits at the commas that are outside all quotes and brackets.
@@ -76,7 +76,7 @@ fn parse_strace(scratch: &Scratch) -> Vec<(u32, Vec<Call>)> {
 
 fn parse_truss(scratch: &Scratch) -> Vec<(u32, Vec<Call>)> {
     let line =
-        regex(r"^\d+/(\d+): +([\w#]+)\((.*?)\)(?: +(?:= (\S+)|Err#\d+ (\w+)|(argc) = \d+))?$");
+        regex(r"^\d+/(\d+): +([\w#]+)\((.*?)\)(?: +(?:= (\S+)|Err#\d+ (\w+).*|(argc) = \d+))?$");
     let text = scratch.read("ours");
     let lines = text.lines().filter(|line| !line.contains("(returning as "));
     by_thread(lines.filter_map(|text| {
@@ -97,7 +97,11 @@ fn parse_truss(scratch: &Scratch) -> Vec<(u32, Vec<Call>)> {
 }
 
 /// Runs a command under each tool, with the same addresses and environment.
-fn run_both(scratch: &Scratch, options: [&str; 2], command: &str) -> [Vec<(u32, Vec<Call>)>; 2] {
+pub fn run_both(
+    scratch: &Scratch,
+    options: [&str; 2],
+    command: &str,
+) -> [Vec<(u32, Vec<Call>)>; 2] {
     let [ours, theirs] = options;
     let same = "env -i PATH=\"$PATH\" LC_ALL=C setarch -R";
     let script = format!(

@@ -100,3 +100,63 @@ fn counts_json_and_trace_files_have_the_functions() {
     let calls = Trace::parse(&scratch.sh("trascii calls").ok().stdout).calls();
     assert_eq!((calls["fib"], calls["write"]), (177, 1));
 }
+
+#[test]
+fn functions_and_libraries_that_share_a_name_are_told_apart() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    scratch.write(
+        "versions",
+        "V1 { global: twice; inner; }; V2 { global: twice; } V1;",
+    );
+    scratch.write("last.c", "int last(int x) { return x + 1; }");
+    scratch.write(
+        "first.c",
+        r#"int last(int);
+           __attribute__((noipa)) int new(int x) { return 2 * last(x); }
+           int old(int x) { return new(x + 1); }
+           __asm__(".symver old, twice@V1, remove; .symver new, twice@@V2, remove");"#,
+    );
+    scratch.write(
+        "prog.c",
+        r#"int puts(const char *), old(int), twice(int);
+           __asm__(".symver old, twice@V1");
+           int main(void) { return old(1) + twice(1) != 10 || puts("ok") < 0; }"#,
+    );
+    let shared = "gcc -O2 -shared -fPIC -fno-semantic-interposition";
+    scratch
+        .sh(format!(
+            "{shared} last.c -o libpair.so.2 &&
+             {shared} first.c ./libpair.so.2 -Wl,--version-script=versions -o libpair.so.1 &&
+             gcc prog.c ./libpair.so.1 ./libpair.so.2 -o prog"
+        ))
+        .ok();
+    let calls = |options: &str| {
+        listing(&scratch, &format!("-t !all {options}"))
+            .join(";")
+            .replace("libpair:", "")
+    };
+    assert_eq!(
+        calls("-u libpair:twice,last"),
+        "-> twice;  -> last;  <- last() = 3;<- twice() = 6;\
+         -> twice;  -> last;  <- last() = 2;<- twice() = 4"
+    );
+    assert_eq!(
+        calls("-u libpair::twice"),
+        "-> twice;  -> twice;  <- twice() = 6;<- twice() = 6;-> twice;<- twice() = 4"
+    );
+}
+
+#[test]
+fn a_stripped_program_is_said_to_have_no_functions() {
+    require!("gcc", "strip");
+    let scratch = built("gcc", "calls.c");
+    scratch.sh("strip prog").ok();
+    for rule in ["a.out", "a.out:main"] {
+        let said = scratch.sh(format!("truss -t !all -u {rule} ./prog"));
+        let said =
+            said.ok_saying("found no functions in prog, which is stripped; install its debug");
+        assert_eq!(said.stderr.lines().count(), 1);
+    }
+    assert_eq!(listing(&scratch, "-t !all -u libc:puts").len(), 2);
+}

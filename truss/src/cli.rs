@@ -2,6 +2,7 @@
 
 use crate::functions::Rule;
 use crate::lists::{List, Set};
+use crate::live::Injection;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::ffi::OsString;
@@ -18,12 +19,16 @@ use std::path::PathBuf;
        truss [OPTIONS] -p PID[/TID,...]...",
     after_help = "A list has names or numbers with commas between, or is `all`; a leading ! turns
 it round. An option may be repeated, and the later list wins where they differ.
+A list of calls may name classes: %file, %desc, %network, %process, %signal, %memory.
 
 Examples:
   truss ls -l
   truss -f -t openat,execve -a -o make.log make
   truss -t '!futex' -v all -w 1,2 -p 4242
   truss -t '!all' -u a.out -u libc:malloc,free ./prog
+  truss -f -t %file --failed ./prog
+  truss --path /etc/passwd --fds --stack id
+  truss --inject write:ENOSPC:3 ./prog
   truss -c tar cf /dev/null .
   truss -f --trace out ./server && hist out"
 )]
@@ -61,6 +66,21 @@ struct Arguments {
     /// The system calls to show [default: all]
     #[arg(short = 't', value_name = "[!]CALL,...", value_parser = List::of_calls)]
     calls: Vec<List>,
+    /// Show only the calls that fail
+    #[arg(long)]
+    failed: bool,
+    /// Show only the calls that touch this file, by name or descriptor; may be repeated
+    #[arg(long = "path", value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// Show the file or socket behind each descriptor
+    #[arg(long)]
+    fds: bool,
+    /// Show the stack at each system call and signal
+    #[arg(long)]
+    stack: bool,
+    /// Make a call fail with this error: always, or the Nth time that a thread makes it
+    #[arg(long = "inject", value_name = "CALL:ERRNO[:N]", value_parser = Injection::parse)]
+    injections: Vec<Injection>,
     /// Expand the structures of these calls
     #[arg(short, value_name = "[!]CALL,...", value_parser = List::of_calls)]
     verbose: Vec<List>,
@@ -138,6 +158,11 @@ pub struct Settings {
     pub follow: bool,
     pub seccomp: bool,
     pub calls: Set,
+    pub only_failed: bool,
+    pub paths: Vec<PathBuf>,
+    pub shows_descriptors: bool,
+    pub shows_stacks: bool,
+    pub injections: Vec<Injection>,
     pub signals: Set,
     pub functions: Vec<Rule>,
     pub verbose: Set,
@@ -178,11 +203,36 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         }
     };
     let is_several = matches!(&subject, Subject::Processes(processes) if processes.len() > 1);
+    let shown = if given.count {
+        Shown::Summary
+    } else if given.trace.is_none() || given.output.is_some() || given.json {
+        Shown::Listing
+    } else {
+        Shown::Nothing
+    };
+    if (given.fds || given.stack) && shown != Shown::Listing {
+        let cure = if given.count {
+            "leave out -c"
+        } else {
+            "add -o FILE to get one beside the trace"
+        };
+        return Err(usage(format!(
+            "--fds and --stack show only in a listing; {cure}"
+        )));
+    }
+    if given.failed && given.trace.is_some() {
+        return Err(usage("--trace records a call as it begins, before --failed can judge it; leave out one of them".into()));
+    }
     Ok(Settings {
         subject,
         follow: given.follow,
         seccomp: !given.no_seccomp,
         calls: Set::new(&given.calls, true),
+        only_failed: given.failed,
+        paths: given.paths,
+        shows_descriptors: given.fds,
+        shows_stacks: given.stack,
+        injections: given.injections,
         signals: Set::new(&given.signals, true),
         functions: given.functions,
         verbose: Set::new(&given.verbose, false),
@@ -199,13 +249,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             delta: given.delta,
             elapsed: given.elapsed,
         },
-        shown: if given.count {
-            Shown::Summary
-        } else if given.trace.is_none() || given.output.is_some() || given.json {
-            Shown::Listing
-        } else {
-            Shown::Nothing
-        },
+        shown,
         json: given.json,
         output: given.output,
         trace: given.trace,

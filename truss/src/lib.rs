@@ -2,6 +2,7 @@
 //!
 //! `session` takes events from the probe and hands them to each report: the
 //! `listing` (text or JSON), the `summary` of `-c`, and the `recording` of `--trace`.
+//! `selection` says which calls they get, and `live` does what needs the thread stopped.
 
 // On other hosts the crate is empty, as `trtools_probe` is.
 #![cfg(target_arch = "x86_64")]
@@ -10,11 +11,15 @@ mod cli;
 mod functions;
 mod listing;
 mod lists;
+mod live;
+mod paths;
 mod recording;
+mod selection;
 mod session;
 mod sink;
 mod source;
 mod summary;
+mod superseded;
 
 pub use cli::command;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use trtools_format::pattern::nearest;
+use trtools_probe::syscalls::{CLASSES, Class};
 use trtools_probe::{Abi, Call, Syscalls, syscalls};
 
 /// One occurrence of an option.
@@ -15,30 +16,46 @@ pub struct List {
 impl List {
     pub fn of_calls(text: &str) -> Result<Self, String> {
         Self::parse(text, |word| {
-            let named = syscalls::by_name(&word.to_ascii_lowercase()).map(|call| call.number);
-            named.or_else(|| word.parse().ok()).ok_or_else(|| {
+            let lower = word.to_ascii_lowercase();
+            if let Some(name) = lower.strip_prefix('%') {
+                let class = Class::named(name).ok_or_else(|| {
+                    let names = CLASSES.map(|class| format!("%{}", class.name)).join(", ");
+                    format!("`{word:.100}` is not a class of calls; they are {names}")
+                })?;
+                return Ok(class.calls().map(|call| call.number).collect());
+            }
+            let named = syscalls::by_name(&lower).map(|call| call.number);
+            let number = named.or_else(|| word.parse().ok()).ok_or_else(|| {
                 let names: Vec<_> = syscalls::all().iter().map(|call| call.name).collect();
-                let hint = nearest(word, &names);
+                let hint = match Class::named(&lower) {
+                    Some(class) => format!("; for the class, write %{}", class.name),
+                    None => nearest(word, &names),
+                };
                 format!("`{word:.100}` is not a system call of x86_64 Linux{hint}")
-            })
+            })?;
+            Ok(vec![number])
         })
     }
 
     pub fn of_signals(text: &str) -> Result<Self, String> {
         Self::parse(text, |word| {
-            let signal = syscalls::signal_number(word).map(|signal| signal as u32);
+            let signal = syscalls::signal_number(word).map(|signal| [signal as u32]);
             signal.ok_or_else(|| format!("`{word:.100}` is not a signal; write INT, SIGINT or 2"))
         })
     }
 
     pub fn of_descriptors(text: &str) -> Result<Self, String> {
         Self::parse(text, |word| {
-            (word.parse())
+            (word.parse().map(|fd| [fd]))
                 .map_err(|_| format!("`{word:.100}` is not a descriptor; write 0,1 or all"))
         })
     }
 
-    fn parse(text: &str, item: impl Fn(&str) -> Result<u32, String>) -> Result<Self, String> {
+    /// `members` gives the numbers that one word stands for.
+    fn parse<Numbers: IntoIterator<Item = u32>>(
+        text: &str,
+        members: impl Fn(&str) -> Result<Numbers, String>,
+    ) -> Result<Self, String> {
         // Accept `\!`, since users of csh and bash escape the `!`, even inside quotes.
         let text = text.trim().trim_start_matches('\\');
         let words = text.strip_prefix('!').unwrap_or(text).split([',', ' ']);
@@ -46,7 +63,7 @@ impl List {
         for word in words.filter(|word| !word.is_empty()) {
             match word {
                 "all" | "ALL" => all = true,
-                _ => items.push(item(word)?.into()),
+                _ => items.extend(members(word)?.into_iter().map(u64::from)),
             }
         }
         if items.is_empty() && !all {
@@ -96,6 +113,11 @@ impl Set {
 
     pub fn is_all(&self) -> bool {
         self.inverted && self.listed.is_empty()
+    }
+
+    /// Whether the item was asked for, and is not just among those that were not excluded.
+    pub fn names(&self, item: u64) -> bool {
+        !self.inverted && self.has(item)
     }
 
     pub fn has(&self, item: u64) -> bool {

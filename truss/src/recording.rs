@@ -1,6 +1,5 @@
 //! `--trace`: system calls as trace files.
 
-use crate::cli::Settings;
 use crate::functions::{FunctionEvent, Passage};
 use crate::session::{Report, call_name};
 use anyhow::{Result, bail};
@@ -15,8 +14,7 @@ use trtools_replay::store::Destination;
 /// At most this much is missing if truss is killed.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Recording<'a> {
-    settings: &'a Settings,
+pub struct Recording {
     writer: CallWriter,
     threads: FxHashMap<u32, Known>,
     stats: ThreadFiles,
@@ -33,10 +31,9 @@ struct Known {
     functions: usize,
 }
 
-impl<'a> Recording<'a> {
-    pub fn new(settings: &'a Settings, destination: Destination) -> Result<Self> {
+impl Recording {
+    pub fn new(destination: Destination) -> Result<Self> {
         Ok(Self {
-            settings,
             writer: CallWriter::new(destination)?,
             threads: FxHashMap::default(),
             stats: ThreadFiles::new("stat"),
@@ -112,14 +109,14 @@ impl Known {
     }
 }
 
-impl Report for Recording<'_> {
+impl Report for Recording {
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
         let ids = (event.pid, event.tid);
         match event.kind {
-            Kind::SyscallEntry(call) if self.settings.calls.has_call(&call) => {
+            Kind::SyscallEntry(call) => {
                 self.enter(ids, now, SYSCALL_SOURCE, &call_name(&call));
             }
-            Kind::SyscallExit { call, .. } if self.settings.calls.has_call(&call) => {
+            Kind::SyscallExit { .. } => {
                 self.exit(ids, now, Ending::Exit);
             }
             Kind::Exited { .. } => self.abandon(&[event.tid], now),

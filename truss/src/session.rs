@@ -3,7 +3,9 @@
 use crate::cli::{Process, Settings, Shown, Subject};
 use crate::functions::{FunctionEvent, Step};
 use crate::listing::Listing;
+use crate::live::{Findings, Live};
 use crate::recording::Recording;
+use crate::selection::{Selection, Verdict};
 use crate::sink::Prepared;
 use crate::source::Source;
 use crate::summary::Summary;
@@ -21,6 +23,14 @@ const TICK: Duration = Duration::from_millis(100);
 pub trait Report {
     /// Takes an event, while its thread is stopped.
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()>;
+
+    /// Takes the entry or exit of a call that is not to be shown.
+    fn pass_over(&mut self, _: &Event) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes what was found out about the thread's event that [`Self::observe`] gets next.
+    fn annotate(&mut self, _tid: u32, _: &Findings) {}
 
     /// Takes a call or return of a function that `-u` names.
     fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()>;
@@ -48,6 +58,9 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
             Subject::Processes(processes) => destination.note_process(processes[0].pid),
         }
     }
+    let selection = Selection::new(settings)?;
+    crate::superseded::hint("-t", &settings.calls);
+    let mut live = Live::new(settings);
     let mut source = start(settings)?;
     let tracer = source.tracer();
     let mut reports: Vec<Box<dyn Report>> = Vec::new();
@@ -65,13 +78,20 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         Shown::Nothing => {}
     }
     if let Some(destination) = destination.clone() {
-        reports.push(Box::new(Recording::new(settings, destination)?));
+        reports.push(Box::new(Recording::new(destination)?));
     }
     let mut publish = Some(move || {
         destination.inspect(Destination::clear);
         output.publish()
     });
-    let mut outcome = watch(&mut source, settings, &mut reports, &mut publish);
+    let mut outcome = watch(
+        &mut source,
+        settings,
+        selection,
+        &mut live,
+        &mut reports,
+        &mut publish,
+    );
     if publish.is_some() {
         reports.clear();
     }
@@ -81,6 +101,9 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     }
     for report in reports {
         outcome = outcome.and(report.finish(Instant::now()));
+    }
+    if outcome.is_ok() {
+        live.finish();
     }
     match outcome {
         Ok(()) => Ok(source.finish()),
@@ -99,6 +122,9 @@ fn start(settings: &Settings) -> Result<Source> {
     if settings.shown == Shown::Summary {
         // Always stop at `exit_group`, which is the last chance to read a process's times.
         calls.put(libc::SYS_exit_group as u64, true);
+    }
+    for number in settings.injections.iter().flat_map(|it| it.numbers()) {
+        calls.put(number, true);
     }
     let syscalls = calls.into_syscalls();
     let options = Options {
@@ -134,6 +160,8 @@ fn check_threads(process: &Process) -> Result<()> {
 fn watch(
     source: &mut Source,
     settings: &Settings,
+    mut selection: Selection,
+    live: &mut Live,
     reports: &mut [Box<dyn Report + '_>],
     publish: &mut Option<impl FnOnce() -> Result<()>>,
 ) -> Result<()> {
@@ -151,7 +179,18 @@ fn watch(
                 wants_tick = true;
             }
             Step::Wake(Wake::Event(event)) if is_chosen(settings, &event) => {
-                (reports.iter_mut()).try_for_each(|report| report.observe(&event, now))?;
+                let verdict = selection.judge(&event);
+                let findings = live.examine(source, &event, verdict);
+                for report in reports.iter_mut() {
+                    if verdict != Verdict::Shown {
+                        report.pass_over(&event)?;
+                        continue;
+                    }
+                    if let Some(findings) = &findings {
+                        report.annotate(event.tid, findings);
+                    }
+                    report.observe(&event, now)?;
+                }
                 wants_tick = true;
             }
             Step::Wake(Wake::Timer) => {

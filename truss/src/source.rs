@@ -1,4 +1,5 @@
-//! Where events come from: a tracer, with breakpoints if `-u` asks for them.
+//! Where events come from: a tracer, with breakpoints if `-u` asks for them, and with
+//! the modules' symbols for `--stack`.
 
 use crate::cli::{Settings, Subject};
 use crate::functions::{Functions, Step};
@@ -19,11 +20,15 @@ impl Source {
             Subject::Processes(all) => (None, all.iter().map(|process| process.pid).collect()),
         };
         Ok(match (&settings.functions[..], command) {
-            ([], Some(command)) => Self::Plain(Tracer::spawn(&command, options)?.into()),
-            ([], None) => Self::Plain(Tracer::attach(&pids, options)?.into()),
+            ([], Some(command)) if !settings.shows_stacks => {
+                Self::Plain(Tracer::spawn(&command, options)?.into())
+            }
+            ([], None) if !settings.shows_stacks => {
+                Self::Plain(Tracer::attach(&pids, options)?.into())
+            }
             (rules, command) => {
                 let probes = Probes::start(command.as_ref(), &pids, options, &[])?;
-                Self::WithFunctions(Functions::new(probes, rules).into())
+                Self::WithFunctions(Functions::new(probes, rules, pids.len()).into())
             }
         })
     }
@@ -32,6 +37,13 @@ impl Source {
         match self {
             Self::Plain(tracer) => tracer,
             Self::WithFunctions(functions) => functions.probes.tracer(),
+        }
+    }
+
+    pub fn probes(&mut self) -> Option<&mut Probes> {
+        match self {
+            Self::Plain(_) => None,
+            Self::WithFunctions(functions) => Some(&mut functions.probes),
         }
     }
 

@@ -76,6 +76,15 @@ impl<'a> Summary<'a> {
         }
     }
 
+    /// Reads the process's times if the event begins a call that never returns.
+    fn note_last_call(&mut self, event: &Event) {
+        if let Kind::SyscallEntry(call) = &event.kind
+            && syscalls::of(call).is_some_and(|known| !known.returns())
+        {
+            self.update_user_time(event.pid);
+        }
+    }
+
     fn total(&self) -> Row {
         Row {
             name: "sys totals:".into(),
@@ -157,20 +166,25 @@ impl Report for Summary<'_> {
     fn observe(&mut self, event: &Event, _: Instant) -> Result<()> {
         match event.kind {
             Kind::SyscallEntry(call) => {
-                if syscalls::of(&call).is_some_and(|known| !known.returns()) {
-                    self.update_user_time(event.pid);
-                }
-                if self.settings.calls.has_call(&call) {
+                self.note_last_call(event);
+                if !self.settings.only_failed {
                     self.row(&call).calls += 1;
-                    let time = self.cpu_time(event);
-                    self.at_entry.extend(time.map(|time| (event.tid, time)));
                 }
+                let time = self.cpu_time(event);
+                self.at_entry.extend(time.map(|time| (event.tid, time)));
             }
             Kind::SyscallExit { call, result } => {
-                let times = self.cpu_time(event).zip(self.at_entry.remove(&event.tid));
-                let row = self.row(&call);
-                row.time += times.map_or(Duration::ZERO, |(now, then)| now.saturating_sub(then));
-                row.errors += u64::from(syscalls::error_of(result).is_some());
+                let at_entry = self.at_entry.remove(&event.tid);
+                let has_failed = syscalls::error_of(result).is_some();
+                let only_failed = self.settings.only_failed;
+                if has_failed || !only_failed {
+                    let times = self.cpu_time(event).zip(at_entry);
+                    let row = self.row(&call);
+                    row.time +=
+                        times.map_or(Duration::ZERO, |(now, then)| now.saturating_sub(then));
+                    row.calls += u64::from(only_failed);
+                    row.errors += u64::from(has_failed);
+                }
             }
             Kind::Signal(signal) => {
                 *self.signals.entry(signal.number).or_default() += 1;
@@ -192,6 +206,11 @@ impl Report for Summary<'_> {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn pass_over(&mut self, event: &Event) -> Result<()> {
+        self.note_last_call(event);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 // Makes every system call under a filter that keeps the kernel from running any.
 //   harmless values   with all arguments equal, for many small values and single bits
+//   harmless once     with all arguments 0
 //   harmless noise    with arguments that point into random bytes; every call "succeeds"
 #include <errno.h>
 #include <linux/filter.h>
@@ -49,6 +50,7 @@ static uint64_t any_word(const uint64_t *noise) {
 
 int main(int argc, char **argv) {
     int is_noise = argc > 1 && !strcmp(argv[1], "noise");
+    int rounds = argc > 1 && !strcmp(argv[1], "once") ? 1 : 44;
     // Low, so that a pointer is also a plausible length; a hole follows it.
     uint64_t *noise = mmap((void *)(1L << 32), NOISE_BYTES, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -62,7 +64,7 @@ int main(int argc, char **argv) {
         for (int round = 0; is_noise && round < 12; round++)
             syscall(number, any_word(noise), any_word(noise), any_word(noise), any_word(noise),
                     any_word(noise), any_word(noise));
-        for (int round = 0; !is_noise && round < 44; round++) {
+        for (int round = 0; !is_noise && round < rounds; round++) {
             long value = round < 18 ? round : 1L << (round - 13);
             syscall(number, value, value, value, value, value, value);
         }

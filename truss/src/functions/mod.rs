@@ -4,6 +4,7 @@
 //! so that the result is right after a tail call too.
 
 mod rules;
+mod unmatched;
 
 pub use rules::Rule;
 
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use trtools_format::demangle::qualified_name;
 use trtools_probe::probes::{Choice, Chooser, Hit, Module, Place, Probes, Report};
 use trtools_probe::{Event, Kind, Memory, Wake};
+use unmatched::Matches;
 
 /// A stack pointer that is further than this from a frame is on another stack.
 const SAME_STACK: u64 = 1 << 20;
@@ -53,6 +55,8 @@ pub enum Step {
 #[derive(Clone)]
 struct Frame {
     function: Rc<Function>,
+    /// Where its code begins. Two versions of a symbol, or two static functions, share a name.
+    entry: u64,
     /// The return address, and the stack pointer there.
     landing: (u64, u64),
 }
@@ -62,20 +66,23 @@ pub struct Functions {
     chosen: Chosen,
     stacks: FxHashMap<u32, Vec<Frame>>,
     ready: VecDeque<FunctionEvent>,
+    /// How many of the processes that were attached to have yet to offer their functions.
+    awaited: Option<usize>,
 }
 
 impl Functions {
-    pub fn new(probes: Probes, rules: &[Rule]) -> Self {
+    pub fn new(probes: Probes, rules: &[Rule], attached: usize) -> Self {
         Self {
             probes,
             chosen: Chosen {
                 rules: rules.to_vec(),
-                has_matched: vec![false; rules.len()],
+                matches: Matches::new(rules),
                 functions: Vec::new(),
                 tags: FxHashMap::default(),
             },
             stacks: FxHashMap::default(),
             ready: VecDeque::new(),
+            awaited: (attached > 0).then_some(attached),
         }
     }
 
@@ -89,7 +96,13 @@ impl Functions {
                     Place::Entry { tag } => self.on_entry(&hit, tag),
                     _ => self.on_landing(&hit),
                 },
-                Report::Ready { .. } => {}
+                // A process that was attached to may run for long, so don't leave this until its end.
+                Report::Ready { .. } => {
+                    self.awaited = self.awaited.map(|count| count.saturating_sub(1));
+                    if self.awaited.take_if(|count| *count == 0).is_some() {
+                        self.chosen.matches.warn_if_stripped(&self.chosen.rules);
+                    }
+                }
                 Report::Warning(message) => trtools_cli::warn(message),
                 Report::Wake(wake) => {
                     if let Wake::Event(event) = wake {
@@ -104,12 +117,7 @@ impl Functions {
     /// Takes the breakpoints out, and names the options that found no function.
     pub fn leave(&mut self) {
         self.probes.detach();
-        let rules = self.chosen.rules.iter().zip(&self.chosen.has_matched);
-        for wish in rules.filter_map(|(rule, has_matched)| rule.wish().filter(|_| !has_matched)) {
-            trtools_cli::warn(format_args!(
-                "-u {wish} matched no function; write libc:malloc, or a.out:main for the program's own"
-            ));
-        }
+        self.chosen.matches.warn_of_all(&self.chosen.rules);
     }
 
     fn on_event(&mut self, Event { tid, kind, .. }: Event) {
@@ -126,12 +134,12 @@ impl Functions {
         let (function, callers) = self.chosen.functions[tag as usize].clone();
         let (registers, memory) = (&hit.registers, Memory::of(hit.tid));
         let address = registers.return_address(memory).unwrap_or(0);
-        let landing = (address, registers.sp_after_return());
+        let (entry, landing) = (registers.ip(), (address, registers.sp_after_return()));
         let stack = self.stacks.entry(hit.tid).or_default();
         // An open call with the same return address and stack pointer either made a tail call
         // to this one, and is still live, or is an abandoned call of the same function.
         let is_dead = |frame: &Frame| match frame.landing == landing {
-            true => frame.function == function,
+            true => frame.entry == entry && frame.function == function,
             false => landing.1.wrapping_sub(frame.landing.1) < SAME_STACK,
         };
         let suspects = (stack.iter().rev()).take_while(|it| it.landing == landing || is_dead(it));
@@ -139,10 +147,17 @@ impl Functions {
         let live = first + stack[first..].iter().take_while(|it| !is_dead(it)).count();
         self.close(hit, live, |_| Passage::Abandoned);
         let stack = self.stacks.entry(hit.tid).or_default();
-        let is_internal = || match stack.last().filter(|top| top.landing == landing) {
-            Some(top) => top.function.library == function.library,
-            None => (self.probes.module_at(hit.tid, address))
-                .is_some_and(|caller| rules::library_name(&caller) == function.library),
+        let module_at = |address| self.probes.module_at(hit.tid, address);
+        let is_named_alike = |module: &Rc<Module>| rules::library_name(module) == function.library;
+        let is_internal = || {
+            let jumper = stack.last().filter(|top| top.landing == landing);
+            let caller = module_at(jumper.map_or(address, |top| top.entry));
+            // Two libraries may share a name too. But an indirect function's code may lie
+            // outside its library, as that of `time` does, and then only the name can tell.
+            match module_at(entry).filter(is_named_alike) {
+                Some(home) => caller.is_some_and(|caller| Rc::ptr_eq(&caller, &home)),
+                None => caller.as_ref().is_some_and(is_named_alike),
+            }
         };
         if callers == Callers::Outside && is_internal() {
             return;
@@ -155,7 +170,11 @@ impl Functions {
             depth: stack.len(),
             passage: Passage::Entered(arguments),
         });
-        stack.push(Frame { function, landing });
+        stack.push(Frame {
+            function,
+            entry,
+            landing,
+        });
         self.probes.watch_landing(hit.tid, address);
     }
 
@@ -197,7 +216,7 @@ impl Functions {
 /// The functions that the rules have matched, by their tags.
 struct Chosen {
     rules: Vec<Rule>,
-    has_matched: Vec<bool>,
+    matches: Matches,
     functions: Vec<(Rc<Function>, Callers)>,
     /// Each function's tag, by library and symbol, so that a new process reuses the same tags.
     tags: FxHashMap<(String, String), u32>,
@@ -205,19 +224,18 @@ struct Chosen {
 
 impl Chooser for Chosen {
     fn wants_process(&mut self, _: u32) -> bool {
-        true
+        !self.rules.is_empty()
     }
 
     fn wants_module(&mut self, _: u32, module: &Module) -> bool {
         let library = rules::library_name(module);
+        self.matches.note_module(module);
         self.rules.iter().any(|rule| rule.covers(library))
     }
 
     fn choose(&mut self, _: u32, module: &Module, names: &[String]) -> Choice {
         let library = rules::library_name(module);
-        for (rule, has_matched) in self.rules.iter().zip(&mut self.has_matched) {
-            *has_matched = *has_matched || rule.find(library, names).is_some();
-        }
+        self.matches.note_function(&self.rules, module, names);
         let entry = rules::decide(&self.rules, library, names).map(|(name, callers)| {
             let key = (library.to_owned(), name.to_owned());
             *self.tags.entry(key).or_insert_with(|| {

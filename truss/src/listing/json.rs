@@ -3,6 +3,7 @@
 use super::pending::Pending;
 use super::{Line, Outcome, What};
 use crate::functions::Passage;
+use crate::live::{Findings, Frame, Role};
 use crate::session::call_name;
 use serde_json::{Value as Json, json};
 use std::fmt::{self, Write};
@@ -81,7 +82,41 @@ pub fn write(line: &Line, began_at: Duration, out: &mut String) -> fmt::Result {
             }
         }
     }
+    add_findings(line.findings, &mut object);
     writeln!(out, "{object}")
+}
+
+fn add_findings(findings: &Findings, object: &mut Json) {
+    if findings.is_injected {
+        object["injected"] = true.into();
+    }
+    for (key, are_new) in [("fds", false), ("new_fds", true)] {
+        let all = findings.descriptors.iter();
+        let chosen = all.filter(|it| matches!(it.role, Role::Result | Role::Pair(_)) == are_new);
+        let chosen = Vec::from_iter(chosen.map(|it| json!({"fd": it.fd, "file": text(&it.name)})));
+        if !chosen.is_empty() {
+            object[key] = chosen.into();
+        }
+    }
+    if let Some(stack) = &findings.stack {
+        let frames = stack.frames.iter().map(frame);
+        object["stack"] = frames.chain(stack.is_cut.then_some(Json::Null)).collect();
+    }
+}
+
+fn frame(frame: &Frame) -> Json {
+    let mut object = json!({"address": frame.address});
+    if let Some(module) = &frame.module {
+        object["module"] = module.as_str().into();
+    }
+    if let Some(address) = frame.address_in_file {
+        object["file_address"] = address.into();
+    }
+    if let Some((name, offset)) = &frame.function {
+        object["function"] = name.as_str().into();
+        object["offset"] = (*offset).into();
+    }
+    object
 }
 
 fn add_signal(signal: i32, object: &mut Json) {
@@ -93,7 +128,7 @@ fn add_call(call: &Pending, outcome: Outcome, object: &mut Json) {
     object["name"] = call_name(&call.call).into();
     object["number"] = call.call.number.into();
     object["args"] = match call.arguments() {
-        Some(arguments) => arguments.map(value).collect(),
+        Some(arguments) => arguments.map(|(_, it)| value(it)).collect(),
         None => call.registers().collect(),
     };
     object["registers"] = call.registers().collect();

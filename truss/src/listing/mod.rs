@@ -1,6 +1,7 @@
 //! A line for each call and signal. This module decides what the lines are;
 //! `text` and `json` write them.
 
+mod findings;
 mod interleaving;
 mod json;
 mod pending;
@@ -8,6 +9,7 @@ mod text;
 
 use crate::cli::Settings;
 use crate::functions::FunctionEvent;
+use crate::live::Findings;
 use crate::session::Report;
 use crate::sink::Sink;
 use anyhow::Result;
@@ -33,6 +35,7 @@ struct Line<'a> {
     /// Since the thread's line before.
     delta: Duration,
     what: What<'a>,
+    findings: &'a Findings,
 }
 
 enum What<'a> {
@@ -71,6 +74,8 @@ enum Outcome {
 struct Thread {
     pid: u32,
     pending: Option<Pending>,
+    /// What is known of its pending call, or of its signal, beyond the event.
+    findings: Findings,
     /// The thread's last call, if a signal interrupted it.
     interrupted: Option<Call>,
     /// The call that created the thread, kept until the thread's first stop.
@@ -128,6 +133,18 @@ impl<'a> Listing<'a> {
         Ok(())
     }
 
+    /// Writes the lines so far, if the program may be about to write to the same stream.
+    fn keep_in_place(&mut self, event: &Event) -> Result<()> {
+        match self
+            .interleaving
+            .as_mut()
+            .is_some_and(|it| it.is_due(event))
+        {
+            true => self.printer.sink.flush(),
+            false => Ok(()),
+        }
+    }
+
     fn add_lines(&mut self, event: &Event, now: Instant) -> Result<()> {
         let Event { pid, tid, kind } = *event;
         let (printer, thread) = (&mut self.printer, self.threads.entry(tid).or_default());
@@ -155,6 +172,7 @@ impl<'a> Listing<'a> {
                         thread.interrupted = Some(call)
                     }
                     Outcome::Failed(_) => {}
+                    _ if printer.settings.only_failed => {}
                     _ => pending.succeed(result as u64, event.memory()),
                 }
                 return printer.call(tid, thread, &pending, outcome, now);
@@ -164,6 +182,7 @@ impl<'a> Listing<'a> {
                 thread: is_thread,
             } => {
                 let made_by = thread.pending.as_ref().map(|pending| pending.call);
+                let made_by = made_by.filter(|_| !printer.settings.only_failed);
                 self.threads.entry(child).or_default().made_by = made_by;
                 printer.threaded.extend(is_thread.then_some(pid));
                 return Ok(());
@@ -202,14 +221,18 @@ impl<'a> Listing<'a> {
 impl Report for Listing<'_> {
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
         self.add_lines(event, now)?;
-        if self
-            .interleaving
-            .as_mut()
-            .is_some_and(|it| it.is_due(event))
-        {
-            self.printer.sink.flush()?;
+        self.keep_in_place(event)
+    }
+
+    fn pass_over(&mut self, event: &Event) -> Result<()> {
+        if let Some(thread) = self.threads.get_mut(&event.tid) {
+            thread.interrupted = None;
         }
-        Ok(())
+        self.keep_in_place(event)
+    }
+
+    fn annotate(&mut self, tid: u32, findings: &Findings) {
+        self.threads.entry(tid).or_default().findings.add(findings);
     }
 
     fn observe_function(&mut self, event: &FunctionEvent, now: Instant) -> Result<()> {
@@ -256,6 +279,10 @@ impl Printer<'_> {
         outcome: Outcome,
         now: Instant,
     ) -> Result<()> {
+        if self.settings.only_failed && !matches!(outcome, Outcome::Failed(_)) {
+            thread.findings = Findings::default();
+            return Ok(());
+        }
         let elapsed = now - call.began;
         let what = What::Call {
             call,
@@ -268,15 +295,21 @@ impl Printer<'_> {
     fn print(&mut self, tid: u32, thread: &mut Thread, what: What, now: Instant) -> Result<()> {
         let before = thread.last_line.unwrap_or(now);
         // A sleeping call's end is measured from the line before the call.
-        if !matches!(
+        let is_sleeping = matches!(
             what,
             What::Call {
                 outcome: Outcome::Sleeping,
                 ..
             }
-        ) {
+        );
+        if !is_sleeping {
             thread.last_line = Some(now);
         }
+        let findings = match what {
+            _ if is_sleeping => thread.findings.clone(),
+            What::Call { .. } | What::Signal { .. } => std::mem::take(&mut thread.findings),
+            _ => Findings::default(),
+        };
         let line = Line {
             pid: thread.pid,
             tid,
@@ -284,6 +317,7 @@ impl Printer<'_> {
             time: now - self.began,
             delta: now - before,
             what,
+            findings: &findings,
         };
         match self.settings.json {
             true => json::write(&line, self.began_at, &mut self.sink.text)?,

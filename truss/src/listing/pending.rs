@@ -86,10 +86,10 @@ impl Pending {
         syscalls::registers(&self.call)
     }
 
-    /// The arguments, unless they are to be shown as registers.
-    pub fn arguments(&self) -> Option<impl Iterator<Item = &Value>> {
+    /// The arguments and their positions from 0, unless they are to be shown as registers.
+    pub fn arguments(&self) -> Option<impl Iterator<Item = (usize, &Value)>> {
         let decoded = self.decoded.as_ref().filter(|_| !self.is_raw)?;
-        Some(decoded.arguments().map(|(_, value)| value))
+        Some(decoded.arguments())
     }
 
     /// What `-v` found, by the argument's position from 1.

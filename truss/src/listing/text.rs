@@ -1,9 +1,11 @@
 //! Lines in the layout of Solaris truss.
 
+use super::findings::{Argument, Named, Place};
 use super::pending::{Exec, Pending};
 use super::{Line, Outcome, What};
 use crate::cli::Columns;
 use crate::functions::{FunctionEvent, Passage};
+use crate::live::Role;
 use crate::session::call_name;
 use std::fmt::{self, Write};
 use std::time::Duration;
@@ -34,7 +36,9 @@ pub fn write(line: &Line, columns: Columns, out: &mut String) -> fmt::Result {
             call,
             outcome,
             elapsed,
-        } => writer.call(call, outcome, elapsed),
+        } => writer
+            .call(call, outcome, elapsed)
+            .and_then(|()| writer.findings()),
         What::Function(event) => writer.function(event),
         What::Born(call) => {
             let start = writer.begin(Some(Duration::ZERO))?;
@@ -51,7 +55,9 @@ pub fn write(line: &Line, columns: Columns, out: &mut String) -> fmt::Result {
             signal,
             disposition,
             interrupted,
-        } => writer.signal(signal, disposition, interrupted),
+        } => writer
+            .signal(signal, disposition, interrupted)
+            .and_then(|()| writer.findings()),
         What::Stopped(signal) => writer.note(format_args!("Stopped by {}", SignalText(signal))),
         What::Continued => writer.note(format_args!("Continued")),
         What::Ended(Status::Code(_)) => Ok(()),
@@ -147,8 +153,13 @@ impl Writer<'_> {
     fn call(&mut self, call: &Pending, outcome: Outcome, elapsed: Duration) -> fmt::Result {
         let start = self.begin(Some(elapsed))?;
         write!(self.out, "{}(", call_name(&call.call))?;
+        let findings = self.line.findings;
         match call.arguments() {
-            Some(arguments) => self.list(arguments)?,
+            Some(arguments) => self.list(arguments.map(|(index, value)| Argument {
+                value,
+                index,
+                findings,
+            }))?,
             None => self.list(call.registers().map(|register| format!("0x{register:X}")))?,
         }
         self.out.push(')');
@@ -159,11 +170,16 @@ impl Writer<'_> {
             self.pad_to_result(start);
         }
         match outcome {
-            Outcome::Returned(result) => write!(self.out, "= {}", call.result(result))?,
+            Outcome::Returned(result) => match findings.with_role(Role::Result).next() {
+                Some(descriptor) => write!(self.out, "= {}", Named(descriptor))?,
+                None => write!(self.out, "= {}", call.result(result))?,
+            },
             Outcome::Failed(errno) => {
                 write!(self.out, "Err#{errno}")?;
                 self.out
                     .extend(errno_name(errno).into_iter().flat_map(|name| [" ", name]));
+                self.out
+                    .extend(findings.is_injected.then_some(" (injected)"));
             }
             Outcome::Sleeping => self.out.push_str("(sleeping...)"),
             Outcome::Unfinished => self.out.push_str("(unfinished)"),
@@ -178,6 +194,29 @@ impl Writer<'_> {
             self.pad(2);
             Bytes::in_columns(row, self.out)?;
             self.out.push('\n');
+        }
+        Ok(())
+    }
+
+    /// The descriptors that a call waits for, and the stack.
+    fn findings(&mut self) -> fmt::Result {
+        let findings = self.line.findings;
+        if findings.with_role(Role::Polled).next().is_some() {
+            self.begin_detail()?;
+            self.out.push_str("    fds: ");
+            self.list(findings.with_role(Role::Polled).map(Named))?;
+            self.out.push('\n');
+        }
+        let Some(stack) = &findings.stack else {
+            return Ok(());
+        };
+        for frame in &stack.frames {
+            self.begin_detail()?;
+            writeln!(self.out, "      > {}", Place(frame))?;
+        }
+        if stack.is_cut {
+            self.begin_detail()?;
+            writeln!(self.out, "      > ..")?;
         }
         Ok(())
     }

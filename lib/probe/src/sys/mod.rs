@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
+pub mod descriptors;
 pub mod process;
 pub mod ptrace;
 pub mod seccomp;

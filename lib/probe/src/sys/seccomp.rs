@@ -43,6 +43,8 @@ impl Filter {
             skip(AUDIT_ARCH_X86_64, 1, 0),
             answer(others),
             load(NUMBER),
+            // This may stand for a selected call, and the tracer knows which.
+            skip(libc::SYS_restart_syscall as u32, 4, 0),
             // The calls of `is_installation` always stop.
             skip(libc::SYS_seccomp as u32, 3, 0),
             skip(libc::SYS_prctl as u32, 0, 4),

@@ -32,7 +32,7 @@ pub(super) fn number(kind: Type, register: u64) -> Value {
     let int = register as i32;
     match kind {
         Type::DirFd if int == libc::AT_FDCWD => Value::Names("AT_FDCWD".into()),
-        Type::Int | Type::DirFd => Value::Signed(int.into()),
+        Type::Int | Type::Fd | Type::DirFd => Value::Signed(int.into()),
         Type::Id if int == -1 => Value::Signed(-1),
         Type::Uint | Type::Id => Value::Unsigned((register as u32).into()),
         Type::Long => Value::Signed(register as i64),

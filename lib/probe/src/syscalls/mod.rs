@@ -5,7 +5,9 @@
 //! [`Value`]s, which the tools print as they like.
 
 mod call;
+mod classes;
 mod decode;
+mod files;
 mod names;
 mod signal_info;
 mod socket;
@@ -16,7 +18,8 @@ mod value;
 mod x86_64;
 
 pub use call::{Call, Detail};
-pub use names::{errno_name, signal_code_name, signal_name, signal_number};
+pub use classes::{CLASSES, Class};
+pub use names::{errno_name, errno_number, signal_code_name, signal_name, signal_number};
 pub use socket::SocketAddress;
 pub use transfer::Direction;
 pub use value::{Bytes, Value};

@@ -55,6 +55,18 @@ pub fn errno_name(errno: i32) -> Option<&'static str> {
     ERRORS.iter().find_map(|errors| find(errors, errno))
 }
 
+/// The error that a user means by `2`, `ENOENT` or `enoent`, if a program can get it.
+pub fn errno_number(word: &str) -> Option<i32> {
+    let errno = match word.to_ascii_uppercase().as_str() {
+        "EWOULDBLOCK" => libc::EWOULDBLOCK,
+        "ENOTSUP" => libc::ENOTSUP,
+        "EDEADLOCK" => libc::EDEADLOCK,
+        name => (name.parse().ok())
+            .or_else(|| Some(ERRORS[0].iter().find(|own| own.name == name)?.value as i32))?,
+    };
+    ((1..internal::ERESTARTSYS as i32).contains(&errno)).then_some(errno)
+}
+
 /// `SIGINT` for 2, `SIGRTMIN+1` for 35.
 pub fn signal_name(signal: i32) -> Option<Cow<'static, str>> {
     Some(match signal {

@@ -19,10 +19,10 @@ impl Call {
     /// The descriptor that the call reads or writes through buffers, if it does.
     pub fn transfer(&self) -> Option<(Direction, i32)> {
         let direction = match self.syscall.arguments {
-            [Type::Int, Type::Data, ..] => Direction::Write,
-            [Type::Int, Type::DataOut, ..] => Direction::Read,
-            [Type::Int, Type::In(shape), ..] if holds_data(shape) => Direction::Write,
-            [Type::Int, Type::Out(shape), ..] if holds_data(shape) => Direction::Read,
+            [Type::Fd, Type::Data, ..] => Direction::Write,
+            [Type::Fd, Type::DataOut, ..] => Direction::Read,
+            [Type::Fd, Type::In(shape), ..] if holds_data(shape) => Direction::Write,
+            [Type::Fd, Type::Out(shape), ..] if holds_data(shape) => Direction::Read,
             _ => return None,
         };
         Some((direction, self.registers[0] as i32))

@@ -19,6 +19,8 @@ pub(super) enum Type {
     /// An address that is not followed.
     Pointer,
     Signal,
+    /// A descriptor.
+    Fd,
     /// A descriptor, or `AT_FDCWD`.
     DirFd,
     /// Flags, or one of several constants.

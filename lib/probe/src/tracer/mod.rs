@@ -3,8 +3,10 @@
 mod attach;
 mod command;
 mod init;
+mod injection;
 pub(crate) mod interruptions;
 pub(crate) mod remote;
+mod resumption;
 mod stand_in;
 mod stops;
 mod waiting;
@@ -48,7 +50,11 @@ struct Task {
     unannounced: Option<Option<u32>>,
     /// The reported system call that it is in.
     call: Option<Call>,
-    /// Whether that call was reported at its entry, so that the seccomp stop which follows
+    /// The error that that call is to end with, in place of being made.
+    injected: Option<i32>,
+    /// The call that a `restart_syscall` would go on with.
+    resumable: resumption::Resumable,
+    /// Whether its call was reported at its entry, so that the seccomp stop which follows
     /// must not report it again.
     entry_counted: bool,
     /// How many ignored signals it has had since one of its calls was last seen to succeed.

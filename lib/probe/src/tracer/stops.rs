@@ -1,9 +1,9 @@
 //! Turns the kernel's stops into events.
 
-use super::{Current, Task, Tracer, interruptions};
+use super::{Current, Task, Tracer, injection, interruptions};
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, SyscallStop};
 use crate::sys::{process, seccomp};
-use crate::{Error, Event, Kind, Status, procfs};
+use crate::{Error, Event, Kind, Status, Syscalls, procfs};
 use std::io;
 
 /// We restart a call that an ignored signal interrupted. It then waits its whole timeout
@@ -30,6 +30,9 @@ impl Tracer {
             task.exiting = true;
             self.forget_departed_leaders();
             return Ok(None);
+        }
+        if self.options.syscalls != Syscalls::None {
+            task.resumable.note_stop(tid, stop);
         }
         if let Some(parent) = task.unannounced.take() {
             if parent.is_none() && stop == Stop::Paused {
@@ -104,6 +107,13 @@ impl Tracer {
         if let SyscallStop::Entry(call) = &place {
             self.has_rival_filter |= self.filtered && seccomp::is_installation(call);
         }
+        let place = match place {
+            SyscallStop::Entry(call) => SyscallStop::Entry(task.resumable.identify(call)),
+            SyscallStop::Exit(result) => {
+                let injected = task.injected.take();
+                SyscallStop::Exit(injected.map_or(result, |errno| injection::finish(tid, errno)))
+            }
+        };
         Ok(match place {
             SyscallStop::Entry(call) if !is_repeat && self.options.syscalls.contains(&call) => {
                 task.call = self.options.exits.then_some(call);

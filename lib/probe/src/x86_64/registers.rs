@@ -1,6 +1,6 @@
 //! A thread's general registers, and the calling conventions.
 
-use crate::Memory;
+use crate::{Abi, Call, Memory};
 use iced_x86::Register;
 
 /// The bytes below the stack pointer that a function may be using.
@@ -111,6 +111,18 @@ impl Registers {
     /// The number of the system call that the thread is in or was interrupted in.
     pub(crate) fn syscall_number(&self) -> i64 {
         self.0.orig_rax as i64
+    }
+
+    /// That call, with its arguments, taking it for a 64-bit one.
+    pub(crate) fn syscall(&self) -> Call {
+        let r = &self.0;
+        Call {
+            abi: Abi::X86_64,
+            number: r.orig_rax,
+            args: [r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9],
+            ip: r.rip,
+            sp: r.rsp,
+        }
     }
 
     /// At a system call's entry, replaces the call with another, and gives the number that

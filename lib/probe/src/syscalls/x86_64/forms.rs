@@ -37,6 +37,25 @@ pub fn remap_address(registers: &[u64; 6]) -> Type {
     }
 }
 
+/// An anonymous mapping has no file, whatever descriptor it is given.
+pub fn mapped_file(registers: &[u64; 6]) -> Type {
+    match registers[3] as u32 & kernel::MAP_ANONYMOUS {
+        0 => Fd,
+        _ => Int,
+    }
+}
+
+/// With a flag, `landlock_create_ruleset` only answers a question.
+pub const RULESET: Type = Depends(|registers| match registers[2] as u32 {
+    0 => Fd,
+    _ => Long,
+});
+
+pub const FCNTL_RESULT: Type = Depends(|registers| match registers[1] as u32 {
+    kernel::F_DUPFD | kernel::F_DUPFD_CLOEXEC => Fd,
+    _ => Long,
+});
+
 pub fn fcntl_argument(registers: &[u64; 6]) -> Type {
     use kernel::{
         F_ADD_SEALS, F_CREATED_QUERY, F_DUPFD, F_DUPFD_CLOEXEC, F_DUPFD_QUERY, F_GET_SEALS,
@@ -63,7 +82,8 @@ pub fn fcntl_argument(registers: &[u64; 6]) -> Type {
 pub fn ioctl_argument(registers: &[u64; 6]) -> Type {
     match registers[1] as u32 {
         ioctl::FIOCLEX | ioctl::FIONCLEX | ioctl::TIOCNOTTY | ioctl::TIOCEXCL => Unused,
-        ioctl::TCSBRK | ioctl::TCXONC | ioctl::TCFLSH | ioctl::TIOCSCTTY | ioctl::FICLONE => Int,
+        ioctl::TCSBRK | ioctl::TCXONC | ioctl::TCFLSH | ioctl::TIOCSCTTY => Int,
+        ioctl::FICLONE => Fd,
         ioctl::TCGETS | ioctl::TCGETS2 => Out(&TERMIOS),
         ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => In(&TERMIOS),
         ioctl::TCSETS2 | ioctl::TCSETSW2 | ioctl::TCSETSF2 => In(&TERMIOS),
