@@ -142,3 +142,35 @@ fn a_full_cap_is_named_as_the_script_set_it() {
         r#"BEGIN { setopt("aggsize", "2k"); } pid$target::item:entry { @[arg0] = count(); }"#;
     trpid(&with_subject(), script, &["-qc", "./subject"]).ok_saying("aggsize=2k is used up");
 }
+
+#[test]
+fn a_long_report_is_whole_and_is_never_all_in_memory() {
+    require!("/usr/bin/python3");
+    const ROWS: usize = 3000;
+    let scratch = Scratch::new();
+    let rows = (0..ROWS)
+        .map(|key| format!("@[{key}] = quantize(1L << 62); @[{key}] = quantize(-1L << 62);"));
+    let rows = format!("BEGIN {{ {} exit(0); }}", rows.collect::<String>());
+    scratch.write(
+        "peak.py",
+        "import os, sys\nprint(os.wait4(os.spawnvp(os.P_NOWAIT, 'trpid', sys.argv), 0)[2].ru_maxrss)",
+    );
+    let run = |end: &str| {
+        scratch.write("s.d", format!("{rows} END {{ {end} }}"));
+        let peak = scratch
+            .sh("rm -f out; /usr/bin/python3 peak.py -s s.d -o out")
+            .ok()
+            .stdout;
+        (
+            peak.trim().parse::<usize>().unwrap() << 10,
+            scratch.read("out"),
+        )
+    };
+    let (least, _) = run("trunc(@);");
+    for end in ["", r#"printf("<"); printa(@); printf(">");"#] {
+        let (peak, report) = run(end);
+        assert_eq!(report.matches("Distribution").count(), ROWS);
+        assert_eq!(report.matches(":END").count(), 1);
+        assert!(peak < least + report.len() / 2, "{peak} against {least}");
+    }
+}

@@ -17,6 +17,8 @@ pub struct Line {
     /// Which firing it is from.
     pub firing: u64,
     pub text: Vec<u8>,
+    /// Whether the next line is more of the same text.
+    pub is_unfinished: bool,
 }
 
 /// The state of the output.
@@ -24,6 +26,10 @@ pub struct Line {
 pub struct Page {
     has_heading: bool,
     pub is_mid_line: bool,
+    /// Whether the last line was unfinished.
+    is_in_text: bool,
+    /// The last firing that was written in pieces. The first piece has had its arrow.
+    split_firing: Option<u64>,
     /// The depth of calls, by thread.
     depths: FxHashMap<u32, usize>,
     buffer: Vec<u8>,
@@ -44,13 +50,18 @@ impl Page {
         for firing in lines.chunk_by(|a, b| (a.firing, a.probe) == (b.firing, b.probe)) {
             for (index, line) in firing.iter().enumerate() {
                 let probe = probe(line.probe);
-                if options.flow_indent {
-                    self.arrow(line, probe, index == 0, index + 1 == firing.len());
+                if std::mem::replace(&mut self.is_in_text, line.is_unfinished) {
+                } else if options.flow_indent {
+                    let is_due = self.split_firing != Some(line.firing);
+                    let (is_first, is_last) = (index == 0, index + 1 == firing.len());
+                    self.arrow(line, probe, is_due && is_first, is_due && is_last);
                 } else if !options.quiet {
                     self.columns(line, probe);
                 }
                 self.buffer.extend(&line.text);
-                if !options.quiet {
+                if line.is_unfinished {
+                    self.split_firing = Some(line.firing);
+                } else if !options.quiet {
                     self.buffer.push(b'\n');
                 }
             }

@@ -1,10 +1,13 @@
 //! Actions. What they print or change takes effect once their clause has ended
 //! without a fault; only updates of aggregations are at once.
 
+use super::aggregation::Sink;
 use super::evaluate::Evaluator;
 use super::{Fault, Outcome};
+use crate::Options;
 use crate::ir::Action;
 use crate::print::{Format, Line, hex_dump, print_traced};
+use std::io;
 
 /// What the current clause has recorded.
 #[derive(Default)]
@@ -98,9 +101,27 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// Carries out what the clause recorded.
-    pub fn finish(self) {
+    /// Carries out what the clause recorded. `write` takes the firing's lines so far, when
+    /// `printa` has more text than should be kept.
+    pub fn finish(
+        self,
+        write: &mut dyn FnMut(&[Line], &Options) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (state, pending, code) = (self.state, self.pending, self.code);
+        let may_show_cpu = !state.options.quiet
+            || state.options.flow_indent
+            || (pending.effects.iter()).any(|(_, it)| matches!(it, Effect::SetOption(_)));
+        let mut line = Line {
+            probe: self.probe.0,
+            tid: self.firing.tid(),
+            cpu: match pending.has_line && may_show_cpu {
+                true => state.moment.cpu(self.firing),
+                false => 0,
+            },
+            firing: state.firings,
+            text: Vec::new(),
+            is_unfinished: false,
+        };
         let (mut text, mut done) = (Vec::new(), 0);
         for (at, effect) in pending.effects {
             text.extend(&pending.text[done..at]);
@@ -108,7 +129,24 @@ impl<'a> Evaluator<'a> {
             let aggregations = &mut state.aggregations;
             match effect {
                 Effect::Printa(format, indices) => {
-                    aggregations.printa(&mut text, code, indices, format, &state.options);
+                    let spill = &mut |text: &mut Vec<u8>| {
+                        if pending.speculation.is_some() {
+                            // Text past the speculation's size will be dropped whatever it is.
+                            text.truncate(state.options.language.speculation_size + 1);
+                            return Ok(());
+                        }
+                        state.lines.push(Line {
+                            text: std::mem::take(text),
+                            is_unfinished: true,
+                            ..line
+                        });
+                        write(&std::mem::take(&mut state.lines), &state.options)
+                    };
+                    let sink = &mut Sink {
+                        text: &mut text,
+                        spill,
+                    };
+                    aggregations.printa(sink, code, indices, format, &state.options)?;
                 }
                 Effect::Clear(index) => aggregations.clear(index),
                 Effect::Trunc(index, count) => aggregations.truncate(code, index, count),
@@ -123,24 +161,14 @@ impl<'a> Evaluator<'a> {
             }
         }
         if !pending.has_line {
-            return;
+            return Ok(());
         }
         text.extend(&pending.text[done..]);
-        let shows_cpu = !state.options.quiet || state.options.flow_indent;
-        let line = Line {
-            probe: self.probe.0,
-            tid: self.firing.tid(),
-            cpu: if shows_cpu {
-                state.moment.cpu(self.firing)
-            } else {
-                0
-            },
-            firing: state.firings,
-            text,
-        };
+        line.text = text;
         match pending.speculation {
             Some(id) => (state.speculations).add(id, line, state.options.language.speculation_size),
             None => state.lines.push(line),
         }
+        Ok(())
     }
 }

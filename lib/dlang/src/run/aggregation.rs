@@ -6,13 +6,24 @@ use crate::ir::{Code, Function, Shape};
 use crate::print::{Buckets, Datum, Figure, Format, print_column};
 use std::cmp::Ordering;
 use std::collections::hash_map::{Entry, HashMap};
+use std::io;
 
 /// The bytes that a row costs in the tables and the allocator, beyond the text of its keys.
 const ROW_COST: usize = 192;
 const KEY_COST: usize = 48;
 const BUCKET_COST: usize = 48;
 
+/// How much text is gathered before it is written. A histogram's text is many times the size of
+/// its row.
+const PIECE: usize = 64 << 10;
+
 type Keys = Vec<Datum>;
+
+/// Where rows are printed: some text, and what to do with it when there is much.
+pub struct Sink<'a> {
+    pub text: &'a mut Vec<u8>,
+    pub spill: &'a mut dyn FnMut(&mut Vec<u8>) -> io::Result<()>,
+}
 
 /// What is kept for one tuple of keys.
 #[derive(Default)]
@@ -195,16 +206,20 @@ impl Aggregations {
         rows.into_iter().map(|row| row.1).collect()
     }
 
-    fn print_rows(
+    pub fn print_rows(
         &self,
-        out: &mut Vec<u8>,
+        sink: &mut Sink,
         code: &Code,
         indices: &[usize],
         format: Option<&Format>,
         options: &Options,
-    ) {
+    ) -> io::Result<()> {
         let shapes = &code.aggregations[indices[0]].keys;
         for keys in self.sorted(code, indices, options) {
+            let out = &mut *sink.text;
+            if out.len() >= PIECE {
+                (sink.spill)(out)?;
+            }
             let figure = |&index: &usize| {
                 let (tally, divisor) = (self.tally(index, keys), self.tables[index].divisor);
                 match &code.aggregations[index].function {
@@ -222,32 +237,30 @@ impl Aggregations {
                 out.push(b'\n');
             }
         }
+        Ok(())
     }
 
     pub fn printa(
         &mut self,
-        out: &mut Vec<u8>,
+        sink: &mut Sink,
         code: &Code,
         indices: &[usize],
         format: Option<&Format>,
         options: &Options,
-    ) {
+    ) -> io::Result<()> {
         if format.is_none() {
-            out.push(b'\n');
+            sink.text.push(b'\n');
         }
-        self.print_rows(out, code, indices, format, options);
         for &index in indices {
             self.tables[index].was_printed = true;
         }
+        self.print_rows(sink, code, indices, format, options)
     }
 
-    /// Prints the aggregations that `printa` never printed.
-    pub fn print_remaining(&self, out: &mut Vec<u8>, code: &Code, options: &Options) {
-        for (index, table) in self.tables.iter().enumerate() {
-            if !table.was_printed {
-                self.print_rows(out, code, &[index], None, options);
-            }
-        }
+    /// Those that have rows, and that `printa` never printed.
+    pub fn remaining(&self) -> Vec<usize> {
+        let is_left = |table: &Table| !table.was_printed && !table.rows.is_empty();
+        Vec::from_iter((0..self.tables.len()).filter(|&index| is_left(&self.tables[index])))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A running program: its enabled probes, and what happens when one fires.
 
 use super::actions::Pending;
-use super::aggregation::Aggregations;
+use super::aggregation::{Aggregations, Sink};
 use super::builtins::Moment;
 use super::evaluate::{Evaluator, Failure};
 use super::memory::Memory;
@@ -147,7 +147,7 @@ impl Session {
         firing: &mut dyn Firing,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        self.run_clauses(probe, firing, None);
+        let spilled = self.run_clauses(probe, firing, None, out);
         self.report_full_caps();
         let state = &mut self.state;
         state.memory.end_firing();
@@ -157,14 +157,20 @@ impl Session {
         let names = |id: ProbeId| &self.probes[id.index()].0;
         let result = self.page.write(out, &state.lines, names, &state.options);
         state.lines.clear();
-        result
+        spilled.and(result)
     }
 
-    fn run_clauses(&mut self, id: ProbeId, firing: &mut dyn Firing, arguments: Option<&[u64]>) {
+    fn run_clauses(
+        &mut self,
+        id: ProbeId,
+        firing: &mut dyn Firing,
+        arguments: Option<&[u64]>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let is_special = id.index() < SPECIAL_PROBES.len();
         for index in 0..self.probes[id.index()].1.len() {
             if self.state.exit_status.is_some() && !is_special {
-                return;
+                break;
             }
             let (probe, enablings) = &self.probes[id.index()];
             let (enabling, code) = (&enablings[index], &self.program.code);
@@ -178,14 +184,24 @@ impl Session {
                 pending: Pending::default(),
             };
             match evaluator.clause(&code.clauses[enabling.clause]) {
-                Ok(()) => evaluator.finish(),
+                Ok(()) => evaluator.finish(&mut |lines, options| {
+                    (self.page).write(out, lines, |id| &self.probes[id.index()].0, options)
+                })?,
                 Err(_) if id == ProbeId::ERROR => {}
-                Err(failure) => self.fail(id, enabling.id, &failure, firing),
+                Err(failure) => self.fail(id, enabling.id, &failure, firing, out)?,
             }
         }
+        Ok(())
     }
 
-    fn fail(&mut self, id: ProbeId, enabling: u32, failure: &Failure, firing: &mut dyn Firing) {
+    fn fail(
+        &mut self,
+        id: ProbeId,
+        enabling: u32,
+        failure: &Failure,
+        firing: &mut dyn Firing,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let place = match failure.action {
             0 => "predicate".to_owned(),
             number => format!("action #{number}"),
@@ -208,7 +224,7 @@ impl Session {
             kind,
             value,
         ];
-        self.run_clauses(ProbeId::ERROR, firing, Some(&arguments));
+        self.run_clauses(ProbeId::ERROR, firing, Some(&arguments), out)
     }
 
     /// Says at once that results are incomplete; the counts come at the end.
@@ -268,10 +284,17 @@ impl Session {
 
     /// Ends the last line, and prints the aggregations that `printa` never did.
     pub fn print_aggregations(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        let (state, mut text) = (&self.state, Vec::new());
-        (state.aggregations).print_remaining(&mut text, &self.program.code, &state.options);
-        if self.page.is_mid_line || !text.is_empty() {
-            out.write_all(b"\n")?;
+        let (state, code) = (&self.state, &self.program.code);
+        let (remaining, mut text) = (state.aggregations.remaining(), Vec::new());
+        if self.page.is_mid_line || !remaining.is_empty() {
+            text.push(b'\n');
+        }
+        let sink = &mut Sink {
+            text: &mut text,
+            spill: &mut |text| out.write_all(&std::mem::take(text)),
+        };
+        for index in remaining {
+            (state.aggregations).print_rows(sink, code, &[index], None, &state.options)?;
         }
         out.write_all(&text)
     }
