@@ -8,6 +8,7 @@ mod functions;
 mod harmless;
 mod language;
 mod modules;
+mod providers;
 mod truss;
 
 use std::collections::BTreeMap;

@@ -11,6 +11,9 @@ const EXAMPLES: &str = r#"Examples:
   trpid -n 'pid$target:libc::entry { @[probefunc] = count(); }' -c 'ls /'
   trpid -n 'pid$target::malloc:entry { @[ustack(4)] = sum(arg0); }' -p 4242
   trpid -qn 'syscall::openat:entry { printf("%s\n", copyinstr(arg1)); }' -c date
+  trpid -n 'profile-997 { @[ustack()] = count(); }' -p 4242
+  trpid -n 'python$target:::function-entry { @[copyinstr(arg1)] = count(); }' -c 'python3 x.py'
+  trpid --follow -n 'syscall::write:entry { @[execname, fds[arg0].fi_fs] = count(); }' -c make
   trpid -F -n 'pid$target:a.out::entry, pid$target:a.out::return' -c ./prog
   trpid -ln 'pid$target:libc:str*:entry' -c true
   trpid -s script.d -p 4242 100                 100 is the script's $1"#;
@@ -33,6 +36,9 @@ pub struct Args {
     /// Attach to this process as $target; Ctrl-C lets it go on
     #[arg(short, value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
     pid: Option<u32>,
+    /// Let children fire the target's probes too, and end when they all have
+    #[arg(long)]
+    follow: bool,
     /// List the probes that match, and run nothing
     #[arg(short, group = "work")]
     list: bool,
@@ -95,6 +101,7 @@ pub struct Settings {
     pub options: Options,
     pub command: Option<Launch>,
     pub pid: Option<u32>,
+    pub follow: bool,
     pub list: bool,
     pub check: bool,
     pub output: Option<PathBuf>,
@@ -120,7 +127,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
     inputs.sort_by_key(|&(place, _)| place);
     if inputs.is_empty() {
         let has_target = args.command.is_some() || args.pid.is_some();
-        let everything = [":::", ":::, pid$target:::"][usize::from(has_target)];
+        let everything = [":::", ":::, pid$target:::, *$target:::"][usize::from(has_target)];
         inputs.push((0, Input::Clauses(everything.into())));
     }
     let mut options = Options {
@@ -150,6 +157,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
         options,
         command: args.command,
         pid: args.pid,
+        follow: args.follow,
         list: args.list,
         check: args.check,
         output: args.output,

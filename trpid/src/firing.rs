@@ -2,7 +2,7 @@
 
 use trtools_dlang::{Firing, Symbol};
 use trtools_format::demangle::demangle;
-use trtools_probe::probes::Probes;
+use trtools_probe::probes::{Hit, Probes};
 use trtools_probe::{Memory, Registers};
 
 /// Where `arg0` and the rest come from.
@@ -10,6 +10,8 @@ use trtools_probe::{Memory, Registers};
 pub enum Arguments {
     /// The registers and stack, at a function's entry.
     OfFunction,
+    /// Where the notes say, at the static probe with this tag.
+    OfStatic(u32),
     /// These six values; later arguments are zero.
     Given([u64; 6]),
 }
@@ -42,6 +44,13 @@ impl Cause {
         }
     }
 
+    pub fn of_hit(hit: Hit, arguments: Arguments) -> Self {
+        Self {
+            registers: Some(hit.registers),
+            ..Self::in_thread(hit.pid, hit.tid, arguments)
+        }
+    }
+
     /// `BEGIN`, `END` and ticks fire in trpid itself, but can read the target.
     pub fn in_tracer(target: u32) -> Self {
         let pid = std::process::id();
@@ -56,6 +65,8 @@ pub struct Context<'a> {
     pub cause: Cause,
     pub errno: i32,
     pub probes: &'a mut Probes,
+    /// The arguments of a static probe that could not be read, each with its place in the note.
+    pub unreadable: Vec<(usize, String)>,
 }
 
 impl Context<'_> {
@@ -72,6 +83,10 @@ impl Firing for Context<'_> {
             Arguments::OfFunction => self
                 .registers()
                 .and_then(|it| it.argument(index, self.cause.memory)),
+            Arguments::OfStatic(tag) => self.registers().and_then(|registers| {
+                let value = (self.probes).static_argument(self.cause.tid, &registers, tag, index);
+                (value.map_err(|place| self.unreadable.push((index, place)))).ok()
+            }),
             Arguments::Given(values) => values.get(index).copied(),
         }
         .unwrap_or(0)

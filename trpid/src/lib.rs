@@ -7,9 +7,11 @@
 #![cfg(target_arch = "x86_64")]
 
 mod cli;
+mod family;
 mod firing;
 mod matching;
 mod output;
+mod profiles;
 mod run;
 mod script;
 mod ticks;

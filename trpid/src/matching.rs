@@ -1,13 +1,20 @@
-//! Matches a script's descriptions with functions, system calls and ticks.
+//! Matches a script's descriptions with functions, system calls and timed probes.
 
+mod statics;
+
+use crate::family::Family;
+use crate::profiles::Profiles;
 use crate::ticks::Ticks;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
 use trtools_format::demangle::qualified_name;
 use trtools_format::pattern::nearest;
-use trtools_probe::probes::{Choice, Chooser, Module};
+use trtools_probe::probes::{Choice, Chooser, Module, StaticProbe};
 use trtools_probe::{Call, Syscalls, syscalls};
+
+const ALL_STATIC_PROBES: &str = "*$target:::";
 
 /// The system calls that a program has probes on, or needs the errors of.
 pub fn wanted_syscalls(program: &Program) -> Syscalls {
@@ -27,6 +34,8 @@ pub fn wanted_syscalls(program: &Program) -> Syscalls {
 pub struct Matcher {
     pub session: Session,
     pub ticks: Ticks,
+    pub profiles: Profiles,
+    pub family: Family,
     /// The probes on each system call's entry and return.
     syscalls: FxHashMap<u32, Choice>,
     target: u32,
@@ -37,6 +46,8 @@ pub struct Matcher {
     /// For each description, the modules that it has matched.
     matched_modules: Vec<BTreeSet<String>>,
     modules: BTreeSet<String>,
+    /// The names of the static probes that have been seen, by provider.
+    static_probes: BTreeMap<String, BTreeSet<String>>,
     /// Function names to suggest for a misspelt one. They are gathered until `check` has run.
     known_functions: Option<Vec<String>>,
 }
@@ -47,15 +58,23 @@ impl Matcher {
         let mut matcher = Self {
             session: Session::new(program, target),
             ticks: Ticks::default(),
+            profiles: Profiles::default(),
+            family: Family::default(),
             syscalls: FxHashMap::default(),
             target,
             only_lists,
             matched: vec![FxHashSet::default(); count],
             matched_modules: vec![BTreeSet::new(); count],
             modules: BTreeSet::new(),
+            static_probes: BTreeMap::new(),
             known_functions: Some(Vec::new()),
         };
-        matcher.enable_ticks();
+        for (probe, period) in matcher.enable_timed(Description::tick) {
+            matcher.ticks.add(probe, period);
+        }
+        for (probe, period) in matcher.enable_timed(Description::profile) {
+            matcher.profiles.add(probe, period);
+        }
         matcher.enable_syscalls();
         matcher
     }
@@ -93,14 +112,17 @@ impl Matcher {
         Choice { entry, exit }
     }
 
-    fn enable_ticks(&mut self) {
-        for (probe, period) in
-            Vec::from_iter(self.descriptions().iter().filter_map(Description::tick))
-        {
-            let descriptions = self.select(|it| it.tick().is_some_and(|(other, _)| other == probe));
-            let id = self.enable(probe, &descriptions);
-            self.ticks.add(id, period);
-        }
+    /// Enables the probes of one kind, `tick-N` or `profile-N`, and gives each one's period.
+    fn enable_timed(
+        &mut self,
+        kind: fn(&Description) -> Option<(Probe, Duration)>,
+    ) -> Vec<(ProbeId, Duration)> {
+        let named = Vec::from_iter(self.descriptions().iter().filter_map(kind));
+        let enable = |(probe, period)| {
+            let descriptions = self.select(|it| kind(it).is_some_and(|(other, _)| other == probe));
+            (self.enable(probe, &descriptions), period)
+        };
+        named.into_iter().map(enable).collect()
     }
 
     fn enable_syscalls(&mut self) {
@@ -135,8 +157,12 @@ impl Matcher {
     pub fn check(&mut self) -> Result<(), trtools_dlang::Error> {
         let functions = self.known_functions.take().unwrap_or_default();
         let program = self.session.program();
+        // A plain `-l` asks for all static probes, of which there may be none.
+        let is_needed = |it: &Description| {
+            !(it.is_special() || self.only_lists && it.to_string() == ALL_STATIC_PROBES)
+        };
         let mut all = self.descriptions().iter().enumerate();
-        match all.find(|&(index, it)| !it.is_special() && self.matched[index].is_empty()) {
+        match all.find(|&(index, it)| self.matched[index].is_empty() && is_needed(it)) {
             Some((index, description)) if !program.options().allow_unmatched => {
                 let reason = self.why_unmatched(index, &functions);
                 let message = format!("{description} does not match any probes: {reason}");
@@ -147,23 +173,20 @@ impl Matcher {
     }
 
     fn why_unmatched(&self, index: usize, functions: &[String]) -> String {
-        const SHOWN: usize = 12;
         let description = &self.descriptions()[index];
-        let list = |names: &BTreeSet<String>| {
-            let more = (names.len() > SHOWN).then_some("...");
-            Vec::from_iter(names.iter().take(SHOWN).map(String::as_str).chain(more)).join(", ")
-        };
         let hint = |names: Vec<&str>| {
             (description.function_literal()).map_or(String::new(), |name| nearest(name, &names))
         };
-        if description.pid(self.target).is_none() {
+        if description.process(self.target).is_none() {
             let hint = hint(syscalls::all().iter().map(|call| call.name).collect());
             format!("it is no system call, and a function needs pid$target as its provider{hint}")
         } else if self.matched_modules[index].is_empty() {
-            let modules = list(&self.modules);
+            let modules = abridged(self.modules.iter());
             format!("the modules are {modules}; for one that is loaded later, add -Z")
+        } else if description.is_static() {
+            self.why_no_static_probe(description)
         } else {
-            let modules = list(&self.matched_modules[index]);
+            let modules = abridged(self.matched_modules[index].iter());
             let hint = hint(functions.iter().map(String::as_str).collect());
             format!(
                 "no such function is in {modules}; it may be inlined or stripped, \
@@ -173,16 +196,59 @@ impl Matcher {
     }
 
     fn select_for_module(&self, pid: u32, module: &Module) -> Vec<usize> {
+        let founder = self.family.founder_of(pid);
         self.select(|it| {
-            it.pid(self.target) == Some(pid)
+            it.process(self.target) == Some(founder)
                 && it.matches_module(&module.name, module.is_executable)
         })
     }
+
+    /// Those of the descriptions `among` that match a function with these names, and the names
+    /// of the module and function for its probes.
+    fn match_function<'a>(
+        &self,
+        mut among: Vec<usize>,
+        module: &'a Module,
+        names: &'a [String],
+    ) -> Option<(Vec<usize>, [&'a str; 2])> {
+        if among.is_empty() {
+            return None;
+        }
+        let descriptions = self.descriptions();
+        // C++ and Rust functions also go by their names in the source.
+        let readable = Vec::from_iter(names.iter().map(|name| qualified_name(name)));
+        let alias_for = |description: &Description| {
+            (0..names.len()).find(|&alias| {
+                description.matches_function(&names[alias])
+                    || readable[alias]
+                        .as_ref()
+                        .is_some_and(|it| description.matches_function(it))
+            })
+        };
+        among.retain(|&index| alias_for(&descriptions[index]).is_some());
+        let matches = || among.iter().map(|&index| &descriptions[index]);
+        // Prefer the alias that the script spells out, since it may compare `probefunc` with that.
+        let rank = |it: &Description| (it.function_literal().is_none(), alias_for(it));
+        let alias = matches().map(rank).min()?.1?;
+        let module = match matches().any(|it| it.module_literal() == Some("a.out")) {
+            true => "a.out",
+            false => &module.name,
+        };
+        Some((among, [module, &names[alias]]))
+    }
+}
+
+/// The first few names, with commas between them.
+fn abridged<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 12;
+    let more = (names.len() > SHOWN).then_some("...");
+    Vec::from_iter(names.take(SHOWN).map(String::as_str).chain(more)).join(", ")
 }
 
 impl Chooser for Matcher {
     fn wants_process(&mut self, pid: u32) -> bool {
-        (self.descriptions().iter()).any(|it| it.pid(self.target) == Some(pid))
+        let founder = self.family.founder_of(pid);
+        (self.descriptions().iter()).any(|it| it.process(self.target) == Some(founder))
     }
 
     fn wants_module(&mut self, pid: u32, module: &Module) -> bool {
@@ -198,33 +264,32 @@ impl Chooser for Matcher {
         if let Some(known) = &mut self.known_functions {
             known.push(names[0].clone());
         }
-        let descriptions = self.descriptions();
-        // C++ and Rust functions also go by their names in the source.
-        let readable = Vec::from_iter(names.iter().map(|name| qualified_name(name)));
-        let alias_for = |description: &Description| {
-            (0..names.len()).find(|&alias| {
-                description.matches_function(&names[alias])
-                    || readable[alias]
-                        .as_ref()
-                        .is_some_and(|it| description.matches_function(it))
-            })
-        };
-        let mut matching = self.select_for_module(pid, module);
-        matching.retain(|&index| alias_for(&descriptions[index]).is_some());
-        let matches = || matching.iter().map(|&index| &descriptions[index]);
-        // Prefer the alias that the script spells out, since it may compare `probefunc` with that.
-        let rank = |it: &Description| (it.function_literal().is_none(), alias_for(it));
-        let Some((_, Some(alias))) = matches().map(rank).min() else {
+        let mut among = self.select_for_module(pid, module);
+        among.retain(|&index| !self.descriptions()[index].is_static());
+        let Some((matching, [module, function])) = self.match_function(among, module, names) else {
             return Choice::default();
         };
-        let module = match matches().any(|it| it.module_literal() == Some("a.out")) {
-            true => "a.out",
-            false => &module.name,
-        };
-        let choice = self.enable_pair([&format!("pid{pid}"), module, &names[alias]], &matching);
+        let provider = format!("pid{}", self.family.founder_of(pid));
+        let choice = self.enable_pair([&provider, module, function], &matching);
         match self.only_lists {
             true => Choice::default(),
             false => choice,
         }
+    }
+
+    fn choose_static(
+        &mut self,
+        pid: u32,
+        module: &Module,
+        names: &[String],
+        probe: &StaticProbe,
+    ) -> Option<u32> {
+        let id = self.enable_static(pid, module, names, probe)?;
+        (!self.only_lists).then_some(id.0)
+    }
+
+    fn sampling_period(&mut self, pid: u32) -> Option<Duration> {
+        let is_wanted = self.family.founder_of(pid) == self.target && !self.only_lists;
+        self.profiles.period().filter(|_| is_wanted)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use libc::{
     SIGALRM, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -37,7 +37,12 @@ pub fn run(settings: &Settings) -> Result<u8> {
     run.leave(&ending);
     match ending? {
         Ending::Listed => run.list().map(|()| 0),
-        ending => run.conclude(ending),
+        ending => {
+            let status = run.conclude(ending)?;
+            // With `--follow`, only now is it known that no child has what a description names.
+            run.matcher.check()?;
+            Ok(status)
+        }
     }
 }
 
@@ -65,6 +70,8 @@ struct Run<'a> {
     timer: Option<Instant>,
     /// The error of each thread's last system call.
     errors: FxHashMap<u32, i32>,
+    /// The arguments of static probes that have been reported as unreadable.
+    unreadable: FxHashSet<(usize, String)>,
 }
 
 impl<'a> Run<'a> {
@@ -73,9 +80,10 @@ impl<'a> Run<'a> {
         let attached = settings
             .pid
             .map(|tid| procfs::process_of(tid).unwrap_or(tid));
-        let named = program.descriptions().iter().filter_map(|it| it.pid(0));
+        let named = program.descriptions().iter().filter_map(|it| it.process(0));
         let mut running = BTreeSet::from_iter(named.filter(|&pid| pid != 0).chain(attached));
         let options = Options {
+            follow: settings.follow,
             syscalls: matching::wanted_syscalls(&program),
             ..Options::default()
         };
@@ -102,6 +110,7 @@ impl<'a> Run<'a> {
             is_past_launch: command.is_none(),
             timer: None,
             errors: FxHashMap::default(),
+            unreadable: FxHashSet::default(),
         })
     }
 
@@ -149,8 +158,12 @@ impl<'a> Run<'a> {
     }
 
     fn check_matches(&mut self) -> Result<()> {
-        self.matcher.check()?;
         let is_silent = self.is_quiet() || self.settings.list;
+        match self.matcher.check() {
+            Err(error) if !self.settings.follow || self.settings.list => return Err(error.into()),
+            Err(_) if !is_silent => note("a description matches nothing yet, but may in a child"),
+            _ => {}
+        }
         for (source, input) in self
             .settings
             .inputs
@@ -202,20 +215,30 @@ impl<'a> Run<'a> {
             Place::Exit { tag, offset } => {
                 (tag, Arguments::pair(offset as u64, hit.registers.result()))
             }
+            Place::Static { tag } => (tag, Arguments::OfStatic(tag)),
+            Place::Sample => return self.on_sample(hit),
             Place::Landing => return Ok(()),
         };
-        let cause = Cause {
-            registers: Some(hit.registers),
-            ..Cause::in_thread(hit.pid, hit.tid, arguments)
-        };
-        self.fire(ProbeId(tag), cause)
+        self.fire(ProbeId(tag), Cause::of_hit(hit, arguments))
+    }
+
+    fn on_sample(&mut self, hit: Hit) -> io::Result<()> {
+        // As with ticks, nothing fires before `BEGIN`. `arg0` would be an address in the kernel.
+        let arguments = Arguments::pair(0, hit.registers.ip());
+        for probe in self.matcher.profiles.take_sample() {
+            if self.has_begun {
+                self.fire(probe, Cause::of_hit(hit, arguments))?;
+            }
+        }
+        Ok(())
     }
 
     fn on_event(&mut self, Event { pid, tid, kind }: Event) -> io::Result<()> {
+        let is_targets = self.matcher.family.founder_of(pid) == self.target;
         let probes_of = |call| self.matcher.probes_of(&call);
         let (probe, arguments) = match kind {
             Kind::SyscallEntry(call) => {
-                self.is_past_launch |= pid == self.target && self.has_loaded;
+                self.is_past_launch |= is_targets && self.has_loaded;
                 (probes_of(call).entry, Arguments::Given(call.args))
             }
             Kind::SyscallExit { call, result } => {
@@ -231,14 +254,31 @@ impl<'a> Run<'a> {
                 self.has_loaded |= pid == self.target;
                 return Ok(());
             }
+            Kind::Spawned {
+                child,
+                thread: false,
+            } => {
+                self.on_child(child, pid);
+                return Ok(());
+            }
+            // The fork of a parent that was killed at that moment is never reported.
+            Kind::Started { parent: None } if !self.running.contains(&pid) => {
+                self.on_child(pid, self.target);
+                return Ok(());
+            }
             Kind::Exited { last, .. } => return self.on_exit(pid, tid, last),
             _ => return Ok(()),
         };
-        let is_wanted = pid == self.target && self.is_past_launch && !self.settings.list;
+        let is_wanted = is_targets && self.is_past_launch && !self.settings.list;
         match probe.filter(|_| is_wanted) {
             Some(tag) => self.fire(ProbeId(tag), Cause::in_thread(pid, tid, arguments)),
             None => Ok(()),
         }
+    }
+
+    fn on_child(&mut self, child: u32, parent: u32) {
+        self.matcher.family.add(child, parent);
+        self.running.insert(child);
     }
 
     fn on_exit(&mut self, pid: u32, tid: u32, is_last: bool) -> io::Result<()> {
@@ -247,7 +287,7 @@ impl<'a> Run<'a> {
         if is_last && self.running.remove(&pid) {
             self.starting.remove(&pid);
             self.output.flush()?;
-            if !self.is_quiet() {
+            if !self.matcher.family.remove(pid) && !self.is_quiet() {
                 note(format_args!("pid {pid} has exited"));
             }
         }
@@ -280,8 +320,16 @@ impl<'a> Run<'a> {
             errno: self.errors.get(&cause.tid).copied().unwrap_or(0),
             cause,
             probes: &mut self.probes,
+            unreadable: Vec::new(),
         };
         clauses(&mut self.matcher.session, &mut context, &mut self.output)?;
+        for (index, place) in context.unreadable {
+            let warning =
+                format!("a static probe's arg{index} is given as 0, since `{place}` can't be read");
+            if self.unreadable.insert((index, place)) {
+                warn(warning);
+            }
+        }
         for notice in self.matcher.session.take_notices() {
             self.output.flush()?;
             note(notice);
@@ -329,6 +377,11 @@ impl<'a> Run<'a> {
         self.matcher
             .session
             .take_notices()
+            .into_iter()
+            .for_each(note);
+        let shortfall = self.matcher.profiles.shortfall(self.probes.sampled_time());
+        shortfall
+            .filter(|_| !self.is_quiet())
             .into_iter()
             .for_each(note);
         let command =

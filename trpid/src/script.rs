@@ -29,8 +29,13 @@ pub fn compile(settings: &Settings) -> Result<Program> {
     let options = settings.options.clone();
     let program = trtools_dlang::compile(&sources, &settings.macro_arguments, options)?;
     let has_target = settings.command.is_some() || settings.pid.is_some();
-    let is_targets = |it: &Description| it.pid(0) == Some(0) || it.is_syscall() && !settings.list;
-    let has_own_pids = program.descriptions().iter().any(|it| it.pid(0).is_some());
+    let is_targets = |it: &Description| {
+        it.process(0) == Some(0) || (it.is_syscall() || it.profile().is_some()) && !settings.list
+    };
+    let has_own_pids = program
+        .descriptions()
+        .iter()
+        .any(|it| it.process(0).is_some());
     let can_do_without =
         (settings.list || has_own_pids) && !program.descriptions().iter().any(is_targets);
     match program.needs_target() {

@@ -3,6 +3,7 @@
 use crate::debug_file::Search;
 use crate::dynamic;
 use crate::functions::{Collector, Function, Functions};
+use crate::static_probes::{self, StaticProbe, only_symbol};
 use crate::unwind::Frames;
 use anyhow::{Context, Result, bail, ensure};
 use object::elf::{PF_X, PT_DYNAMIC, PT_LOAD};
@@ -27,6 +28,8 @@ pub struct Image {
     pub functions: Functions,
     /// The unwind tables.
     pub frames: Frames,
+    /// The probes of `sys/sdt.h`.
+    pub static_probes: Vec<StaticProbe>,
 }
 
 impl Image {
@@ -85,11 +88,12 @@ impl Image {
         let mut functions = Collector::default();
         functions.add(&file);
         // If the debug file can't be read, the module's own symbols still serve.
-        if let Some((_, separate)) = searches.iter().find_map(|search| search.find(&file))
-            && let Ok(debug) = object::File::parse(&ReadCache::new(separate))
-        {
-            functions.add(&debug);
-        }
+        let separate = searches.iter().find_map(|search| search.find(&file));
+        let separate = separate.map(|(_, separate)| ReadCache::new(separate));
+        let debug = (separate.as_ref()).and_then(|it| object::File::parse(it).ok());
+        debug.iter().for_each(|debug| functions.add(debug));
+        let symbol =
+            |name: &str| only_symbol(&file, name).or_else(|| only_symbol(debug.as_ref()?, name));
         let loader_state_pointer = segments(PT_DYNAMIC).next().and_then(|segment| {
             let offset = dynamic::debug_value_offset(segment.data(endian, data).ok()?)?;
             Some(segment.p_vaddr(endian).wrapping_add(offset))
@@ -100,6 +104,7 @@ impl Image {
             loader_state_pointer,
             functions: functions.finish(),
             frames: Frames::of(&file),
+            static_probes: static_probes::read(elf, &symbol),
         })
     }
 }

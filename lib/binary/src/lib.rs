@@ -15,6 +15,7 @@ pub mod image;
 pub mod lines;
 pub mod names;
 pub mod nm;
+pub mod static_probes;
 pub mod stretches;
 pub mod symbols;
 pub mod unwind;

@@ -8,13 +8,20 @@ use trtools_glob::Glob;
 /// The probes of the provider `dtrace`, in the order of their ids.
 pub(crate) const SPECIAL_PROBES: [&str; 3] = ["BEGIN", "END", "ERROR"];
 
+/// The providers that belong to no process.
+const NAMED_PROVIDERS: [&str; 3] = ["dtrace", "syscall", "profile"];
+
+/// DTrace's providers that look into the kernel.
+const KERNEL_PROVIDERS: &str = "cpc fbt fpuinfo fsinfo io ip lockstat mib nfsv3 nfsv4 proc \
+    rawfbt rawtp sched sdt sysevent sysinfo tcp udp vfs vminfo";
+
 /// DTrace's own limit.
 const SHORTEST_TICK: Duration = Duration::from_micros(200);
 
 /// The four names of a probe.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Probe {
-    /// `pid123`, `syscall`, `profile` or `dtrace`.
+    /// `pid123`, `python123`, `syscall`, `profile` or `dtrace`.
     pub provider: String,
     /// The base name of an executable or library.
     pub module: String,
@@ -44,9 +51,37 @@ impl fmt::Display for Probe {
 
 #[derive(Clone, Debug)]
 enum Provider {
-    Target,
-    Pid(u32),
+    Pid(Process),
+    /// The static probes of a process, such as `python$target`.
+    Static(Glob, Process),
     Named(Glob),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Process {
+    Target,
+    Numbered(u32),
+}
+
+impl Process {
+    /// Splits a provider into its name and the process that follows that, if any.
+    fn split(provider: &str) -> (&str, Option<Self>) {
+        if let Some(name) = provider.strip_suffix("$target") {
+            return (name, Some(Self::Target));
+        }
+        let name = provider.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        (
+            name,
+            provider[name.len()..].parse().ok().map(Self::Numbered),
+        )
+    }
+
+    fn id(self, target: u32) -> u32 {
+        match self {
+            Self::Target => target,
+            Self::Numbered(pid) => pid,
+        }
+    }
 }
 
 /// `provider:module:function:name`, each field a glob.
@@ -82,11 +117,20 @@ impl Description {
         let description = Self {
             source: position.source,
             position,
-            provider: match provider.strip_prefix("pid").map(|pid| (pid, pid.parse())) {
-                Some(("$target", _)) => Provider::Target,
-                Some((_, Ok(pid))) => Provider::Pid(pid),
-                Some(_) => return position.fail("name the process: write pid$target or pid123"),
-                None => Provider::Named(glob(provider)?),
+            provider: match Process::split(provider) {
+                ("pid", Some(process)) => Provider::Pid(process),
+                _ if is_kernel_provider(provider) => Provider::Named(glob(provider)?),
+                (name, Some(process)) => Provider::Static(glob(name)?, process),
+                ("pid" | "pid*", None) => {
+                    return position.fail("name the process: write pid$target or pid123");
+                }
+                _ => match glob(provider)? {
+                    // In DTrace, `python*` means that provider in every process.
+                    glob if provider.ends_with('*') && !is_named_provider(&glob) => {
+                        Provider::Static(glob, Process::Target)
+                    }
+                    glob => Provider::Named(glob),
+                },
             },
             module: glob(match module {
                 // Scripts written for Solaris use these names for the C library and the loader.
@@ -105,7 +149,6 @@ impl Description {
     /// Refuses what can match nothing, whatever the target.
     fn check(&self, provider: &str, name: &str) -> Result<()> {
         let position = self.position;
-        let ours = ["dtrace", "syscall", "profile"];
         if self.pid(0).is_some() {
             if self.is_entry_or_return() {
                 return Ok(());
@@ -118,21 +161,30 @@ impl Description {
                  write pid$target:module:function:entry"
             ));
         }
-        if !ours.iter().any(|name| self.has_provider(name)) {
-            return position.lacks(format_args!(
-                "provider `{provider}`; there are pid, syscall, profile (tick-N) and dtrace"
+        match &self.provider {
+            Provider::Named(_) if is_kernel_provider(provider) => {
+                return position.lacks(format_args!(
+                    "provider `{provider}`; there are pid, syscall, profile, dtrace and static probes"
+                ));
+            }
+            Provider::Named(glob) if !is_named_provider(glob) => {
+                return position.fail(format!(
+                    "there is no provider `{provider}`; for static probes, write {provider}$target"
+                ));
+            }
+            Provider::Named(_) => {}
+            _ => return Ok(()),
+        }
+        if let Some((kind @ ("tick" | "profile"), rate)) = name.split_once('-')
+            && period(rate).is_none()
+        {
+            return position.fail(format!(
+                "write a {kind} as {kind}-10hz, {kind}-100ms, {kind}-1s or {kind}-5m, \
+                 at least 200us apart"
             ));
         }
-        if name.starts_with("profile-") {
-            return position.lacks("sampling probes, profile-N; there is tick-N");
-        }
-        if name.starts_with("tick-") && tick_period(name).is_none() {
-            return position.fail(
-                "write a tick as tick-10hz, tick-100ms, tick-1s or tick-5m, at least 200us apart",
-            );
-        }
-        let first_field = self.text.split(':').next();
-        if provider.is_empty() && matches!(first_field, Some("pid$target" | "syscall")) {
+        let first_field = self.text.split(':').next().unwrap_or_default();
+        if provider.is_empty() && (first_field == "syscall" || first_field.ends_with("$target")) {
             return position.fail(
                 "a field is missing: write provider:module:function:name, with three colons",
             );
@@ -142,7 +194,8 @@ impl Description {
 
     /// Whether there is any process in which it could match.
     pub(crate) fn can_match(&self) -> bool {
-        self.is_special() || self.tick().is_some() || self.is_syscall() || self.pid(0).is_some()
+        let is_timed = self.tick().or_else(|| self.profile()).is_some();
+        self.is_special() || is_timed || self.is_syscall() || self.process(0).is_some()
     }
 
     fn has_provider(&self, name: &str) -> bool {
@@ -168,18 +221,45 @@ impl Description {
 
     /// For `tick-N`, the probe and its period.
     pub fn tick(&self) -> Option<(Probe, Duration)> {
+        self.timed("tick-")
+    }
+
+    /// For `profile-N`, the probe and its period.
+    pub fn profile(&self) -> Option<(Probe, Duration)> {
+        self.timed("profile-")
+    }
+
+    fn timed(&self, prefix: &str) -> Option<(Probe, Duration)> {
         let name = self.name.literal()?;
-        let period = tick_period(name).filter(|_| self.is_outside_code("profile"))?;
+        let period =
+            period(name.strip_prefix(prefix)?).filter(|_| self.is_outside_code("profile"))?;
         Some((Probe::outside_code("profile", name), period))
     }
 
     /// For the pid provider, the process.
     pub fn pid(&self, target: u32) -> Option<u32> {
         match self.provider {
-            Provider::Target => Some(target),
-            Provider::Pid(pid) => Some(pid),
+            Provider::Pid(process) => Some(process.id(target)),
+            _ => None,
+        }
+    }
+
+    /// For the pid provider and for static probes, the process.
+    pub fn process(&self, target: u32) -> Option<u32> {
+        match self.provider {
+            Provider::Pid(process) | Provider::Static(_, process) => Some(process.id(target)),
             Provider::Named(_) => None,
         }
+    }
+
+    /// Whether it is for the static probes of a process.
+    pub fn is_static(&self) -> bool {
+        matches!(self.provider, Provider::Static(..))
+    }
+
+    /// Whether it is for static probes of this provider, whose name has no process id.
+    pub fn matches_static_provider(&self, name: &str) -> bool {
+        matches!(&self.provider, Provider::Static(glob, _) if glob.matches(name))
     }
 
     /// Whether it may match probes of the provider `syscall`.
@@ -202,7 +282,7 @@ impl Description {
         self.function.matches(name)
     }
 
-    /// Whether the last field matches `entry` or `return`.
+    /// Whether the last field matches a name such as `entry`.
     pub fn matches_name(&self, name: &str) -> bool {
         self.name.matches(name)
     }
@@ -224,9 +304,17 @@ impl fmt::Display for Description {
     }
 }
 
-fn tick_period(name: &str) -> Option<Duration> {
+fn is_named_provider(glob: &Glob) -> bool {
+    NAMED_PROVIDERS.iter().any(|name| glob.matches(name))
+}
+
+fn is_kernel_provider(name: &str) -> bool {
+    KERNEL_PROVIDERS.split(' ').any(|known| known == name)
+}
+
+/// Reads the `N` of `tick-N` or `profile-N`.
+fn period(rate: &str) -> Option<Duration> {
     const SECOND: u64 = 1_000_000_000;
-    let rate = name.strip_prefix("tick-")?;
     let unit = rate.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let count: u64 = rate[..rate.len() - unit.len()].parse().ok()?;
     let nanoseconds = match unit.to_lowercase().as_str() {

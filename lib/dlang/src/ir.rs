@@ -131,6 +131,13 @@ pub enum Expr {
     Action(Box<Action>),
 }
 
+impl Expr {
+    /// Whether it is a constant which, as a condition, does not have this `truth`.
+    pub fn is_never(&self, truth: bool) -> bool {
+        matches!(self, Self::Constant(value) if (*value != 0) != truth)
+    }
+}
+
 /// A value that is printed or used as a key.
 #[derive(Debug)]
 pub struct Operand {
@@ -235,12 +242,22 @@ pub enum Routine {
     /// (index into `uregs`)
     Register,
     /// (descriptor)
-    FilePath,
+    File(FileFact),
     Ustack,
     Uaddr,
     Ufunc,
     Umod,
     Speculation,
+}
+
+/// What `fds[]` tells of an open file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFact {
+    Path,
+    FileSystem,
+    MountPoint,
+    Offset,
+    Flags,
 }
 
 /// `usize` fields are indices into [`Code::aggregations`] unless they say otherwise.

@@ -90,12 +90,12 @@ impl Program {
         Some(mistake.explain(&self.sources))
     }
 
-    /// Whether a clause of the pid provider reads `errno`, for which every
+    /// Whether a clause of the pid provider or of a static probe reads `errno`, for which every
     /// system call must be watched.
     pub fn reads_errno_in_functions(&self) -> bool {
         let clauses = self.code.clauses.iter().filter(|it| it.reads_errno);
         let mut descriptions = clauses.flat_map(|it| &self.descriptions()[it.descriptions.clone()]);
-        descriptions.any(|description| description.pid(0).is_some())
+        descriptions.any(|description| description.process(0).is_some())
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {

@@ -4,6 +4,7 @@
 //! A thread may end at any moment, so one that is gone is rarely an error here.
 //! Names and paths are bytes, since a program may give itself any.
 
+mod descriptors;
 mod machine;
 mod maps;
 mod namespaces;
@@ -14,6 +15,7 @@ mod stat;
 mod status;
 mod thread;
 
+pub use descriptors::{Mount, OpenFile};
 pub use machine::{
     abstract_sockets, kernel_version, latest_id, online_cpus, possible_cpus, processes,
 };

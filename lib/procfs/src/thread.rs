@@ -71,7 +71,7 @@ impl Thread {
         (numbers.next()??.checked_mul(1_000_000_000)?).checked_add(numbers.next()??)
     }
 
-    fn path(self, file: &str) -> String {
+    pub(crate) fn path(self, file: &str) -> String {
         format!("/proc/{}/task/{}/{file}", self.pid, self.tid)
     }
 }

@@ -86,6 +86,8 @@ fn mistakes_are_found_before_the_target_starts() {
         ("^pid$target:malloc:entry { }", "a field is missing"),
         ("^pid$target::malloc:enter { }", "`entry` or `return`"),
         ("^pid*::malloc:entry { }", "name the process"),
+        ("^mysql:::query-start { }", "write mysql$target"),
+        ("^profile-1us { }", "write a profile as"),
         ("^begin { }", "write BEGIN"),
         ("BEGIN, ^tick-0 { }", "write a tick as"),
     ]);
@@ -98,11 +100,6 @@ fn what_only_dtrace_has_is_named_as_such() {
             "^fbt::ufs_read:entry { }",
             "not supported by trpid: DTrace's provider `fbt`",
         ),
-        (
-            "^mysql$target:::query-start { }",
-            "DTrace's provider `mysql$target`",
-        ),
-        ("^profile-997 { }", "DTrace's sampling probes"),
         ("^pid$target::main:1c { }", "DTrace's probes at an offset"),
         (
             "BEGIN { ^system(\"ls\"); }",

@@ -242,3 +242,19 @@ fn the_preprocessor_brings_in_system_headers_and_keeps_line_numbers() {
     trpid(&scratch, &script, &["-C"]).fails(1, "s.d:6:");
     trpid(&scratch, "#include <no.h>", &["-C"]).fails(1, "s.d:1:10: fatal error: no.h");
 }
+
+#[test]
+fn a_constant_chooses_among_an_aggregations_forms() {
+    let script = |is_wide| {
+        format!(
+            r#"inline int WIDE = {is_wide};
+            END {{ WIDE ? printa("%s %d %@d\n", @a) : printa("%d %@d\n", @a); printa(@never); }}
+            BEGIN {{ WIDE ? @a["x", 1] = count() : 1; !WIDE ? @a[2] = sum(10) : 1; }}
+            BEGIN {{ if (WIDE) @a["x", 1] = count(); else @a[2] = sum(10); }}
+            BEGIN /!WIDE/ {{ @a[2] = sum(10); }}
+            BEGIN /0/ {{ @never = count(); }}"#
+        )
+    };
+    assert_eq!(quietly(&script(1)), "x 1 2\n\n");
+    assert_eq!(quietly(&script(0)), "2 30\n\n");
+}

@@ -1,6 +1,7 @@
 //! `@name[keys] = function(...)`, and `printa`.
 
 use super::routines::count_arguments;
+use super::types::Type;
 use super::{Checker, Typed};
 use crate::ir::{Action, Aggregation, Expr, Function, Shape};
 use crate::print::{Format, Scale, Wants};
@@ -36,6 +37,11 @@ impl<'a> Checker<'a> {
             return Ok(None);
         };
         let (function, value, weight) = self.aggregating_call(source)?;
+        // Scripts choose among an aggregation's forms with constants, so only the chosen one counts.
+        if self.is_dead {
+            self.keys(keys, None, target.position)?;
+            return Ok(Some(Typed::new(Expr::Constant(0), Type::Void)));
+        }
         let earlier = self.aggregations.get(name.as_str());
         let shapes = earlier.map(|&index| self.code.aggregations[index].keys.clone());
         let keys = self.keys(keys, shapes.as_deref(), target.position)?;
@@ -121,7 +127,7 @@ impl<'a> Checker<'a> {
             return (expr.position).fail("an aggregation is needed here, such as @name");
         };
         if !self.aggregations.contains_key(name.as_str()) {
-            self.look_ahead((None, name))?;
+            self.look_ahead_for_aggregation(name)?;
         }
         let unknown = || format!("@{name} is unknown: nothing assigns to it");
         let index = self.aggregations.get(name.as_str()).copied();
@@ -139,6 +145,9 @@ impl<'a> Checker<'a> {
         };
         let indices = named.iter().map(|name| self.aggregation(name));
         let indices = indices.collect::<Result<Vec<_>>>()?;
+        if self.is_dead {
+            return Ok(Action::Printa(None, indices[..1].to_vec()));
+        }
         let keys = &self.code.aggregations[indices[0]].keys;
         for (name, &index) in named.iter().zip(&indices) {
             let others = &self.code.aggregations[index].keys;

@@ -4,12 +4,15 @@ use super::places::Access;
 use super::types::Type;
 use super::{Checker, Typed};
 use crate::integer::Int;
-use crate::ir::{Builtin, Expr, REGISTERS, Routine, Scope};
+use crate::ir::{Builtin, Expr, FileFact, REGISTERS, Routine, Scope};
 use crate::source::{Position, Result};
 use crate::syntax::ast::{self, Kind};
 
 /// DTrace's variables that describe the kernel, which trpid lacks.
 const LACKING: &str = "caller chip curcpu curlwpsinfo curthread ipl lgrp pset root stackdepth";
+
+/// The limit of `sys/sdt.h`.
+const MOST_STATIC_ARGUMENTS: i64 = 12;
 
 pub fn variable(name: &str) -> Option<(Builtin, Type)> {
     const UINT: Type = Type::Int(Int::UINT);
@@ -70,6 +73,22 @@ fn process_info(member: &str) -> Option<Typed> {
     Some(Typed::new(expr, Type::Int(int)))
 }
 
+/// A member of `fds[descriptor]`.
+fn file_info(descriptor: Expr, member: &str) -> Option<Typed> {
+    let fact = |fact| Expr::Call(Routine::File(fact), vec![descriptor]);
+    let string = |expr| Typed::new(expr, Type::String);
+    Some(match member {
+        "fi_pathname" => string(fact(FileFact::Path)),
+        "fi_name" => string(Expr::Call(Routine::Basename, vec![fact(FileFact::Path)])),
+        "fi_dirname" => string(Expr::Call(Routine::Dirname, vec![fact(FileFact::Path)])),
+        "fi_fs" => string(fact(FileFact::FileSystem)),
+        "fi_mount" => string(fact(FileFact::MountPoint)),
+        "fi_offset" => Typed::new(fact(FileFact::Offset), Type::LONG),
+        "fi_oflags" => Typed::new(fact(FileFact::Flags), Type::INT),
+        _ => return None,
+    })
+}
+
 impl<'a> Checker<'a> {
     /// The value of a global name that the script has not defined, if it has one.
     pub(super) fn builtin(
@@ -94,7 +113,14 @@ impl<'a> Checker<'a> {
                 let expr = Expr::Call(Routine::Register, vec![self.integer(index)?]);
                 Ok(Some(Typed::new(expr, Type::SIZE)))
             }
-            ("args", _) => at.fail("pid and syscall probes have no args[]; use arg0 to arg9"),
+            ("args", [index]) if self.has_only_static_probes => match self.constant(index)? {
+                index @ 0..MOST_STATIC_ARGUMENTS => {
+                    let argument = Expr::Builtin(Builtin::Argument(index as usize));
+                    Ok(Some(Typed::new(argument, Type::LONG)))
+                }
+                _ => (index.position).fail("a static probe has args[0] to args[11] at most"),
+            },
+            ("args", _) => at.fail("only static probes have args[]; use arg0 to arg9"),
             ("curpsinfo", _) => at.lacks("`curpsinfo` as a whole; write curpsinfo->pr_psargs"),
             ("fds", _) => at.lacks("`fds[]` as a whole; write fds[FD].fi_pathname"),
             _ if LACKING.split(' ').any(|lacking| lacking == name) => {
@@ -121,14 +147,10 @@ impl<'a> Checker<'a> {
                 value => Ok(value),
             },
             Kind::Index(array, keys) if is(array, "fds") && keys.len() == 1 => {
-                let path = Expr::Call(Routine::FilePath, vec![self.integer(&keys[0])?]);
-                let expr = match member.text.as_str() {
-                    "fi_pathname" => path,
-                    "fi_name" => Expr::Call(Routine::Basename, vec![path]),
-                    "fi_dirname" => Expr::Call(Routine::Dirname, vec![path]),
-                    _ => return lacking("fds[]."),
-                };
-                Ok(Some(Typed::new(expr, Type::String)))
+                match file_info(self.integer(&keys[0])?, &member.text) {
+                    None => lacking("fds[]."),
+                    value => Ok(value),
+                }
             }
             _ => Ok(None),
         }

@@ -93,6 +93,9 @@ struct Checker<'a> {
     /// The statements so far in this clause.
     statements: usize,
     reads_errno: bool,
+    has_only_static_probes: bool,
+    /// Whether a constant condition keeps the code that is being checked from ever running.
+    is_dead: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -106,11 +109,14 @@ impl<'a> Checker<'a> {
 
     fn clause(&mut self, clause: &'a ast::Clause) -> Result<()> {
         (self.statements, self.reads_errno) = (0, false);
+        self.has_only_static_probes = clause.descriptions.iter().all(|it| it.is_static());
         let predicate = match &clause.predicate {
             Some(expr) => Some((expr.position, self.condition(expr)?)),
             None => None,
         };
-        let body = self.block(&clause.body)?;
+        let always = Expr::Constant(1);
+        let condition = predicate.as_ref().map_or(&always, |(_, expr)| expr);
+        let body = self.branch(condition, true, |it| it.block(&clause.body))?;
         let descriptions = &mut self.code.descriptions;
         let first = descriptions.len();
         descriptions.extend_from_slice(&clause.descriptions);
@@ -130,10 +136,12 @@ impl<'a> Checker<'a> {
             let number = self.statements;
             let (expr, branches) = match &statement.branches {
                 None => (self.effect(&statement.expr)?, None),
-                Some([then, otherwise]) => (
-                    self.condition(&statement.expr)?,
-                    Some([self.block(then)?, self.block(otherwise)?]),
-                ),
+                Some([then, otherwise]) => {
+                    let condition = self.condition(&statement.expr)?;
+                    let then = self.branch(&condition, true, |it| it.block(then))?;
+                    let otherwise = self.branch(&condition, false, |it| it.block(otherwise))?;
+                    (condition, Some([then, otherwise]))
+                }
             };
             checked.push(ir::Statement {
                 number,
@@ -143,6 +151,20 @@ impl<'a> Checker<'a> {
             });
         }
         Ok(checked)
+    }
+
+    /// Checks code that runs only when `condition` has this `truth`.
+    fn branch<T>(
+        &mut self,
+        condition: &Expr,
+        truth: bool,
+        check: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = self.is_dead;
+        self.is_dead |= condition.is_never(truth);
+        let result = check(self);
+        self.is_dead = outer;
+        result
     }
 
     /// An expression whose value is not used. A stack or symbol alone is printed.

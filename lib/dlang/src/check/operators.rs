@@ -186,7 +186,10 @@ impl<'a> Checker<'a> {
 
     pub(super) fn choice(&mut self, operands: &'a [ast::Expr; 3], at: Position) -> Result<Typed> {
         let condition = self.condition(&operands[0])?;
-        let values = [self.value(&operands[1])?, self.value(&operands[2])?];
+        let values = [
+            self.branch(&condition, true, |it| it.value(&operands[1]))?,
+            self.branch(&condition, false, |it| it.value(&operands[2]))?,
+        ];
         self.unite(condition, values, operands, at)
     }
 

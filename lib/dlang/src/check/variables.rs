@@ -39,7 +39,7 @@ impl<'a> Checker<'a> {
         access: Access,
     ) -> Result<bool> {
         if access == Access::Read && self.meaning(scope, name).is_none() {
-            self.look_ahead((Some(scope), name))?;
+            self.look_ahead((scope, name))?;
         }
         Ok(match self.meaning(scope, name) {
             Some(Meaning::Variable(variable)) => !variable.keys.is_empty(),
@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
             return Ok(Found::Value(value));
         }
         let Access::Write(Some(ty)) = access else {
-            return match (access, self.look_ahead((Some(scope), name))?) {
+            return match (access, self.look_ahead((scope, name))?) {
                 (_, Ahead::Defined) => self.variable(scope, name, keys, access, at),
                 (Access::Read, Ahead::Provisional(value)) => Ok(Found::Value(value)),
                 _ => at.fail(format!(

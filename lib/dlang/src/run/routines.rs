@@ -2,7 +2,7 @@
 
 use super::evaluate::Evaluator;
 use super::{Fault, Outcome, strings, thread_facts};
-use crate::ir::{AF_INET, AF_INET6, REGISTERS, Routine};
+use crate::ir::{AF_INET, AF_INET6, FileFact, REGISTERS, Routine};
 use crate::{Firing, Symbol};
 use std::net::IpAddr;
 use trtools_procfs::{Thread, descends_from};
@@ -43,12 +43,20 @@ impl Evaluator<'_> {
             Routine::Rand => Ok(fastrand::i32(0..) as u64),
             Routine::Progenyof => Ok(descends_from(firing.pid(), first as u32).into()),
             Routine::Register => Ok(firing.register(REGISTERS[first as usize])),
-            Routine::FilePath => {
-                let thread = Thread::new(firing.pid(), firing.tid());
-                let path = thread
-                    .descriptor_target(first as i32)
-                    .map(thread_facts::path_bytes);
-                memory.new_string(path.as_deref().unwrap_or(b"<none>"))
+            Routine::File(fact) => {
+                let (thread, fd) = (Thread::new(firing.pid(), firing.tid()), first as i32);
+                let text = match fact {
+                    FileFact::Offset => {
+                        return Ok(thread.open_file(fd).map_or(0, |it| it.offset as u64));
+                    }
+                    FileFact::Flags => {
+                        return Ok(thread.open_file(fd).map_or(0, |it| it.flags.into()));
+                    }
+                    FileFact::Path => thread.descriptor_target(fd).map(thread_facts::path_bytes),
+                    FileFact::FileSystem => thread_facts::file_system(thread, fd),
+                    FileFact::MountPoint => thread_facts::mount_point(thread, fd),
+                };
+                memory.new_string(text.as_deref().unwrap_or(b"<none>"))
             }
             Routine::Ustack => {
                 let most = match first {

@@ -3,7 +3,7 @@
 
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use trtools_procfs::{Thread, status_numbers};
+use trtools_procfs::{Mount, Thread, status_numbers};
 
 /// The real and effective ids on the `Uid` or `Gid` line of its status.
 pub fn ids(tid: u32, line: &str) -> [u64; 2] {
@@ -29,6 +29,34 @@ pub fn cpu_time(thread: Thread) -> u64 {
         Some(time) => time.as_nanos() as u64,
         None => thread.rough_cpu_time().unwrap_or_default().as_nanos() as u64 + 1,
     }
+}
+
+/// The mount that a descriptor's file is on. A file that was opened outside the thread's container
+/// may be on one that only we can see.
+fn mount(thread: Thread, fd: i32) -> Option<Mount> {
+    let (id, us) = (thread.open_file(fd)?.mount, std::process::id());
+    thread.mount(id).or_else(|| Thread::new(us, us).mount(id))
+}
+
+pub fn mount_point(thread: Thread, fd: i32) -> Option<Vec<u8>> {
+    mount(thread, fd).map(|it| path_bytes(it.point))
+}
+
+/// The type of the file system that a descriptor's file is on.
+pub fn file_system(thread: Thread, fd: i32) -> Option<Vec<u8>> {
+    /// The file systems that the kernel mounts for itself, by how their files' names begin.
+    const UNMOUNTED: [(&str, &str); 4] = [
+        ("socket:", "sockfs"),
+        ("pipe:", "pipefs"),
+        ("anon_inode:", "anon_inodefs"),
+        ("/memfd:", "tmpfs"),
+    ];
+    let name = path_bytes(thread.descriptor_target(fd)?);
+    let kind = match (UNMOUNTED.iter()).find(|(start, _)| name.starts_with(start.as_bytes())) {
+        Some(&(_, kind)) => kind.into(),
+        None => mount(thread, fd).map_or("<unknown>".into(), |it| it.kind),
+    };
+    Some(kind.into_bytes())
 }
 
 /// A path, as the bytes of a D string.

@@ -22,6 +22,8 @@ impl Thread {
             looping: None,
             retrying: None,
             entered: Vec::new(),
+            was_offered_sampling: false,
+            sampling: None,
         }
     }
 }
@@ -92,7 +94,7 @@ impl Probes {
         };
         if !self.follow || self.is_leaving {
             copy.phase = Phase::Leaving;
-            copy.text.lift(0..u64::MAX);
+            copy.lift_all();
         } else {
             copy.text.replant();
         }
@@ -129,6 +131,7 @@ impl Probes {
                 // space, so it keeps the old one, emptied of breakpoints.
                 former.space.borrow_mut().phase = Phase::Passive;
                 former.space.borrow_mut().text.forget(&(0..u64::MAX));
+                former.space.borrow_mut().statics.forget(&(0..u64::MAX));
                 self.threads.insert(pid, former);
                 (self.reports).extend([Report::Warning(error.to_string()), Report::Ready { pid }]);
             }
@@ -161,8 +164,9 @@ impl Probes {
         if std::mem::replace(&mut space.borrow_mut().phase, Phase::Leaving) == Phase::Leaving {
             return;
         }
-        space.borrow_mut().text.lift(0..u64::MAX);
+        space.borrow_mut().lift_all();
         for tid in Vec::from_iter(self.threads_in(space).map(|(tid, _)| tid)) {
+            self.threads.entry(tid).and_modify(|it| it.sampling = None);
             match self.tracer.is_alive(tid) {
                 true => ptrace::interrupt(tid),
                 false => self.forget_thread(tid),
@@ -175,9 +179,9 @@ impl Probes {
     pub(super) fn leave_thread(&mut self, tid: u32) -> Option<()> {
         // If the thread hit a breakpoint just before we paused it, the kernel reports the
         // pause first. That SIGTRAP must reach us before we detach, or it would kill the
-        // program.
+        // program. So must a sample's SIGSTOP.
         let pending = procfs::status_bits(tid, "SigPnd") & !ptrace::signal_mask(tid)?;
-        if pending & signal_bit(libc::SIGTRAP) != 0 {
+        if pending & (signal_bit(libc::SIGTRAP) | signal_bit(libc::SIGSTOP)) != 0 {
             self.tracer.discard_signal();
             return None;
         }

@@ -34,6 +34,11 @@ impl Probes {
                 }
                 Role::Entry if is_loop => {}
                 Role::Entry => drop(self.on_entry(tid, &registers)),
+                Role::Static => {
+                    for tag in space.borrow().statics.tags_at(address) {
+                        self.report(tid, Place::Static { tag }, &registers);
+                    }
+                }
                 Role::Edge(entry) => drop(self.on_edge(tid, entry, &registers)),
             }
         }
@@ -120,7 +125,7 @@ impl Probes {
         }
     }
 
-    fn report(&mut self, tid: u32, place: Place, registers: &Registers) {
+    pub(super) fn report(&mut self, tid: u32, place: Place, registers: &Registers) {
         if let Some(thread) = self.threads.get(&tid).filter(|thread| thread.is_reported) {
             self.reports.push_back(Report::Hit(Hit {
                 pid: thread.pid,

@@ -9,25 +9,31 @@ mod hits;
 mod loading;
 mod module;
 mod own_traps;
+mod sampling;
 mod signals;
 mod slots;
 mod space;
 mod stack;
+mod statics;
 mod text;
 
 pub use module::Module;
 pub use stack::Symbol;
+pub use trtools_binary::static_probes::StaticProbe;
 
 use crate::sys::ptrace::{self, Stop};
+use crate::sys::sampler;
 use crate::tracer::Current;
 use crate::{Error, Event, Kind, Launch, Options, Registers, Tracer, Wake};
 use own_traps::TrapState;
 use rustc_hash::FxHashMap;
+use sampling::{SampledTime, Sampling};
 use space::{Phase, Space};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 /// Decides which functions are probed, as modules appear.
 pub trait Chooser {
@@ -39,6 +45,21 @@ pub trait Chooser {
     /// known. An indirect function is offered a second time, once it is resolved and the
     /// names of the code that it leads to are known.
     fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice;
+    /// Gives the tag for a static probe, if it is wanted. `names` are those of the function
+    /// that holds it, if that has any.
+    fn choose_static(
+        &mut self,
+        _pid: u32,
+        _module: &Module,
+        _names: &[String],
+        _probe: &StaticProbe,
+    ) -> Option<u32> {
+        None
+    }
+    /// If the process's threads are to be sampled, the CPU time between a thread's samples.
+    fn sampling_period(&mut self, _pid: u32) -> Option<Duration> {
+        None
+    }
 }
 
 /// The tags with which a function's probes are reported.
@@ -95,6 +116,13 @@ pub enum Place {
     },
     /// An address given to [`Probes::watch_landing`].
     Landing,
+    /// A probe of `sys/sdt.h`, whose arguments [`Probes::static_argument`] reads.
+    Static {
+        /// From [`Chooser::choose_static`].
+        tag: u32,
+    },
+    /// Wherever a thread is in user mode, after each [`Chooser::sampling_period`].
+    Sample,
 }
 
 /// A tracer with breakpoints. Dropping it takes them out and detaches.
@@ -111,6 +139,8 @@ pub struct Probes {
     /// are never told whose the child is, and assume that it has a copy of this.
     last_ended: Option<Shared<Space>>,
     debug_roots: Rc<[PathBuf]>,
+    /// Set once a thread has been sampled.
+    sampled_time: Option<SampledTime>,
 }
 
 type Shared<T> = Rc<RefCell<T>>;
@@ -136,6 +166,8 @@ struct Thread {
     /// The function and stack pointer of each call in progress, for the functions whose
     /// exits another function also uses.
     entered: Vec<(u64, u64)>,
+    was_offered_sampling: bool,
+    sampling: Option<Sampling>,
 }
 
 impl Probes {
@@ -169,6 +201,7 @@ impl Probes {
             reports: VecDeque::new(),
             is_code_read_only: false,
             last_ended: None,
+            sampled_time: None,
             debug_roots: trtools_binary::debug_file::roots(debug_dirs).into(),
             tracer,
         };
@@ -246,6 +279,10 @@ impl Probes {
         };
         let mut is_reported = event.is_some_and(|event| self.is_reported(&event));
         match event.map(|event| (event, event.kind)) {
+            Some((event, Kind::Signal(signal))) if sampler::is_sample(&signal) => {
+                self.on_sample(event.tid);
+                is_reported = false;
+            }
             Some((event, Kind::Signal(signal))) => {
                 is_reported &= self.on_signal(event.tid, signal, chooser).unwrap_or(true);
             }
@@ -254,6 +291,7 @@ impl Probes {
         }
         if let Some(current) = self.tracer.current() {
             self.on_stop(current, chooser);
+            self.start_sampling(current.tid, chooser)?;
         }
         (self.reports).extend(wake.filter(|_| is_reported).map(Report::Wake));
         Ok(())

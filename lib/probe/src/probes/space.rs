@@ -2,6 +2,7 @@
 
 use super::module::{Module, Modules};
 use super::slots::Slots;
+use super::statics::Statics;
 use super::text::{Role, Text};
 use super::{Choice, Chooser};
 use rustc_hash::FxHashMap;
@@ -37,6 +38,7 @@ pub struct Space {
     pub text: Text,
     pub slots: Slots,
     pub modules: Modules,
+    pub statics: Statics,
     /// The probed functions, by their first address.
     pub functions: FxHashMap<u64, Probed>,
     /// The chosen indirect functions that are not resolved yet, by their resolver.
@@ -78,6 +80,7 @@ impl Space {
             text: Text::open(tid)?,
             slots: Slots::default(),
             modules: Modules::default(),
+            statics: Statics::default(),
             functions: FxHashMap::default(),
             unresolved: FxHashMap::default(),
             has_signal_hooks: false,
@@ -112,6 +115,7 @@ impl Space {
         for Module { text, .. } in gone.iter().map(Rc::as_ref) {
             self.text.forget(text);
             self.slots.forget(text);
+            self.statics.forget(text);
             self.functions.retain(|address, _| !text.contains(address));
             self.unresolved.retain(|address, _| !text.contains(address));
         }
@@ -166,6 +170,7 @@ impl Space {
                     .push(format!("no probes in {}: {why}", module.name));
             }
         };
+        self.offer_statics(module, placed, chooser);
         for function in placed.image.functions.iter() {
             let address = placed.address_of(function);
             if !module.text.contains(&address) {
@@ -253,6 +258,12 @@ impl Space {
             function.explore(entry, start, home, &mut self.text);
             self.plant();
         }
+    }
+
+    /// Takes out every breakpoint, and puts the semaphores back.
+    pub fn lift_all(&mut self) {
+        self.text.lift(0..u64::MAX);
+        self.statics.lower_semaphores(&self.text);
     }
 
     pub fn plant(&mut self) {

@@ -26,6 +26,8 @@ pub enum Role {
     SignalMask,
     /// The start of a probed function.
     Entry,
+    /// A probe of `sys/sdt.h`.
+    Static,
     /// A return or jump in the function that starts at this address.
     Edge(u64),
 }

@@ -6,6 +6,7 @@ pub mod alarm;
 pub mod descriptors;
 pub mod process;
 pub mod ptrace;
+pub mod sampler;
 pub mod seccomp;
 pub mod signals;
 

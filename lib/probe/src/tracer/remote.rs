@@ -2,8 +2,8 @@
 
 use super::{Current, Tracer, interruptions};
 use crate::procfs::signal_bit;
-use crate::sys::process;
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, VectorState};
+use crate::sys::{process, sampler};
 use crate::{Registers, Signal};
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 
@@ -104,6 +104,12 @@ impl<'a> Remote<'a> {
             return None;
         }
         self.tracer.current = Some(Current::new(self.tid, stop));
+        // A sample of code that runs for us is dropped.
+        if stop == Stop::Signal(libc::SIGSTOP)
+            && sampler::is_sample(&SignalInfo::of(self.tid)?.decode())
+        {
+            return self.advance(how, 0);
+        }
         Some(stop)
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Current, Task, Tracer, injection, interruptions};
 use crate::sys::ptrace::{self, Restart, SignalInfo, Stop, SyscallStop};
-use crate::sys::{process, seccomp};
+use crate::sys::{process, sampler, seccomp};
 use crate::{Error, Event, Kind, Status, Syscalls, procfs};
 use std::io;
 
@@ -65,8 +65,9 @@ impl Tracer {
 
     fn on_signal(&mut self, tid: u32) -> Option<Kind> {
         let signal = SignalInfo::of(tid)?.decode();
-        // Breakpoints arrive as SIGTRAP, and must not pay for a look at `/proc`.
+        // Breakpoints, which arrive as SIGTRAP, and samples must not pay for a look at `/proc`.
         if signal.number != libc::SIGTRAP
+            && !sampler::is_sample(&signal)
             && interruptions::would_discard(tid, signal.number)
             && let Some(task) = self.tasks.get_mut(&tid)
         {

@@ -64,6 +64,22 @@ impl Registers {
             .find_map(|(known, value)| (known == name).then_some(value))
     }
 
+    /// A general register or a part of one, by its name in assembly: `rax`, `r8d`, `sil`, `ah`.
+    pub(crate) fn part_by_name(&self, name: &str) -> Option<u64> {
+        let (whole, shift, bits) = match name.as_bytes() {
+            [b'r', b'0'..=b'9', .., b'd'] => (name[..name.len() - 1].to_owned(), 0, 32),
+            [b'r', b'0'..=b'9', .., b'w'] => (name[..name.len() - 1].to_owned(), 0, 16),
+            [b'r', b'0'..=b'9', .., b'b'] => (name[..name.len() - 1].to_owned(), 0, 8),
+            [b'r', ..] => (name.to_owned(), 0, 64),
+            [b'e', ..] => (format!("r{}", &name[1..]), 0, 32),
+            [b'a'..=b'd', b'h'] => (format!("r{}x", &name[..1]), 8, 8),
+            [b'a'..=b'd', b'l'] => (format!("r{}x", &name[..1]), 0, 8),
+            [_, _, b'l'] => (format!("r{}", &name[..2]), 0, 8),
+            _ => (format!("r{name}"), 0, 16),
+        };
+        Some(self.by_name(&whole)? >> shift & u64::MAX >> (64 - bits))
+    }
+
     #[rustfmt::skip]
     pub(crate) fn in_dwarf_order(&self) -> [u64; 17] {
         let r = &self.0;
