@@ -3,6 +3,8 @@
 
 static word table_size(void)
 {
+	/* With --gc-sections, lld keeps a section for a reference into it, but not for one to its bounds. */
+	__asm__ volatile("" : : "r"(&names_padding));
 	return __stop_trtools_names - __start_trtools_names;
 }
 

@@ -71,7 +71,8 @@ _Static_assert(sizeof(struct process) <= 4096 && sizeof(struct own_page) <= 4096
 #define _trmask ((u32 *)(word)_trmodule.mask)
 #else
 #define IS_AGENT 0
-__asm__(".pushsection trtools_names,\"aw\",@progbits\n.balign 4\n.4byte 0\n.popsection");
+/* The section must exist even in a module with no traced function. */
+static u32 names_padding __attribute__((section("trtools_names"), used));
 extern char __start_trtools_names[] __attribute__((visibility("hidden")));
 extern char __stop_trtools_names[] __attribute__((visibility("hidden")));
 
@@ -174,18 +175,24 @@ static long find_tid_offset(void)
 	system_call(SYS_prctl, PR_GET_TID_ADDRESS, (word)halves, 0, 0, 0);
 	u32 *address = (u32 *)(halves[0] | halves[1]);
 	long offset = (char *)address - thread_pointer();
-	if (offset > -4096 && offset < 4096 && LOAD(*address) == tid)
+	/* Since glibc 2.43 that is the address of a join state, which is 2 or 3 while the thread runs. */
+	int is_ambiguous = tid == 2 || tid == 3;
+	if (!is_ambiguous && offset > -4096 && offset < 4096 && LOAD(*address) == tid)
 		return offset;
-	for (u32 attempt = 0; (offset = likely_tid_offset(attempt)); attempt++) {
+	long found = 0;
+	for (u32 attempt = 0; (!found || is_ambiguous) && (offset = likely_tid_offset(attempt)); attempt++) {
 		address = (u32 *)(thread_pointer() + offset);
+		if (offset == found || !word_equals(address, tid))
+			continue;
+		if (found)
+			return 0;
 		/*
 		 * Older C libraries keep the process's id right after the thread's, and it
 		 * may be equal.
 		 */
-		if (word_equals(address, tid))
-			return word_equals(address - 1, tid) ? offset - 4 : offset;
+		found = word_equals(address - 1, tid) ? offset - 4 : offset;
 	}
-	return 0;
+	return found;
 }
 
 static long find_rseq_offset(void)
@@ -193,19 +200,27 @@ static long find_rseq_offset(void)
 #if HAS_LANES
 	extern const long __rseq_offset __attribute__((weak));
 	extern const u32 __rseq_size __attribute__((weak));
-	enum { SIZE = 32, NEARBY = 4096 };
+	enum { SIZE = 32, NEARBY = 4096, MOST_STORAGE = 32 << 20, AT_RSEQ_FEATURE_SIZE = 27 };
 	if (&__rseq_size)
 		return __rseq_size ? __rseq_offset : 0;
 	/*
-	 * The mold linker leaves those symbols unresolved, so search for the area.
+	 * The agent lacks those symbols, and mold leaves them unresolved, so search for the area.
 	 * Registering a second one always fails: with EBUSY at the address of the thread's
 	 * own area, and with EINVAL at any other.
 	 */
 	if (system_call(SYS_rseq, -4096UL, SIZE, 0, RSEQ_SIGNATURE, 0) != -EINVAL)
 		return 0;
-	for (long offset = -NEARBY; offset < NEARBY; offset += SIZE)
-		if (system_call(SYS_rseq, (word)thread_pointer() + offset, SIZE, 0, RSEQ_SIGNATURE, 0) == -EBUSY)
-			return offset;
+	/*
+	 * Up to glibc 2.40 the area is in the thread's structure, above the thread pointer. Since then it
+	 * lies below all static thread-local storage, and has the kernel's own size if that is larger.
+	 */
+	word kernels_size = auxiliary_value(AT_RSEQ_FEATURE_SIZE);
+	for (long offset = NEARBY; offset > -MOST_STORAGE; offset -= SIZE) {
+		word size = offset < 0 && kernels_size > SIZE ? kernels_size : SIZE;
+		long result = system_call(SYS_rseq, (word)thread_pointer() + offset, size, 0, RSEQ_SIGNATURE, 0);
+		if (result != -EINVAL)
+			return result == -EBUSY ? offset : 0;
+	}
 #endif
 	return 0;
 }

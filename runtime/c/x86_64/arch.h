@@ -1,10 +1,17 @@
 /* What the portable C needs from x86_64. */
 
-/* The hooks save only the general registers. */
+/* The hooks save only the first sixteen general registers. APX adds sixteen more. */
 #ifdef __clang__
+#ifdef __EGPR__
+#pragma clang attribute push(__attribute__((target("no-sse,no-mmx,no-egpr"))), apply_to = function)
+#else
 #pragma clang attribute push(__attribute__((target("no-sse,no-mmx"))), apply_to = function)
+#endif
 #define END_OF_RUNTIME _Pragma("clang attribute pop")
 #else
+#ifdef __APX_F__
+#pragma GCC target("no-apxf")
+#endif
 #pragma GCC target("general-regs-only")
 #define END_OF_RUNTIME
 #endif
