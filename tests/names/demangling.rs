@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 use trtools_format::demangle::{demangle, short_name};
-use trtools_testkit::{Scratch, repository, require};
+use trtools_testkit::{Scratch, newest_clang, repository, require};
 
 const IN_APP: &str = "Box::Box,Box::operator int,Box::operator<,abbreviated,clause,constant,fold,\
     nothrow,object,render,returns_pointer,sfinae,takes,trailing,twice";
 
-/// Only clang 18 and later put concepts into symbols. `NEWER_CXX=clang++-19` adds such a compiler.
+/// Only clang 18 and later put concepts into symbols.
 #[test]
 fn modern_functions_are_shown_and_chosen_by_their_names() {
     require!("g++", "clang++");
     let source = repository().join("tests/names/modern.cc");
-    let newer = std::env::var("NEWER_CXX").ok();
-    for compiler in ["g++", "clang++"].into_iter().chain(newer.as_deref()) {
+    for compiler in ["g++", &format!("clang++{}", newest_clang())] {
         let (scratch, source) = (Scratch::new(), source.display());
         (scratch.sh(format!("trcc -f ord {compiler} -std=c++20 '{source}'"))).ok();
         let called = |options: &str| {

@@ -156,7 +156,7 @@ fn link_time_optimisation_is_dropped_aloud() {
         let cc = format!("trcc -f ordfile {compiler} -O2 -flto");
         scratch
             .sh(format!("{cc} -c main.c"))
-            .ok_saying("without -flto");
+            .ok_saying("record with `tracex --patch a.out");
         scratch
             .sh(format!("{cc} main.o a/util.c b/util.c"))
             .ok_saying("without -flto");

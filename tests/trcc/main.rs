@@ -3,6 +3,7 @@
 mod behaviour;
 mod build_systems;
 mod linking;
+mod toolchains;
 
 use trtools_testkit::Scratch;
 

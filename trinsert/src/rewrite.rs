@@ -16,7 +16,7 @@ use trtools_format::pattern::Selection;
 pub const NO_ORDFILE: &str = "no ordfile is named; give -f ORDFILE or set TRACE_ORDFILE";
 
 /// The label of the block of names that belongs to no COMDAT group.
-const OWN_BLOCK: &str = ".Ltrnames";
+pub(crate) const OWN_BLOCK: &str = ".Ltrnames";
 
 /// What to instrument.
 #[derive(Clone, Debug, Default, clap::Args)]

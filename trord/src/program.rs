@@ -118,9 +118,11 @@ pub fn function_name(symbol: &str) -> Option<&str> {
         || [".pic.", ".mips16.", "__fn_stub_", "__call_stub_"]
             .iter()
             .any(|start| symbol.starts_with(start));
-    let is_label = [".L", ".text"]
+    // The last two are the padding before a function, in Linux and with -fsanitize=kcfi.
+    let is_label = [".L", ".text", "__pfx_", "__cfi_"]
         .iter()
-        .any(|start| symbol.starts_with(start));
+        .any(|start| symbol.starts_with(start))
+        && !["__cfi_check", "__cfi_check_fail"].contains(&symbol);
     let unversioned = symbol.split('@').next()?;
     (!(is_mapping || is_stub || is_label || unversioned.is_empty())).then_some(unversioned)
 }

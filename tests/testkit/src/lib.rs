@@ -24,6 +24,6 @@ pub use cross::Target;
 pub use run::{Outcome, Run, Streams};
 pub use running::{Running, wait_until};
 pub use scratch::Scratch;
-pub use skip::{can_unshare, have, is_installed, skip};
+pub use skip::{can_unshare, have, is_installed, newest_clang, skip};
 pub use sources::{Workload, lua_folder, repository, sqlite_folder};
 pub use trace::{Event, Trace};

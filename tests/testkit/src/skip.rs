@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// Skips the rest of a test unless every one of these programs is installed.
 #[macro_export]
@@ -33,6 +34,16 @@ pub fn have(tool: &str) -> bool {
 pub fn is_installed(tool: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| Path::is_file(&folder.join(tool)))
+}
+
+/// What follows `clang` or `clang++` in the command of the newest one that is installed, such as
+/// `-22`. It is empty if none has a version in its name.
+pub fn newest_clang() -> &'static str {
+    static NEWEST: LazyLock<Option<String>> = LazyLock::new(|| {
+        let mut versions = (14..64).rev().map(|version| format!("-{version}"));
+        versions.find(|version| is_installed(&format!("clang{version}")))
+    });
+    NEWEST.as_deref().unwrap_or_default()
 }
 
 /// Whether `unshare` can make a user namespace, and in it those that `options` name.

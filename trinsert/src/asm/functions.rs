@@ -52,6 +52,14 @@ impl<'a> Symbols<'a> {
                 _ => {}
             }
         }
+        // With clang's -fsanitize=kcfi, `__cfi_f` is no code: it holds the hash of `f`'s type,
+        // which callers read just before `f`.
+        let is_hash = |name: &&[u8]| {
+            (name.strip_prefix(b"__cfi_")).is_some_and(|own| symbols.functions.contains(own))
+        };
+        for hash in Vec::from_iter(symbols.functions.iter().copied().filter(is_hash)) {
+            symbols.functions.remove(hash);
+        }
         symbols
     }
 }

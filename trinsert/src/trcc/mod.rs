@@ -74,7 +74,10 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
         arguments.splice(at..at, ["-Xlinker".into(), runtime.into()]);
     }
     if compiles && invocation.link_time_optimisation && !invocation.is_probe {
-        trtools_cli::warn("compiling without -flto, which leaves no assembly to instrument");
+        trtools_cli::warn(
+            "compiling without -flto, which leaves no assembly to instrument; to keep it, \
+             build without trcc, and record with `tracex --patch a.out -- CMD`",
+        );
     }
     let status = match family {
         _ if !takes_steps => process::wait_for(driver.args(arguments))?,

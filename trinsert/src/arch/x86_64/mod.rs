@@ -16,6 +16,7 @@ pub use recognise::{intel_syntax, recognise};
 use super::{LeftOut, Numbered, Rewriter, children};
 use crate::asm::{self, Function, Hint, Kind, Listing, Statement};
 use crate::edits::Edits;
+use crate::rewrite::OWN_BLOCK;
 use flow::{Flow, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trtools_format::names::BlockWriter;
@@ -136,7 +137,7 @@ impl Rewriter for X86_64<'_> {
         }
         notices::add(self.listing, edits);
         let movers = ["arch_prctl", "wrfsbase", "wrfsbaseq"];
-        children::traits(self.listing, &movers, |statement, name| {
+        let traits = children::traits(self.listing, &movers, |statement, name| {
             let calls =
                 flow::of(statement) == Flow::Call(Target::Symbol(name)) && !statement.inline;
             if calls {
@@ -149,6 +150,14 @@ impl Rewriter for X86_64<'_> {
                 edits.after(statement, "\tcall\t_trspawned\n");
             }
             calls
-        })
+        });
+        if traits != 0 {
+            // With --gc-sections, lld would drop the traits if no traced function were left.
+            let reference = format!("\t.reloc\t., R_X86_64_NONE, {OWN_BLOCK}\n");
+            for function in self.listing.functions() {
+                edits.after(&self.body(&function)[0], &reference);
+            }
+        }
+        traits
     }
 }

@@ -28,6 +28,16 @@ impl Step {
         self.0.iter().any(|word| word == option)
     }
 
+    /// Whether the assembler takes this option of LLVM's. It can't load a plugin, so where one
+    /// may have added options, it gets only the targets' own.
+    fn assembler_knows(&self, option: &str) -> bool {
+        let is_plugin = |word: &OsString| {
+            word == "-load" || word.as_encoded_bytes().starts_with(b"-fpass-plugin=")
+        };
+        let name = option.trim_start_matches('-');
+        name.starts_with("x86-") || name.starts_with("mips") || !self.0.iter().any(is_plugin)
+    }
+
     pub fn output(&self) -> Option<&Path> {
         let pair = self.0.windows(2).rfind(|pair| pair[0] == "-o")?;
         Some(Path::new(&pair[1]))
@@ -87,6 +97,12 @@ impl Step {
                 assembler.args([word, value]);
                 let listing = listing.as_deref().unwrap_or(Path::new("-")).as_os_str();
                 compiler.args([word, if option == "-o" { listing } else { value }]);
+            } else if option == "-mllvm" {
+                let value = words.next().unwrap_or_default();
+                compiler.args([word, value]);
+                if self.assembler_knows(&value.to_string_lossy()) {
+                    assembler.args([word, value]);
+                }
             } else if option == "-emit-obj" {
                 compiler.arg("-S");
             } else {
