@@ -4,6 +4,7 @@ mod attach;
 mod command_line;
 mod containers;
 mod dbus;
+mod destructive;
 mod functions;
 mod harmless;
 mod language;

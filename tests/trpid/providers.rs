@@ -1,4 +1,4 @@
-//! Static probes, `profile-N`, `fds[]` and `--follow`.
+//! Static probes, offsets, `profile-N`, `fds[]` and `--follow`.
 
 use crate::{built, traced};
 use rustix::process::Signal;
@@ -157,4 +157,40 @@ fn a_descriptors_file_system_is_the_one_that_findmnt_gives() {
         scratch.sh(command).ok().stdout,
         format!("{} 7 1026\n{others}", here.trim_end())
     );
+}
+
+#[test]
+fn every_instruction_that_objdump_shows_takes_a_probe_and_no_other_byte_does() {
+    require!("gcc", "objdump");
+    let scratch = built("gcc -O0 -no-pie", "children.c");
+    let listing =
+        "objdump --no-show-raw-insn --disassemble=await prog | grep -oP '^ +\\K\\w+(?=:)'";
+    let listing = scratch.sh(listing).ok().stdout;
+    let addresses = Vec::from_iter(
+        listing
+            .lines()
+            .map(|it| u64::from_str_radix(it, 16).unwrap()),
+    );
+    let (entry, last) = (addresses[0], addresses[addresses.len() - 1]);
+    let all = Vec::from_iter((0..=last - entry).map(|it| format!("pid$target::await:{it:x}")));
+    let list = scratch
+        .sh(format!("trpid -Zl -c ./prog -n '{}'", all.join(",")))
+        .ok()
+        .stdout;
+    let offsets = list
+        .lines()
+        .skip(1)
+        .map(|it| it.rsplit(' ').next().unwrap());
+    let listed = offsets.map(|it| entry + u64::from_str_radix(it, 16).unwrap());
+    assert_eq!(Vec::from_iter(listed), addresses);
+
+    let (second, all) = (addresses[1], all.join(","));
+    let clauses = format!(
+        r#"{all} {{ @all = count(); }}
+        pid$target:a.out:-:{second:x} /uregs[R_PC] == {second} && arg0 > 0/ {{ calls++; }}
+        END {{ trunc(@all); printf("%d", calls); }}"#
+    );
+    assert_eq!(traced(&scratch, "-Z", &clauses), "5");
+    let inside = "trpid -c ./prog -n 'pid$target::await:2'";
+    scratch.sh(inside).fails(1, "instruction that begins there");
 }

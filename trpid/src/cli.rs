@@ -30,6 +30,15 @@ pub struct Args {
     /// Clauses: provider:module:function:name /predicate/ { actions }
     #[arg(short = 'n', value_name = "CLAUSES", group = "work")]
     clauses: Vec<String>,
+    /// The same, for descriptions that end at the function
+    #[arg(short = 'f', value_name = "CLAUSES", group = "work")]
+    functions: Vec<String>,
+    /// The same, for descriptions that end at the module
+    #[arg(short = 'm', value_name = "CLAUSES", group = "work")]
+    modules: Vec<String>,
+    /// The same, for descriptions that name only the provider
+    #[arg(short = 'P', value_name = "CLAUSES", group = "work")]
+    providers: Vec<String>,
     /// Run this command as $target, and end when it does; quotes work as in a shell
     #[arg(short, value_name = "CMD", value_parser = split_command, conflicts_with = "pid")]
     command: Option<Launch>,
@@ -78,9 +87,12 @@ pub struct Args {
     /// Where to look for separate debug files, before /usr/lib/debug
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
-    /// Accepted for dtrace's sake: no action needs it
-    #[arg(short = 'w', hide = true)]
+    /// Allow destructive actions, such as system(), raise() and copyout()
+    #[arg(short = 'w')]
     destructive: bool,
+    /// Accepted for dtrace's sake: there is no buffer to size
+    #[arg(short = 'b', hide = true)]
+    buffer_size: Option<String>,
     /// The script's $1, $2 and so on
     #[arg(value_name = "MACRO-ARG", allow_negative_numbers = true)]
     macro_arguments: Vec<String>,
@@ -122,8 +134,16 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
     let args = Args::from_arg_matches(&matches)?;
     let places = |id| matches.indices_of(id).into_iter().flatten();
     let scripts = places("script").zip(args.script.into_iter().map(Input::Script));
-    let clauses = places("clauses").zip(args.clauses.into_iter().map(Input::Clauses));
-    let mut inputs: Vec<_> = scripts.chain(clauses).collect();
+    let mut inputs: Vec<_> = scripts.collect();
+    for (id, texts, missing_fields) in [
+        ("clauses", args.clauses, ""),
+        ("functions", args.functions, ":"),
+        ("modules", args.modules, "::"),
+        ("providers", args.providers, ":::"),
+    ] {
+        let input = |text: &String| Input::Clauses(with_fields(text, missing_fields));
+        inputs.extend(places(id).zip(texts.iter().map(input)));
+    }
     inputs.sort_by_key(|&(place, _)| place);
     if inputs.is_empty() {
         let has_target = args.command.is_some() || args.pid.is_some();
@@ -138,6 +158,7 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
     };
     let mut settings = args.options;
     settings.extend(args.preprocess.then(|| "cpp".to_owned()));
+    settings.extend(args.destructive.then(|| "destructive".to_owned()));
     settings.extend(args.demangle.then(|| "demangle".to_owned()));
     for (name, values) in [
         ("define", args.define),
@@ -163,6 +184,18 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
         output: args.output,
         debug_dirs: args.debug_dir,
     })
+}
+
+/// Adds empty fields to each description of the first clause.
+fn with_fields(text: &str, fields: &str) -> String {
+    if fields.is_empty() {
+        return text.to_owned();
+    }
+    let (descriptions, rest) = text.split_at(text.find(['/', '{']).unwrap_or(text.len()));
+    let whole = descriptions
+        .split(',')
+        .map(|it| it.trim().to_owned() + fields);
+    format!("{} {rest}", Vec::from_iter(whole).join(", "))
 }
 
 /// Splits the options of a `#!` line. The kernel passes all that follows the program as one

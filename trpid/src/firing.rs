@@ -1,9 +1,10 @@
 //! What a clause sees of the thread that made its probe fire.
 
+use std::os::unix::fs::FileExt;
 use trtools_dlang::{Firing, Symbol};
 use trtools_format::demangle::demangle;
 use trtools_probe::probes::{Hit, Probes};
-use trtools_probe::{Memory, Registers};
+use trtools_probe::{Memory, Registers, procfs};
 
 /// Where `arg0` and the rest come from.
 #[derive(Clone, Copy)]
@@ -70,6 +71,11 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Whether the probe fired in a traced process, and not in trpid.
+    fn is_in_process(&self) -> bool {
+        self.cause.pid != std::process::id()
+    }
+
     fn registers(&mut self) -> Option<Registers> {
         let Cause { registers, tid, .. } = &mut self.cause;
         *registers = registers.or_else(|| self.probes.registers(*tid));
@@ -102,6 +108,16 @@ impl Firing for Context<'_> {
 
     fn read(&mut self, address: u64, buffer: &mut [u8]) -> usize {
         self.cause.memory.read(address, buffer)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let write = |memory: std::fs::File| memory.write_all_at(bytes, address);
+        self.is_in_process() && procfs::open_memory(self.cause.tid).and_then(write).is_ok()
+    }
+
+    fn raise(&mut self, signal: i32) -> bool {
+        self.probes.tracer().signal(self.cause.pid, signal);
+        self.is_in_process()
     }
 
     fn errno(&mut self) -> i32 {

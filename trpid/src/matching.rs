@@ -1,5 +1,6 @@
 //! Matches a script's descriptions with functions, system calls and timed probes.
 
+mod offsets;
 mod statics;
 
 use crate::family::Family;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
 use trtools_format::demangle::qualified_name;
 use trtools_format::pattern::nearest;
-use trtools_probe::probes::{Choice, Chooser, Module, StaticProbe};
+use trtools_probe::probes::{Choice, Chooser, Code, Module, StaticProbe};
 use trtools_probe::{Call, Syscalls, syscalls};
 
 const ALL_STATIC_PROBES: &str = "*$target:::";
@@ -41,6 +42,8 @@ pub struct Matcher {
     target: u32,
     /// Set for `-l`, which lists the probes without setting breakpoints.
     only_lists: bool,
+    /// Whether any description names one instruction.
+    has_offsets: bool,
     /// For each description, its probes.
     matched: Vec<FxHashSet<ProbeId>>,
     /// For each description, the modules that it has matched.
@@ -56,6 +59,7 @@ impl Matcher {
     pub fn new(program: Program, target: u32, only_lists: bool) -> Self {
         let count = program.descriptions().len();
         let mut matcher = Self {
+            has_offsets: (program.descriptions().iter()).any(|it| it.instruction().is_some()),
             session: Session::new(program, target),
             ticks: Ticks::default(),
             profiles: Profiles::default(),
@@ -183,6 +187,8 @@ impl Matcher {
         } else if self.matched_modules[index].is_empty() {
             let modules = abridged(self.modules.iter());
             format!("the modules are {modules}; for one that is loaded later, add -Z")
+        } else if description.instruction().is_some() {
+            "no such function has an instruction that begins there; `objdump -d` shows them".into()
         } else if description.is_static() {
             self.why_no_static_probe(description)
         } else {
@@ -265,7 +271,8 @@ impl Chooser for Matcher {
             known.push(names[0].clone());
         }
         let mut among = self.select_for_module(pid, module);
-        among.retain(|&index| !self.descriptions()[index].is_static());
+        let is_for_calls = |it: &Description| !it.is_static() && it.instruction().is_none();
+        among.retain(|&index| is_for_calls(&self.descriptions()[index]));
         let Some((matching, [module, function])) = self.match_function(among, module, names) else {
             return Choice::default();
         };
@@ -286,6 +293,12 @@ impl Chooser for Matcher {
     ) -> Option<u32> {
         let id = self.enable_static(pid, module, names, probe)?;
         (!self.only_lists).then_some(id.0)
+    }
+
+    fn choose_instructions(&mut self, pid: u32, module: &Module, code: &Code) -> Vec<(u64, u32)> {
+        let mut chosen = self.enable_instructions(pid, module, code);
+        chosen.retain(|_| !self.only_lists);
+        chosen
     }
 
     fn sampling_period(&mut self, pid: u32) -> Option<Duration> {

@@ -127,8 +127,9 @@ impl<'a> Run<'a> {
                     if self.settings.list {
                         return Ok(Ending::Listed);
                     }
-                    self.begin()?;
                     self.output.release(self.probes.tracer().waker())?;
+                    self.begin()?;
+                    self.output.flush()?;
                 }
                 if self.matcher.session.exit_status().is_some() {
                     return Ok(Ending::ScriptExited);
@@ -211,7 +212,7 @@ impl<'a> Run<'a> {
 
     fn on_hit(&mut self, hit: Hit) -> io::Result<()> {
         let (tag, arguments) = match hit.place {
-            Place::Entry { tag } => (tag, Arguments::OfFunction),
+            Place::Entry { tag } | Place::Instruction { tag } => (tag, Arguments::OfFunction),
             Place::Exit { tag, offset } => {
                 (tag, Arguments::pair(offset as u64, hit.registers.result()))
             }

@@ -150,14 +150,11 @@ impl Description {
     fn check(&self, provider: &str, name: &str) -> Result<()> {
         let position = self.position;
         if self.pid(0).is_some() {
-            if self.is_entry_or_return() {
+            if self.is_entry_or_return() || self.instruction().is_some() {
                 return Ok(());
             }
-            if u64::from_str_radix(name.trim_start_matches("0x"), 16).is_ok() {
-                return position.lacks("probes at an offset or address; use `entry` or `return`");
-            }
             return position.fail(format!(
-                "the last field is `entry` or `return`, not `{name}`: \
+                "the last field is `entry` or `return`, or an offset in hexadecimal, not `{name}`: \
                  write pid$target:module:function:entry"
             ));
         }
@@ -250,6 +247,12 @@ impl Description {
             Provider::Pid(process) | Provider::Static(_, process) => Some(process.id(target)),
             Provider::Named(_) => None,
         }
+    }
+
+    /// For a probe on one instruction, its offset. If the function is `-`, it is its address.
+    pub fn instruction(&self) -> Option<u64> {
+        let name = self.pid(0).and(self.name.literal())?;
+        u64::from_str_radix(name.strip_prefix("0x").unwrap_or(name), 16).ok()
     }
 
     /// Whether it is for the static probes of a process.

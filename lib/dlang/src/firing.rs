@@ -15,6 +15,16 @@ pub trait Firing {
     /// Reads the process's memory, and returns how many leading bytes it got.
     fn read(&mut self, address: u64, buffer: &mut [u8]) -> usize;
 
+    /// Writes to the process's memory, and says whether all of it was written.
+    fn write(&mut self, _address: u64, _bytes: &[u8]) -> bool {
+        false
+    }
+
+    /// Sends the process a signal. Gives false if the probe fired in no traced process.
+    fn raise(&mut self, _signal: i32) -> bool {
+        false
+    }
+
     /// The error of the thread's last system call.
     fn errno(&mut self) -> i32 {
         0

@@ -287,6 +287,22 @@ pub enum Action {
     Commit(Expr),
     Discard(Expr),
     Exit(Expr),
+    Destructive(Destructive),
+}
+
+/// The actions that need `-w`. The thread must be waiting at its probe while they run.
+#[derive(Debug)]
+pub enum Destructive {
+    Raise(Expr),
+    Chill(Expr),
+    Copyout {
+        from: Expr,
+        to: Expr,
+        size: Expr,
+        is_string: bool,
+    },
+    System(Format, Vec<Operand>),
+    Reopen(Format, Vec<Operand>),
 }
 
 #[derive(Debug)]

@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 
 /// Options that tune DTrace's kernel buffers, timers, libraries and linker. trpid has none of
 /// those, so it accepts the options and ignores them.
-const WITHOUT_EFFECT: &str = "aggrate amin bufresize bufsize cleanrate destructive droptags \
+const WITHOUT_EFFECT: &str = "aggrate amin bufresize bufsize cleanrate droptags \
     empty encoding errtags evaltime jstackframes jstackstrsize lazyload libdir linkmode \
-    linktype nolibs pgmax stackframes statusrate switchrate syslibdir temporal verbose version";
+    linktype nolibs pgmax stackframes statusrate stdc switchrate syslibdir temporal verbose version";
 
 const LACKING: &str = "agghist aggpack aggpercpu aggzoom core cpphdrs cpppath cpu ctypes debug \
-    dtypes grabanon iregs kdefs knodefs late ldpath pspec setenv stdc strip tree tregs udefs \
+    dtypes grabanon iregs kdefs knodefs late ldpath pspec setenv strip tree tregs udefs \
     unodefs unsetenv";
 
 /// The settings of a program. docs/d-language.md describes each.
@@ -33,6 +33,7 @@ pub struct LanguageOptions {
     pub(crate) allow_unused_arguments: bool,
     pub(crate) preprocess: bool,
     pub(crate) preprocessor_arguments: Vec<String>,
+    pub(crate) destructive: bool,
     pub(crate) raw_bytes: bool,
     pub(crate) demangle: bool,
     pub(crate) string_size: usize,
@@ -60,6 +61,7 @@ impl Default for Options {
                 allow_unused_arguments: false,
                 preprocess: false,
                 preprocessor_arguments: Vec::new(),
+                destructive: false,
                 raw_bytes: false,
                 demangle: false,
                 string_size: 256,
@@ -115,6 +117,7 @@ impl Options {
             "define" => language.preprocessor_arguments.push(flag("-D")?),
             "undef" => language.preprocessor_arguments.push(flag("-U")?),
             "incdir" => language.preprocessor_arguments.push(flag("-I")?),
+            "destructive" => language.destructive = switch()?,
             "rawbytes" => language.raw_bytes = switch()?,
             "demangle" => language.demangle = switch()?,
             "strsize" => language.string_size = number(1..=1 << 20)?,
@@ -123,7 +126,7 @@ impl Options {
             "aggsize" => language.aggregations_size = number(1..=64 << 30)?,
             "nspec" => language.speculations = number(0..=1 << 20)?,
             "specsize" => language.speculation_size = number(1..=1 << 30)?,
-            "ustackframes" => language.stack_frames = number(1..=1 << 16)?,
+            "ustackframes" | "maxframes" => language.stack_frames = number(1..=1 << 16)?,
             "stackindent" => language.stack_indent = number(0..=1 << 10)?,
             "aggsortkey" => language.sort_by_key = switch()?,
             "aggsortrev" => language.sort_reversed = switch()?,

@@ -84,7 +84,8 @@ impl Program {
     /// The error to give when there is no process to trace, if the program needs one.
     pub fn needs_target(&self) -> Option<Error> {
         let mut descriptions = self.descriptions().iter();
-        let probe = descriptions.find(|it| !it.is_special() && it.tick().is_none());
+        let probe =
+            descriptions.find(|it| it.can_match() && !it.is_special() && it.tick().is_none());
         let position = probe.map(|it| it.position).or(self.first_target)?;
         let mistake = position.mistake("this needs a process: add -c 'COMMAND' or -p PID");
         Some(mistake.explain(&self.sources))

@@ -100,7 +100,6 @@ fn what_only_dtrace_has_is_named_as_such() {
             "^fbt::ufs_read:entry { }",
             "not supported by trpid: DTrace's provider `fbt`",
         ),
-        ("^pid$target::main:1c { }", "DTrace's probes at an offset"),
         (
             "BEGIN { ^system(\"ls\"); }",
             "DTrace's destructive action system()",

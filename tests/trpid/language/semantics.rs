@@ -192,6 +192,8 @@ fn exit_finishes_its_clause_and_starts_no_other() {
         END { trace(last); }"#;
     let output = trpid(&Scratch::new(), script, &["-q"]).fails(7, "");
     assert_eq!(output.stdout, "finished 2\n");
+    let script = "BEGIN { exit(0); } BEGIN { exit(1); } END { trace(1); } END { trace(2); }";
+    assert_eq!(trpid(&Scratch::new(), script, &["-q"]).ok().stdout, "12\n");
 }
 
 #[test]

@@ -95,6 +95,11 @@ impl Body {
         !matches!(self.mark(address), Some(Mark::Unseen | Mark::Inside))
     }
 
+    /// Whether an instruction that has been followed begins at `address`, and no other covers it.
+    pub fn begins_instruction(&self, address: u64) -> bool {
+        self.mark(address) == Some(Mark::Start)
+    }
+
     /// Follows the code from `start`, and gives the edges that are new.
     pub fn explore(&mut self, start: u64, around: &Surroundings) -> Edges {
         if self.has_seen(start) {

@@ -32,7 +32,7 @@ impl<'a> Checker<'a> {
             "normalize" => 2..=2,
             "tracemem" => 2..=3,
             "printf" | "printa" => 1..=usize::MAX,
-            _ => return Ok(None),
+            _ => return self.destructive(name, arguments, at),
         };
         count_arguments(name, arguments, allowed, at)?;
         let first = &arguments[0];
@@ -46,7 +46,10 @@ impl<'a> Checker<'a> {
                 size: self.integer(&arguments[1])?,
                 limit: optional(self, 2)?,
             },
-            "printf" => self.printf(first, &arguments[1..])?,
+            "printf" => {
+                let (format, operands) = self.formatted(first, &arguments[1..])?;
+                Action::Printf(format, operands)
+            }
             "printa" => self.printa(arguments)?,
             "clear" => Action::Clear(self.aggregation(first)?),
             "trunc" => Action::Trunc(
@@ -70,7 +73,12 @@ impl<'a> Checker<'a> {
         format.map_err(|message| expr.position.mistake(message))
     }
 
-    fn printf(&mut self, text: &'a ast::Expr, arguments: &'a [ast::Expr]) -> Result<Action> {
+    /// A format, and the values for it.
+    pub(super) fn formatted(
+        &mut self,
+        text: &'a ast::Expr,
+        arguments: &'a [ast::Expr],
+    ) -> Result<(Format, Vec<Operand>)> {
         let format = self.format(text)?;
         if format.aggregated().next().is_some() {
             return text.position.fail("only printa() takes the `@` flag");
@@ -102,7 +110,7 @@ impl<'a> Checker<'a> {
             }
             operands.push(operand);
         }
-        Ok(Action::Printf(format, operands))
+        Ok((format, operands))
     }
 
     fn setopt(&mut self, arguments: &'a [ast::Expr]) -> Result<Action> {

@@ -5,6 +5,7 @@ mod aggregations;
 mod builtins;
 mod convert;
 mod declare;
+mod destructive;
 mod forward;
 mod operators;
 mod places;
@@ -27,6 +28,7 @@ const MAX_EXPRESSIONS: usize = 2_000_000;
 pub fn check(prelude: &[Item], items: &[Item], options: &Options) -> Result<ir::Code> {
     let mut checker = Checker::default();
     checker.types.string_size = options.language.string_size;
+    checker.allows_destructive = options.language.destructive;
     prelude.iter().try_for_each(|item| checker.item(item))?;
     checker.predefined = std::mem::take(&mut checker.names);
     checker.first_assignments = FirstAssignments::new(items);
@@ -92,6 +94,7 @@ struct Checker<'a> {
     expressions: usize,
     /// The statements so far in this clause.
     statements: usize,
+    allows_destructive: bool,
     reads_errno: bool,
     has_only_static_probes: bool,
     /// Whether a constant condition keeps the code that is being checked from ever running.

@@ -8,11 +8,9 @@ use crate::source::{Position, Result};
 use crate::syntax::ast;
 use std::ops::RangeInclusive;
 
-/// Actions that would change the target, or the machine.
-const DESTRUCTIVE: &str = "breakpoint chill copyout copyoutstr panic pidresume raise stop system";
-const LACKING: &str = "d_path ddi_pathname freopen ftruncate func getf getmajor getminor json \
-    jstack memref memstr mod msgdsize msgsize mutex_owned mutex_owner mutex_type_adaptive \
-    mutex_type_spin pcap print printm rw_iswriter rw_read_held rw_write_held stack sym";
+const LACKING: &str = "breakpoint d_path ddi_pathname ftruncate func getf getmajor getminor json \
+    memref memstr mod msgdsize msgsize mutex_owned mutex_owner mutex_type_adaptive \
+    mutex_type_spin panic pcap pidresume print printm rw_iswriter rw_read_held rw_write_held stack sym";
 
 #[derive(Clone, Copy)]
 enum Parameter {
@@ -63,7 +61,7 @@ impl<'a> Checker<'a> {
             "htonll" | "ntohll" => (SwapBytes, &[Integer], 1, Type::SIZE),
             "rand" => (Rand, &[], 0, Type::INT),
             "progenyof" => (Progenyof, &[Integer], 1, Type::INT),
-            "ustack" => (Ustack, &[Integer, Integer], 0, Type::Stack),
+            "ustack" | "jstack" => (Ustack, &[Integer, Integer], 0, Type::Stack),
             "uaddr" => (Uaddr, &[Address], 1, Type::Symbol),
             "ufunc" | "usym" => (Ufunc, &[Address], 1, Type::Symbol),
             "umod" => (Umod, &[Address], 1, Type::Symbol),
@@ -140,8 +138,6 @@ fn unknown<T>(name: &str, at: Position) -> Result<T> {
         at.fail(format!(
             "{name}() feeds an aggregation; write @name[keys] = {name}(...)"
         ))
-    } else if among(DESTRUCTIVE) {
-        at.lacks(format_args!("destructive action {name}()"))
     } else if name == "stack" {
         at.lacks("kernel stack(); the process's stack is ustack()")
     } else if among(LACKING) {

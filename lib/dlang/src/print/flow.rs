@@ -21,6 +21,17 @@ pub struct Line {
     pub is_unfinished: bool,
 }
 
+impl Line {
+    /// A line like this one, which takes `text` and has more to come.
+    pub fn unfinished(&self, text: &mut Vec<u8>) -> Self {
+        Self {
+            text: std::mem::take(text),
+            is_unfinished: true,
+            ..*self
+        }
+    }
+}
+
 /// The state of the output.
 #[derive(Default)]
 pub struct Page {

@@ -2,9 +2,10 @@
 //! without a fault; only updates of aggregations are at once.
 
 use super::aggregation::Sink;
+use super::destructive::Errand;
 use super::evaluate::Evaluator;
+use super::printer::Printer;
 use super::{Fault, Outcome};
-use crate::Options;
 use crate::ir::Action;
 use crate::print::{Format, Line, hex_dump, print_traced};
 use std::io;
@@ -29,6 +30,7 @@ enum Effect<'a> {
     Commit(u64),
     Discard(u64),
     Exit(u8),
+    Errand(Errand),
 }
 
 impl<'a> Evaluator<'a> {
@@ -94,6 +96,10 @@ impl<'a> Evaluator<'a> {
             Action::Commit(id) => Some(Effect::Commit(self.value(id)?)),
             Action::Discard(id) => Some(Effect::Discard(self.value(id)?)),
             Action::Exit(status) => Some(Effect::Exit(self.value(status)? as u8)),
+            Action::Destructive(action) => match self.destroy(action)? {
+                Some(errand) => Some(Effect::Errand(errand)),
+                None => return Ok(()),
+            },
         };
         let pending = &mut self.pending;
         pending.has_line |= !matches!(effect, Some(Effect::Commit(_) | Effect::Discard(_)));
@@ -101,12 +107,9 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// Carries out what the clause recorded. `write` takes the firing's lines so far, when
-    /// `printa` has more text than should be kept.
-    pub fn finish(
-        self,
-        write: &mut dyn FnMut(&[Line], &Options) -> io::Result<()>,
-    ) -> io::Result<()> {
+    /// Carries out what the clause recorded. The firing's lines so far go to `printer` before an
+    /// errand, and when `printa` has more text than should be kept.
+    pub fn finish(self, printer: &mut Printer) -> io::Result<()> {
         let (state, pending, code) = (self.state, self.pending, self.code);
         let may_show_cpu = !state.options.quiet
             || state.options.flow_indent
@@ -135,12 +138,8 @@ impl<'a> Evaluator<'a> {
                             text.truncate(state.options.language.speculation_size + 1);
                             return Ok(());
                         }
-                        state.lines.push(Line {
-                            text: std::mem::take(text),
-                            is_unfinished: true,
-                            ..line
-                        });
-                        write(&std::mem::take(&mut state.lines), &state.options)
+                        state.lines.push(line.unfinished(text));
+                        printer.write(&std::mem::take(&mut state.lines), &state.options)
                     };
                     let sink = &mut Sink {
                         text: &mut text,
@@ -158,6 +157,13 @@ impl<'a> Evaluator<'a> {
                 Effect::Commit(id) => state.lines.extend(state.speculations.close(id)),
                 Effect::Discard(id) => drop(state.speculations.close(id)),
                 Effect::Exit(status) => state.exit_status = Some(status),
+                Effect::Errand(errand) => {
+                    if pending.speculation.is_none() {
+                        state.lines.push(line.unfinished(&mut text));
+                    }
+                    printer.write(&std::mem::take(&mut state.lines), &state.options)?;
+                    state.notices.extend(printer.run(errand)?);
+                }
             }
         }
         if !pending.has_line {

@@ -3,9 +3,11 @@
 mod actions;
 mod aggregation;
 mod builtins;
+mod destructive;
 mod dynamic;
 mod evaluate;
 mod memory;
+mod printer;
 mod routines;
 mod session;
 mod speculation;

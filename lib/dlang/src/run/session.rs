@@ -5,12 +5,14 @@ use super::aggregation::{Aggregations, Sink};
 use super::builtins::Moment;
 use super::evaluate::{Evaluator, Failure};
 use super::memory::Memory;
+use super::printer::Printer;
 use super::speculation::Speculations;
 use crate::description::SPECIAL_PROBES;
 use crate::options::size_text;
 use crate::print::{Line, Page};
 use crate::{Firing, Options, Probe, Program};
 use rustc_hash::FxHashMap;
+use std::fs::File;
 use std::io::{self, Write};
 
 /// The number of a probe in a session, as the `ID` column shows it.
@@ -50,7 +52,7 @@ pub(super) struct State {
     pub tokens: Vec<u8>,
     /// The output of this firing.
     pub lines: Vec<Line>,
-    notices: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 /// A program that is running.
@@ -62,6 +64,8 @@ pub struct Session {
     enablings: u32,
     state: State,
     page: Page,
+    /// The file that `freopen` has sent the output to.
+    reopened: Option<File>,
     /// Which of the two memory caps have been reported as reached.
     reported: [bool; 2],
 }
@@ -91,6 +95,7 @@ impl Session {
             enablings: 0,
             state,
             page: Page::default(),
+            reopened: None,
             reported: [false; 2],
         };
         for name in SPECIAL_PROBES {
@@ -154,8 +159,13 @@ impl Session {
         state.moment = Moment::default();
         state.tokens.clear();
         state.firings += 1;
-        let names = |id: ProbeId| &self.probes[id.index()].0;
-        let result = self.page.write(out, &state.lines, names, &state.options);
+        let mut printer = Printer {
+            page: &mut self.page,
+            out,
+            reopened: &mut self.reopened,
+            probe: &|id| &self.probes[id.index()].0,
+        };
+        let result = printer.write(&state.lines, &state.options);
         state.lines.clear();
         spilled.and(result)
     }
@@ -167,9 +177,9 @@ impl Session {
         arguments: Option<&[u64]>,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let is_special = id.index() < SPECIAL_PROBES.len();
+        let outlasts_exit = matches!(id, ProbeId::END | ProbeId::ERROR);
         for index in 0..self.probes[id.index()].1.len() {
-            if self.state.exit_status.is_some() && !is_special {
+            if self.state.exit_status.is_some() && !outlasts_exit {
                 break;
             }
             let (probe, enablings) = &self.probes[id.index()];
@@ -184,8 +194,11 @@ impl Session {
                 pending: Pending::default(),
             };
             match evaluator.clause(&code.clauses[enabling.clause]) {
-                Ok(()) => evaluator.finish(&mut |lines, options| {
-                    (self.page).write(out, lines, |id| &self.probes[id.index()].0, options)
+                Ok(()) => evaluator.finish(&mut Printer {
+                    page: &mut self.page,
+                    out,
+                    reopened: &mut self.reopened,
+                    probe: &|id| &self.probes[id.index()].0,
                 })?,
                 Err(_) if id == ProbeId::ERROR => {}
                 Err(failure) => self.fail(id, enabling.id, &failure, firing, out)?,
@@ -285,6 +298,10 @@ impl Session {
     /// Ends the last line, and prints the aggregations that `printa` never did.
     pub fn print_aggregations(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let (state, code) = (&self.state, &self.program.code);
+        let out: &mut dyn Write = match &mut self.reopened {
+            Some(file) => file,
+            None => out,
+        };
         let (remaining, mut text) = (state.aggregations.remaining(), Vec::new());
         if self.page.is_mid_line || !remaining.is_empty() {
             text.push(b'\n');

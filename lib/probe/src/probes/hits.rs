@@ -34,6 +34,7 @@ impl Probes {
                 }
                 Role::Entry if is_loop => {}
                 Role::Entry => drop(self.on_entry(tid, &registers)),
+                Role::Instruction(tag) => self.report(tid, Place::Instruction { tag }, &registers),
                 Role::Static => {
                     for tag in space.borrow().statics.tags_at(address) {
                         self.report(tid, Place::Static { tag }, &registers);

@@ -56,10 +56,29 @@ pub trait Chooser {
     ) -> Option<u32> {
         None
     }
+    /// Gives the offset and tag of each probe on one of a function's instructions.
+    fn choose_instructions(
+        &mut self,
+        _pid: u32,
+        _module: &Module,
+        _code: &Code,
+    ) -> Vec<(u64, u32)> {
+        Vec::new()
+    }
     /// If the process's threads are to be sampled, the CPU time between a thread's samples.
     fn sampling_period(&mut self, _pid: u32) -> Option<Duration> {
         None
     }
+}
+
+/// A function whose instructions may be probed.
+pub struct Code<'a> {
+    /// Its names, with the best known first.
+    pub names: &'a [String],
+    /// Its address in the process.
+    pub entry: u64,
+    /// Whether an instruction begins at an offset. A breakpoint anywhere else would change the code.
+    pub begins_instruction: &'a dyn Fn(u64) -> bool,
 }
 
 /// The tags with which a function's probes are reported.
@@ -119,6 +138,11 @@ pub enum Place {
     /// A probe of `sys/sdt.h`, whose arguments [`Probes::static_argument`] reads.
     Static {
         /// From [`Chooser::choose_static`].
+        tag: u32,
+    },
+    /// Any instruction of a function.
+    Instruction {
+        /// From [`Chooser::choose_instructions`].
         tag: u32,
     },
     /// Wherever a thread is in user mode, after each [`Chooser::sampling_period`].

@@ -4,12 +4,13 @@ use super::module::{Module, Modules};
 use super::slots::Slots;
 use super::statics::Statics;
 use super::text::{Role, Text};
-use super::{Choice, Chooser};
+use super::{Choice, Chooser, Code};
 use rustc_hash::FxHashMap;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use trtools_binary::exits::{Body, Edges, Surroundings};
+use trtools_binary::functions::Function;
 use trtools_binary::image::Placed;
 
 /// The C library's functions through which a program changes its use of SIGTRAP.
@@ -176,6 +177,9 @@ impl Space {
             if !module.text.contains(&address) {
                 continue;
             }
+            if !function.is_indirect {
+                self.offer_instructions(module, placed, function, chooser);
+            }
             let choice = chooser.choose(self.pid, module, &function.names);
             if choice == Choice::default() {
             } else if function.is_indirect {
@@ -189,6 +193,33 @@ impl Space {
                 };
                 self.arm(module, address, claim);
             }
+        }
+    }
+
+    fn offer_instructions(
+        &mut self,
+        module: &Module,
+        placed: Placed,
+        function: &Function,
+        chooser: &mut dyn Chooser,
+    ) {
+        let entry = placed.address_of(function);
+        let begins_instruction = &|offset: u64| {
+            with_surroundings(module, placed, &self.text, |around| {
+                let (mut body, address) = (around.body_at(entry), entry.wrapping_add(offset));
+                body.contains(address) && {
+                    body.explore(entry, around);
+                    body.begins_instruction(address)
+                }
+            })
+        };
+        let code = Code {
+            names: &function.names,
+            entry,
+            begins_instruction,
+        };
+        for (offset, tag) in chooser.choose_instructions(self.pid, module, &code) {
+            (self.text).add(entry.wrapping_add(offset), Role::Instruction(tag));
         }
     }
 

@@ -26,6 +26,8 @@ pub enum Role {
     SignalMask,
     /// The start of a probed function.
     Entry,
+    /// A probe with this tag on an instruction.
+    Instruction(u32),
     /// A probe of `sys/sdt.h`.
     Static,
     /// A return or jump in the function that starts at this address.
