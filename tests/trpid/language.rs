@@ -4,6 +4,7 @@ mod layouts;
 mod limits;
 mod mistakes;
 mod oracle;
+mod records;
 mod semantics;
 
 use trtools_testkit::{Outcome, Run, Scratch, repository};

@@ -323,9 +323,9 @@ pub enum Function {
 }
 
 /// The registers of `uregs[]`. The prelude's `R_` constants follow this order.
-pub const REGISTERS: [&str; 18] = [
+pub const REGISTERS: [&str; 24] = [
     "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13",
-    "r14", "r15", "rip", "eflags",
+    "r14", "r15", "rip", "eflags", "cs", "ss", "ds", "es", "fs", "gs",
 ];
 
 /// The address families of [`Routine::InetNtop`].

@@ -88,6 +88,15 @@ fn mistakes_are_found_before_the_target_starts() {
         ("^pid*::malloc:entry { }", "name the process"),
         ("^mysql:::query-start { }", "write mysql$target"),
         ("^profile-1us { }", "write a profile as"),
+        (
+            "BEGIN { trace(^xlate <iovec_t> (1).iov_len); }",
+            "no translator from `int`",
+        ),
+        (
+            "translator iovec_t <int n> { ^size = n; };",
+            "no member `size`",
+        ),
+        ("BEGIN { printf(\"%f\", ^arg0); }", "`float` or `double`"),
         ("^begin { }", "write BEGIN"),
         ("BEGIN, ^tick-0 { }", "write a tick as"),
     ]);
@@ -113,7 +122,6 @@ fn what_only_dtrace_has_is_named_as_such() {
             "BEGIN { trace(^`max_pfn); }",
             "DTrace's kernel and module symbols",
         ),
-        ("^translator a < int b > { };", "DTrace's translators"),
         (
             "^#pragma D option bufpolicy=ring",
             "DTrace's buffer policies",

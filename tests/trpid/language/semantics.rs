@@ -260,3 +260,22 @@ fn a_constant_chooses_among_an_aggregations_forms() {
     assert_eq!(quietly(&script(1)), "x 1 2\n\n");
     assert_eq!(quietly(&script(0)), "2 30\n\n");
 }
+
+#[test]
+fn speculate_with_no_open_speculation_ends_its_clause() {
+    let script = "BEGIN { n = 1; speculate(0); n = 2; } BEGIN { trace(n); }";
+    assert_eq!(quietly(script), "1\n");
+}
+
+#[test]
+fn llquantize_may_have_fewer_steps_than_its_factor() {
+    let report =
+        quietly("BEGIN { @ = llquantize(15, 10, 1, 1, 5); @ = llquantize(99, 10, 1, 1, 5); }");
+    let labels = report
+        .lines()
+        .filter_map(|it| Some(it.split_once('|')?.0.trim()));
+    assert_eq!(
+        Vec::from_iter(labels),
+        ["< 10", "10", "20", "40", "60", "80", ">= 100"]
+    );
+}

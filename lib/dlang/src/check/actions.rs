@@ -4,6 +4,7 @@ use super::routines::count_arguments;
 use super::types::Type;
 use super::{Checker, Typed};
 use crate::Options;
+use crate::integer::Int;
 use crate::ir::{Action, Expr, Operand, Routine, Shape};
 use crate::print::{Format, Wants};
 use crate::source::{Position, Result};
@@ -99,6 +100,10 @@ impl<'a> Checker<'a> {
                     expr: self.string_of(value, at)?,
                     shape: Shape::String,
                 },
+                Wants::Float => {
+                    operands.push(self.float_operand(value, at)?);
+                    continue;
+                }
                 Wants::Symbol if ty.scalar().is_some() => Operand {
                     expr: Expr::Call(Routine::Uaddr, vec![value.expr]),
                     shape: Shape::Symbol,
@@ -111,6 +116,20 @@ impl<'a> Checker<'a> {
             operands.push(operand);
         }
         Ok((format, operands))
+    }
+
+    /// The bits of a `float` or `double`, as an integer of its size.
+    pub(super) fn float_operand(&self, value: Typed, at: Position) -> Result<Operand> {
+        let int = match value.ty {
+            Type::Float(4) => Int::UINT,
+            Type::Float(8) => Int::ULONG,
+            Type::Float(_) => return at.lacks("printing of a `long double`"),
+            other => return self.mismatch(other, Wants::Float.name(), at),
+        };
+        Ok(Operand {
+            expr: Expr::Load(int.into(), Box::new(value.expr)),
+            shape: Shape::Int(int),
+        })
     }
 
     fn setopt(&mut self, arguments: &'a [ast::Expr]) -> Result<Action> {

@@ -146,6 +146,7 @@ impl<'a> Checker<'a> {
                 None => lacking("curpsinfo->"),
                 value => Ok(value),
             },
+            _ if is(object, "curlwpsinfo") && member.text == "pr_lwpid" => Ok(builtin_value("tid")),
             Kind::Index(array, keys) if is(array, "fds") && keys.len() == 1 => {
                 match file_info(self.integer(&keys[0])?, &member.text) {
                     None => lacking("fds[]."),

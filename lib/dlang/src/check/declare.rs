@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
         Ok((ty, keys.collect::<Result<_>>()?))
     }
 
-    fn declared_type(&mut self, name: &'a TypeName) -> Result<Type> {
+    pub(super) fn declared_type(&mut self, name: &'a TypeName) -> Result<Type> {
         let base = self.specifier(&name.base)?;
         self.derive(base, &name.declarator.derivations, name.declarator.position)
     }

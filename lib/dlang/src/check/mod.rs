@@ -8,8 +8,10 @@ mod declare;
 mod destructive;
 mod forward;
 mod operators;
+mod outline;
 mod places;
 mod routines;
+mod translators;
 mod types;
 mod variables;
 
@@ -19,6 +21,7 @@ use crate::syntax::ast::{self, Item, Kind, Unary};
 use crate::{MAX_NESTING, Options};
 use forward::FirstAssignments;
 use rustc_hash::FxHashMap;
+use translators::Translator;
 use types::{Type, Types};
 
 /// The most expressions in a script, since inlines that use other inlines can grow exponentially.
@@ -86,6 +89,7 @@ struct Checker<'a> {
     /// The parameters of the inline that is being expanded.
     parameters: Vec<(&'a str, Variable)>,
     aggregations: FxHashMap<&'a str, usize>,
+    translators: Vec<Translator<'a>>,
     literals: FxHashMap<&'a [u8], usize>,
     /// The size of all variables that are not dynamic.
     static_bytes: usize,
@@ -107,6 +111,7 @@ impl<'a> Checker<'a> {
             Item::Clause(clause) => self.clause(clause),
             Item::Declaration(storage, declaration) => self.declaration(*storage, declaration),
             Item::Inline(inline) => self.inline(inline),
+            Item::Translator(translator) => self.translator(translator),
         }
     }
 
@@ -234,6 +239,7 @@ impl<'a> Checker<'a> {
             } => self.update(*operator, operand, None, *is_postfix, at),
             Kind::Choose(operands) => self.choice(operands, at),
             Kind::Cast(name, operand) => self.cast(name, operand, at),
+            Kind::Translate(name, operand) => self.translate(name, operand, None, at),
             Kind::SizeOfType(name) => self.type_name(name).and_then(|ty| self.size_of(ty, at)),
             Kind::OffsetOf(name, member) => self.offset_of(name, member),
             Kind::Call(name, arguments) => self.call(name, arguments, at),

@@ -110,7 +110,11 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         let ints = [self.int_of(&left, left_at)?, self.int_of(&right, right_at)?];
-        let int = operation_type(operator, ints);
+        let int = match (operator, &right.expr, operation_type(operator, ints)) {
+            // C gives `1 << 40` no meaning, and DTrace computes it in 64 bits.
+            (Operator::ShiftLeft, Expr::Constant(32..64), int) => Int::new(8, int.signed),
+            (.., int) => int,
+        };
         if let (Expr::Constant(left), Expr::Constant(right)) = (&left.expr, &right.expr)
             && int == Int::INT
             && overflows_int(operator, *left, *right)

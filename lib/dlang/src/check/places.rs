@@ -24,6 +24,16 @@ impl Place {
         }
     }
 
+    /// A member of the struct or union at `record`.
+    pub fn of_member(record: Expr, member: Member) -> Self {
+        let offset = Expr::Constant(member.offset as u64);
+        Self {
+            address: binary(Operator::Add, Int::ULONG, record, offset),
+            ty: member.ty,
+            bit_field: member.bit_field,
+        }
+    }
+
     fn cell(&self) -> Option<Cell> {
         self.bit_field.or(self.ty.scalar().map(Cell::from))
     }
@@ -147,7 +157,15 @@ impl<'a> Checker<'a> {
         is_arrow: bool,
         access: Access,
     ) -> Result<Found> {
-        let object = self.find(object, access.to_whole())?.load();
+        let object = match &object.kind {
+            Kind::Translate(..) if access != Access::Read => {
+                return name.position.fail("this cannot be assigned to");
+            }
+            Kind::Translate(ty, operand) => {
+                self.translate(ty, operand, Some(name), object.position)?
+            }
+            _ => self.find(object, access.to_whole())?.load(),
+        };
         let record = match (object.ty, is_arrow) {
             (Type::Record(_), true) => return name.position.fail("this is no pointer; write `.`"),
             (Type::Pointer(_), false) => {
@@ -157,15 +175,10 @@ impl<'a> Checker<'a> {
             (ty, false) => Place::new(object.expr, ty),
         };
         let member = self.member_of(record.ty, name)?;
-        let offset = Expr::Constant(member.offset as u64);
-        Ok(Found::Place(Place {
-            address: binary(Operator::Add, Int::ULONG, record.address, offset),
-            ty: member.ty,
-            bit_field: member.bit_field,
-        }))
+        Ok(Found::Place(Place::of_member(record.address, member)))
     }
 
-    fn member_of(&self, ty: Type, name: &ast::Name) -> Result<Member> {
+    pub(super) fn member_of(&self, ty: Type, name: &ast::Name) -> Result<Member> {
         let Type::Record(index) = ty else {
             return self.mismatch(ty, "a struct or union", name.position);
         };

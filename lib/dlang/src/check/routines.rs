@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 
 const LACKING: &str = "breakpoint d_path ddi_pathname ftruncate func getf getmajor getminor json \
     memref memstr mod msgdsize msgsize mutex_owned mutex_owner mutex_type_adaptive \
-    mutex_type_spin panic pcap pidresume print printm rw_iswriter rw_read_held rw_write_held stack sym";
+    mutex_type_spin panic pcap pidresume printm rw_iswriter rw_read_held rw_write_held stack sym";
 
 #[derive(Clone, Copy)]
 enum Parameter {
@@ -82,6 +82,10 @@ impl<'a> Checker<'a> {
         arguments: &'a [ast::Expr],
         at: Position,
     ) -> Result<Typed> {
+        if name == "print" {
+            count_arguments(name, arguments, 1..=1, at)?;
+            return self.print(&arguments[0]);
+        }
         let Some(signature) = self.signature(name) else {
             return match self.action(name, arguments, at)? {
                 Some(action) => Ok(action.into()),

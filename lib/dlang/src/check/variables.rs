@@ -195,9 +195,19 @@ impl<'a> Checker<'a> {
         parameters: Vec<(&'a str, Variable)>,
         value: &'a ast::Expr,
     ) -> Result<Expr> {
+        let checked = self.value_with(parameters, value)?;
+        self.assigned(checked, ty, value.position)
+    }
+
+    /// Checks an expression that has these parameters, and no others.
+    pub(super) fn value_with(
+        &mut self,
+        parameters: Vec<(&'a str, Variable)>,
+        value: &'a ast::Expr,
+    ) -> Result<Typed> {
         let outer = std::mem::replace(&mut self.parameters, parameters);
         let checked = self.value(value);
         self.parameters = outer;
-        self.assigned(checked?, ty, value.position)
+        checked
     }
 }

@@ -43,6 +43,8 @@ pub(super) enum Count {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wants {
     Integer,
+    /// No key is one, so [`Self::accepts`] takes no shape for it.
+    Float,
     Text,
     Stack,
     Symbol,
@@ -62,6 +64,7 @@ impl Wants {
     pub fn name(self) -> &'static str {
         match self {
             Self::Integer => "an integer",
+            Self::Float => "a `float` or `double`",
             Self::Text => "a string",
             Self::Stack => "ustack()",
             Self::Symbol => "uaddr(), ufunc() or umod()",
@@ -73,6 +76,7 @@ impl Conversion {
     fn wants(&self) -> Wants {
         match self.letter {
             's' | 'S' => Wants::Text,
+            'e' | 'E' | 'f' | 'g' | 'G' => Wants::Float,
             'k' => Wants::Stack,
             'A' => Wants::Symbol,
             _ => Wants::Integer,
@@ -166,8 +170,7 @@ fn conversion(rest: &mut &[u8]) -> Result<Conversion, String> {
 
 fn check_letter(letter: char) -> Result<(), String> {
     Err(match letter {
-        _ if "diuoxXpcCsSkAYT".contains(letter) => return Ok(()),
-        'e' | 'E' | 'f' | 'g' | 'G' => lacking(format_args!("floating-point conversion %{letter}")),
+        _ if "diuoxXpcCsSkAYTeEfgG".contains(letter) => return Ok(()),
         'a' => lacking("%a, for kernel addresses; the process's take %A"),
         'w' | 'I' | 'P' => lacking(format_args!("conversion %{letter}")),
         _ => format!(

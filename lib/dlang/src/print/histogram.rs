@@ -39,10 +39,11 @@ impl Scale {
     }
 
     pub fn log_linear(factor: i64, low: i64, high: i64, steps: i64) -> Result<Self, &'static str> {
-        if factor < 2 || low < 0 || low >= high || steps < factor || steps % factor != 0 {
+        let is_even = steps > 0 && (steps % factor.max(1) == 0 || factor % steps == 0);
+        if factor < 2 || low < 0 || low > high || !is_even {
             return Err(
                 "llquantize(value, factor, low, high, steps) needs a factor of 2 or more, \
-                 magnitudes with 0 <= low < high, and steps that are a multiple of the factor",
+                 magnitudes with 0 <= low <= high, and steps that divide the factor or are a multiple of it",
             );
         }
         let power = |order: i64| {
@@ -57,8 +58,9 @@ impl Scale {
             if to > steps && to % steps != 0 {
                 return Err("llquantize's steps must divide a power of its factor evenly");
             }
-            let step = (to / steps).max(1) as usize;
-            bounds.extend((from..to).step_by(step).take(MAX_BUCKETS + 1));
+            let step = (to / steps).max(1);
+            let later = ((from / step + 1) * step..to).step_by(step as usize);
+            bounds.extend(std::iter::once(from).chain(later).take(MAX_BUCKETS + 1));
             if bounds.len() > MAX_BUCKETS {
                 return Err(TOO_MANY);
             }

@@ -1,6 +1,7 @@
 //! Values as text, in DTrace's layouts.
 
 mod data;
+mod float;
 mod flow;
 mod format;
 mod histogram;

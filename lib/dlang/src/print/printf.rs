@@ -3,7 +3,7 @@
 use super::data::{self, Datum};
 use super::format::{Conversion, Count, Format, MAX_WIDTH, Piece};
 use super::histogram::{Buckets, Scale};
-use super::{pad, put};
+use super::{float, pad, put};
 use crate::Options;
 use crate::integer::Int;
 use crate::ir::Shape;
@@ -102,11 +102,36 @@ impl<'a> Field<'a> {
         pad(out, &text[..length], self.width, self.is_left);
     }
 
+    fn float(&self, out: &mut Vec<u8>, bits: u64, int: Int) {
+        let it = self.conversion;
+        let value = match int.bytes {
+            4 => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(bits),
+        };
+        let (letter, precision) = (it.letter.to_ascii_lowercase(), self.precision.unwrap_or(6));
+        let mut digits = float::digits(value.abs(), letter, precision, it.is_alternate);
+        if letter != it.letter {
+            digits.make_ascii_uppercase();
+        }
+        let sign = if value.is_sign_negative() {
+            "-"
+        } else {
+            it.plus
+        };
+        let zeros = match it.is_zero_padded && !self.is_left && value.is_finite() {
+            true => self.width.saturating_sub(sign.len() + digits.len()),
+            false => 0,
+        };
+        let text = [sign, &"0".repeat(zeros), &digits].concat();
+        pad(out, text.as_bytes(), self.width, self.is_left);
+    }
+
     fn integer(&self, out: &mut Vec<u8>, value: u64, int: Int) {
         let it = self.conversion;
         let is_signed = match it.letter {
             'c' | 'C' => return self.text(out, &[value as u8]),
             'Y' | 'T' => return self.text(out, time(value as i64, it.letter).as_bytes()),
+            'e' | 'E' | 'f' | 'g' | 'G' => return self.float(out, value, int),
             'd' => int.signed,
             letter => letter == 'i',
         };

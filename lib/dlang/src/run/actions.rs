@@ -82,7 +82,11 @@ impl<'a> Evaluator<'a> {
                 None
             }
             Action::Speculate(id) => {
-                self.pending.speculation = Some(self.value(id)?);
+                let id = self.value(id)?;
+                if !self.state.speculations.is_open(id) {
+                    return Err(Fault::NoSpeculation);
+                }
+                self.pending.speculation = Some(id);
                 None
             }
             Action::Printa(format, indices) => Some(Effect::Printa(format.as_ref(), indices)),

@@ -25,6 +25,8 @@ enum Fault {
     IllegalOperation,
     DivideByZero,
     OutOfScratch,
+    /// `speculate` had no open speculation. That ends the clause, and is no error.
+    NoSpeculation,
 }
 
 type Outcome<T> = Result<T, Fault>;
@@ -34,7 +36,7 @@ impl Fault {
     fn kind_and_value(self) -> [u64; 2] {
         match self {
             Self::BadAddress(address) | Self::BadProcessAddress(address) => [1, address],
-            Self::IllegalOperation => [3, 0],
+            Self::IllegalOperation | Self::NoSpeculation => [3, 0],
             Self::DivideByZero => [4, 0],
             Self::OutOfScratch => [5, 0],
         }
@@ -45,7 +47,7 @@ impl Fault {
             Self::BadAddress(address) | Self::BadProcessAddress(address) => {
                 format!("invalid address ({address:#x})")
             }
-            Self::IllegalOperation => "illegal operation".to_owned(),
+            Self::IllegalOperation | Self::NoSpeculation => "illegal operation".to_owned(),
             Self::DivideByZero => "divide-by-zero".to_owned(),
             Self::OutOfScratch => "out of scratch space".to_owned(),
         }

@@ -1,5 +1,6 @@
 //! A running program: its enabled probes, and what happens when one fires.
 
+use super::Fault;
 use super::actions::Pending;
 use super::aggregation::{Aggregations, Sink};
 use super::builtins::Moment;
@@ -200,7 +201,7 @@ impl Session {
                     reopened: &mut self.reopened,
                     probe: &|id| &self.probes[id.index()].0,
                 })?,
-                Err(_) if id == ProbeId::ERROR => {}
+                Err(it) if id == ProbeId::ERROR || matches!(it.fault, Fault::NoSpeculation) => {}
                 Err(failure) => self.fail(id, enabling.id, &failure, firing, out)?,
             }
         }

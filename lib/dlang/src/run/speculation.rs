@@ -30,6 +30,10 @@ impl Speculations {
         self.buffers.get_mut(id.checked_sub(1)? as usize)
     }
 
+    pub fn is_open(&mut self, id: u64) -> bool {
+        self.slot(id).is_some_and(|slot| slot.is_some())
+    }
+
     pub fn add(&mut self, id: u64, line: Line, cap: usize) {
         if let Some(Some((lines, budget))) = self.slot(id) {
             match budget.take(size_of::<Line>() + line.text.len(), cap) {

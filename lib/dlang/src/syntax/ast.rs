@@ -9,6 +9,7 @@ pub enum Item {
     Clause(Clause),
     Declaration(Storage, Declaration),
     Inline(Inline),
+    Translator(Translator),
 }
 
 pub struct Clause {
@@ -27,6 +28,12 @@ pub struct Statement {
 pub struct Inline {
     pub declared: TypeName,
     pub value: Expr,
+}
+
+pub struct Translator {
+    pub output: TypeName,
+    pub input: TypeName,
+    pub members: Vec<(Name, Expr)>,
 }
 
 pub struct Name {
@@ -107,6 +114,8 @@ pub enum Kind {
     },
     Choose(Box<[Expr; 3]>),
     Cast(Box<TypeName>, Box<Expr>),
+    /// `xlate`
+    Translate(Box<TypeName>, Box<Expr>),
     SizeOfType(Box<TypeName>),
     OffsetOf(Box<TypeName>, Name),
     Call(String, Vec<Expr>),
@@ -152,9 +161,10 @@ impl Expr {
 impl Kind {
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         let (first, rest): (Option<&Expr>, &[Expr]) = match self {
-            Self::Unary(_, operand) | Self::Step { operand, .. } | Self::Cast(_, operand) => {
-                (Some(operand), &[])
-            }
+            Self::Unary(_, operand)
+            | Self::Step { operand, .. }
+            | Self::Cast(_, operand)
+            | Self::Translate(_, operand) => (Some(operand), &[]),
             Self::Member { object, .. } => (Some(object), &[]),
             Self::Index(array, keys) => (Some(array), keys),
             Self::Binary(_, operands) | Self::Assign(_, operands) => (None, &operands[..]),

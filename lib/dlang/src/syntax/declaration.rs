@@ -1,6 +1,8 @@
 //! Declarations and the names of types.
 
-use super::ast::{Declaration, Declarator, Derivation, Inline, Item, Specifier, Storage, TypeName};
+use super::ast::{
+    Declaration, Declarator, Derivation, Inline, Item, Specifier, Storage, Translator, TypeName,
+};
 use super::lexer::Token;
 use super::parser::Parser;
 use crate::integer::Int;
@@ -50,7 +52,7 @@ impl Parser<'_, '_> {
             self.accept("inline")?;
         }
         let storage = match word.as_str() {
-            "translator" => return position.lacks("translators"),
+            "translator" => return self.translator().map(Item::Translator),
             "provider" => return position.lacks("provider definitions (USDT)"),
             "inline" => {
                 let declared = self.type_name()?;
@@ -75,6 +77,28 @@ impl Parser<'_, '_> {
             (self.lexer.context.typedefs).extend(names.map(|name| name.text.clone()));
         }
         Ok(Item::Declaration(storage, declaration))
+    }
+
+    /// `OUTPUT < INPUT name > { member = value; ... };`
+    fn translator(&mut self) -> Result<Translator> {
+        let output = self.type_name()?;
+        self.expect("<")?;
+        let input = self.type_name()?;
+        self.expect(">")?;
+        self.expect("{")?;
+        let mut members = Vec::new();
+        while !self.accept("}")? {
+            let name = self.name()?;
+            self.expect("=")?;
+            members.push((name, self.assignment()?));
+            self.expect(";")?;
+        }
+        self.expect(";")?;
+        Ok(Translator {
+            output,
+            input,
+            members,
+        })
     }
 
     /// The rest of a declaration, with its `;`.

@@ -257,6 +257,18 @@ impl Parser<'_, '_> {
         self.node(kind, position)
     }
 
+    /// What follows `xlate`: `<TYPE> (operand)`.
+    #[inline(never)]
+    fn translation(&mut self, position: Position) -> Result<Expr> {
+        self.expect("<")?;
+        let (output, depth) = self.measured_type()?;
+        self.expect(">")?;
+        self.expect("(")?;
+        let operand = Box::new(self.nested(Self::expression)?);
+        self.expect(")")?;
+        self.node_over(depth, Kind::Translate(output, operand), position)
+    }
+
     /// An expression that begins with a word.
     fn named(&mut self) -> Result<Expr> {
         let is_type = self.at_type()?;
@@ -283,7 +295,7 @@ impl Parser<'_, '_> {
                 self.expect(")")?;
                 return self.node_over(depth, kind, position);
             }
-            "xlate" => return position.lacks("translators (xlate)"),
+            "xlate" => return self.translation(position),
             "else" => return position.fail("this `else` has no `if`"),
             word @ ("for" | "while" | "do" | "switch" | "goto" | "break" | "continue"
             | "return") => {
