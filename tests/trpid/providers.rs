@@ -191,6 +191,8 @@ fn every_instruction_that_objdump_shows_takes_a_probe_and_no_other_byte_does() {
         END {{ trunc(@all); printf("%d", calls); }}"#
     );
     assert_eq!(traced(&scratch, "-Z", &clauses), "5");
+    let depth = "pid$target::await:0 { n = ustackdepth; } END { trace(n); }";
+    assert_eq!(traced(&scratch, "-x maxframes=2", depth), "2");
     let inside = "trpid -c ./prog -n 'pid$target::await:2'";
     scratch.sh(inside).fails(1, "instruction that begins there");
 }

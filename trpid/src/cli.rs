@@ -12,7 +12,7 @@ const EXAMPLES: &str = r#"Examples:
   trpid -n 'pid$target::malloc:entry { @[ustack(4)] = sum(arg0); }' -p 4242
   trpid -qn 'syscall::openat:entry { printf("%s\n", copyinstr(arg1)); }' -c date
   trpid -n 'profile-997 { @[ustack()] = count(); }' -p 4242
-  trpid -n 'python$target:::function-entry { @[copyinstr(arg1)] = count(); }' -c 'python3 x.py'
+  trpid -n 'python$target:::function-return { @[copyinstr(arg1)] = count(); }' -c 'python3 x.py'
   trpid --follow -n 'syscall::write:entry { @[execname, fds[arg0].fi_fs] = count(); }' -c make
   trpid -F -n 'pid$target:a.out::entry, pid$target:a.out::return' -c ./prog
   trpid -ln 'pid$target:libc:str*:entry' -c true

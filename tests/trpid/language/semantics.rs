@@ -34,6 +34,10 @@ fn subroutines_give_what_the_guide_says() {
         (r#"cleanpath("/a/./b//../c")"#, "/a/c"),
         (r#"strjoin(cleanpath("a/../"), cleanpath("a/..//b"))"#, ".b"),
         (r#"inet_ntoa((void *)"\300\250\1\2")"#, "192.168.1.2"),
+        (
+            r#"inet_ntoa6((void *)"\0\0\0\0\0\0\0\0\0\0\0\0\177\0\0\1")"#,
+            "::127.0.0.1",
+        ),
         ("htons(0x1234) == 0x3412 && ntohl(1) == 1 << 24", "1"),
         (r#"("abc" < "abd") + ("b" > "abc") + ("a" == "a")"#, "3"),
         (r#""abc"[1]"#, "98"),

@@ -6,7 +6,7 @@ use super::destructive::Errand;
 use super::evaluate::Evaluator;
 use super::printer::Printer;
 use super::{Fault, Outcome};
-use crate::ir::Action;
+use crate::ir::{Action, Destructive};
 use crate::print::{Format, Line, hex_dump, print_traced};
 use std::io;
 
@@ -100,9 +100,10 @@ impl<'a> Evaluator<'a> {
             Action::Commit(id) => Some(Effect::Commit(self.value(id)?)),
             Action::Discard(id) => Some(Effect::Discard(self.value(id)?)),
             Action::Exit(status) => Some(Effect::Exit(self.value(status)? as u8)),
-            Action::Destructive(action) => match self.destroy(action)? {
-                Some(errand) => Some(Effect::Errand(errand)),
-                None => return Ok(()),
+            Action::Destructive(action) => match (self.destroy(action)?, action) {
+                // In DTrace it is a subroutine, which gets no line.
+                (_, Destructive::Copyout { .. }) => return Ok(()),
+                (errand, _) => errand.map(Effect::Errand),
             },
         };
         let pending = &mut self.pending;

@@ -62,7 +62,7 @@ impl Evaluator<'_> {
             Builtin::ProbeId => id.0.into(),
             Builtin::EnablingId => self.enabling.into(),
             Builtin::Caller => firing.stack(2).get(1).copied().unwrap_or(0),
-            Builtin::StackDepth => firing.stack(usize::from(u16::MAX)).len() as u64,
+            Builtin::StackDepth => firing.stack(state.options.language.max_frames).len() as u64,
             Builtin::ExecName => {
                 let read = || Thread::new(pid, pid).name().unwrap_or_default();
                 string(moment.name.get_or_insert_with(read))?

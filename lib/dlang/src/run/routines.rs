@@ -4,7 +4,7 @@ use super::evaluate::Evaluator;
 use super::{Fault, Outcome, strings, thread_facts};
 use crate::ir::{AF_INET, AF_INET6, FileFact, REGISTERS, Routine};
 use crate::{Firing, Symbol};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use trtools_procfs::{Thread, descends_from};
 
 impl Evaluator<'_> {
@@ -37,7 +37,7 @@ impl Evaluator<'_> {
                     AF_INET6 => IpAddr::from(array::<16>(memory.bytes(second, 16)?)),
                     _ => return Err(Fault::IllegalOperation),
                 };
-                memory.new_string(address.to_string().as_bytes())
+                memory.new_string(address_text(address).as_bytes())
             }
             Routine::SwapBytes => Ok(first.swap_bytes() >> (64 - 8 * second)),
             Routine::Rand => Ok(fastrand::i32(0..) as u64),
@@ -61,8 +61,9 @@ impl Evaluator<'_> {
             Routine::Ustack => {
                 let most = match first {
                     0 => state.options.language.stack_frames,
-                    most => most.min(u16::MAX.into()) as usize,
+                    most => most as usize,
                 };
+                let most = most.min(state.options.language.max_frames);
                 let frames = firing.stack(most).into_iter().take(most);
                 let lines = frames.map(|pc| name(Routine::Uaddr, pc, firing, demangle) + "\n");
                 memory.new_text(lines.collect::<String>().as_bytes())
@@ -117,6 +118,16 @@ impl Evaluator<'_> {
             }
         }
         self.state.memory.new_string(&text)
+    }
+}
+
+/// As `inet_ntop` gives it, which ends `::a.b.c.d` in dots unless `a` and `b` are 0.
+fn address_text(address: IpAddr) -> String {
+    match address {
+        IpAddr::V6(six) if (1 << 16..1 << 32).contains(&six.to_bits()) => {
+            format!("::{}", Ipv4Addr::from_bits(six.to_bits() as u32))
+        }
+        _ => address.to_string(),
     }
 }
 
