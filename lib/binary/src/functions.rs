@@ -55,6 +55,12 @@ impl Functions {
         around(&self.functions, address).or_else(|| around(&self.cold_parts, address))
     }
 
+    /// The names of the function that holds `address`, even if that is in its cold part.
+    pub fn names_around(&self, address: u64) -> Vec<String> {
+        let names = self.around(address).into_iter().flat_map(|it| &it.names);
+        Vec::from_iter(names.map(|name| owner_of_cold(name).unwrap_or(name).to_owned()))
+    }
+
     pub(crate) fn cold_part_around(&self, address: u64) -> Option<Range<u64>> {
         around(&self.cold_parts, address).map(|part| part.range.clone())
     }

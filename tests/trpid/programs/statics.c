@@ -14,9 +14,14 @@ SEMAPHORE(odd);
 struct { int first, second; } stock = {5, -6};
 long shelves[4] = {10, 20, 30, 40};
 
+/* gcc moves the code around a call of this to `sell.cold`. */
+PROBED __attribute__((cold)) void rarely(void) { KEEP(); }
+
 PROBED void sell(const char *what, signed char little, unsigned short middle, int big) {
-  if (shop_sale__made_semaphore)
+  if (shop_sale__made_semaphore) {
+    rarely();
     STAP_PROBE4(shop, sale__made, what, little, middle, big);
+  }
 }
 
 PROBED void places(long *row, long index) {

@@ -85,8 +85,7 @@ impl Space {
             if !module.text.contains(&address) {
                 continue;
             }
-            let function = placed.image.functions.around(probe.address);
-            let names = function.map_or(&[][..], |it| &it.names);
+            let names = &placed.image.functions.names_around(probe.address);
             let Some(tag) = chooser.choose_static(self.pid, module, names, probe) else {
                 continue;
             };
