@@ -166,19 +166,12 @@ impl Args {
 
     /// The filters. Names stay whole until they are shown, so that patterns and other runs can match them.
     pub fn filter(&self) -> Result<Filter> {
-        let filter = self.filter_with(&self.scope, self.view.hide.clone())?;
-        // A verdict needs to know whether context switches were recorded.
-        Ok(filter.expecting(&self.func).skimming(self.worst.is_some()))
-    }
-
-    /// The same, for other threads, times and hidden functions than the user's.
-    pub fn filter_with(&self, scope: &ScopeFlags, hide: Vec<String>) -> Result<Filter> {
         let view = ViewFlags {
-            hide,
             short: false,
             ..self.view.clone()
         };
-        Filter::with_view(scope, &view, &CallFlags::default())
+        let filter = Filter::with_view(&self.scope, &view, &CallFlags::default())?;
+        Ok(filter.expecting(&self.func))
     }
 
     pub fn input(&self) -> Result<Input> {

@@ -2,9 +2,10 @@
 
 use crate::report::{Report, micros};
 use crate::screen::Screen;
-use crate::worst::Explanation;
+use crate::worst;
 use serde_json::{Value, json};
 use std::io::{self, Write};
+use trtools_analysis::worst::Explanation;
 use trtools_analysis::{Durations, Readable};
 use trtools_format::events::one_line;
 
@@ -56,7 +57,8 @@ impl Report for Histogram {
             writeln!(out, "{}", line.trim_end())?;
         }
         self.screen.comments(out, &self.remarks)?;
-        (self.worst.iter().flatten()).try_for_each(|call| call.write_text(out, &self.screen))
+        (self.worst.iter().flatten().zip(1..))
+            .try_for_each(|(call, rank)| worst::write_text(call, rank, out, &self.screen))
     }
 
     fn layout(&self) -> (&'static str, Vec<&'static str>) {
@@ -80,7 +82,10 @@ impl Report for Histogram {
             summary[key] = count.clone();
         }
         if let Some(worst) = &self.worst {
-            summary["worst"] = worst.iter().map(|it| it.json(&self.screen)).collect();
+            summary["worst"] = worst
+                .iter()
+                .map(|it| worst::json(it, &self.screen))
+                .collect();
         }
         summary
     }

@@ -28,9 +28,9 @@ use serde_json::json;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use table::Table;
+use trtools_analysis::worst::Calls;
 use trtools_analysis::{Gaps, Totals};
 use trtools_format::pattern::Matcher;
-use worst::Calls;
 
 /// The status when a function passes a limit of `--fail-if`.
 const LIMIT_PASSED: u8 = 3;
@@ -101,7 +101,7 @@ fn make_report(args: &Args, gate: &mut Gate) -> Result<Box<dyn Report>> {
 fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
     let calls = Calls::new(Matcher::new(&args.func)?, args.worst.map_or(0, usize::from));
     let (mut calls, reading) = Reading::new(args.input()?, calls)?;
-    reading.expect(&calls.matcher, &args.func)?;
+    reading.expect(&calls.choice, &args.func)?;
     let Reading {
         catalog,
         gaps,
@@ -113,7 +113,7 @@ fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
     for (index, known) in (0..).zip(&catalog.functions) {
         if let Some(&time) = totals.turned_off().get(&known.label)
             && known.identity == index
-            && calls.matcher.matches(index, &catalog)
+            && calls.choice.matches(index, &catalog)
         {
             counts["cut_short"] = true.into();
             off.push(remarks::on_one_turned_off(screen.name(&known.label), time));

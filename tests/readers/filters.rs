@@ -122,3 +122,24 @@ fn a_filter_that_cannot_match_says_so() {
         .fails(1, "later than --until");
     scratch.sh("trascii out --slower soon").fails(2, "5ms");
 }
+
+#[test]
+fn since_keeps_what_holds_for_the_rest_of_the_trace() {
+    let mut script = model::Script::new();
+    script.add("sched", 0, "recorded");
+    for round in 0..3000 {
+        script.leaf("work", 1000);
+        if round == 1000 {
+            script.add("off", 0, "tiny").wait_for_tracex(1000);
+        }
+    }
+    let scratch = folder_with(&script.lines);
+    let text = scratch.sh("trascii out --since 2900us").ok().stdout;
+    let comments = text.lines().filter(|line| line.starts_with("# "));
+    assert_eq!(
+        Vec::from_iter(comments.filter(|line| !line.contains("function"))),
+        ["# sched 0.000 recorded", "# off 1001.000 tiny"]
+    );
+    let later = script.lines.iter().filter(|line| line.time >= 2_900_000);
+    model::assert_lines(&text, later, "--since");
+}

@@ -1,7 +1,7 @@
 //! Made-up traces: as a list of lines, as the text that they should give, and as files.
 
 use std::collections::BTreeMap;
-use trtools_format::annotation::{Annotation, GAP, SCHED, TRIGGER, VALUES, WAIT};
+use trtools_format::annotation::{Annotation, GAP, OFF, SCHED, TRIGGER, VALUES, WAIT};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{
     Call, ChunkBuilder, Effort, Ending, FileHeader, Function, Packer, Run, Thread,
@@ -10,7 +10,7 @@ use trtools_testkit::Scratch;
 
 /// One event. For `lost`, `call` is the count; for `stall`, `wait` and `gap`, which are no
 /// events, it is when they end. A gap's `name` lists the calls that it leaves without an end.
-/// A `trigger` or a `sched` is no event either, and its `name` is its text.
+/// A `trigger` or a `sched` is no event either, and its `name` is its text. Nor is an `off`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub time: u64,
@@ -298,6 +298,11 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
                 };
                 file.builder
                     .annotate(&Annotation::on_moment(kind, line.time, &line.name));
+                continue;
+            }
+            "off" => {
+                let function = &table[function as usize];
+                (file.builder).annotate(&Annotation::on_function(&OFF, line.time, function));
                 continue;
             }
             "wait" | "gap" => {

@@ -1,7 +1,6 @@
 //! Prints a trace as text.
 
 mod args;
-mod lines;
 mod stale;
 mod switches;
 mod wall;
@@ -38,8 +37,8 @@ fn print(args: &Args) -> Result<()> {
     }
 
     let origin = recording.origin()?;
-    let mut locator =
-        (args.lines).then(|| lines::Locator::new(&args.debug_dir, &origin, recording.written()));
+    let mut locator = (args.lines)
+        .then(|| trtools_analysis::Locator::new(&args.debug_dir, &origin, recording.written()));
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);

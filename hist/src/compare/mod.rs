@@ -188,7 +188,7 @@ impl Comparison {
 }
 
 /// The step from one time to another, with its sign.
-pub fn difference([before, after]: [u64; 2]) -> String {
+fn difference([before, after]: [u64; 2]) -> String {
     let sign = if after < before { '-' } else { '+' };
     format!("{sign}{}", Readable(before.abs_diff(after)))
 }

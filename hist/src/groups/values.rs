@@ -3,10 +3,10 @@
 use super::{Group, Groups, Key, record};
 use crate::args::Args;
 use crate::reading::Reading;
-use crate::values::Pending;
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
+use trtools_analysis::Pending;
 use trtools_analysis::{Frame, Observer, Readable, Row, Step};
 use trtools_format::annotation::Annotation;
 use trtools_format::events::Catalog;

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use trtools_format::annotation::{Annotation, Placed, Placer};
 use trtools_format::events::{Catalog, Event, Source};
 use trtools_format::text;
-use trtools_format::trace::{Reader, Recording};
+use trtools_format::trace::{Index, Reader, Recording, Start};
 
 /// How many batches may wait for the caller.
 const QUEUE: usize = 8;
@@ -50,6 +50,26 @@ impl Input {
             shortener: names.transpose()?.map(Shortener::new),
             progress: Progress::new(Some(recording.bytes())),
             source: Box::new(Reader::new(recording, start, mangled)?),
+            filter,
+        })
+    }
+
+    /// Reads a recording that has an index, of which only the part from `start` on is needed.
+    /// Labels stay whole, whatever `--short` says.
+    pub fn indexed(index: &Index, mut filter: Filter, start: Start) -> Result<Self> {
+        let is_whole = index.recording().is_whole();
+        filter.convert_times(|| Ok(index.catalog().origin.wall.clone()))?;
+        let start = match (filter.start(is_whole), start) {
+            (own, Start::At(0) | Start::WithOpenCalls(0)) => own,
+            (_, Start::At(time)) if filter.pairs_calls() => Start::WithOpenCalls(time),
+            _ => start,
+        };
+        Ok(Self {
+            is_whole,
+            is_quiet: false,
+            shortener: None,
+            progress: Progress::new(Some(index.recording().bytes())),
+            source: Box::new(index.reader(start)?),
             filter,
         })
     }

@@ -91,6 +91,11 @@ impl Profile {
         }
     }
 
+    /// Forgets the calls that have ended.
+    pub fn clear(&mut self) {
+        self.rows.fill_with(Row::default);
+    }
+
     /// The rows that have a call.
     pub fn into_rows(mut self) -> Vec<Row> {
         self.rows.retain(|row| row.calls() > 0);

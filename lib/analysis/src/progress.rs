@@ -40,6 +40,11 @@ impl Progress {
         }
     }
 
+    /// Shows no bar.
+    pub fn hide(&mut self) {
+        self.show_at = None;
+    }
+
     /// Moves the bar, and prints warnings.
     pub fn update(&mut self, bytes_read: u64, warnings: &mut Vec<String>) {
         if self.show_at.take_if(|at| *at <= Instant::now()).is_some() {

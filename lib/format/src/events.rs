@@ -220,6 +220,10 @@ impl Cataloguer {
         }
     }
 
+    pub fn find_thread(&self, thread: &Thread) -> Option<u32> {
+        self.threads.get(thread).copied()
+    }
+
     #[allow(deprecated)]
     pub fn thread(&mut self, thread: Thread) -> u32 {
         *self.threads.entry(thread).or_insert_with_key(|thread| {

@@ -25,8 +25,6 @@ use under::Under;
 pub struct Filter {
     tids: Vec<u32>,
     pub(crate) times: RangeInclusive<u64>,
-    /// Whether the part before `times` is skimmed for its annotations.
-    needs_start: bool,
     depth: Option<u32>,
     pub(crate) view: ViewFlags,
     hide: Option<Stacks<Hide>>,
@@ -64,7 +62,6 @@ impl Filter {
             hide: (!view.hide.is_empty()).then(|| Stacks::new(hide)),
             chosen: calls.func.clone(),
             expected: calls.func.clone(),
-            needs_start: false,
             under: (!calls.func.is_empty()).then(|| Stacks::new(under)),
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
             cuts: Default::default(),
@@ -78,12 +75,23 @@ impl Filter {
         Self { expected, ..self }
     }
 
-    /// With `needs_start`, the part before `--since` is skimmed for what holds for the whole trace.
-    pub fn skimming(self, needs_start: bool) -> Self {
-        Self {
-            needs_start,
-            ..self
-        }
+    /// Does nothing.
+    #[deprecated = "readers now always find what holds for the whole trace"]
+    pub fn skimming(self, _: bool) -> Self {
+        self
+    }
+
+    /// Whether it passes every event.
+    pub fn is_empty(&self) -> bool {
+        self.tids.is_empty()
+            && self.times == (0..=u64::MAX)
+            && self.depth.is_none()
+            && !self.pairs_calls()
+    }
+
+    /// Whether any of its stages must know the calls that are open.
+    pub(crate) fn pairs_calls(&self) -> bool {
+        self.hide.is_some() || self.under.is_some() || self.slower.is_some()
     }
 
     /// Turns any times of day into the trace's own. Only then is `clock` asked for.
@@ -125,7 +133,7 @@ impl Filter {
         }
         let since = *self.times.start();
         match (
-            self.needs_start || self.hide.is_some() || self.under.is_some(),
+            self.hide.is_some() || self.under.is_some(),
             &mut self.slower,
         ) {
             (false, None) => Start::At(since),

@@ -100,6 +100,31 @@ impl<O: Observer> Stacks<O> {
         }
     }
 
+    /// Ends the calls on every thread's stack as if they returned at `time`.
+    pub fn end_all(&mut self, time: u64, catalog: &Catalog) {
+        let Some(latest) = self.latest else { return };
+        for (thread, known) in (0..).zip(&catalog.threads) {
+            while let Some(frame) = self
+                .stacks
+                .get(known.track())
+                .and_then(|it| it.frames.last())
+            {
+                let end = Event {
+                    time,
+                    call: frame.call,
+                    function: frame.function,
+                    thread,
+                    kind: Kind::Exit,
+                    is_stalled: false,
+                    ..latest
+                };
+                if self.feed_plain(known.track(), &[end], catalog) == 0 {
+                    self.feed_unusual(known.track(), &end, catalog);
+                }
+            }
+        }
+    }
+
     /// Gives up the calls that began by `time`.
     pub(super) fn abandon_older(&mut self, time: u64, event: &Event, catalog: &Catalog) {
         self.places = Default::default();

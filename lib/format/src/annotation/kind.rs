@@ -163,7 +163,7 @@ impl AnnotationKind {
 
     /// Whether it holds for all the rest of the trace, so that no filter by time drops it.
     pub fn is_lasting(&self) -> bool {
-        *self == SCHED
+        *self == SCHED || self.ends_function
     }
 
     pub(crate) fn find(is_wanted: impl Fn(&Self) -> bool) -> Option<&'static Self> {

@@ -68,10 +68,31 @@ impl Decoder {
         let sections = &mut self.sections;
         sections.unpack(payload, section::VALUES, zstd)?;
         (self.values).load(sections.get(section::SHAPES), sections.get(section::VALUES))?;
-        sections.each_function(|function| self.functions.push(names.function(function)))?;
-        sections.each_thread(|thread| self.threads.push(names.known.thread(thread)))?;
-        (sections.get(section::CODES).len() == 2 * sections.get(section::DELTAS).len())
+        let mut has_all = true;
+        let mut add = |list: &mut Vec<u32>, index: Option<u32>| {
+            list.extend(index);
+            has_all &= index.is_some();
+        };
+        sections.each_function(|function| add(&mut self.functions, names.function(function)))?;
+        sections.each_thread(|thread| add(&mut self.threads, names.thread(thread)))?;
+        (has_all && sections.get(section::CODES).len() == 2 * sections.get(section::DELTAS).len())
             .then_some(())
+    }
+
+    /// A number of entries, from the start of a chunk that was just loaded, that are all before `time`.
+    pub fn entries_before(&self, time: u64) -> usize {
+        let (mut now, mut long_deltas) = (self.time, self.sections.get(section::LONG_DELTAS));
+        let blocks = self.sections.get(section::DELTAS).chunks_exact(MAX_SKIMMED);
+        let early = blocks.take_while(|deltas| {
+            now = now.saturating_add(skim::elapsed(deltas, &mut long_deltas).unwrap_or(u64::MAX));
+            now < time
+        });
+        early.count() * MAX_SKIMMED
+    }
+
+    /// Whether a [`Self::decode`] that skims would stay within the chunk's first `entries`.
+    pub fn skims_within(&self, entries: usize) -> bool {
+        self.entries_read + MAX_SKIMMED <= entries
     }
 
     /// Gives up on the rest of the chunk.

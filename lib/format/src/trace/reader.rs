@@ -3,14 +3,14 @@
 use super::decoder::Decoder;
 use super::scan::{Scanner, describe};
 use super::sections::Names;
-use super::{ChunkHeader, Clock, Recording, cpu_file};
+use super::{ChunkHeader, Recording, cpu_file};
 use crate::annotation::Annotation;
 use crate::events::{Catalog, Event, Source};
 use anyhow::Result;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// About how many events one [`Source::read`] gives.
 const BATCH: usize = 8192;
@@ -28,17 +28,17 @@ pub struct Reader {
 /// Where reading begins. Some earlier events may still come.
 #[derive(Clone, Copy, Debug)]
 pub enum Start {
-    /// The chunks that end before this time are skipped.
+    /// The chunks that end before this time are skipped, apart from their lasting annotations.
     At(u64),
     /// They are skimmed instead, for the calls that are still open at this time.
     WithOpenCalls(u64),
 }
 
 impl Start {
-    /// The times before which chunks are skipped, and skimmed.
-    fn bounds(self) -> (u64, u64) {
+    /// The times before which chunks are skipped, and entries are skimmed.
+    pub(super) fn bounds(self) -> (u64, u64) {
         match self {
-            Self::At(time) => (time, 0),
+            Self::At(time) => (time, time),
             Self::WithOpenCalls(time) => (0, time),
         }
     }
@@ -59,6 +59,8 @@ struct Feed {
     scanner: Scanner,
     chunk: ChunkHeader,
     decoder: Decoder,
+    /// How many of the chunk's entries are early enough to be skimmed.
+    early: usize,
     ahead: Vec<Event>,
     taken: usize,
 }
@@ -76,11 +78,21 @@ impl Feed {
                     break;
                 };
                 self.chunk = chunk;
-                (self.decoder).load(&self.chunk, payload, &mut shared.zstd, &mut shared.names)
+                let loaded =
+                    (self.decoder).load(&self.chunk, payload, &mut shared.zstd, &mut shared.names);
+                self.early = match self.chunk.last_time < skim_to {
+                    true => usize::MAX,
+                    false => self.decoder.entries_before(skim_to),
+                };
+                loaded
             } else {
-                let skim = self.chunk.last_time < skim_to;
+                let skim = self.decoder.skims_within(self.early);
                 self.decoder.decode(self.cpu, skim, &mut self.ahead)
             };
+            if self.chunk.last_time < skip_to {
+                self.ahead.clear();
+                self.decoder.annotations.retain(|it| it.kind.is_lasting());
+            }
             for annotation in self.decoder.annotations.drain(..) {
                 shared.names.annotate(annotation);
             }
@@ -108,7 +120,7 @@ impl Feed {
 
 impl Reader {
     /// With `mangled`, labels are not demangled.
-    pub fn new(recording: Recording, start: Start, mangled: bool) -> Result<Self> {
+    pub fn new(mut recording: Recording, start: Start, mangled: bool) -> Result<Self> {
         let mut names = Names::new(mangled);
         let (skip_to, _) = start.bounds();
         // A label must never change, yet it depends on whether another function has the same
@@ -117,17 +129,20 @@ impl Reader {
             sections.each_function(|function| _ = names.note(function));
             ControlFlow::Continue(())
         })?;
-        let mut headers = recording
-            .files
-            .iter()
-            .filter_map(|(_, file)| file.header.as_ref());
-        names.known.catalog.is_coarse = headers.any(|header| header.clock == Clock::Coarse as u32);
-        names.known.catalog.origin = recording.origin()?.into();
+        recording.describe(&mut names.known.catalog)?;
+        for (_, file) in &mut recording.files {
+            file.keeps_lasting = true;
+        }
+        Self::with_names(recording, start, names)
+    }
+
+    pub(super) fn with_names(recording: Recording, start: Start, names: Names) -> Result<Self> {
         let feed = |(cpu, scanner)| Feed {
             cpu,
             scanner,
             chunk: ChunkHeader::default(),
             decoder: Decoder::default(),
+            early: 0,
             ahead: Vec::new(),
             taken: 0,
         };
@@ -182,14 +197,14 @@ impl Reader {
         let listed = (self.feeds.iter()).find_map(|feed| feed.scanner.listed_cpus.as_ref());
         for &cpu in listed.into_iter().flatten() {
             if !self.feeds.iter().any(|feed| u64::from(feed.cpu) == cpu) {
-                let file = cpu_file(&out, cpu as u32);
-                (self.shared.warnings).push(format!(
-                    "{} is missing, with all its events",
-                    file.display()
-                ));
+                (self.shared.warnings).push(missing(&cpu_file(&out, cpu as u32)));
             }
         }
     }
+}
+
+pub(super) fn missing(file: &Path) -> String {
+    format!("{} is missing, with all its events", file.display())
 }
 
 impl Source for Reader {
@@ -216,7 +231,7 @@ impl Source for Reader {
     }
 
     fn catalog(&self) -> &Catalog {
-        &self.shared.names.known.catalog
+        &self.shared.names.complete().known.catalog
     }
 
     fn bytes_read(&self) -> u64 {

@@ -3,7 +3,8 @@
 use super::layout::section;
 use super::scan::Scanner;
 use super::sections::Sections;
-use super::{Function, Origin, cpu_file, cpu_files, is_trace};
+use super::{Clock, Function, Origin, cpu_file, cpu_files, is_trace};
+use crate::events::Catalog;
 use anyhow::{Context, Result, bail};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -99,6 +100,17 @@ impl Recording {
             (origin.id, origin.wall.start) = (header.recording, header.start_unix_ns);
         }
         (self.files.iter()).try_fold(origin, |origin, (_, file)| file.add_to(origin))
+    }
+
+    /// Gives a catalog its clock and its origin.
+    pub(super) fn describe(&self, catalog: &mut Catalog) -> Result<()> {
+        let mut headers = self
+            .files
+            .iter()
+            .filter_map(|(_, file)| file.header.as_ref());
+        catalog.is_coarse = headers.any(|header| header.clock == Clock::Coarse as u32);
+        catalog.origin = self.origin()?.into();
+        Ok(())
     }
 
     /// When the last of its files was written.

@@ -1,7 +1,7 @@
 //! Walks one file's chunks, stepping over damage.
 
 use super::layout::{CHUNK_MAGIC, FILE_MAGIC, MAX_CHUNK_BYTES, VERSION, chunk};
-use super::{ChunkHeader, FileHeader, Origin};
+use super::{ChunkHeader, FileHeader, Origin, lasting};
 use crate::text::Micros;
 use crate::varint;
 use anyhow::{Context, Result, bail};
@@ -21,6 +21,8 @@ pub(super) struct Scanner {
     pub offset: u64,
     /// The recording's CPUs, once the `END` chunk has been read.
     pub listed_cpus: Option<Vec<u64>>,
+    /// Whether a chunk before the wanted time is read after all if it may have a lasting annotation.
+    pub keeps_lasting: bool,
     /// If there is one, the chunks for it are read into it.
     origin: Option<Origin>,
     file: File,
@@ -85,6 +87,7 @@ impl Scanner {
             size,
             offset: size.min(FileHeader::BYTES as u64),
             listed_cpus: None,
+            keeps_lasting: false,
             origin: None,
             file,
             time: 0,
@@ -128,8 +131,11 @@ impl Scanner {
         self.offset = body + found.length;
         let is_events = header.kind == chunk::EVENTS;
         let is_origin = header.kind == chunk::ORIGIN;
-        let wanted =
-            is_events && header.last_time >= since || header.kind == chunk::END || is_origin;
+        let has_lasting =
+            || self.keeps_lasting && lasting::may_be_in(&self.file, body..self.offset);
+        let wanted = is_events && (header.last_time >= since || has_lasting())
+            || header.kind == chunk::END
+            || is_origin;
         let mut sound = self.offset <= self.size;
         if sound && wanted {
             payload.resize(found.length as usize, 0);

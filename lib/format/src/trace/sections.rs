@@ -10,6 +10,7 @@ use crate::events::Cataloguer;
 use crate::varint::{take, take_text};
 use byteorder::{LE, ReadBytesExt};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use zstd::bulk::Decompressor;
 
 /// The unpacked sections of one chunk, by tag.
@@ -59,7 +60,7 @@ impl Sections {
     pub fn each_function(&self, mut visit: impl FnMut(&Function)) -> Option<()> {
         let (mut rest, mut modules) = (self.get(section::MODULES), Vec::new());
         while !rest.is_empty() {
-            modules.push(std::sync::Arc::<str>::from(take_text(&mut rest)?));
+            modules.push(Arc::<str>::from(take_text(&mut rest)?));
         }
         let (mut rest, mut function) = (self.get(section::FUNCTIONS), Function::default());
         while !rest.is_empty() {
@@ -97,6 +98,8 @@ pub(super) struct Names {
     indexes: FxHashMap<Function, u32>,
     /// The source of each name; `None` for one that several functions have.
     sources: FxHashMap<String, Option<String>>,
+    /// All the recording's names, if they were read before. Then these stay empty.
+    shared: Option<Arc<Names>>,
 }
 
 impl Names {
@@ -104,6 +107,27 @@ impl Names {
         Self {
             mangled,
             ..Self::default()
+        }
+    }
+
+    pub fn sharing(names: Arc<Self>) -> Self {
+        Self {
+            mangled: names.mangled,
+            shared: Some(names),
+            ..Self::default()
+        }
+    }
+
+    /// Whichever holds the names.
+    pub fn complete(&self) -> &Self {
+        self.shared.as_deref().unwrap_or(self)
+    }
+
+    /// A thread's index; `None` if the shared names lack it, so that the file has changed.
+    pub fn thread(&mut self, thread: Thread) -> Option<u32> {
+        match &self.shared {
+            Some(shared) => shared.known.find_thread(&thread),
+            None => Some(self.known.thread(thread)),
         }
     }
 
@@ -119,23 +143,25 @@ impl Names {
         only.is_none()
     }
 
-    pub fn function(&mut self, function: &Function) -> u32 {
-        if let Some(&index) = self.indexes.get(function) {
-            return index;
+    /// As [`Self::thread`], for a function.
+    pub fn function(&mut self, function: &Function) -> Option<u32> {
+        let known = self.complete().indexes.get(function).copied();
+        if known.is_some() || self.shared.is_some() {
+            return known;
         }
         let is_shared = self.note(function);
         let label = self.label(function, is_shared);
         let index = self.known.add_function(function.clone(), &label);
         self.indexes.insert(function.clone(), index);
-        index
+        Some(index)
     }
 
     /// Passes an annotation on. One that names a function gets its label.
     pub fn annotate(&mut self, mut annotation: Annotation) {
         if let Some(function) = annotation.function.take() {
             let is_other = |only: &Option<String>| only.as_ref() != Some(&function.source);
-            let is_shared =
-                (self.sources.get(&function.name)).map_or(function.shares_name, is_other);
+            let is_shared = (self.complete().sources.get(&function.name))
+                .map_or(function.shares_name, is_other);
             annotation.text = self.label(&function, is_shared);
         }
         self.known.annotate(annotation);

@@ -4,17 +4,9 @@ use super::extra::Extra;
 use super::roles::{self, Roles};
 use super::verdict::Verdict;
 use super::{Class, SlowCall};
-use crate::column::time_cell;
-use crate::compare::difference;
-use crate::report::micros;
-use crate::screen::{Heading, Layout, Screen};
-use crate::values;
-use serde_json::{Value, json};
+use crate::{CallTree, Readable, overhead};
 use std::cmp::Reverse;
-use std::io::{self, Write};
-use trtools_analysis::{CallTree, Readable, overhead};
 use trtools_format::events::Catalog;
-use trtools_format::text::Micros;
 
 /// A larger tree shows only the paths that matter.
 const WHOLE_TREE: usize = 30;
@@ -22,36 +14,51 @@ const WHOLE_TREE: usize = 30;
 const SHOWN_SHARE: u64 = 50;
 /// A difference is pointed out if it has one part in this many of the extra time.
 const NOTED_SHARE: u64 = 10;
-const MAX_INDENT: usize = 40;
 
-/// A slow call, ready to print.
+/// A slow call, ready to show.
 pub struct Explanation {
-    rank: usize,
+    /// Its number.
     pub call: u64,
+    /// The id of the thread that it ended on.
     pub tid: u32,
+    /// When it began.
     pub start: u64,
+    /// Its length.
     pub duration: u64,
     /// Its arguments, result and notes, as text has them.
     pub values: String,
+    /// Where its extra time went.
     pub verdict: Verdict,
-    median: u64,
-    paths: Vec<Path>,
+    /// The median length of all the chosen calls.
+    pub median: u64,
+    /// The paths that matter, each before those under it. The first is the call itself.
+    pub paths: Vec<Path>,
     hidden: usize,
     is_cut: bool,
     has_gap: bool,
 }
 
 /// The calls on one path: here, and as the mean of typical calls.
-struct Path {
-    name: String,
-    depth: usize,
-    calls: u64,
-    total: u64,
-    own: u64,
-    typical_calls: f64,
-    typical_total: u64,
+pub struct Path {
+    /// The label of its last function.
+    pub name: String,
+    /// That function's identity, or one that is [reserved](CallTree::RESERVED).
+    pub function: u32,
+    /// How many calls lie between it and the slow call, which has 0.
+    pub depth: usize,
+    /// How many calls.
+    pub calls: u64,
+    /// Their time.
+    pub total: u64,
+    /// The part of that which no callee took.
+    pub own: u64,
+    /// How many such calls a typical call has.
+    pub typical_calls: f64,
+    /// Their time.
+    pub typical_total: u64,
     typical_own: u64,
-    note: Option<String>,
+    /// What is unusual about it.
+    pub note: Option<String>,
 }
 
 impl Path {
@@ -66,7 +73,7 @@ impl Path {
             Some(format!("{factor:.0}x the calls"))
         } else {
             (self.own.saturating_sub(self.typical_own) >= noted)
-                .then(|| format!("self {}", difference([self.typical_own, self.own])))
+                .then(|| format!("self +{}", Readable(self.own - self.typical_own)))
         }
     }
 
@@ -78,7 +85,6 @@ impl Path {
 
 impl Explanation {
     pub(super) fn new(
-        rank: usize,
         slow: &SlowCall,
         typical: &Class,
         median: u64,
@@ -88,9 +94,8 @@ impl Explanation {
         let (nodes, totals) = (&slow.tree.nodes, slow.tree.totals());
         let typical_totals = typical.tree.totals();
         let twins = Extra::new(slow, typical);
-        let extra = slow
-            .duration
-            .saturating_sub(typical_totals[0] / typical.calls);
+        let count = typical.calls.max(1);
+        let extra = slow.duration.saturating_sub(typical_totals[0] / count);
         let noted = (extra / NOTED_SHARE)
             .max(slow.duration / SHOWN_SHARE)
             .max(1);
@@ -112,22 +117,22 @@ impl Explanation {
                 .unwrap_or_default();
             let mut path = Path {
                 name: roles::label(node.function, catalog).to_owned(),
+                function: node.function,
                 depth: depth as usize,
                 calls: node.calls,
                 total: totals[index as usize],
                 own: node.own,
-                typical_calls: usual.calls as f64 / typical.calls as f64,
-                typical_total: twin.map_or(0, |at| typical_totals[at] / typical.calls),
-                typical_own: usual.own / typical.calls,
+                typical_calls: usual.calls as f64 / count as f64,
+                typical_total: twin.map_or(0, |at| typical_totals[at] / count),
+                typical_own: usual.own / count,
                 note: None,
             };
             factors.truncate(path.depth + 1);
-            path.note = path.oddity(noted, factors[path.depth]);
+            path.note = (path.oddity(noted, factors[path.depth])).filter(|_| typical.calls > 0);
             factors.push(path.factor());
             paths.push(path);
         }
         Self {
-            rank,
             call: slow.end.call,
             tid: catalog.thread(slow.end.thread).tid,
             start: slow.end.time - slow.duration,
@@ -150,32 +155,8 @@ impl Explanation {
         self.paths.first().map_or("?", |root| &root.name)
     }
 
-    pub fn write_text(&self, out: &mut dyn Write, screen: &Screen) -> io::Result<()> {
-        let Self {
-            rank,
-            call,
-            tid,
-            values,
-            ..
-        } = self;
-        let (duration, factor) = (
-            Readable(self.duration),
-            self.duration as f64 / self.median.max(1) as f64,
-        );
-        let (since, until) = (Micros(self.start), Micros(self.start + self.duration));
-        let with = if values.is_empty() { "" } else { ", with " };
-        writeln!(out)?;
-        screen.comment(
-            out,
-            &format!(
-                "Slowest {rank}: call {call} took {duration}, {factor:.1}x the median{with}{values}"
-            ),
-        )?;
-        writeln!(
-            out,
-            "# Its events: trascii --tid {tid} --since {since} --until {until} TRACE"
-        )?;
-        self.write_tree(out, screen)?;
+    /// What its tree leaves out.
+    pub fn remarks(&self) -> Vec<String> {
         let (hidden, percent) = (self.hidden, 100 / SHOWN_SHARE);
         let remarks = [
             (
@@ -191,59 +172,8 @@ impl Explanation {
                 "The tree is full; further paths count as their callers' self time.",
             ),
         ];
-        (remarks.iter().filter(|it| it.0)).try_for_each(|it| screen.comment(out, it.1))?;
-        self.verdict.write_text(out, screen)
-    }
-
-    fn write_tree(&self, out: &mut dyn Write, screen: &Screen) -> io::Result<()> {
-        let headings = vec![
-            Heading::under("  ------- this call -------", "    calls    total     self"),
-            Heading::under("  ---- typical ----", "     calls    total")
-                .spare("the typical call", Some(0)),
-        ];
-        let names = (self.paths.iter()).map(|path| (path.depth.min(MAX_INDENT), &path.name[..]));
-        let layout = Layout::new(screen, headings, names.clone());
-        layout.write_headings(out, "function")?;
-        for (path, name) in self.paths.iter().zip(names) {
-            let (calls, total) = match path.typical_calls {
-                0.0 => ("-".to_owned(), None),
-                calls => (mean(calls), Some(path.typical_total)),
-            };
-            let times = [path.total, path.own]
-                .map(|time| time_cell(Some(time)))
-                .concat();
-            let cells = [
-                format!("{:9}{times}", path.calls),
-                format!(" {calls:>9}{}", time_cell(total)),
-            ];
-            let note = path.note.as_ref().map(|note| format!("  <- {note}"));
-            layout.write_row(out, &cells, name, &note.unwrap_or_default())?;
-        }
-        layout.write_note(out)
-    }
-
-    pub fn json(&self, screen: &Screen) -> Value {
-        let path = |path: &Path| {
-            json!({
-                "name": screen.name(&path.name),
-                "depth": path.depth,
-                "calls": path.calls,
-                "total_us": micros(path.total),
-                "self_us": micros(path.own),
-                "typical_calls": path.typical_calls,
-                "typical_total_us": micros(path.typical_total),
-                "note": path.note,
-            })
-        };
-        json!({
-            "call": self.call,
-            "tid": self.tid,
-            "start_us": micros(self.start),
-            "duration_us": micros(self.duration),
-            "values": values::json(&self.values),
-            "verdict": self.verdict.json(screen),
-            "tree": self.paths.iter().map(path).collect::<Value>(),
-        })
+        let apply = remarks.into_iter().filter(|it| it.0);
+        apply.map(|it| it.1.to_owned()).collect()
     }
 }
 

@@ -1,16 +1,16 @@
 //! Follows the events: grows each chosen call's tree, and keeps its values and its waits.
 
 use super::roles::BLOCKED;
-use super::{Calls, MAX_NESTING, Place};
-use crate::values::append;
-use trtools_analysis::{CallTree, Frame, Observer, Step};
+use super::{Calls, Choice, MAX_NESTING, Place};
+use crate::pending::append;
+use crate::{CallTree, Frame, Observer, Step};
 use trtools_format::annotation::{Annotation, SCHED};
 use trtools_format::events::{Catalog, Kind};
 
 /// This many of a waking thread's innermost calls are named.
 const WAKER_CALLS: usize = 6;
 
-impl Calls {
+impl<C> Calls<C> {
     /// Finds the place of a call that begins under `place`.
     #[inline]
     fn enter_tree(&mut self, step: &Step<u64>, mut place: Place) -> Place {
@@ -90,7 +90,7 @@ pub(super) enum Sort {
     BlockedInFutex,
 }
 
-impl Observer for Calls {
+impl<C: Choice> Observer for Calls<C> {
     type Data = Place;
     /// The number of the thread's latest call of `futex`.
     type State = u64;
@@ -99,7 +99,7 @@ impl Observer for Calls {
     #[inline]
     fn begin(&mut self, step: Step<u64>, parent: Option<&Frame<Place>>) -> Place {
         let mut place = parent.map_or(Place::default(), |parent| self.place_for_callees(parent));
-        place.is_chosen = self.matcher.matches(step.event.function, step.catalog);
+        place.is_chosen = self.choice.chooses(step.event, step.catalog);
         if self.wanted > 0 {
             place = self.enter_tree(&step, place);
             if place.sort == Sort::Futex {

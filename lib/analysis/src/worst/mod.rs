@@ -1,4 +1,4 @@
-//! `--func` and `--worst`: one function's durations, and the trees of its slowest calls.
+//! The durations of some calls, and the trees of the slowest, each beside a typical call's.
 //!
 //! It takes one pass, since text may come from a pipe. Each call's tree is built
 //! as it runs, and then added to the sum of the calls that took about as long.
@@ -14,15 +14,17 @@ mod roles;
 mod verdict;
 mod waking;
 
-pub use explain::Explanation;
-pub use verdict::{NO_SCHED, chain};
+pub use cause::Cause;
+pub use explain::{Explanation, Path, mean};
+pub use verdict::{NO_SCHED, Verdict, chain};
+pub use waking::{Waker, Waking};
 
-use crate::values::Pending;
+use crate::Pending;
+use crate::{CallTree, Durations, Frame};
 use after_gap::AfterGap;
 use futex::{Futexes, Wait};
 use observer::Sort;
 use roles::Roles;
-use trtools_analysis::{CallTree, Durations, Frame};
 use trtools_format::events::{Catalog, Event};
 use trtools_format::pattern::Matcher;
 
@@ -33,11 +35,35 @@ const MAX_NESTING: u8 = 64;
 /// A call keeps this many of its waits on futexes.
 const MAX_WAITS: usize = 3;
 
-/// Collects the calls of the chosen functions.
-pub struct Calls {
-    pub matcher: Matcher,
+/// Says which calls are collected.
+pub trait Choice {
+    /// Whether the call that begins with this event is.
+    fn chooses(&mut self, event: &Event, catalog: &Catalog) -> bool;
+}
+
+impl Choice for Matcher {
+    #[inline]
+    fn chooses(&mut self, event: &Event, catalog: &Catalog) -> bool {
+        self.matches(event.function, catalog)
+    }
+}
+
+impl<F: FnMut(&Event, &Catalog) -> bool> Choice for F {
+    #[inline]
+    fn chooses(&mut self, event: &Event, catalog: &Catalog) -> bool {
+        self(event, catalog)
+    }
+}
+
+/// Collects the chosen calls.
+pub struct Calls<C> {
+    /// Which calls those are.
+    pub choice: C,
+    /// The lengths of them all.
     pub durations: Durations,
+    /// How many ended with `tail`.
     pub tails: u64,
+    /// How many ended with `unwind`.
     pub unwinds: u64,
     /// How many have no duration, because the clock had stalled.
     pub stalled: u64,
@@ -83,7 +109,15 @@ struct SlowCall {
     waits: Vec<Wait>,
 }
 
+/// What a slow call is compared with.
+pub struct Typical {
+    class: Class,
+    median: u64,
+    roles: Roles,
+}
+
 /// The sum of some calls of about the same duration.
+#[derive(Clone)]
 struct Class {
     calls: u64,
     duration: u64,
@@ -126,10 +160,11 @@ pub struct Place {
     nesting: u8,
 }
 
-impl Calls {
-    pub fn new(matcher: Matcher, wanted: usize) -> Self {
+impl<C> Calls<C> {
+    /// Keeps the trees of the `wanted` slowest calls.
+    pub fn new(choice: C, wanted: usize) -> Self {
         Self {
-            matcher,
+            choice,
             durations: Durations::default(),
             tails: 0,
             unwinds: 0,
@@ -150,30 +185,33 @@ impl Calls {
 
     /// The slowest calls, each beside a typical one.
     pub fn explain(&self, catalog: &Catalog) -> Vec<Explanation> {
-        let half = self
-            .classes
-            .iter()
-            .map(|class| class.calls)
-            .sum::<u64>()
-            .div_ceil(2);
-        let mut seen = 0;
-        let typical = self.classes.iter().find(|class| {
-            seen += class.calls;
-            seen >= half
+        self.explain_beside(self.typical().as_ref(), catalog)
+    }
+
+    /// The slowest calls, each beside the typical call of another pass over the same catalog,
+    /// or beside none.
+    pub fn explain_beside(&self, typical: Option<&Typical>, catalog: &Catalog) -> Vec<Explanation> {
+        let nothing = Class::new();
+        let (class, median, roles) = typical.map_or((&nothing, 0, &self.roles), |it| {
+            (&it.class, it.median, &it.roles)
         });
-        let median = self.durations.median();
-        (self.slowest.iter().zip(1..))
-            .filter_map(|(call, rank)| {
-                Some(Explanation::new(
-                    rank,
-                    call,
-                    typical?,
-                    median,
-                    &self.roles,
-                    catalog,
-                ))
-            })
-            .collect()
+        let explain = |call| Explanation::new(call, class, median, roles, catalog);
+        self.slowest.iter().map(explain).collect()
+    }
+
+    /// The typical call, if any call has a duration.
+    pub fn typical(&self) -> Option<Typical> {
+        let all: u64 = self.classes.iter().map(|class| class.calls).sum();
+        let mut seen = 0;
+        let class = self.classes.iter().find(|class| {
+            seen += class.calls;
+            seen >= all.div_ceil(2)
+        })?;
+        Some(Typical {
+            class: class.clone(),
+            median: self.durations.median(),
+            roles: self.roles.clone(),
+        })
     }
 
     #[inline]

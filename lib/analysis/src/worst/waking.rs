@@ -2,32 +2,36 @@
 
 use super::futex::{Outcome, Wait};
 use super::verdict::chain;
-use crate::report::micros;
-use crate::screen::Screen;
-use serde_json::{Value, json};
-use trtools_analysis::Readable;
+use crate::Readable;
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::text::Micros;
 
 /// A wait, with the names looked up.
 pub struct Waking {
-    address: String,
-    length: u64,
+    /// The futex's, in hexadecimal.
+    pub address: String,
+    /// How long it took.
+    pub length: u64,
     /// Its word in JSON, and what to say if there is no waker.
-    outcome: (&'static str, &'static str),
-    waker: Option<Waker>,
+    pub outcome: (&'static str, &'static str),
+    /// Who ended it.
+    pub waker: Option<Waker>,
 }
 
-struct Waker {
-    tid: u32,
-    name: String,
-    time: u64,
+/// A thread that ended another's wait.
+pub struct Waker {
+    /// Its id.
+    pub tid: u32,
+    /// Its name.
+    pub name: String,
+    /// When it did so.
+    pub time: u64,
     /// The labels of its innermost open calls, outermost first.
-    functions: Vec<String>,
+    pub functions: Vec<String>,
 }
 
 impl Waking {
-    pub fn new(wait: &Wait, catalog: &Catalog) -> Self {
+    pub(super) fn new(wait: &Wait, catalog: &Catalog) -> Self {
         let mut waker = None;
         let outcome = match wait.outcome() {
             Outcome::WokenBy(wake) => {
@@ -68,7 +72,7 @@ impl Waking {
         })
     }
 
-    pub fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let wait = format!(
             "wait of {} on futex {}",
             Readable(self.length),
@@ -83,22 +87,5 @@ impl Waking {
         };
         let time = Micros(waker.time);
         format!("Woken by {thread}, {place}. That was at {time}, after a {wait}.")
-    }
-
-    pub fn json(&self, screen: &Screen) -> Value {
-        let waker = self.waker.as_ref().map(|waker| {
-            json!({
-                "tid": waker.tid,
-                "thread": waker.name,
-                "time_us": micros(waker.time),
-                "functions": Value::from_iter(waker.functions.iter().map(|it| screen.name(it))),
-            })
-        });
-        json!({
-            "address": self.address,
-            "duration_us": micros(self.length),
-            "outcome": self.outcome.0,
-            "waker": waker,
-        })
     }
 }

@@ -1,21 +1,19 @@
 //! `--snapshots`: a row for each snapshot of the flight recorder, the worst first.
 
-mod incident;
-
 use crate::args::Args;
 use crate::column::time_cell;
 use crate::report::{Report, micros};
 use crate::screen::{Heading, Layout, Screen, cut_end, length};
 use crate::values;
-use crate::worst::{Explanation, NO_SCHED, chain};
+use crate::worst::verdict_json;
 use anyhow::{Context, Result, ensure};
-use incident::{Incident, Trigger};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use trtools_analysis::snapshots::{self, Incident, Trigger};
+use trtools_analysis::worst::{Explanation, NO_SCHED, chain};
 use trtools_format::demangle::short_name;
 use trtools_format::events::one_line;
 use trtools_format::pattern::Matcher;
@@ -39,10 +37,17 @@ impl Snapshots {
         // Mistakes in the flags are not a snapshot's fault.
         args.filter()?;
         Matcher::new(&args.func)?;
-        let (mut incidents, paths) = (Vec::new(), find(out)?);
+        let (mut incidents, paths) = (Vec::new(), snapshots::find(out)?);
+        ensure!(
+            !paths.is_empty(),
+            "there is no {}.snap<k>.cpu<n>; name the OUT that tracex --ring or --slower was given",
+            out.display()
+        );
         let mut passed_over = 0;
         for path in &paths {
-            match Incident::read(path, args).with_context(|| path.display().to_string()) {
+            match Incident::read(path, &args.scope, &args.view, &args.func)
+                .with_context(|| path.display().to_string())
+            {
                 Ok(Some(incident)) => incidents.push(incident),
                 Ok(None) => passed_over += 1,
                 Err(error) if args.view.strict => return Err(error),
@@ -74,33 +79,6 @@ impl Snapshots {
             is_json: args.json,
         })
     }
-}
-
-/// Each `OUT.snap<k>` that has a file, by number.
-fn find(out: &Path) -> Result<Vec<PathBuf>> {
-    let with = |suffix: String| {
-        let mut name = out.as_os_str().to_owned();
-        name.push(suffix);
-        PathBuf::from(name)
-    };
-    let pattern = std::path::absolute(with(".snap".into()))?;
-    let (folder, prefix) = (pattern.parent(), pattern.file_name().unwrap_or_default());
-    let entries = std::fs::read_dir(folder.unwrap_or(&pattern));
-    let mut numbers = BTreeSet::<u32>::new();
-    for entry in entries.with_context(|| format!("cannot read the folder of {}", out.display()))? {
-        let name = entry?.file_name();
-        let rest = name.as_bytes().strip_prefix(prefix.as_bytes());
-        let parts = rest.and_then(|rest| str::from_utf8(rest).ok()?.split_once(".cpu"));
-        numbers.extend(parts.and_then(|(number, _)| number.parse::<u32>().ok()));
-    }
-    ensure!(
-        !numbers.is_empty(),
-        "there is no {}.snap<k>.cpu<n>; name the OUT that tracex --ring or --slower was given",
-        out.display()
-    );
-    Ok(Vec::from_iter(
-        numbers.iter().map(|number| with(format!(".snap{number}"))),
-    ))
 }
 
 fn remarks(incidents: &[Incident], args: &Args) -> Vec<String> {
@@ -260,7 +238,7 @@ impl Report for Snapshots {
                     json!(call.tid),
                     json!(call.call),
                     micros(call.start),
-                    verdict.json(&self.screen),
+                    verdict_json(verdict, &self.screen),
                 ]);
             }
             row.resize(self.layout().1.len(), Value::Null);

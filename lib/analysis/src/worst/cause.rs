@@ -5,7 +5,7 @@ use super::extra::{Culprit, Part};
 use super::futex::{Outcome, Wait};
 use super::roles::{self, FUTEX};
 use super::verdict::chain;
-use trtools_analysis::Readable;
+use crate::Readable;
 use trtools_format::demangle::short_name;
 use trtools_format::events::Catalog;
 
@@ -23,13 +23,15 @@ pub struct Cause {
     pub word: &'static str,
     /// The labels on the path that has the time.
     pub path: Vec<String>,
+    /// The extra time there.
     pub time: u64,
+    /// A sentence or two.
     pub text: String,
 }
 
 impl Cause {
     /// `wait` is the call's longest on a futex. Without `has_sched`, a sleep looks like work.
-    pub fn new(
+    pub(super) fn new(
         part: Part,
         culprit: &Culprit,
         wait: Option<&Wait>,

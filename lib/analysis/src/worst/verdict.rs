@@ -5,11 +5,8 @@ use super::extra::{Extra, Part};
 use super::roles::Roles;
 use super::waking::Waking;
 use super::{Class, SlowCall, explain};
-use crate::screen::Screen;
-use serde_json::{Value, json};
+use crate::Readable;
 use std::cmp::Reverse;
-use std::io::{self, Write};
-use trtools_analysis::Readable;
 use trtools_format::demangle::short_name;
 use trtools_format::events::Catalog;
 
@@ -32,13 +29,14 @@ const PARTS: [(&str, &str); 6] = [
 pub struct Verdict {
     /// The length of a typical call, unless none is clearly shorter. All the time is extra then.
     pub typical: Option<u64>,
-    extra: i64,
+    /// By how much the call is longer.
+    pub extra: i64,
     parts: [i64; 6],
     has_sched: bool,
     /// Whether some of the call's switches or faults may be missing.
     is_unseen: bool,
     /// Its own, and the mean of typical calls; if the trace has any.
-    faults: Option<(u64, f64)>,
+    pub faults: Option<(u64, f64)>,
     /// At least one, the largest first.
     pub causes: Vec<Cause>,
     /// The longest first.
@@ -48,7 +46,8 @@ pub struct Verdict {
 impl Verdict {
     pub(super) fn new(slow: &SlowCall, typical: &Class, roles: &Roles, catalog: &Catalog) -> Self {
         let (nothing, mut extra) = (Class::new(), Extra::new(slow, typical));
-        let has_typical = extra.total() > slow.duration.cast_signed() / NOTED_SHARE;
+        let has_typical =
+            typical.calls > 0 && extra.total() > slow.duration.cast_signed() / NOTED_SHARE;
         if !has_typical {
             extra = Extra::new(slow, &nothing);
         }
@@ -122,7 +121,8 @@ impl Verdict {
         }
     }
 
-    pub fn write_text(&self, out: &mut dyn Write, screen: &Screen) -> io::Result<()> {
+    /// The verdict in words.
+    pub fn sentences(&self) -> Vec<String> {
         let mut lines = vec![format!("Verdict: {}", self.split())];
         for (rank, cause) in self.causes.iter().enumerate() {
             let heading = if rank == 0 { "Cause" } else { "Also" };
@@ -131,35 +131,18 @@ impl Verdict {
         lines.extend(self.wakings.iter().map(Waking::describe));
         lines.extend((!self.has_sched).then(|| NO_SCHED.to_owned()));
         lines.extend(self.is_unseen.then(|| UNSEEN.to_owned()));
-        screen.comments(out, &lines)
+        lines
     }
 
-    pub fn json(&self, screen: &Screen) -> Value {
-        let micros = |time: i64| json!(time as f64 / 1000.0);
-        let mut verdict = json!({
-            "cause": self.causes[0].word,
-            "typical_us": self.typical.map(crate::report::micros),
-            "extra_us": micros(self.extra),
-        });
-        for (index, (_, key)) in PARTS.into_iter().enumerate() {
+    /// The extra time of each sort, if that is known, with its key in JSON.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static str, Option<i64>)> {
+        PARTS.into_iter().enumerate().map(|(index, (_, key))| {
             let is_known = self.has_sched && !self.is_unseen || index > Part::Preempted as usize;
-            verdict[key] = is_known.then(|| micros(self.parts[index])).into();
-        }
-        verdict["faults"] = json!(self.faults.map(|it| it.0));
-        verdict["typical_faults"] = json!(self.faults.map(|it| it.1));
-        let cause = |cause: &Cause| {
-            json!({
-                "cause": cause.word,
-                "extra_us": crate::report::micros(cause.time),
-                "path": Value::from_iter(cause.path.iter().map(|it| screen.name(it))),
-                "text": cause.text,
-            })
-        };
-        verdict["causes"] = self.causes.iter().map(cause).collect();
-        verdict["futex_waits"] = self.wakings.iter().map(|it| it.json(screen)).collect();
-        verdict
+            (key, is_known.then_some(self.parts[index]))
+        })
     }
 
+    /// Whether the trace has time off the CPU.
     pub fn has_sched(&self) -> bool {
         self.has_sched
     }
@@ -168,6 +151,7 @@ impl Verdict {
 const UNSEEN: &str = "The kernel's records are missing for part of this call, so work there looks \
     the same as a sleep or a wait for a CPU.";
 
+/// What to say of a trace without time off the CPU.
 pub const NO_SCHED: &str = "The trace has no sched: calls, so work looks the same as a sleep or a wait \
     for a CPU. Recording with --sched or --why would tell.";
 

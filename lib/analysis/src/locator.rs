@@ -1,4 +1,4 @@
-//! `--lines`: where each function is defined, from its module's DWARF.
+//! Where each function is defined, from its module's DWARF.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ pub struct Locator<'a> {
 }
 
 impl<'a> Locator<'a> {
+    /// `recorded` is when the trace was written.
     pub fn new(debug_dirs: &[PathBuf], origin: &'a Origin, recorded: Option<SystemTime>) -> Self {
         Self {
             roots: debug_file::roots(debug_dirs),

@@ -1,21 +1,51 @@
-//! Finds and explains the call that caused one snapshot.
+//! Finds a recording's snapshots, and explains the call that caused each.
 
-use crate::args::Args;
 use crate::worst::{Calls, Explanation};
-use anyhow::Result;
-use std::path::{Path, PathBuf};
-use trtools_analysis::{
-    CallFlags, Filter, Input, Observer, Profile, Row, ScopeFlags, open_recording,
+use crate::{
+    CallFlags, Filter, Input, Observer, Profile, Row, ScopeFlags, ViewFlags, open_recording,
 };
+use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use trtools_format::annotation::{Annotation, TRIGGER};
 use trtools_format::demangle::demangle;
 use trtools_format::events::{Catalog, Kind, one_line};
 use trtools_format::pattern::Matcher;
 
+/// Each `OUT.snap<k>` that has a file, by number.
+pub fn find(out: &Path) -> Result<Vec<PathBuf>> {
+    let with = |suffix: String| {
+        let mut name = out.as_os_str().to_owned();
+        name.push(suffix);
+        PathBuf::from(name)
+    };
+    let pattern = std::path::absolute(with(".snap".into()))?;
+    let (folder, prefix) = (pattern.parent(), pattern.file_name().unwrap_or_default());
+    let entries = std::fs::read_dir(folder.unwrap_or(&pattern));
+    let mut numbers = BTreeSet::<u32>::new();
+    for entry in entries.with_context(|| format!("cannot read the folder of {}", out.display()))? {
+        let name = entry?.file_name();
+        let rest = name.as_bytes().strip_prefix(prefix.as_bytes());
+        let parts = rest.and_then(|rest| str::from_utf8(rest).ok()?.split_once(".cpu"));
+        numbers.extend(parts.and_then(|(number, _)| number.parse::<u32>().ok()));
+    }
+    Ok(Vec::from_iter(
+        numbers.iter().map(|number| with(format!(".snap{number}"))),
+    ))
+}
+
 /// Why a snapshot was taken.
 pub enum Trigger {
-    /// A call of the function with this name ended late, at this time.
-    Slow { tid: u32, name: String, time: u64 },
+    /// A call ended late.
+    Slow {
+        /// Its thread.
+        tid: u32,
+        /// Its function.
+        name: String,
+        /// When it ended.
+        time: u64,
+    },
     /// Someone asked for it, in the way that this word says.
     Request(String),
     /// An older release wrote it.
@@ -26,7 +56,9 @@ pub enum Trigger {
 pub struct Incident {
     /// Its `OUT.snap<k>`.
     pub path: PathBuf,
+    /// Why it was taken.
     pub trigger: Trigger,
+    /// The slow call, if the snapshot has all of it.
     pub call: Option<Explanation>,
     /// Whether the call merely stands out, and may not be the trigger.
     pub is_guess: bool,
@@ -63,11 +95,28 @@ impl Trigger {
 
 impl Incident {
     /// Reads a snapshot whole, or gives `None` if `--tid`, `--since` and `--until` don't choose it.
-    pub fn read(path: &Path, args: &Args) -> Result<Option<Self>> {
+    /// If it has no slow call of its own, it shows the slowest that `func` matches.
+    pub fn read(
+        path: &Path,
+        scope: &ScopeFlags,
+        view: &ViewFlags,
+        func: &[String],
+    ) -> Result<Option<Self>> {
         let open = |filter| Input::recording(open_recording(&[path.to_owned()])?, filter, false);
-        let whole = |hide| open(args.filter_with(&ScopeFlags::default(), hide)?);
+        let whole = |hide| {
+            let view = ViewFlags {
+                hide,
+                short: false,
+                ..view.clone()
+            };
+            open(Filter::with_view(
+                &ScopeFlags::default(),
+                &view,
+                &CallFlags::default(),
+            )?)
+        };
         let (mut trigger, mut taken, mut lost) = (Trigger::Unknown, None, 0u64);
-        let catalog = whole(args.view.hide.clone())?.read_annotated(|events, annotations, _| {
+        let catalog = whole(view.hide.clone())?.read_annotated(|events, annotations, _| {
             let losses = events.iter().filter(|event| event.kind == Kind::Lost);
             lost = losses.fold(lost, |sum, loss| sum.saturating_add(loss.call));
             let found = annotations
@@ -79,7 +128,6 @@ impl Incident {
             }
             Ok(())
         })?;
-        let scope = &args.scope;
         if !scope.tid.is_empty() || scope.since.or(scope.until).is_some() {
             let chosen = open(Filter::new(scope, &CallFlags::default())?)?.again();
             if !trigger.is_chosen(taken, &scope.tid, chosen)? {
@@ -94,17 +142,17 @@ impl Incident {
         }
         let (patterns, focus) = match &trigger {
             Trigger::Slow { tid, name, time } => (symbols(name, &catalog), Some((*tid, *time))),
-            Trigger::Unknown if args.func.is_empty() => {
+            Trigger::Unknown if func.is_empty() => {
                 (most_outstanding(whole(Vec::new())?.again())?, None)
             }
-            _ => (args.func.clone(), None),
+            _ => (func.to_vec(), None),
         };
         let mut call = None;
         if !patterns.is_empty() {
             let mut calls = Calls::new(Matcher::new(&patterns)?, 1);
             calls.focus = focus;
             // The row's own call is never hidden.
-            let mut hide = args.view.hide.clone();
+            let mut hide = view.hide.clone();
             if !hide.is_empty() {
                 let shown = patterns
                     .iter()
@@ -116,7 +164,7 @@ impl Incident {
         }
         let wanted = match &trigger {
             Trigger::Slow { name, .. } => name.clone(),
-            _ => args.func.join(" "),
+            _ => func.join(" "),
         };
         if call.is_none() && !wanted.is_empty() {
             let path = path.display();

@@ -2,7 +2,7 @@
 //! follows a gap is kept in a tree of its own, which each such end then takes for its callees.
 
 use super::{Calls, MAX_PATHS, Place};
-use trtools_analysis::{CallTree, Frame};
+use crate::{CallTree, Frame};
 
 /// An open call that was innermost at a gap.
 pub struct AfterGap {
@@ -15,7 +15,7 @@ pub struct AfterGap {
     given_away: u64,
 }
 
-impl Calls {
+impl<C> Calls<C> {
     /// Notes a gap in a call that is in a tree.
     pub(super) fn begin_after_gap(&mut self, frame: &Frame<Place>) {
         let given_away = self.end_after_gap(frame);

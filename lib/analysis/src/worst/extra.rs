@@ -2,7 +2,7 @@
 
 use super::roles::{BLOCKED, FAULT, PREEMPTED};
 use super::{Class, SlowCall};
-use trtools_analysis::{CallTree, overhead};
+use crate::{CallTree, overhead};
 
 /// What a thread was doing.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! The calls that stand for something else: time off the CPU, faults, and waits for other threads.
 
-use trtools_analysis::{CallTree, overhead};
+use crate::{CallTree, overhead};
 use trtools_format::events::Catalog;
 
 /// Their identities in a tree, where they always find room.
@@ -24,7 +24,7 @@ pub struct Role {
 }
 
 /// The role of each function, and which sorts of calls the input has had.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Roles {
     by_function: Vec<Role>,
     pub has_sched: bool,
