@@ -137,7 +137,9 @@ fn since_keeps_what_holds_for_the_rest_of_the_trace() {
     let text = scratch.sh("trascii out --since 2900us").ok().stdout;
     let comments = text.lines().filter(|line| line.starts_with("# "));
     assert_eq!(
-        Vec::from_iter(comments.filter(|line| !line.contains("function"))),
+        Vec::from_iter(
+            comments.filter(|line| !line.starts_with("# t") && !line.contains("function"))
+        ),
         ["# sched 0.000 recorded", "# off 1001.000 tiny"]
     );
     let later = script.lines.iter().filter(|line| line.time >= 2_900_000);

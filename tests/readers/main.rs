@@ -20,4 +20,5 @@ mod terminal;
 mod text;
 mod tutorial;
 mod values;
+mod viewer;
 mod views;

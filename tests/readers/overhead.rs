@@ -3,7 +3,8 @@
 
 use crate::model::{Script, body, folder_with};
 use crate::oracle::{json, row};
-use crate::views::{bars, browse, perfetto_edges};
+use crate::viewer::{items, name, saved};
+use crate::views::{bars, perfetto_edges};
 use serde_json::{Value, json};
 use trtools_testkit::{Scratch, require};
 
@@ -271,21 +272,20 @@ fn timelines_have_a_slice_for_each_wait_and_gap() {
 
 #[test]
 fn the_report_draws_them_in_both_charts_and_not_in_the_table() {
-    require!("chromium");
     for (scratch, title, count, notice) in [
         (waited(), "[waiting for tracex]", 2, "2 times, for 90.0us"),
         (overwritten(), "[overwritten]", 1, "Once, for 80.0us"),
     ] {
-        scratch.sh("trview out -o report.html").ok();
-        let page = browse(&scratch, "report.html");
-        let page = page.split_once("<script").unwrap().0;
-        let (table, charts) = page.split_once("id=\"flame\"").unwrap();
-        let (flame, timeline) = charts.split_once("id=\"timeline\"").unwrap();
-        let label = format!(">{title}<");
-        assert!(table.contains(&format!("{title} {notice}")) && !table.contains(&label));
-        for chart in [flame, timeline] {
-            assert_eq!(chart.matches(&label).count(), count);
-            assert_eq!(chart.matches("bar overhead").count(), count);
-        }
+        let report = saved(&scratch, "");
+        let remark = report["head"]["about"]["remarks"][0].as_str().unwrap();
+        assert!(remark.starts_with(&format!("{title} {notice}")));
+        let is_it = |function: &&Value| name(&report, function) == title;
+        let firsts = |list| items(list).iter().map(|it| &it[0]).filter(is_it).count();
+        let bars = items(&report["bars"]).chunks(8).map(|bar| &bar[4]);
+        assert_eq!(bars.filter(is_it).count(), count);
+        assert_eq!(
+            [&report["tally"]["flame"], &report["rows"]].map(firsts),
+            [count, 0]
+        );
     }
 }

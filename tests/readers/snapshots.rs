@@ -5,11 +5,11 @@ use crate::oracle::json;
 use serde_json::{Value, json};
 use trtools_testkit::{Scratch, require};
 
-const HANDLE: &str = "_Z6handlei";
+pub const HANDLE: &str = "_Z6handlei";
 
 /// Ten quick requests, and one that spends `time` in `cause` under `lookup`. A slower one
 /// comes before it on the same thread, and another ends with it on a second thread.
-fn snapshot(scratch: &Scratch, number: u32, trigger: Option<&str>, cause: &str, time: u64) {
+pub fn snapshot(scratch: &Scratch, number: u32, trigger: Option<&str>, cause: &str, time: u64) {
     let mut script = Script::new();
     script
         .leaf("sched:preempted", 1)

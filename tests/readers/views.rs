@@ -7,11 +7,11 @@ mod values;
 use crate::model::{self, Line, Script, folder_with, micros};
 use crate::oracle::{self, nanoseconds};
 use crate::statistics::requests;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::BTreeMap;
 use trtools_testkit::{Scratch, repository, require};
 
-const AWKWARD: [&str; 4] = [
+pub const AWKWARD: [&str; 4] = [
     "operator\"\"s",
     "vector<script>",
     "</script><img src=x><!--",
@@ -229,78 +229,4 @@ fn filters_apply_and_a_failure_leaves_no_file() {
         .sh("trview out -o /dev/full --format json")
         .fails(1, "cannot write /dev/full");
     assert_eq!(scratch.list(), ["out.cpu0"]);
-}
-
-/// The page as Chromium has it once its scripts have run.
-pub fn browse(scratch: &Scratch, page: &str) -> String {
-    let command = format!(
-        "test $(id -u) != 0 || root=--no-sandbox
-        chromium $root --headless --disable-gpu --disable-quic --no-first-run --disable-sync \
-            --disable-background-networking --disable-component-update --user-data-dir=browser \
-            --enable-logging=stderr --window-size=1400,1000 --dump-dom \"file://$PWD/{page}\""
-    );
-    let streams = scratch.sh(command).ok();
-    assert!(!streams.stderr.contains("CONSOLE"), "{}", streams.stderr);
-    streams.stdout
-}
-
-#[test]
-fn the_report_works_in_a_browser() {
-    require!("chromium");
-    let scratch = folder_with(with_awkward_names(&mut requests()));
-    scratch
-        .sh("mv out.cpu0 '<b>&.cpu0' && trview '<b>&' -o report.html")
-        .ok();
-    let clicks = std::fs::read_to_string(repository().join("tests/readers/clicks.js")).unwrap();
-    scratch.write(
-        "used.html",
-        format!("{}<script>{clicks}</script>", scratch.read("report.html")),
-    );
-    let page = browse(&scratch, "used.html");
-    let seen = page
-        .split_once("<pre id=\"seen\">")
-        .unwrap()
-        .1
-        .split_once("</pre>")
-        .unwrap()
-        .0;
-    let by_total = ["main", "handle", "store", "flush", "sync", "parse", "probe"];
-    let by_total = [&by_total[..], &AWKWARD].concat();
-    assert_eq!(
-        serde_json::from_str::<Value>(seen).unwrap(),
-        json!({
-            "title": ["<b>&"],
-            "overview": ["22.9 ms", "13,005", "11", "1"],
-            "first": ["store"],
-            "byTotal": by_total,
-            "mostCalled": ["probe", "9,998", "1.00 ms", "1.00 ms", "100 ns", "100 ns", "100 ns", "100 ns"],
-            "histogram": ["999", "1"],
-            "slowestParse": [0, 91],
-            "dragged": [87, 100],
-            "tooltip": ["parse\n1.30 ms (5.7%), self 1.30 ms, 1,000 calls"],
-            "flameParse": [6, 100, 6],
-            "searched": [AWKWARD[2], AWKWARD[1]],
-            "strangers": 0,
-        })
-    );
-}
-
-#[test]
-fn the_report_stays_under_ten_megabytes_and_opens_when_empty() {
-    require!("chromium");
-    let mut script = Script::new();
-    for function in 0..12_000 {
-        script.tid = function;
-        script.leaf(
-            &format!("{function}{}", "<".repeat(500)),
-            1000 + u64::from(function),
-        );
-    }
-    let scratch = folder_with(&script.lines);
-    scratch
-        .sh("trview out -o large.html && trview out --since 1000s -o empty.html")
-        .ok();
-    assert!((2_000_000..10_000_000).contains(&scratch.read("large.html").len()));
-    assert!(browse(&scratch, "large.html").contains(" of 12,000<"));
-    assert!(browse(&scratch, "empty.html").contains("calls</dt><dd class=\"\">0<"));
 }

@@ -37,8 +37,9 @@ fn print(args: &Args) -> Result<()> {
     }
 
     let origin = recording.origin()?;
-    let mut locator = (args.lines)
-        .then(|| trtools_analysis::Locator::new(&args.debug_dir, &origin, recording.written()));
+    let mut locator = (args.lines).then(|| {
+        trtools_analysis::Locator::new(&args.debug_dir, origin.clone().into(), recording.written())
+    });
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);

@@ -1,5 +1,6 @@
 //! The time on each call path, over all threads.
 
+use crate::query::links::Links;
 use std::io::{self, Write};
 use trtools_analysis::{CallTree, Frame, Node, Observer, Step, overhead};
 use trtools_format::annotation::Annotation;
@@ -33,6 +34,22 @@ impl Flame {
         Self {
             tree: CallTree::new(MAX_PATHS),
         }
+    }
+
+    /// Whether any call was past a limit.
+    pub fn is_cut(&self) -> bool {
+        self.tree.is_cut
+    }
+
+    /// Forgets the calls that have ended.
+    pub fn clear(&mut self) {
+        for node in &mut self.tree.nodes {
+            (node.calls, node.own) = (0, 0);
+        }
+    }
+
+    pub fn links(&self) -> Links {
+        Links::of(&self.tree)
     }
 
     pub fn warn_if_cut(&self) {

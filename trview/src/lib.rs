@@ -1,15 +1,22 @@
-//! Exports a trace for viewers, and draws reports.
+//! Serves a trace to a browser, saves reports, and exports traces for other viewers.
 
 mod args;
 mod chrome;
 mod flame;
+mod head;
+mod json;
+mod page;
 mod perfetto;
 mod pprof;
 mod protobuf;
+mod query;
 mod report;
+mod server;
 mod slices;
 mod svg;
 mod table;
+mod timeline;
+mod trace;
 mod values;
 
 use anyhow::{Context, Result, ensure};
@@ -17,8 +24,11 @@ use args::{Args, Format};
 use clap::Parser;
 use flame::Flame;
 use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::process::ExitCode;
-use trtools_analysis::{Filter, Input};
+use std::sync::Arc;
+use trace::{Task, Trace};
+use trtools_analysis::Input;
 use trtools_cli::Output;
 use trtools_format::trace::{Origin, is_trace};
 
@@ -29,43 +39,58 @@ pub fn command() -> clap::Command {
 
 /// Runs the command.
 pub fn main() -> ExitCode {
-    let args = Args::parse();
-    let format = args.format().unwrap_or_else(|error| error.exit());
+    let args = Arc::new(Args::parse());
+    let output = args.output().unwrap_or_else(|error| error.exit());
     trtools_cli::run("trview", || {
-        convert(&args, format).map(|()| ExitCode::SUCCESS)
+        match output {
+            Some((path, format)) => convert(&args, path, format)?,
+            None => server::serve(args.clone())?,
+        }
+        Ok(ExitCode::SUCCESS)
     })
 }
 
-fn convert(args: &Args, format: Format) -> Result<()> {
-    let filter = Filter::with_view(&args.scope, &args.view, &args.calls)?;
+fn convert(args: &Arc<Args>, path: &Path, format: Format) -> Result<()> {
+    let (filter, name) = (args.filter()?, path.display());
     let recording = trtools_analysis::open_recording(&args.paths)?;
-    let origin = recording.origin()?;
+    let (origin, title) = (recording.origin()?, trace::title_of(&args.paths));
+    let create = || {
+        ensure!(
+            !is_trace(path) && !trtools_analysis::is_raw(path),
+            "{name} is a trace file; name another file to write"
+        );
+        Output::create(path)
+    };
+    let cannot_write = || format!("cannot write {name}");
+    if matches!(format, Format::Html) {
+        let mut file = create()?;
+        let page = report::make(&Trace::new(
+            recording,
+            title,
+            args.clone(),
+            &Task::default(),
+        )?)?;
+        file.write_all(page.as_bytes()).with_context(cannot_write)?;
+        return file.finish();
+    }
     let mut input = Input::recording(recording, filter, args.mangled)?;
-    let name = args.output.display();
-    ensure!(
-        !is_trace(&args.output) && !trtools_analysis::is_raw(&args.output),
-        "{name} is a trace file; name another file to write"
-    );
-    if args.output.as_os_str() == "-" {
+    if path.as_os_str() == "-" {
         input.progress.yield_to(&trtools_analysis::stdout()?);
     }
-    let mut file = Output::create(&args.output)?;
-    let title = args.paths[0]
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
-    write(
+    let mut file = create()?;
+    export(
         input,
         format,
         &origin,
         &title,
         &mut BufWriter::new(&mut file),
     )
-    .with_context(|| format!("cannot write {name}"))?;
+    .with_context(cannot_write)?;
     file.finish()
 }
 
-fn write(
+/// Writes any format but the report, in one pass.
+fn export(
     input: Input,
     format: Format,
     origin: &Origin,
@@ -75,9 +100,8 @@ fn write(
     match format {
         Format::Pftrace => slices::export(input, perfetto::Perfetto::default(), out)?,
         Format::Json => slices::export(input, chrome::Chrome::default(), out)?,
-        Format::Html => out.write_all(report::make(input, origin, title)?.as_bytes())?,
         Format::Parquet => table::export(input, origin, without_cpu(title), &mut *out)?,
-        Format::Folded | Format::Svg | Format::Pprof => {
+        _ => {
             let (flame, catalog, _) = input.observe(Flame::new())?;
             flame.warn_if_cut();
             match format {

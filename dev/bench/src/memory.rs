@@ -32,7 +32,8 @@ fn peak_of_one_run(scratch: &Scratch, command: &str) -> u64 {
     peak
 }
 
-fn sample(pid: u32) -> Option<u64> {
+/// The same, so far, of a process that is running.
+pub fn sample(pid: u32) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let bytes = |label: &str| {
         let value = status.lines().find_map(|line| line.strip_prefix(label))?;

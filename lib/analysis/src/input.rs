@@ -60,7 +60,7 @@ impl Input {
         let is_whole = index.recording().is_whole();
         filter.convert_times(|| Ok(index.catalog().origin.wall.clone()))?;
         let start = match (filter.start(is_whole), start) {
-            (own, Start::At(0) | Start::WithOpenCalls(0)) => own,
+            (Start::At(own) | Start::WithOpenCalls(own), Start::At(0)) => Start::WithOpenCalls(own),
             (_, Start::At(time)) if filter.pairs_calls() => Start::WithOpenCalls(time),
             _ => start,
         };

@@ -27,7 +27,7 @@ mod tree;
 pub mod worst;
 
 pub use durations::{Bucket, Durations, Readable};
-pub use filter::{CallFlags, Filter, ScopeFlags, ViewFlags, advise_hiding};
+pub use filter::{CallFlags, Filter, ScopeFlags, ViewFlags, advise_hiding, spell_moment};
 pub use input::Input;
 pub use labels::add_label;
 pub use locator::Locator;

@@ -12,21 +12,31 @@ use trtools_format::pattern::is_reserved;
 use trtools_format::trace::{Function, Origin};
 
 /// Opens each module when its first function is asked for.
-pub struct Locator<'a> {
+pub struct Locator {
     roots: Vec<PathBuf>,
-    origin: &'a Origin,
+    origin: Arc<Origin>,
     recorded: Option<SystemTime>,
     modules: HashMap<Arc<str>, Option<Lines>>,
+    is_quiet: bool,
 }
 
-impl<'a> Locator<'a> {
+impl Locator {
     /// `recorded` is when the trace was written.
-    pub fn new(debug_dirs: &[PathBuf], origin: &'a Origin, recorded: Option<SystemTime>) -> Self {
+    pub fn new(debug_dirs: &[PathBuf], origin: Arc<Origin>, recorded: Option<SystemTime>) -> Self {
         Self {
             roots: debug_file::roots(debug_dirs),
             origin,
             recorded,
             modules: HashMap::new(),
+            is_quiet: false,
+        }
+    }
+
+    /// Doesn't warn of modules without lines, for a user who hasn't asked for any.
+    pub fn quiet(self) -> Self {
+        Self {
+            is_quiet: true,
+            ..self
         }
     }
 
@@ -40,7 +50,11 @@ impl<'a> Locator<'a> {
             let (file, name) = (Path::new(&**path), one_line(path));
             let build_ids = self.origin.build_ids(path);
             let lines = Lines::open(file, build_ids, &self.roots)
-                .inspect_err(|error| warn(format_args!("no lines for `{name}`: {error:#}")))
+                .inspect_err(|error| {
+                    if !self.is_quiet {
+                        warn(format_args!("no lines for `{name}`: {error:#}"))
+                    }
+                })
                 .ok()?;
             let modified = file.metadata().and_then(|found| found.modified()).ok();
             if build_ids.is_empty() && self.recorded.is_some_and(|time| modified > Some(time)) {

@@ -1,7 +1,8 @@
 //! Arguments, results and notes in each of the outputs. They are a program's bytes, and must stay text.
 
-use super::{browse, decoded_by_protoc};
+use super::decoded_by_protoc;
 use crate::oracle;
+use crate::viewer::saved;
 use serde_json::{Value, json};
 use trtools_format::annotation::{Annotation, VALUES};
 use trtools_format::trace::layout::end_chunk;
@@ -148,19 +149,9 @@ fn timelines_have_an_argument_for_each_value() {
 
 #[test]
 fn the_report_shows_the_values_of_single_calls() {
-    require!("chromium");
-    let scratch = with_values();
-    scratch.sh("trview out -o report.html").ok();
-    let look = "const seen = [find('#origin').textContent, find('#values').textContent,
-            find('#timeline .bar').dataset.tip.split('\\n')[2], document.images.length];
-        document.title = JSON.stringify(seen) === WANTED ? 'as wanted' : JSON.stringify(seen);";
+    let report = saved(&with_values(), "");
     let values = format!(r#"key={SPELLED} "a b"=? note="one" key=2 note="two" ended=1 ret=-1"#);
+    assert_eq!(report["calls"]["2"]["values"], values);
     let origin = r"web<1>$ ./server 'a b\n</script>'";
-    let wanted = json!([origin, format!("Slowest call: {values}"), values, 0]).to_string();
-    let look = look.replace("WANTED", &json!(wanted).to_string().replace('<', "\\u003c"));
-    let page = format!("{}<script>{look}</script>", scratch.read("report.html"));
-    scratch.write("used.html", page);
-    let page = browse(&scratch, "used.html");
-    let title = page.split("<title>").nth(1).unwrap().split('<').next();
-    assert_eq!(title, Some("as wanted"));
+    assert_eq!(report["head"]["about"]["origin"], origin);
 }

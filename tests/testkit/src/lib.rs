@@ -19,6 +19,7 @@ mod scratch;
 mod skip;
 mod sources;
 mod trace;
+mod viewer;
 
 pub use cross::Target;
 pub use run::{Outcome, Run, Streams};
@@ -27,3 +28,4 @@ pub use scratch::Scratch;
 pub use skip::{can_unshare, have, is_installed, newest_clang, skip};
 pub use sources::{Workload, lua_folder, repository, sqlite_folder};
 pub use trace::{Event, Trace};
+pub use viewer::Viewer;

@@ -18,6 +18,7 @@ mod soak;
 mod syscalls;
 mod threads;
 mod values;
+mod viewer;
 mod workers;
 
 use crate::Settings;
@@ -46,6 +47,7 @@ pub const SUBJECTS: &[Subject] = &[
     ("mips", mips::run),
     ("reading", reading::speed),
     ("reading-scale", reading::scale),
+    ("viewer", viewer::run),
     ("truss", syscalls::truss),
     ("tracer", syscalls::tracer),
     ("trpid", probes::run),

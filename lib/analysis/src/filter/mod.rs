@@ -8,6 +8,7 @@ mod under;
 
 pub use flags::{CallFlags, ScopeFlags, ViewFlags};
 pub use hide::advise_hiding;
+pub use moment::spell_moment;
 
 use crate::Stacks;
 use anyhow::{Result, ensure};

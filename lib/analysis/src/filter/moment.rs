@@ -10,6 +10,14 @@ pub fn is_time_of_day(time: u64) -> bool {
     (FIRST_TIME_OF_DAY..u64::MAX).contains(&time)
 }
 
+/// A value of `--since` or `--until`, as one might write it.
+pub fn spell_moment(time: u64) -> String {
+    match Timestamp::from_nanosecond(time.into()) {
+        Ok(moment) if is_time_of_day(time) => moment.to_string(),
+        _ => format!("{}us", trtools_format::text::Micros(time)),
+    }
+}
+
 /// Parses either kind into nanoseconds. A date and time without an offset is UTC.
 pub fn parse_moment(text: &str) -> Result<u64, String> {
     const EXAMPLE: &str = "2027-01-15T08:00:02.5Z";
