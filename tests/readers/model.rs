@@ -1,7 +1,9 @@
 //! Made-up traces: as a list of lines, as the text that they should give, and as files.
 
 use std::collections::BTreeMap;
-use trtools_format::annotation::{Annotation, GAP, OFF, SCHED, TRIGGER, VALUES, WAIT};
+use trtools_format::annotation::{
+    Annotation, Destination, GAP, OFF, SCHED, SWITCH, TRIGGER, VALUES, WAIT,
+};
 use trtools_format::trace::layout::end_chunk;
 use trtools_format::trace::{
     Call, ChunkBuilder, Effort, Ending, FileHeader, Function, Packer, Run, Thread,
@@ -10,7 +12,8 @@ use trtools_testkit::Scratch;
 
 /// One event. For `lost`, `call` is the count; for `stall`, `wait` and `gap`, which are no
 /// events, it is when they end. A gap's `name` lists the calls that it leaves without an end.
-/// A `trigger` or a `sched` is no event either, and its `name` is its text. Nor is an `off`.
+/// A `trigger` or a `sched` is no event either, and its `name` is its text. Nor is an `off`,
+/// or a `switch`, which goes to the `own` stack or to that of `call`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub time: u64,
@@ -303,6 +306,17 @@ pub fn encode(lines: &[Line], chunk_events: usize, recording: u64) -> BTreeMap<u
             "off" => {
                 let function = &table[function as usize];
                 (file.builder).annotate(&Annotation::on_function(&OFF, line.time, function));
+                continue;
+            }
+            "switch" => {
+                let mut annotation = Annotation::on_thread(&SWITCH, line.tid, line.time..line.time);
+                annotation.destination = match (&line.name[..], line.call) {
+                    ("own", _) => Destination::Own,
+                    (_, 0) => Destination::New,
+                    (_, call) => Destination::Call(call),
+                };
+                file.builder.annotate(&annotation);
+                place = None;
                 continue;
             }
             "wait" | "gap" => {

@@ -360,3 +360,48 @@ fn a_report_that_is_thinned_keeps_each_slowest_call_under_its_callers() {
         );
     }
 }
+
+#[test]
+fn a_coroutine_lies_under_whatever_resumed_it_and_its_tree_has_only_its_own_calls() {
+    let (mut script, mut other) = (Script::new(), Vec::new());
+    let mut switch = |script: &mut Script, to: &str| {
+        std::mem::swap(&mut script.stack, &mut other);
+        script.add("switch", script.stack.last().map_or(0, |it| it.call), to);
+    };
+    switch(script.enter("main").wait(10), "coroutine");
+    // So many calls that the next is in a later chunk than that switch.
+    script.enter("job");
+    (0..400).for_each(|_| _ = script.leaf("tick", 0));
+    switch(script.wait(10).enter("step").wait(10), "own");
+    switch(
+        script.leaf("poll", 10).enter("resume").wait(10),
+        "coroutine",
+    );
+    switch(script.leaf("work", 10).exit().wait(10).exit(), "own");
+    script.wait(10).exit().exit();
+    let scratch = folder_with(&script.lines);
+    let drawn = every_bar(&scratch, "")
+        .0
+        .into_iter()
+        .filter(|it| it.name != "tick");
+    assert_eq!(
+        Vec::from_iter(drawn.map(|it| format!("{} {}..{} {}", it.row, it.start, it.end, it.name))),
+        [
+            "0 0..80 main",
+            "1 10..30 job",
+            "1 30..40 poll",
+            "1 40..80 resume",
+            "2 20..30 step",
+            "2 50..70 job",
+            "3 50..60 step",
+            "4 50..60 work",
+        ]
+    );
+    let step = serve(&scratch, "out").ask("call?function=0&call=403&from=20&to=30");
+    let paths = items(&step["facts"]["tree"]["paths"]).iter();
+    assert_eq!(
+        Vec::from_iter(paths.map(|it| name(&step, &it[0]))),
+        ["step", "work"]
+    );
+    assert_eq!(step["facts"]["times"], serde_json::json!([40, 10]));
+}

@@ -28,6 +28,9 @@ const FIRST_VIEW = {
 /** @type {Record<string, number>} How many numbers each such member has. */
 const NUMBERS = { times: 2, scroll: 2, open: 1, span: 2, fn: 1, call: 3, step: 4, root: 1 };
 
+/** @type {Record<string, string[]>} The words that each such member may be. */
+const WORDS = { tab: ["table", "flame", "snapshots"], pane: ["function", "call"] };
+
 /**
  * Whatever makes no sense is ignored.
  * @returns {View}
@@ -38,6 +41,7 @@ function readAddress() {
   for (const [key, text] of new URLSearchParams(location.hash.slice(1))) {
     const numbers = text.split("_").map(Number);
     if (!Object.hasOwn(FIRST_VIEW, key)) continue;
+    if (WORDS[key]?.includes(text) === false) continue;
     if (!NUMBERS[key]) found[key] = text;
     else if (numbers.length === NUMBERS[key] && numbers.every((it) => it >= 0 && it < 2 ** 64)) {
       const isBackwards = (key === "times" || key === "span") && numbers[0] >= numbers[1];

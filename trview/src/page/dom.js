@@ -64,7 +64,9 @@ function spreadNames() {
     for (const own of Array.from(table.querySelectorAll(".own"))) {
       const indent = parseFloat(own.closest("div")?.style.paddingLeft || "0");
       const letters = (own.textContent ?? "").length + (own.previousSibling ? 3 : 0);
-      own.closest("tr")?.classList.toggle("spread", indent + letters * LETTER + 8 > room);
+      const row = own.closest("tr");
+      const note = row?.querySelector(".odd")?.textContent ?? "";
+      row?.classList.toggle("spread", indent + Math.max(letters, note.length) * LETTER + 8 > room);
     }
   }
 }

@@ -17,7 +17,7 @@ pub struct Facts {
     /// Its length and its self time, if both its ends are timed.
     pub times: Option<[u64; 2]>,
     pub values: String,
-    pub explanation: Option<Explanation>,
+    pub explanation: Option<Box<Explanation>>,
 }
 
 /// Waits for one call to be over.
@@ -81,14 +81,16 @@ pub fn facts(
     number: u64,
     times: Range<u64>,
     typical: Option<&Typical>,
+    has_coroutines: bool,
     task: &Task,
 ) -> Result<Facts> {
-    // To say where a thread was when it ended the call's wait, one must know its open calls.
+    // The calls that were open before it matter if it resumes or suspends them, or if one ends its wait.
     let mut labels = trace.catalog().functions.iter().map(|known| &known.label);
-    let start = match typical.is_some() && labels.any(|label| label == "sys:futex") {
-        true => Start::WithOpenCalls(times.start),
-        false => Start::At(times.start),
-    };
+    let start =
+        match has_coroutines || typical.is_some() && labels.any(|label| label == "sys:futex") {
+            true => Start::WithOpenCalls(times.start),
+            false => Start::At(times.start),
+        };
     let input = trace.input(start)?;
     let mut watcher = input.stacks(Watcher {
         call: number,
@@ -108,7 +110,8 @@ pub fn facts(
     let explanation = calls
         .observer
         .explain_beside(typical, trace.catalog())
-        .pop();
+        .pop()
+        .map(Box::new);
     Ok(Facts {
         explanation,
         ..facts

@@ -80,7 +80,7 @@ pub fn make(trace: &Trace) -> Result<String> {
     let explanations = calls.observer.explain_beside(None, catalog).into_iter();
     let slowest = explanations.map(|explanation| {
         let facts = slicer.observer.sink.facts.remove(&explanation.call);
-        let (call, explanation) = (explanation.call, Some(explanation));
+        let (call, explanation) = (explanation.call, Some(Box::new(explanation)));
         (
             call,
             Facts {

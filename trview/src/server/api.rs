@@ -209,7 +209,14 @@ fn call(session: &Session, query: &Query, task: &Task) -> Result<String> {
     let [from, to] = query.span()?.context("a call needs `from` and `to`")?;
     let typical = session.known_typical(query.function(trace)?);
     let typical = typical.as_deref().and_then(Option::as_ref);
-    let facts = facts(trace, query.number("call")?, from..to, typical, task)?;
+    let facts = facts(
+        trace,
+        query.number("call")?,
+        from..to,
+        typical,
+        session.has_coroutines(),
+        task,
+    )?;
     let mut writer = Writer::new(trace);
     let facts = writer.facts(&facts, typical.is_some());
     Ok(writer.finish([("facts", facts.to_string())]))

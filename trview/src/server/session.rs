@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use trtools_analysis::Stacks;
 use trtools_analysis::worst::Typical;
+use trtools_format::annotation::SWITCH;
 use trtools_format::events::Catalog;
 use trtools_format::trace::Recording;
 
@@ -28,6 +29,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The first and last times of a span, or `None` for the whole trace.
 pub type Span = Option<[u64; 2]>;
 
+type KeptSummary = (Span, Arc<Summary>);
+
 #[derive(Default)]
 pub struct Session {
     /// The reading of the index, and then the first pass.
@@ -38,7 +41,7 @@ pub struct Session {
     turn: Mutex<()>,
     failure: OnceLock<String>,
     /// That of the whole trace, and that of the latest span.
-    summaries: [Mutex<Option<(Span, Arc<Summary>)>>; 2],
+    summaries: [Mutex<Option<KeptSummary>>; 2],
     typicals: Mutex<Vec<(u32, Arc<Option<Typical>>)>>,
 }
 
@@ -145,6 +148,11 @@ impl Session {
                 .read()
                 .unwrap_or_else(PoisonError::into_inner),
         )
+    }
+
+    /// Whether a thread has switched stacks in the part that has been read.
+    pub fn has_coroutines(&self) -> bool {
+        (self.timeline()).is_some_and(|timeline| timeline.survey.totals.count(&SWITCH) > 0)
     }
 
     /// A `Status` of `page/types.js`.
