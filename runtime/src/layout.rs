@@ -397,6 +397,7 @@ layout! {
 
 pub mod agent;
 pub mod annex;
+pub mod capture;
 pub mod desk;
 pub mod kernel;
 pub mod pool;

@@ -84,7 +84,30 @@ pub(crate) fn agent_source() -> String {
     )
 }
 
-/// The files that both share, with `more_hooks`, and then `end`.
+/// The hook of the probes that capture inside a process, on x86_64.
+#[allow(dead_code, reason = "the build script uses it")]
+pub(crate) fn capture_source() -> String {
+    let hook = layout::capture::in_assembly() + include_str!("../c/x86_64/capture.s");
+    let declarations = layout::capture::in_c();
+    [TYPES, &declarations, &in_c(&hook), include_str!("../c/capture.c")].concat()
+}
+
+/// Assembly, as a statement of C.
+fn in_c(assembly: &str) -> String {
+    let mut c = "__asm__(\n".to_owned();
+    for line in assembly.lines() {
+        let code = line.split('#').next().unwrap_or_default().trim();
+        if !code.is_empty() {
+            c += &format!(
+                "\t\"{}\\n\"\n",
+                code.replace('\\', "\\\\").replace('"', "\\\"")
+            );
+        }
+    }
+    c + ");\n"
+}
+
+/// The files that the runtime and the agent share, with `more_hooks`, and then `end`.
 fn join(more_hooks: &str, end: &str) -> String {
     let mut c = format!("/* The trtools runtime. MIT OR Apache-2.0. */\n{TYPES}");
     c += &format!("#define VARIABLE \"{}=\"\n", layout::VARIABLE);
@@ -98,17 +121,8 @@ fn join(more_hooks: &str, end: &str) -> String {
         layout::in_assembly() + &layout::pool::in_assembly() + &layout::values::in_assembly();
     c += "#if 0\n";
     for arch in ARCHS {
-        c += &format!("#elif {}\n{}__asm__(\n", arch.condition, arch.header);
-        for line in [&symbols, arch.hooks, more_hooks].concat().lines() {
-            let code = line.split('#').next().unwrap_or_default().trim();
-            if !code.is_empty() {
-                c += &format!(
-                    "\t\"{}\\n\"\n",
-                    code.replace('\\', "\\\\").replace('"', "\\\"")
-                );
-            }
-        }
-        c += ");\n";
+        c += &format!("#elif {}\n{}", arch.condition, arch.header);
+        c += &in_c(&[&symbols, arch.hooks, more_hooks].concat());
     }
     c += "#else\n#error \"trtools has no runtime for this target: it supports Linux on x86_64, and on MIPS II and later\"\n#endif\n";
     c + &PORTABLE.concat() + end

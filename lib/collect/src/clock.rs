@@ -41,7 +41,7 @@ pub struct Origin {
 impl Origin {
     /// Now. The counter is used if `want_counter`, and the machine's can be trusted.
     pub fn now(want_counter: bool) -> Self {
-        let uses_counter = want_counter && counter_is_steady() && sys::counter().is_some();
+        let uses_counter = want_counter && trtools_procfs::counter_is_steady() && sys::counter().is_some();
         let reading = match uses_counter {
             true => Reading::tightest(),
             false => Reading::of_monotonic(),
@@ -239,11 +239,4 @@ impl Clock {
     fn state(&self) -> MutexGuard<'static, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Linux stops offering the counter as a clock once it finds that it drifts, or differs between CPUs.
-fn counter_is_steady() -> bool {
-    let offered = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
-    std::fs::read_to_string(offered)
-        .is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"))
 }

@@ -1,5 +1,6 @@
 //! What stubs must do, and at which instructions.
 
+use crate::Passage;
 use crate::x86_64::JumpOperand;
 
 /// When an action happens, in relation to its instruction.
@@ -49,6 +50,20 @@ pub struct Action {
 }
 
 impl Action {
+    pub fn passage(&self) -> Passage {
+        let (Client::Routine(index) | Client::Notice(index) | Client::Switch(index) | Client::Syscall(index)) = self.client;
+        match self.hook {
+            Hook::Entry if self.when == When::Arriving => Passage::Entry(index),
+            Hook::Entry => Passage::SideEntry(index),
+            Hook::Exit(None) => Passage::Return(index),
+            Hook::Exit(Some(_)) => Passage::TailCall(index),
+            Hook::Jump(_) | Hook::JumpIfLeaving(_) => Passage::Jump(index),
+            Hook::BeforeSyscall(_) => Passage::BeforeSyscall(index),
+            Hook::AfterSyscall(_) => Passage::AfterSyscall(index),
+            Hook::Notice(notice) => Passage::Notice(notice as usize),
+        }
+    }
+
     /// Sorts actions into the order in which they happen.
     pub fn order(&self) -> (usize, When, u8) {
         let rank = match self.hook {

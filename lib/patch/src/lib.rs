@@ -21,7 +21,9 @@ mod late_entries;
 mod module;
 mod plan;
 mod planner;
+mod points;
 mod refusal;
+mod room;
 mod sites;
 mod syscalls;
 mod template;
@@ -31,5 +33,7 @@ mod windows;
 mod x86_64;
 
 pub use plan::{Edit, Function, Hooks, NOTICED, Placement, Plan, Site, Syscall, TailTarget};
-pub use planner::plan;
+pub use planner::{plan, plan_probes};
+pub use points::{Passage, Point};
 pub use refusal::Refusal;
+pub use room::room_beside;

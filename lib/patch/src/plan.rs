@@ -2,7 +2,7 @@
 
 use crate::sites::{Contents, Moved};
 use crate::x86_64::Patch;
-use crate::{Refusal, unwind_table};
+use crate::{Point, Refusal, unwind_table};
 use std::ops::Range;
 
 /// The functions whose entry stubs call [`Hooks::notice`] with their index in this list.
@@ -26,6 +26,8 @@ pub struct Plan {
     pub code_bytes: usize,
     /// The number of slots, which have 8 bytes each.
     pub slots: usize,
+    /// There are none unless it is from [`plan_probes`](crate::plan_probes).
+    pub points: Vec<Point>,
     pub(crate) contents: Contents,
 }
 
@@ -160,9 +162,30 @@ impl Plan {
         Some(placement.code + u64::from(self.moved_from(address)?.stub))
     }
 
+    /// The site whose stub has a copy of the instruction at `address`, and where in the process that is.
+    pub fn copy_of(&self, address: u64, placement: &Placement) -> Option<(u32, u64)> {
+        let copy = self.copy_from(address)?;
+        Some((copy.site, placement.code + u64::from(copy.stub)))
+    }
+
+    /// The address in the file of the instruction whose copy is at `address` in the process.
+    pub fn original_of(&self, address: u64, placement: &Placement) -> Option<u64> {
+        let is_there = |it: &&Moved| placement.code + u64::from(it.stub) == address;
+        Some(self.contents.moved.iter().rfind(is_there)?.address)
+    }
+
     fn moved_from(&self, address: u64) -> Option<&Moved> {
+        self.copy_from(address).filter(|it| !it.is_first)
+    }
+
+    fn copy_from(&self, address: u64) -> Option<&Moved> {
         let moved = &self.contents.moved;
         Some(&moved[moved.binary_search_by_key(&address, |it| it.address).ok()?])
+    }
+
+    /// The number of edits that all sites have.
+    pub fn edit_count(&self) -> usize {
+        self.contents.patches.len()
     }
 
     /// The size of [`Self::unwind_table`].

@@ -12,6 +12,23 @@ use rustc_hash::FxHashSet;
 
 /// Plans the sites of the ELF file `elf`, with the symbols of its separate `debug_file`.
 pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
+    plan_for(Purpose::Calls, elf, debug_file)
+}
+
+/// Plans sites for probes. Each of [`Plan::points`] passes a slot of its own to
+/// [`Hooks::exit`](crate::Hooks::exit), with every register as the program has it there.
+pub fn plan_probes(elf: &[u8]) -> Result<Plan> {
+    plan_for(Purpose::Probes, elf, None)
+}
+
+/// What the sites are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Calls,
+    Probes,
+}
+
+fn plan_for(purpose: Purpose, elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     let (module, symbols) = Module::read(elf, debug_file)?;
     let code = Code::study(&module, symbols);
     let namings = name_routines(&code);
@@ -19,14 +36,17 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
     let mut actions = Vec::new();
     let mut edges = exits::find(&code, &mut actions);
     add_notices(&namings, &edges, &mut actions);
-    add_switches(&code, &edges, &mut actions);
+    if purpose == Purpose::Calls {
+ add_switches(&code, &edges, &mut actions);
+}
     let syscalls = syscalls::find(&code, &mut actions);
     actions.sort_by_key(Action::order);
-    let (windows, aimed) = make_room(&code, &mut actions, &mut edges);
+    let (windows, aimed) = make_room(purpose, &code, &mut actions, &mut edges);
 
     let (functions, slots) = describe(&code, namings, edges);
-    let (sites, contents, site_of_action) =
-        sites::write(&code, &windows, &actions, &aimed, &functions);
+    let (sites, mut contents, site_of_action) =
+        sites::write(purpose, &code, &windows, &actions, &aimed, &functions);
+    let points = std::mem::take(&mut contents.points);
     let mut plan = Plan {
         functions,
         syscalls,
@@ -35,7 +55,8 @@ pub fn plan(elf: &[u8], debug_file: Option<&[u8]>) -> Result<Plan> {
         has_trace_points: module.names_table.is_some(),
         extent: module.extent.clone(),
         code_bytes: contents.template.bytes.len(),
-        slots,
+        slots: match purpose { Purpose::Calls => slots, Purpose::Probes => points.len() },
+ points,
         contents,
     };
     for (action, site) in actions.iter().zip(site_of_action) {
@@ -85,6 +106,7 @@ fn add_switches(code: &Code, edges: &[Edges], actions: &mut Vec<Action>) {
 /// Finds a window for each action. It refuses the functions that lack one, and drops
 /// the actions that can't or needn't be done.
 fn make_room<'a>(
+    purpose: Purpose,
     code: &'a Code,
     actions: &mut Vec<Action>,
     edges: &mut [Edges],
@@ -110,7 +132,8 @@ fn make_room<'a>(
             && !windows.cover(action.instruction)
             && let Client::Routine(routine) = action.client
         {
-            if action.when == When::Arriving
+            // By its first call, a function may have changed its arguments.
+            if action.when == When::Arriving && purpose == Purpose::Calls
                 && let Some(entry) = late_entries::find(code, routine, action.instruction)
             {
                 late.push(entry);

@@ -8,16 +8,19 @@ use crate::template::{Referent, Template};
 use crate::tiny::Tiny;
 use crate::windows::{Door, Window, Windows};
 use crate::x86_64::{Assembler, Patch, Pending, has_long_reach};
-use crate::{Function, Site};
+use crate::{Function, Passage, Point, Site};
+use crate::planner::Purpose;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// An instruction that has a copy in a stub, and is not the first of its window.
+/// An instruction that has a copy in a stub.
 pub struct Moved {
     pub address: u64,
     pub site: u32,
     /// The offset of the copy.
     pub stub: u32,
+    /// Whether it is the first of its window, where a thread can still go on.
+    pub is_first: bool,
 }
 
 /// All that is needed to write the sites.
@@ -30,6 +33,7 @@ pub struct Contents {
     pub patches_of: Vec<Range<usize>>,
     /// In order of address.
     pub moved: Vec<Moved>,
+    pub points: Vec<Point>,
     pub unwind_bytes: OnceLock<usize>,
 }
 
@@ -49,6 +53,7 @@ impl AimedCalls {
 /// Writes a site for each group of windows that has `actions`, which are sorted.
 /// The last sites are the `aimed` ones. Also gives the site of each action.
 pub fn write(
+    purpose: Purpose,
     code: &Code,
     windows: &Windows,
     actions: &[Action],
@@ -61,7 +66,8 @@ pub fn write(
         windows,
         actions,
         functions,
-        assembler: Assembler::new(code.module),
+        purpose,
+        assembler: Assembler::new(code.module, purpose),
         contents: Contents::default(),
         copies: Vec::new(),
         pending: Vec::new(),
@@ -154,6 +160,7 @@ fn order_of_writing(windows: &Windows, live: &[usize]) -> Vec<usize> {
 }
 
 struct Writer<'a> {
+    purpose: Purpose,
     code: &'a Code<'a>,
     windows: &'a Windows<'a>,
     actions: &'a [Action],
@@ -204,11 +211,14 @@ impl Writer<'_> {
 
     fn write_tiny(&mut self, tiny: &Tiny) -> Site {
         let (code, stub) = (self.code, self.assembler.offset());
-        self.record(Hook::Entry, tiny.routine);
+        let entry = self.functions[tiny.routine].address;
+        let slot = self.slot(entry, Passage::Entry(tiny.routine));
+        self.record(Hook::Entry, tiny.routine, slot);
         for instruction in &code.instructions[tiny.instructions.clone()] {
             self.assembler.stand_for(instruction.address);
             if instruction.flow == Flow::Return {
-                self.record(Hook::Exit(None), tiny.routine);
+                let slot = self.slot(instruction.address, Passage::Return(tiny.routine));
+                self.record(Hook::Exit(None), tiny.routine, slot);
             }
             self.assembler.copy(instruction);
         }
@@ -287,13 +297,12 @@ impl Writer<'_> {
             self.assembler.stand_for(instruction.address);
             self.act(actions, When::Arriving);
             self.copies.push((index, self.assembler.offset()));
-            if index != window.instructions.start {
-                self.contents.moved.push(Moved {
-                    address: instruction.address,
-                    site,
-                    stub: self.assembler.offset(),
-                });
-            }
+            self.contents.moved.push(Moved {
+                address: instruction.address,
+                site,
+                stub: self.assembler.offset(),
+                is_first: index == window.instructions.start,
+            });
             self.write_instruction(index, actions);
             if instruction.falls_through() {
                 self.assembler.stand_for(instruction.end());
@@ -351,40 +360,54 @@ impl Writer<'_> {
     fn act(&mut self, actions: &[Action], when: When) {
         const UNKNOWN: u32 = u32::MAX;
         for action in actions.iter().filter(|it| it.when == when) {
+            let address = self.code.instructions[action.instruction].address;
+            let slot = self.slot(address, action.passage());
             let assembler = &mut self.assembler;
             match (action.hook, action.client) {
-                (Hook::Notice(index), _) => assembler.pass(index, Referent::NoticeHook),
+                (Hook::Notice(index), _) => {
+                    assembler.pass(slot.unwrap_or(index), Referent::NoticeHook)
+                }
                 (Hook::BeforeSyscall(number), _) => {
                     assembler.pass_in_mid_function(
-                        number.unwrap_or(UNKNOWN),
+                        slot.or(number).unwrap_or(UNKNOWN),
                         Referent::BeforeSyscallHook,
                     );
                 }
                 (Hook::AfterSyscall(number), _) => {
                     assembler.pass_in_mid_function(
-                        number.unwrap_or(UNKNOWN),
+                        slot.or(number).unwrap_or(UNKNOWN),
                         Referent::AfterSyscallHook,
                     );
                 }
                 (hook, Client::Routine(routine) | Client::Switch(routine)) => {
-                    self.record(hook, routine)
+                    self.record(hook, routine, slot)
                 }
                 _ => {}
             }
         }
     }
 
-    fn record(&mut self, hook: Hook, routine: usize) {
+    /// In a plan for probes, adds a point to the current site, and gives its slot.
+    fn slot(&mut self, address: u64, passage: Passage) -> Option<u32> {
+        let (points, site) = (&mut self.contents.points, self.contents.patches_of.len() as u32);
+        (self.purpose == Purpose::Probes).then(|| {
+            points.push(Point { address, site, passage });
+            points.len() as u32 - 1
+        })
+    }
+
+    fn record(&mut self, hook: Hook, routine: usize, own_slot: Option<u32>) {
         let (code, function, assembler) =
             (self.code, &self.functions[routine], &mut self.assembler);
-        let (number, slot) = (routine as u32, function.slot);
+        let (number, slot) = (routine as u32, own_slot.unwrap_or(function.slot));
         // At an exit, unwind rules may still point into the red zone, which the hook overwrites.
         // The registers and the stack are as at the entry.
         assembler.stand_for(function.address);
         match hook {
             Hook::Entry => assembler.record(number, slot, Referent::EntryHook),
             Hook::Exit(tail_call) => {
-                let slot = tail_call.map_or(slot, |place| function.tail_calls[place].1);
+                let tail_call = tail_call.filter(|_| own_slot.is_none());
+let slot = tail_call.map_or(slot, |place| function.tail_calls[place].1);
                 assembler.record(number, slot, Referent::ExitHook);
             }
             Hook::Jump(target) => assembler.record_jump(number, slot, target),

@@ -17,6 +17,7 @@ mod thread;
 
 pub use descriptors::{Mount, OpenFile};
 pub use machine::{
+    counter_is_steady,
     abstract_sockets, kernel_version, latest_id, online_cpus, possible_cpus, processes,
 };
 pub use maps::{
@@ -25,6 +26,7 @@ pub use maps::{
 };
 pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{
+    address_space_limit,
     auxiliary_value, auxiliary_vector, children, descends_from, environment, executable,
     free_descriptors, has_memory, living_thread, lock_limit, name_if_running, open_memory,
     own_descriptor_target, own_descriptors, parent, path_seen_by, processes_with_variable, reopen,

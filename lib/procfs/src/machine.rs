@@ -42,3 +42,11 @@ pub fn abstract_sockets() -> Vec<String> {
         .filter_map(|word| Some(word.strip_prefix('@')?.to_owned()))
         .collect()
 }
+
+/// Whether the cycle counter can be trusted. Linux stops offering it as a clock once it finds
+/// that it drifts, or differs between CPUs.
+pub fn counter_is_steady() -> bool {
+    let offered = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    std::fs::read_to_string(offered)
+        .is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"))
+}

@@ -122,6 +122,11 @@ pub fn lock_limit(pid: u32) -> Option<u64> {
     limit(pid, "Max locked memory")
 }
 
+/// How many bytes a process may map, if there is a limit.
+pub fn address_space_limit(pid: u32) -> Option<u64> {
+    limit(pid, "Max address space")
+}
+
 /// How many more descriptors a process may open, if there is a limit.
 pub fn free_descriptors(pid: u32) -> Option<u64> {
     let limit = limit(pid, "Max open files")?;

@@ -177,7 +177,7 @@ impl Recording {
         // A thread that has written no record has 0 for the order of its latest.
         recording.shared.sequence.store(1, SeqCst);
         recording.write_header();
-        segment::hold_while_alive(&recording.shared.collector).context(FAILURE)?;
+        trtools_runtime::hold_while_alive(&recording.shared.collector).context(FAILURE)?;
         Ok(recording)
     }
 

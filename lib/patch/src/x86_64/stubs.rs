@@ -4,6 +4,7 @@ use super::decode::in_full;
 use super::jumps::JUMP;
 use crate::instruction::{Instruction, Use};
 use crate::module::Module;
+use crate::planner::Purpose;
 use crate::template::{Fixup, Referent, Row, Template};
 use iced_x86::{DecoderOptions, OpKind, Register};
 use std::ops::Range;
@@ -49,15 +50,17 @@ pub struct Pending {
 
 pub struct Assembler<'a> {
     module: &'a Module<'a>,
+    purpose: Purpose,
     template: Template,
     original: u64,
     pushed: i32,
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(module: &'a Module<'a>) -> Self {
+    pub fn new(module: &'a Module<'a>, purpose: Purpose) -> Self {
         Self {
             module,
+purpose,
             template: Template::default(),
             original: 0,
             pushed: 0,
@@ -175,14 +178,19 @@ impl<'a> Assembler<'a> {
         self.aim(jump, self.offset());
     }
 
-    fn test_bit_of(&mut self, function: u32) {
+    /// Sets the zero flag if a function's bit is clear, or in a plan for probes if the slot is zero.
+    fn test(&mut self, function: u32, slot: u32) {
+        const COMPARE_WORD_AT: &[u8] = &[0x48, 0x83, 0x3d];
         let bit = function + 1;
-        self.put_referring(TEST_BYTE_AT, Referent::Mask(bit / 8), &[1 << (bit % 8)]);
+        match self.purpose {
+            Purpose::Calls => self.put_referring(TEST_BYTE_AT, Referent::Mask(bit / 8), &[1 << (bit % 8)]),
+            Purpose::Probes => self.put_referring(COMPARE_WORD_AT, Referent::Slot(slot), &[0]),
+        }
     }
 
     /// Skips the few instructions that `write` adds, unless `function` is enabled.
-    fn if_enabled(&mut self, function: u32, write: impl FnOnce(&mut Self)) {
-        self.test_bit_of(function);
+    fn if_enabled(&mut self, function: u32, slot: u32, write: impl FnOnce(&mut Self)) {
+        self.test(function, slot);
         self.put(&[SHORT_JUMP_IF_ZERO, 0]);
         let end = self.offset();
         write(self);
@@ -195,7 +203,8 @@ impl<'a> Assembler<'a> {
     }
 
     fn call(&mut self, hook: Referent, popped: i32) {
-        self.put_referring(CALL, hook, &[]);
+        let is_for_probes = self.purpose == Purpose::Probes;
+        self.put_referring(CALL, if is_for_probes { Referent::ExitHook } else { hook }, &[]);
         self.grow_stack(-popped);
     }
 
@@ -207,7 +216,7 @@ impl<'a> Assembler<'a> {
 
     /// Passes `slot` to `hook` if `function` is enabled. This changes the flags and the red zone.
     pub fn record(&mut self, function: u32, slot: u32, hook: Referent) {
-        self.if_enabled(function, |it| {
+        self.if_enabled(function, slot, |it| {
             it.push_word(Referent::Slot(slot));
             it.call(hook, 8);
         });
@@ -219,7 +228,7 @@ impl<'a> Assembler<'a> {
         const JUMP_THROUGH_WORD_AT: &[u8] = &[0xff, 0x25];
         self.stand_for(call.address);
         self.grow_stack(8);
-        self.if_enabled(function, |it| {
+        self.if_enabled(function, slot, |it| {
             it.put(PUSH_NUMBER);
             it.put_stacking(&(pushed + 8).to_le_bytes(), 8);
             it.push_word(Referent::Slot(slot));
@@ -234,13 +243,16 @@ impl<'a> Assembler<'a> {
 
     /// As [`Self::record`], for a jump whose target is passed too.
     pub fn record_jump(&mut self, function: u32, slot: u32, target: JumpOperand) {
-        self.if_enabled(function, |it| it.call_jump_hook(slot, target));
+        self.if_enabled(function, slot, |it| it.call_jump_hook(slot, target));
     }
 
     fn call_jump_hook(&mut self, slot: u32, target: JumpOperand) {
-        self.push_target(target);
+        let before = self.pushed;
+        if self.purpose == Purpose::Calls {
+            self.push_target(target);
+        }
         self.push_word(Referent::Slot(slot));
-        self.call(Referent::JumpHook, 16);
+        self.call(Referent::JumpHook, self.pushed - before);
     }
 
     /// The same, unless the target is `inside` the function. Then nothing is changed.
@@ -256,7 +268,7 @@ impl<'a> Assembler<'a> {
             self.put_stacking(push, 8);
         }
         let saved = self.pushed;
-        self.test_bit_of(function);
+        self.test(function, slot);
         let mut stays = vec![self.jump_if(ZERO)];
         self.push_target(target);
         self.put_stacking(POP_RCX, -8);
@@ -345,10 +357,14 @@ impl<'a> Assembler<'a> {
         self.put_stacking(&displacement.to_le_bytes(), 8);
     }
 
-    /// Passes `number` to `hook`. This changes the red zone.
+    /// Passes `number` to `hook`, or in a plan for probes the slot with that number. This changes the red zone.
     pub fn pass(&mut self, number: u32, hook: Referent) {
+        if self.purpose == Purpose::Probes {
+            self.push_word(Referent::Slot(number));
+        } else {
         self.put(PUSH_NUMBER);
         self.put_stacking(&number.to_le_bytes(), 8);
+        }
         self.call(hook, 8);
     }
 

@@ -150,42 +150,7 @@ impl Region {
 
     /// One in a gap between the `taken` ranges, which are in order. It is added to them.
     pub fn in_gap(taken: &mut Vec<Range<u64>>, bias: u64, plan: &Plan) -> Option<Self> {
-        /// Less than a jump's, to stay clear of the sanitizers' shadow memory at 2 GB.
-        const REACH: u64 = 0x7000_0000;
-        /// Below this, a null pointer must still fault.
-        const LOWEST: u64 = 1 << 20;
-        /// The first stack grows down into the gap above all else.
-        const STACK_ROOM: u64 = 1 << 27;
-        const HIGHEST: u64 = (1 << 47) - PAGE;
-        let bytes = Self::new(0, bias, plan).end;
-        let (low, high) = (
-            plan.extent.start.wrapping_add(bias),
-            plan.extent.end.wrapping_add(bias),
-        );
-        let (floor, ceiling) = (
-            high.saturating_sub(REACH).max(LOWEST),
-            low.saturating_add(REACH),
-        );
-        let ends = [0].into_iter().chain(taken.iter().map(|it| it.end));
-        let gaps = ends.zip(
-            taken
-                .iter()
-                .map(|it| it.start)
-                .take_while(|&start| start < HIGHEST),
-        );
-        let top_of = |(start, end): (u64, u64), ceiling: u64| {
-            let top = (end.min(ceiling) & !(PAGE - 1)).checked_sub(bytes)?;
-            (top >= start.max(floor)).then_some(top)
-        };
-        // The heap grows up from an executable, so a place above is as far away as can be.
-        let below = gaps.clone().filter_map(|gap| top_of(gap, low)).last();
-        let above = gaps
-            .filter_map(|(start, end)| top_of((start, end.saturating_sub(STACK_ROOM)), ceiling));
-        let start = below.or(above.last())?;
-        taken.insert(
-            taken.partition_point(|it| it.start < start),
-            start..start + bytes,
-        );
+        let start = trtools_patch::room_beside(plan, bias, Self::new(0, bias, plan).end, taken)?;
         Some(Self::new(start, bias, plan))
     }
 
