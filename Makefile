@@ -11,6 +11,7 @@
 #
 # make test-patching  patch 1,000 random programs, and attach 200 times
 # make test-builds    run the cases and the tests of values with every compiler, flag and target
+# make test-probes    run the tests of trpid, truss and tracer with --stop, and with --fast
 # make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
 CARGO = cargo
@@ -18,7 +19,7 @@ CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 
-.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-builds lint bench check-aarch64
+.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-probes test-builds lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -58,6 +59,14 @@ test-patching:
 	PATCH_ROUNDS=200 CSMITH_PATCHED=1 CSMITH_SEEDS=1..1201 $(CARGO) test --locked --workspace --test patch --test real_programs -- \
 		--nocapture attach:: csmith::
 	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases -- patched
+
+# These are about stops, seccomp filters, or the order of our lines among the program's own.
+NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals
+test-probes:
+	@dev/scripts/install-packages test
+	PROBE_METHOD=stop $(CARGO) test --locked --workspace --test trpid
+	PROBE_METHOD=fast $(CARGO) test --locked --workspace --no-fail-fast --test trpid --test syscalls -- \
+		$(NOT_FAST:%=--skip %)
 
 test-builds:
 	@dev/scripts/install-packages test

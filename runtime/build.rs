@@ -16,7 +16,8 @@ const FLAGS: &str = "-O2 -std=gnu11 -fPIC -ffreestanding -fno-stack-protector -f
     -Wl,-z,norelro,-z,noseparate-code,-z,max-page-size=4096,--eh-frame-hdr";
 
 /// The hook saves only the general registers, and has no data but what is in its code.
-const CAPTURE_FLAGS: &str = "-mgeneral-regs-only -fno-jump-tables -fno-builtin -fcf-protection=none";
+const CAPTURE_FLAGS: &str =
+    "-mgeneral-regs-only -fno-jump-tables -fno-builtin -fcf-protection=none";
 
 fn main() {
     println!("cargo::rerun-if-changed=c");
@@ -26,7 +27,10 @@ fn main() {
 
 fn compile(name: &str, source: &str, more_flags: &str) {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    let (input, output) = (folder.join(format!("{name}.c")), folder.join(format!("{name}.so")));
+    let (input, output) = (
+        folder.join(format!("{name}.c")),
+        folder.join(format!("{name}.so")),
+    );
     if env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
         return fs::write(output, []).expect("the build folder is writable");
     }
@@ -34,7 +38,11 @@ fn compile(name: &str, source: &str, more_flags: &str) {
     // The user's CFLAGS are left out, since sanitizers and profiling would break it.
     let mut compiler = std::process::Command::new(cc::Build::new().get_compiler().path());
     compiler
-        .args(FLAGS.split_whitespace().chain(more_flags.split_whitespace()))
+        .args(
+            FLAGS
+                .split_whitespace()
+                .chain(more_flags.split_whitespace()),
+        )
         .arg(input)
         .arg("-o")
         .arg(output);

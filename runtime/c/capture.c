@@ -235,6 +235,8 @@ __attribute__((used, visibility("hidden"))) void _trcapture(struct frame *frame)
 	struct lane *lane = find_lane(board);
 	if (!lane)
 		return summon(board, &board->has_stranger, 1);
+	if (PEEK(lane->is_muted))
+		return;
 	if (kind == AFTER_CALL)
 		offset = lane->open_call ? of_calls[2 * least(lane->open_call - 1, LAST_CALL) + 1] : NO_RECIPE;
 	if (offset == SUMMON)

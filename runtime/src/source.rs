@@ -89,7 +89,13 @@ pub(crate) fn agent_source() -> String {
 pub(crate) fn capture_source() -> String {
     let hook = layout::capture::in_assembly() + include_str!("../c/x86_64/capture.s");
     let declarations = layout::capture::in_c();
-    [TYPES, &declarations, &in_c(&hook), include_str!("../c/capture.c")].concat()
+    [
+        TYPES,
+        &declarations,
+        &in_c(&hook),
+        include_str!("../c/capture.c"),
+    ]
+    .concat()
 }
 
 /// Assembly, as a statement of C.

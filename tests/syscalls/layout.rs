@@ -34,15 +34,17 @@ fn no_argument_breaks_a_line_or_truss() {
 #[test]
 fn a_32_bit_call_is_never_given_a_name() {
     require!("gcc");
-    let scratch = with_program("actor");
-    if scratch.sh("./actor old").status != 0 {
+    let scratch = with_program("old");
+    if scratch.sh("./old").status != 0 {
         return trtools_testkit::skip("this kernel runs no 32-bit code");
     }
-    for (options, shown) in [("", 1), ("-f -t writev,getpid", 0), ("-f -t !writev", 1)] {
-        let text = scratch
-            .sh(format!("truss {options} ./actor old"))
-            .ok()
-            .stderr;
+    for (options, shown) in [
+        ("", 1),
+        ("--fast", 1),
+        ("-f -t writev,getpid", 0),
+        ("-f -t !writev", 1),
+    ] {
+        let text = scratch.sh(format!("truss {options} ./old")).ok().stderr;
         assert_eq!(
             count(&text, r"sys32#20\(0x1, 0x2, 0x3, .*\) += \w+$"),
             shown,

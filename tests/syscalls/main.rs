@@ -3,6 +3,7 @@
 mod choosing;
 mod command;
 mod context;
+mod fast;
 mod layout;
 mod listener;
 mod oracle;

@@ -7,14 +7,14 @@ use trtools_testkit::{Running, Scratch, require, wait_until};
 
 const READY: &str = r#"BEGIN { printf("ready\n"); }"#;
 
-fn server(busy_threads: u32) -> (Scratch, Running) {
+pub fn server(busy_threads: u32) -> (Scratch, Running) {
     let scratch = built("gcc", "server.c");
     let mut server = Running::start(&scratch, &format!("./prog {busy_threads}"));
     assert_eq!(server.line(), "ready");
     (scratch, server)
 }
 
-fn attach(scratch: &Scratch, options: &str, clauses: &str) -> Running {
+pub fn attach(scratch: &Scratch, options: &str, clauses: &str) -> Running {
     let mut trpid = Running::start(
         scratch,
         &format!("trpid -q {options} -n '{READY} {clauses}'"),
@@ -24,7 +24,7 @@ fn attach(scratch: &Scratch, options: &str, clauses: &str) -> Running {
 }
 
 /// Every executable mapping, and a checksum of its bytes.
-fn code(pid: u32) -> Vec<(String, u32)> {
+pub fn code(pid: u32) -> Vec<(String, u32)> {
     let memory = std::fs::File::open(format!("/proc/{pid}/mem")).unwrap();
     let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
     let checksum = |line: &str| {
@@ -50,7 +50,7 @@ fn state(pid: u32) -> char {
     stat.rsplit(") ").next().unwrap().chars().next().unwrap()
 }
 
-fn ends_well(mut server: Running) {
+pub fn ends_well(mut server: Running) {
     assert!(server.ask("trap").starts_with("5 "));
     assert_eq!(server.finish(), (0, String::new()));
 }
@@ -181,7 +181,7 @@ fn a_thread_that_ctrl_c_has_freed_finds_its_sigtrap_handler() {
     let scratch = built("gcc", "last_trap.c");
     let mut target = Running::start(&scratch, "./prog");
     assert_eq!(target.line(), "ready");
-    let options = format!("-p {}", target.pid());
+    let options = format!("--stop -p {}", target.pid());
     let tasks = std::fs::read_dir(format!("/proc/{}/task", target.pid())).unwrap();
     let tids =
         Vec::from_iter(tasks.flat_map(|task| task.unwrap().file_name().to_str()?.parse().ok()));

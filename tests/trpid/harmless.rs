@@ -3,15 +3,20 @@
 use crate::{built, counts};
 use trtools_testkit::require;
 
-/// With the program's own functions probed, and again with every function.
+/// With the program's own functions probed, and again with every function, each by both methods.
 fn work_is_counted(source: &str, expected: (u64, u64)) {
     require!("gcc");
     let scratch = built("gcc", source);
-    for functions in ["a.out:work", ":"] {
+    for (method, functions) in [
+        ("", "a.out:work"),
+        ("", ":"),
+        ("--stop", "a.out:work"),
+        ("--stop", ":"),
+    ] {
         assert_eq!(
-            counts(&scratch, "", functions)["work"],
+            counts(&scratch, method, functions)["work"],
             expected,
-            "{functions}"
+            "{method} {functions}"
         );
     }
 }
@@ -19,9 +24,12 @@ fn work_is_counted(source: &str, expected: (u64, u64)) {
 #[test]
 fn many_threads_under_a_rain_of_signals() {
     require!("gcc");
-    let counts = counts(&built("gcc", "threads.c"), "", "a.out:");
-    assert_eq!(counts["work"], (8000, 8000));
-    assert_eq!(counts["in_handler"], (800, 800));
+    let scratch = built("gcc", "threads.c");
+    for method in ["", "--stop"] {
+        let counts = counts(&scratch, method, "a.out:");
+        assert_eq!(counts["work"], (8000, 8000));
+        assert_eq!(counts["in_handler"], (800, 800));
+    }
 }
 
 #[test]
@@ -56,7 +64,7 @@ fn real_programs_give_the_same_output_with_every_function_probed() {
 #[test]
 fn sigtrap_reaches_its_handler_while_threads_that_block_it_hit_breakpoints() {
     require!("gcc");
-    let counts = counts(&built("gcc", "shared_traps.c"), "", "a.out:");
+    let counts = counts(&built("gcc", "shared_traps.c"), "--stop", "a.out:");
     assert_eq!(counts["on_trap"], (200, 200));
 }
 

@@ -1,6 +1,7 @@
 //! `trpid` on real programs. Those in `programs/` check themselves, and print `ok`.
 
 mod attach;
+mod capturing;
 mod command_line;
 mod containers;
 mod dbus;

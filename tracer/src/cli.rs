@@ -12,8 +12,8 @@ use std::path::PathBuf;
     name = "tracer",
     version,
     propagate_version = true,
-    override_usage = "tracer on|fancy|fake HOST[:PORT] -- CMD [ARGS...]
-       tracer on|fancy|fake HOST[:PORT] -p PID
+    override_usage = "tracer [--fast] on|fancy|fake HOST[:PORT] -- CMD [ARGS...]
+       tracer [--fast] on|fancy|fake HOST[:PORT] -p PID
        tracer off -p PID
        tracer listen [ADDRESS:]PORT [--trace OUT]",
     after_help = "PORT defaults to 8722. Threads and child processes are logged too.
@@ -21,6 +21,7 @@ use std::path::PathBuf;
 Examples:
   tracer listen 0.0.0.0:8722              on the log host
   tracer fancy loghost -- make
+  tracer --fast on loghost -- ./server
   tracer on loghost:8722 -p 4242          installs a tracer, and returns
   tracer fancy loghost:8722 -p 4242       switches it
   tracer off -p 4242"
@@ -28,6 +29,9 @@ Examples:
 struct Arguments {
     #[command(subcommand)]
     verb: Verb,
+    /// Catch calls inside the process, without stopping it; calls from code made at run time are not seen
+    #[arg(long, global = true)]
+    fast: bool,
 }
 
 #[derive(Subcommand)]
@@ -103,7 +107,8 @@ pub enum Action {
 }
 
 pub fn parse() -> Action {
-    let (mode, logging) = match Arguments::parse().verb {
+    let Arguments { verb, fast } = Arguments::parse();
+    let (mode, logging) = match verb {
         Verb::On(logging) => (Mode::On, logging),
         Verb::Fancy(logging) => (Mode::Fancy, logging),
         Verb::Fake(logging) => (Mode::Fake, logging),
@@ -113,7 +118,7 @@ pub fn parse() -> Action {
         }
     };
     let host = logging.host;
-    let order = Order { mode, host };
+    let order = Order { mode, host, fast };
     match logging.pid {
         Some(pid) if logging.serve => Action::Serve(order, pid),
         Some(pid) => Action::Install(order, pid),

@@ -135,10 +135,16 @@ pub fn install(order: &Order, pid: u32) -> Result<ExitCode> {
     let (mode, host) = (order.mode.word(), order.host.resolve()?.to_string());
     if let Some(stream) = connect(pid) {
         ask(&stream, pid, &format!("{mode} {host}"))?;
+        if order.fast {
+            trtools_cli::note(
+                "the tracer is switched, but only a new one takes --fast; to be sure of it, turn this one off first",
+            );
+        }
         return Ok(ExitCode::SUCCESS);
     }
     let mut tracer = Command::new(std::env::current_exe()?)
         .args([mode, &host, "--serve", "-p", &pid.to_string()])
+        .args(order.fast.then_some("--fast"))
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

@@ -13,6 +13,7 @@ mod listen;
 mod ring;
 mod route;
 mod session;
+mod source;
 mod sys;
 
 pub use cli::command;

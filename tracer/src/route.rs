@@ -32,6 +32,8 @@ impl Mode {
 pub struct Order {
     pub mode: Mode,
     pub host: Endpoint,
+    /// Whether a new tracer is to catch calls inside the process.
+    pub fast: bool,
 }
 
 /// A host, not yet looked up, and a port.

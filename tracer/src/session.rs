@@ -4,6 +4,7 @@ use crate::control::{Request, Server};
 use crate::datagram::{self, Argument, MAX_TEXT_BYTES};
 use crate::ring::Ring;
 use crate::route::{Mode, Order, Route};
+use crate::source::Source;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::io::Write;
@@ -14,15 +15,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
 use trtools_probe::syscalls::{self, Bytes};
-use trtools_probe::{Call, Event, Kind, Launch, Options, Syscalls, Tracer, Wake};
-
-/// A seccomp filter would save one stop for each call, but `tracer off` could never remove it.
-const OPTIONS: Options = Options {
-    follow: true,
-    syscalls: Syscalls::All,
-    exits: false,
-    seccomp: false,
-};
+use trtools_probe::{Call, Event, Kind, Launch, Tracer, Wake};
 
 /// What the threads of a session share.
 struct Shared {
@@ -56,10 +49,10 @@ fn destination(mode: Mode, host: SocketAddr) -> Option<SocketAddr> {
 /// Runs a command in the foreground.
 pub fn run_command(order: &Order, words: &[OsString]) -> Result<ExitCode> {
     let (shared, server) = (Shared::new(order)?, Server::open()?);
-    let mut tracer = Tracer::spawn(&Launch::new(words), OPTIONS)?;
-    tracer.stand_in();
+    let mut source = Source::start(Some(&Launch::new(words)), &[], order.fast)?;
+    source.tracer().stand_in();
     trtools_probe::release_inherited_files(&[libc::STDERR_FILENO]);
-    run(tracer, shared, server)
+    run(source, shared, server)
 }
 
 /// Attaches, says so with a line on standard output, and goes into the background.
@@ -67,14 +60,14 @@ pub fn serve(order: &Order, pid: u32) -> Result<ExitCode> {
     let (shared, server) = (Shared::new(order)?, Server::open()?);
     // Start a new session, so that the terminal's signals don't reach the tracer.
     let _ = rustix::process::setsid();
-    let mut tracer = Tracer::attach(&[pid], OPTIONS)?;
-    tracer.stand_in();
+    let mut source = Source::start(None, &[pid], order.fast)?;
+    source.tracer().stand_in();
     writeln!(std::io::stdout())?;
     trtools_probe::release_inherited_files(&[]);
-    run(tracer, shared, server)
+    run(source, shared, server)
 }
 
-fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
+fn run(mut source: Source, shared: Shared, server: Server) -> Result<ExitCode> {
     let shared = Arc::new(shared);
     let sender = thread::Builder::new().name("sender".into()).spawn({
         let shared = shared.clone();
@@ -83,7 +76,7 @@ fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
     // `tracer off` waits for its connection to close, so keep it open until all is done.
     let (keep, waiting_for_end) = mpsc::channel();
     thread::Builder::new().name("control".into()).spawn({
-        let (shared, waker) = (shared.clone(), tracer.waker());
+        let (shared, waker) = (shared.clone(), source.tracer().waker());
         move || {
             let connection =
                 server.serve_until_off(|Request { mode, host }| shared.switch(mode, host));
@@ -91,8 +84,10 @@ fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
             waker.wake();
         }
     })?;
-    let outcome = log_calls(&mut tracer, &shared);
-    tracer.detach();
+    let began = Instant::now();
+    let outcome = log_calls(&mut source, &shared, began);
+    source.detach();
+    let outcome = outcome.and_then(|()| log_calls(&mut source, &shared, began));
     shared.ring.end();
     let unsent = sender.join().expect("the sender doesn't panic");
     drop(waiting_for_end);
@@ -102,30 +97,30 @@ fn run(mut tracer: Tracer, shared: Shared, server: Server) -> Result<ExitCode> {
             unsent.count
         ));
     }
-    outcome.map(|()| tracer.finish())
+    outcome.map(|()| source.tracer().finish())
 }
 
-fn log_calls(tracer: &mut Tracer, shared: &Shared) -> Result<()> {
-    let (began, mut bytes) = (Instant::now(), Vec::new());
+fn log_calls(source: &mut Source, shared: &Shared, began: Instant) -> Result<()> {
+    let mut bytes = Vec::new();
     loop {
-        let Wake::Event(event) = tracer.next()? else {
+        let (Wake::Event(event), now) = source.next()? else {
             return Ok(());
         };
         let call = match event.kind {
             Kind::SyscallEntry(call) => call,
-            Kind::Exited { .. } if tracer.command_status().is_some() => {
-                name_survivors(tracer);
+            Kind::Exited { .. } if source.tracer().command_status().is_some() => {
+                name_survivors(source.tracer());
                 return Ok(());
             }
             _ => continue,
         };
-        let (now, is_fancy) = (Instant::now(), shared.is_fancy.load(SeqCst));
+        let is_fancy = shared.is_fancy.load(SeqCst);
         let texts = if is_fancy {
             read_texts(&event, &call)
         } else {
             Default::default()
         };
-        tracer.resume();
+        source.resume();
         let known = syscalls::of(&call);
         let mut arguments = syscalls::registers(&call)
             .zip(&texts)

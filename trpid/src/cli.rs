@@ -14,6 +14,7 @@ const EXAMPLES: &str = r#"Examples:
   trpid -n 'profile-997 { @[ustack()] = count(); }' -p 4242
   trpid -n 'python$target:::function-return { @[copyinstr(arg1)] = count(); }' -c 'python3 x.py'
   trpid --follow -n 'syscall::write:entry { @[execname, fds[arg0].fi_fs] = count(); }' -c make
+  trpid -v --fast -n 'syscall:::entry { @[probefunc] = count(); }' -p 4242
   trpid -F -n 'pid$target:a.out::entry, pid$target:a.out::return' -c ./prog
   trpid -ln 'pid$target:libc:str*:entry' -c true
   trpid -s script.d -p 4242 100                 100 is the script's $1"#;
@@ -48,6 +49,15 @@ pub struct Args {
     /// Let children fire the target's probes too, and end when they all have
     #[arg(long)]
     follow: bool,
+    /// Use breakpoints for every probe; by default, pid probes capture inside the process if they can
+    #[arg(long)]
+    stop: bool,
+    /// Capture syscall probes inside the process too; calls from code made at run time are not seen
+    #[arg(long, conflicts_with = "stop")]
+    fast: bool,
+    /// Say of each probe whether it captures inside the process, or why it stops its thread
+    #[arg(short)]
+    verbose: bool,
     /// List the probes that match, and run nothing
     #[arg(short, group = "work")]
     list: bool,
@@ -114,6 +124,9 @@ pub struct Settings {
     pub command: Option<Launch>,
     pub pid: Option<u32>,
     pub follow: bool,
+    pub stop: bool,
+    pub fast: bool,
+    pub verbose: bool,
     pub list: bool,
     pub check: bool,
     pub output: Option<PathBuf>,
@@ -179,6 +192,9 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Settings, clap::Error> {
         command: args.command,
         pid: args.pid,
         follow: args.follow,
+        stop: args.stop,
+        fast: args.fast,
+        verbose: args.verbose,
         list: args.list,
         check: args.check,
         output: args.output,

@@ -120,6 +120,18 @@ impl Firing for Context<'_> {
         self.is_in_process()
     }
 
+    fn timestamp(&self) -> Option<u64> {
+        Some(self.probes.moment()?.nanoseconds)
+    }
+
+    fn cpu(&self) -> Option<u32> {
+        self.probes.moment()?.cpu
+    }
+
+    fn epoch(&self) -> Option<u64> {
+        Some(self.probes.moment()?.pass)
+    }
+
     fn errno(&mut self) -> i32 {
         self.errno
     }

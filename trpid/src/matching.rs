@@ -1,5 +1,6 @@
 //! Matches a script's descriptions with functions, system calls and timed probes.
 
+mod methods;
 mod offsets;
 mod statics;
 
@@ -13,7 +14,7 @@ use trtools_dlang::{Description, Probe, ProbeId, Program, Session};
 use trtools_format::demangle::qualified_name;
 use trtools_format::pattern::nearest;
 use trtools_probe::probes::{Choice, Chooser, Code, Module, StaticProbe};
-use trtools_probe::{Call, Syscalls, syscalls};
+use trtools_probe::{Call, Needs, Syscalls, syscalls};
 
 const ALL_STATIC_PROBES: &str = "*$target:::";
 
@@ -37,6 +38,7 @@ pub struct Matcher {
     pub ticks: Ticks,
     pub profiles: Profiles,
     pub family: Family,
+    methods: methods::Methods,
     /// The probes on each system call's entry and return.
     syscalls: FxHashMap<u32, Choice>,
     target: u32,
@@ -64,6 +66,7 @@ impl Matcher {
             ticks: Ticks::default(),
             profiles: Profiles::default(),
             family: Family::default(),
+            methods: methods::Methods::default(),
             syscalls: FxHashMap::default(),
             target,
             only_lists,
@@ -252,6 +255,14 @@ fn abridged<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
 }
 
 impl Chooser for Matcher {
+    fn needs(&mut self, tag: u32) -> Result<Needs, String> {
+        self.needs_of(tag)
+    }
+
+    fn note_method(&mut self, tag: u32, method: Result<(), &str>) {
+        self.tell_method(tag, method);
+    }
+
     fn wants_process(&mut self, pid: u32) -> bool {
         let founder = self.family.founder_of(pid);
         (self.descriptions().iter()).any(|it| it.process(self.target) == Some(founder))
@@ -278,10 +289,14 @@ impl Chooser for Matcher {
         };
         let provider = format!("pid{}", self.family.founder_of(pid));
         let choice = self.enable_pair([&provider, module, function], &matching);
-        match self.only_lists {
-            true => Choice::default(),
-            false => choice,
+        if self.only_lists {
+            return Choice::default();
         }
+        [choice.entry, choice.exit]
+            .into_iter()
+            .flatten()
+            .for_each(|tag| self.tell_if_settled(tag));
+        choice
     }
 
     fn choose_static(

@@ -65,7 +65,8 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.text.len() >= CAPACITY {
+        // A signal is not acted on until all earlier firings have been, and a full pipe must not hold those up.
+        if self.text.len() >= CAPACITY && !self.tracer.as_ref().is_some_and(Waker::has_signal) {
             self.flush()?;
         }
         self.text.write(bytes)

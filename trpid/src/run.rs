@@ -97,10 +97,12 @@ impl<'a> Run<'a> {
         trtools_probe::release_inherited_files(&[1, 2]);
         running.extend(tracer.command_pid());
         let target = tracer.command_pid().or(attached).unwrap_or(0);
+        let mut matcher = Matcher::new(program, target, settings.list);
+        matcher.choose_methods(&mut probes, settings);
         Ok(Self {
             settings,
             probes,
-            matcher: Matcher::new(program, target, settings.list),
+            matcher,
             output,
             target,
             starting: running.clone(),
@@ -370,6 +372,14 @@ impl<'a> Run<'a> {
     fn conclude(&mut self, ending: Ending) -> Result<u8> {
         self.output.release(self.probes.tracer().waker())?;
         self.begin()?;
+        while let Some(report) = self.probes.next_captured() {
+            match report {
+                Report::Hit(hit) => self.on_hit(hit)?,
+                Report::Wake(Wake::Event(event)) => self.on_event(event)?,
+                Report::Warning(message) => warn(message),
+                _ => {}
+            }
+        }
         self.evaluate(Cause::in_tracer(self.target), |it, context, out| {
             it.end(context, out)
         })?;

@@ -30,6 +30,7 @@ Examples:
   truss --path /etc/passwd --fds --stack id
   truss --inject write:ENOSPC:3 ./prog
   truss -c tar cf /dev/null .
+  truss --fast -o calls.log -p 4242
   truss -f --trace out ./server && hist out"
 )]
 struct Arguments {
@@ -111,6 +112,9 @@ struct Arguments {
     /// With -f and -t, stop at every call, so that the command can outlive truss
     #[arg(long)]
     no_seccomp: bool,
+    /// Catch calls inside the process, without stopping it; lines may lag its own output
+    #[arg(long)]
+    fast: bool,
     /// CMD [ARGS...], or the PIDs
     #[arg(trailing_var_arg = true, hide = true)]
     words: Vec<OsString>,
@@ -157,6 +161,9 @@ pub struct Settings {
     pub subject: Subject,
     pub follow: bool,
     pub seccomp: bool,
+    pub fast: bool,
+    /// Whether `--fast` was given beside an option that must stop at each call.
+    pub is_fast_overruled: bool,
     pub calls: Set,
     pub only_failed: bool,
     pub paths: Vec<PathBuf>,
@@ -220,6 +227,7 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
             "--fds and --stack show only in a listing; {cure}"
         )));
     }
+    let must_stop = given.fds || given.stack || !given.paths.is_empty();
     if given.failed && given.trace.is_some() {
         return Err(usage("--trace records a call as it begins, before --failed can judge it; leave out one of them".into()));
     }
@@ -227,6 +235,8 @@ pub fn parse(all: Vec<OsString>) -> Result<Settings, clap::Error> {
         subject,
         follow: given.follow,
         seccomp: !given.no_seccomp,
+        fast: given.fast && !must_stop,
+        is_fast_overruled: given.fast && must_stop,
         calls: Set::new(&given.calls, true),
         only_failed: given.failed,
         paths: given.paths,

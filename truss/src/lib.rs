@@ -8,6 +8,7 @@
 #![cfg(target_arch = "x86_64")]
 
 mod cli;
+mod fast;
 mod functions;
 mod listing;
 mod lists;

@@ -111,6 +111,10 @@ impl Set {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        !self.inverted && self.listed.is_empty()
+    }
+
     pub fn is_all(&self) -> bool {
         self.inverted && self.listed.is_empty()
     }

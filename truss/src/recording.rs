@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
 use trtools_format::trace::{Ending, Thread};
+use trtools_probe::probes::Moment;
 use trtools_probe::threads::{Stat, ThreadFiles};
 use trtools_probe::{Event, Kind};
 use trtools_replay::calls::{CallWriter, OpenCall, Place, SYSCALL_SOURCE};
@@ -19,12 +20,15 @@ pub struct Recording {
     threads: FxHashMap<u32, Known>,
     stats: ThreadFiles,
     last_flush: Instant,
+    moment: Option<Moment>,
 }
 
 #[derive(Default)]
 struct Known {
     thread: Thread,
     cpu: u32,
+    /// The pass in which its name was read.
+    pass: Option<u64>,
     /// Outermost first.
     open: Vec<OpenCall>,
     /// How many of those are functions.
@@ -38,18 +42,19 @@ impl Recording {
             threads: FxHashMap::default(),
             stats: ThreadFiles::new("stat"),
             last_flush: Instant::now(),
+            moment: None,
         })
     }
 
     fn enter(&mut self, ids: (u32, u32), now: Instant, source: &str, name: &str) {
-        let known = look_up(&mut self.threads, &mut self.stats, ids);
+        let known = look_up(&mut self.threads, &mut self.stats, ids, self.moment);
         let (place, depth) = (known.place(self.writer.time(now)), known.open.len() as u32);
         let call = self.writer.enter(place, source, name, depth);
         known.open.push(call);
     }
 
     fn exit(&mut self, ids: (u32, u32), now: Instant, ending: Ending) {
-        let known = look_up(&mut self.threads, &mut self.stats, ids);
+        let known = look_up(&mut self.threads, &mut self.stats, ids, self.moment);
         if let Some(call) = known.open.pop() {
             let place = known.place(self.writer.time(now));
             self.writer.end(place, call, ending);
@@ -87,15 +92,19 @@ fn look_up<'a>(
     threads: &'a mut FxHashMap<u32, Known>,
     stats: &mut ThreadFiles,
     (pid, tid): (u32, u32),
+    moment: Option<Moment>,
 ) -> &'a mut Known {
     let known = threads.entry(tid).or_default();
     (known.thread.pid, known.thread.tid) = (pid, tid);
-    if let Some(stat) = stats.read_thread(pid, tid).and_then(Stat::parse) {
+    let (cpu, pass) = (moment.and_then(|it| it.cpu), moment.map(|it| it.pass));
+    let is_known = std::mem::replace(&mut known.pass, pass) == pass && cpu.is_some();
+    if !is_known && let Some(stat) = stats.read_thread(pid, tid).and_then(Stat::parse) {
         known.cpu = stat.cpu().unwrap_or(0);
         if known.thread.name.as_bytes() != stat.name {
             known.thread.name = String::from_utf8_lossy(stat.name).into();
         }
     }
+    known.cpu = cpu.unwrap_or(known.cpu);
     known
 }
 
@@ -110,6 +119,10 @@ impl Known {
 }
 
 impl Report for Recording {
+    fn note_moment(&mut self, moment: Option<Moment>) {
+        self.moment = moment;
+    }
+
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
         let ids = (event.pid, event.tid);
         match event.kind {

@@ -13,6 +13,7 @@ use anyhow::{Result, bail};
 use std::borrow::Cow;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
+use trtools_probe::probes::Moment;
 use trtools_probe::{Call, Event, Kind, Options, Syscalls, Wake, syscalls};
 use trtools_replay::store::Destination;
 
@@ -21,7 +22,10 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// An output that is built from events: the listing, the summary or the trace files.
 pub trait Report {
-    /// Takes an event, while its thread is stopped.
+    /// Under `--fast`, takes the time and place of the next event, whose thread may have gone on.
+    fn note_moment(&mut self, _: Option<Moment>) {}
+
+    /// Takes an event, while its thread's memory can be read as it was.
     fn observe(&mut self, event: &Event, now: Instant) -> Result<()>;
 
     /// Takes the entry or exit of a call that is not to be shown.
@@ -58,8 +62,13 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
             Subject::Processes(processes) => destination.note_process(processes[0].pid),
         }
     }
-    let selection = Selection::new(settings)?;
+    let mut selection = Selection::new(settings)?;
     crate::superseded::hint("-t", &settings.calls);
+    if settings.is_fast_overruled {
+        trtools_cli::warn(
+            "--fast has no effect, since --fds, --stack and --path must stop the process at each call",
+        );
+    }
     let mut live = Live::new(settings);
     let mut source = start(settings)?;
     let tracer = source.tracer();
@@ -87,7 +96,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     let mut outcome = watch(
         &mut source,
         settings,
-        selection,
+        &mut selection,
         &mut live,
         &mut reports,
         &mut publish,
@@ -98,6 +107,16 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     if outcome.is_ok() {
         // Detach first, so that the processes run on even if the last lines wait for a full pipe.
         source.detach();
+        if settings.fast {
+            outcome = watch(
+                &mut source,
+                settings,
+                &mut selection,
+                &mut live,
+                &mut reports,
+                &mut publish,
+            );
+        }
     }
     for report in reports {
         outcome = outcome.and(report.finish(Instant::now()));
@@ -129,7 +148,7 @@ fn start(settings: &Settings) -> Result<Source> {
     let syscalls = calls.into_syscalls();
     let options = Options {
         follow: settings.follow,
-        seccomp: settings.seccomp && syscalls != Syscalls::All,
+        seccomp: settings.seccomp && !settings.fast && syscalls != Syscalls::All,
         syscalls,
         ..Options::default()
     };
@@ -160,7 +179,7 @@ fn check_threads(process: &Process) -> Result<()> {
 fn watch(
     source: &mut Source,
     settings: &Settings,
-    mut selection: Selection,
+    selection: &mut Selection,
     live: &mut Live,
     reports: &mut [Box<dyn Report + '_>],
     publish: &mut Option<impl FnOnce() -> Result<()>>,
@@ -171,7 +190,11 @@ fn watch(
             publish()?;
         }
         let step = source.next()?;
-        let now = Instant::now();
+        let moment = source.moment();
+        let now = moment.map_or_else(Instant::now, |it| it.instant());
+        reports
+            .iter_mut()
+            .for_each(|report| report.note_moment(moment));
         let mut wants_tick = false;
         match step {
             Step::Function(event) if is_chosen_thread(settings, event.pid, event.tid) => {

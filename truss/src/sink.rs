@@ -88,7 +88,8 @@ impl Sink {
 
     /// Call after adding lines to [`Self::text`].
     pub fn commit(&mut self) -> Result<()> {
-        if self.is_prompt || self.text.len() >= BUFFER_BYTES {
+        // A signal is not acted on until all earlier events have been, and a full pipe must not hold those up.
+        if (self.is_prompt || self.text.len() >= BUFFER_BYTES) && !self.tracer.has_signal() {
             self.flush()?;
         }
         Ok(())

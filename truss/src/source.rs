@@ -5,7 +5,7 @@ use crate::cli::{Settings, Subject};
 use crate::functions::{Functions, Step};
 use anyhow::Result;
 use std::process::ExitCode;
-use trtools_probe::probes::Probes;
+use trtools_probe::probes::{Moment, Probes};
 use trtools_probe::{Launch, Options, Tracer};
 
 pub enum Source {
@@ -19,15 +19,17 @@ impl Source {
             Subject::Command(words) => (Some(Launch::new(words)), Vec::new()),
             Subject::Processes(all) => (None, all.iter().map(|process| process.pid).collect()),
         };
+        let is_plain = !settings.shows_stacks && !settings.fast;
         Ok(match (&settings.functions[..], command) {
-            ([], Some(command)) if !settings.shows_stacks => {
+            ([], Some(command)) if is_plain => {
                 Self::Plain(Tracer::spawn(&command, options)?.into())
             }
-            ([], None) if !settings.shows_stacks => {
-                Self::Plain(Tracer::attach(&pids, options)?.into())
-            }
+            ([], None) if is_plain => Self::Plain(Tracer::attach(&pids, options)?.into()),
             (rules, command) => {
-                let probes = Probes::start(command.as_ref(), &pids, options, &[])?;
+                let mut probes = Probes::start(command.as_ref(), &pids, options, &[])?;
+                if settings.fast {
+                    crate::fast::start(&mut probes, settings);
+                }
                 Self::WithFunctions(Functions::new(probes, rules, pids.len()).into())
             }
         })
@@ -54,7 +56,15 @@ impl Source {
         }
     }
 
-    /// Lets the processes run on.
+    /// When the last step's event happened, if that may have been a while ago.
+    pub fn moment(&self) -> Option<Moment> {
+        match self {
+            Self::Plain(_) => None,
+            Self::WithFunctions(functions) => functions.probes.moment(),
+        }
+    }
+
+    /// Lets the processes run on. [`Self::next`] then gives what they had captured, and says that it has finished.
     pub fn detach(&mut self) {
         match self {
             Self::Plain(tracer) => tracer.detach(),

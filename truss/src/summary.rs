@@ -25,7 +25,7 @@ pub struct Summary<'a> {
     signals: BTreeMap<i32, u64>,
     functions: BTreeMap<Rc<Function>, u64>,
     schedules: ThreadFiles,
-    /// For each thread that is in a call, its CPU time when the call began.
+    /// For each thread that is in a call, its [`Self::time`] when the call began.
     at_entry: FxHashMap<u32, Duration>,
     /// Each process's user time at the last look.
     user_times: FxHashMap<u32, Duration>,
@@ -65,7 +65,11 @@ impl<'a> Summary<'a> {
         })
     }
 
-    fn cpu_time(&mut self, event: &Event) -> Option<Duration> {
+    /// The clock that times calls. A thread's CPU time is known only while it is stopped.
+    fn time(&mut self, event: &Event, now: Instant) -> Option<Duration> {
+        if self.settings.fast {
+            return Some(now - self.began);
+        }
         threads::number(self.schedules.read(event)?, 0).map(Duration::from_nanos)
     }
 
@@ -140,7 +144,14 @@ impl<'a> Summary<'a> {
             "usr time:",
             self.user_time.as_secs_f64()
         )?;
-        writeln!(out, "{:<23} {:>10.6}", "elapsed:", elapsed.as_secs_f64())
+        writeln!(out, "{:<23} {:>10.6}", "elapsed:", elapsed.as_secs_f64())?;
+        if self.settings.fast {
+            writeln!(
+                out,
+                "# With --fast, a call's seconds include the time that it slept."
+            )?;
+        }
+        Ok(())
     }
 
     fn to_json(&self, elapsed: Duration) -> serde_json::Value {
@@ -156,6 +167,7 @@ impl<'a> Summary<'a> {
             "syscalls": Vec::from_iter(self.calls.values().map(row)),
             "signals": Vec::from_iter(self.signal_counts().map(signal)),
             "system_seconds": self.total().time.as_secs_f64(),
+            "seconds_include_sleep": self.settings.fast,
             "user_seconds": self.user_time.as_secs_f64(),
             "elapsed_seconds": elapsed.as_secs_f64(),
         })
@@ -163,14 +175,14 @@ impl<'a> Summary<'a> {
 }
 
 impl Report for Summary<'_> {
-    fn observe(&mut self, event: &Event, _: Instant) -> Result<()> {
+    fn observe(&mut self, event: &Event, now: Instant) -> Result<()> {
         match event.kind {
             Kind::SyscallEntry(call) => {
                 self.note_last_call(event);
                 if !self.settings.only_failed {
                     self.row(&call).calls += 1;
                 }
-                let time = self.cpu_time(event);
+                let time = self.time(event, now);
                 self.at_entry.extend(time.map(|time| (event.tid, time)));
             }
             Kind::SyscallExit { call, result } => {
@@ -178,7 +190,7 @@ impl Report for Summary<'_> {
                 let has_failed = syscalls::error_of(result).is_some();
                 let only_failed = self.settings.only_failed;
                 if has_failed || !only_failed {
-                    let times = self.cpu_time(event).zip(at_entry);
+                    let times = self.time(event, now).zip(at_entry);
                     let row = self.row(&call);
                     row.time +=
                         times.map_or(Duration::ZERO, |(now, then)| now.saturating_sub(then));

@@ -41,7 +41,8 @@ pub struct Origin {
 impl Origin {
     /// Now. The counter is used if `want_counter`, and the machine's can be trusted.
     pub fn now(want_counter: bool) -> Self {
-        let uses_counter = want_counter && trtools_procfs::counter_is_steady() && sys::counter().is_some();
+        let uses_counter =
+            want_counter && trtools_procfs::counter_is_steady() && sys::counter().is_some();
         let reading = match uses_counter {
             true => Reading::tightest(),
             false => Reading::of_monotonic(),

@@ -25,6 +25,21 @@ pub trait Firing {
         false
     }
 
+    /// When it happened, by `CLOCK_MONOTONIC`, if that is not now.
+    fn timestamp(&self) -> Option<u64> {
+        None
+    }
+
+    /// The CPU that the thread was on, if it may have left that.
+    fn cpu(&self) -> Option<u32> {
+        None
+    }
+
+    /// The same for two firings only if no process can have changed its name between them.
+    fn epoch(&self) -> Option<u64> {
+        None
+    }
+
     /// The error of the thread's last system call.
     fn errno(&mut self) -> i32 {
         0

@@ -31,6 +31,7 @@ mod description;
 mod firing;
 mod integer;
 mod ir;
+mod needs;
 mod options;
 mod print;
 mod program;
@@ -40,6 +41,7 @@ mod syntax;
 
 pub use description::{Description, Probe};
 pub use firing::{Firing, Symbol};
+pub use needs::{Copied, Extent, Needs};
 pub use options::Options;
 pub use program::{Program, compile};
 pub use run::{ProbeId, Session};

@@ -51,7 +51,10 @@ pub struct Action {
 
 impl Action {
     pub fn passage(&self) -> Passage {
-        let (Client::Routine(index) | Client::Notice(index) | Client::Switch(index) | Client::Syscall(index)) = self.client;
+        let (Client::Routine(index)
+        | Client::Notice(index)
+        | Client::Switch(index)
+        | Client::Syscall(index)) = self.client;
         match self.hook {
             Hook::Entry if self.when == When::Arriving => Passage::Entry(index),
             Hook::Entry => Passage::SideEntry(index),

@@ -12,6 +12,8 @@ pub struct LateEntry {
     pub call: usize,
     /// How far the stack pointer has moved by then.
     pub pushed: u32,
+    /// Whether its arguments are still in their registers then.
+    pub has_arguments: bool,
 }
 
 /// Finds the call that runs once for each entry at instruction `entry`, if there is one.
@@ -34,6 +36,10 @@ pub fn find(code: &Code, routine: usize, entry: usize) -> Option<LateEntry> {
                     routine,
                     call: index,
                     pushed,
+                    has_arguments: x86_64::keeps_arguments(
+                        code.module,
+                        &code.instructions[entry..index],
+                    ),
                 });
             }
             Flow::Next | Flow::Nop => pushed += x86_64::bytes_pushed(code.module, instruction)?,

@@ -36,4 +36,4 @@ pub use plan::{Edit, Function, Hooks, NOTICED, Placement, Plan, Site, Syscall, T
 pub use planner::{plan, plan_probes};
 pub use points::{Passage, Point};
 pub use refusal::Refusal;
-pub use room::room_beside;
+pub use room::{room_apart, room_beside};

@@ -14,6 +14,8 @@ pub struct Plan {
     pub functions: Vec<Function>,
     /// The `syscall` instructions, in order of address.
     pub syscalls: Vec<Syscall>,
+    /// Whether it makes 32-bit system calls too, which get no sites.
+    pub has_old_syscalls: bool,
     /// Any subset of them may be written.
     pub sites: Vec<Site>,
     /// The undefined function symbols, without versions.
@@ -129,6 +131,19 @@ pub struct Edit {
     pub old: Vec<u8>,
     /// As many bytes to put in their place.
     pub new: Vec<u8>,
+}
+
+impl Edit {
+    /// Where it jumps to, if it begins with a jump of five bytes.
+    pub fn jump_target(&self) -> Option<u64> {
+        let distance = i32::from_le_bytes(*self.new.strip_prefix(&[0xe9])?.first_chunk()?);
+        Some((self.address + 5).wrapping_add_signed(distance.into()))
+    }
+
+    /// The addresses that it changes.
+    pub fn range(&self) -> Range<u64> {
+        self.address..self.address + self.new.len() as u64
+    }
 }
 
 impl Plan {

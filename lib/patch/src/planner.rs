@@ -37,8 +37,8 @@ fn plan_for(purpose: Purpose, elf: &[u8], debug_file: Option<&[u8]>) -> Result<P
     let mut edges = exits::find(&code, &mut actions);
     add_notices(&namings, &edges, &mut actions);
     if purpose == Purpose::Calls {
- add_switches(&code, &edges, &mut actions);
-}
+        add_switches(&code, &edges, &mut actions);
+    }
     let syscalls = syscalls::find(&code, &mut actions);
     actions.sort_by_key(Action::order);
     let (windows, aimed) = make_room(purpose, &code, &mut actions, &mut edges);
@@ -50,13 +50,17 @@ fn plan_for(purpose: Purpose, elf: &[u8], debug_file: Option<&[u8]>) -> Result<P
     let mut plan = Plan {
         functions,
         syscalls,
+        has_old_syscalls: syscalls::has_old_ones(&code),
         sites,
         imports: module.imports.clone(),
         has_trace_points: module.names_table.is_some(),
         extent: module.extent.clone(),
         code_bytes: contents.template.bytes.len(),
-        slots: match purpose { Purpose::Calls => slots, Purpose::Probes => points.len() },
- points,
+        slots: match purpose {
+            Purpose::Calls => slots,
+            Purpose::Probes => points.len(),
+        },
+        points,
         contents,
     };
     for (action, site) in actions.iter().zip(site_of_action) {
@@ -132,9 +136,9 @@ fn make_room<'a>(
             && !windows.cover(action.instruction)
             && let Client::Routine(routine) = action.client
         {
-            // By its first call, a function may have changed its arguments.
-            if action.when == When::Arriving && purpose == Purpose::Calls
+            if action.when == When::Arriving
                 && let Some(entry) = late_entries::find(code, routine, action.instruction)
+                && (entry.has_arguments || purpose == Purpose::Calls)
             {
                 late.push(entry);
                 continue;

@@ -16,6 +16,8 @@ pub struct Point {
 pub enum Passage {
     /// The function begins.
     Entry(usize),
+    /// It makes its first call, having had no room at its start. Only its arguments' registers are as they were.
+    LateEntry(usize),
     /// Another function jumps into its middle, and will leave by its exits.
     SideEntry(usize),
     /// It returns.

@@ -4,12 +4,12 @@ use crate::actions::{Action, Client, Hook, When};
 use crate::code::Code;
 use crate::instruction::{Flow, Use};
 use crate::late_entries::LateEntry;
+use crate::planner::Purpose;
 use crate::template::{Referent, Template};
 use crate::tiny::Tiny;
 use crate::windows::{Door, Window, Windows};
 use crate::x86_64::{Assembler, Patch, Pending, has_long_reach};
 use crate::{Function, Passage, Point, Site};
-use crate::planner::Purpose;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -204,7 +204,9 @@ impl Writer<'_> {
 
     fn write_late_entry(&mut self, entry: &LateEntry) -> Site {
         let (call, stub) = (&self.code.instructions[entry.call], self.assembler.offset());
-        let slot = self.functions[entry.routine].slot;
+        let function = &self.functions[entry.routine];
+        let slot = (self.slot(function.address, Passage::LateEntry(entry.routine)))
+            .unwrap_or(function.slot);
         (self.assembler).record_late_entry(entry.routine as u32, slot, call, entry.pushed);
         self.aim_calls(&[entry.call], stub)
     }
@@ -389,9 +391,16 @@ impl Writer<'_> {
 
     /// In a plan for probes, adds a point to the current site, and gives its slot.
     fn slot(&mut self, address: u64, passage: Passage) -> Option<u32> {
-        let (points, site) = (&mut self.contents.points, self.contents.patches_of.len() as u32);
+        let (points, site) = (
+            &mut self.contents.points,
+            self.contents.patches_of.len() as u32,
+        );
         (self.purpose == Purpose::Probes).then(|| {
-            points.push(Point { address, site, passage });
+            points.push(Point {
+                address,
+                site,
+                passage,
+            });
             points.len() as u32 - 1
         })
     }
@@ -407,7 +416,7 @@ impl Writer<'_> {
             Hook::Entry => assembler.record(number, slot, Referent::EntryHook),
             Hook::Exit(tail_call) => {
                 let tail_call = tail_call.filter(|_| own_slot.is_none());
-let slot = tail_call.map_or(slot, |place| function.tail_calls[place].1);
+                let slot = tail_call.map_or(slot, |place| function.tail_calls[place].1);
                 assembler.record(number, slot, Referent::ExitHook);
             }
             Hook::Jump(target) => assembler.record_jump(number, slot, target),

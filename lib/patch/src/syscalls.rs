@@ -49,6 +49,24 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
     syscalls
 }
 
+/// Whether any code that is surely code has `int $0x80`.
+pub fn has_old_ones(code: &Code) -> bool {
+    let is_one = |it: &Instruction| {
+        it.length == 2
+            && code
+                .module
+                .bytes_from(it.address)
+                .starts_with(&x86_64::OLD_SYSCALL)
+    };
+    let sound = code
+        .parts
+        .iter()
+        .filter(|part| part.flaw.is_none() && !part.has.invalid_bytes);
+    sound
+        .flat_map(|part| &code.instructions[part.instructions.clone()])
+        .any(is_one)
+}
+
 fn has_one_way_in(code: &Code, index: usize) -> bool {
     let marks = code.marks[index];
     !marks.is_pinned && !marks.is_jumped_to && code.is_fallen_into(index)

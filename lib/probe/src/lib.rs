@@ -1,7 +1,8 @@
 //! Control of programs that nobody rebuilt, through `PTRACE_SEIZE` on x86_64 Linux.
 //!
 //! A [`Tracer`] starts a command or attaches to processes, and turns the kernel's
-//! stops into [`Event`]s. [`probes::Probes`] adds breakpoints on functions. A [`Visit`] stops
+//! stops into [`Event`]s. [`probes::Probes`] adds probes on functions, which
+//! are breakpoints or capture inside the process. A [`Visit`] stops
 //! a process only for as long as it takes to change it.
 //! All `unsafe` code is in `sys`, and `x86_64` knows the registers and how to displace
 //! an instruction. `trtools_binary` reads the modules' files and finds functions' exits.
@@ -13,6 +14,7 @@ mod error;
 mod event;
 mod launch;
 mod memory;
+mod needs;
 mod options;
 pub mod probes;
 mod socket;
@@ -27,6 +29,7 @@ pub use error::{Error, run_tool};
 pub use event::{Abi, Call, Event, Kind, Signal, Status, Wake};
 pub use launch::Launch;
 pub use memory::{Memory, StringEnd};
+pub use needs::{Length, Needs, Register};
 pub use options::{Options, Syscalls};
 pub use socket::describe_socket;
 pub use sys::alarm::Waker;

@@ -1,6 +1,50 @@
 //! Reads a traced thread's memory.
 
 use crate::sys::process;
+use std::cell::RefCell;
+
+thread_local! {
+    /// While a tracer reports what a probe has captured, its thread's memory is only what was copied.
+    static COPIES: RefCell<Copies> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Copies {
+    tid: Option<u32>,
+    /// The pieces, as a record has them.
+    words: Vec<[u8; 8]>,
+}
+
+impl Copies {
+    fn read(&self, address: u64, into: &mut [u8]) -> usize {
+        let (mut rest, mut best) = (&self.words[..], &[][..]);
+        while let [start, length, later @ ..] = rest
+            && let Some(bytes) = later
+                .as_flattened()
+                .get(..u64::from_ne_bytes(*length) as usize)
+        {
+            let found = bytes.get(address.wrapping_sub(u64::from_ne_bytes(*start)) as usize..);
+            best = found.filter(|it| it.len() > best.len()).unwrap_or(best);
+            rest = &later[bytes.len().div_ceil(8)..];
+        }
+        let count = best.len().min(into.len());
+        into[..count].copy_from_slice(&best[..count]);
+        count
+    }
+}
+
+#[inline]
+pub(crate) fn read_from_copies(tid: u32, pieces: impl Iterator<Item = u64>) {
+    COPIES.with_borrow_mut(|copies| {
+        copies.tid = Some(tid);
+        copies.words.clear();
+        copies.words.extend(pieces.map(u64::to_ne_bytes));
+    });
+}
+
+pub(crate) fn forget_copies() {
+    COPIES.with_borrow_mut(|copies| copies.tid = None);
+}
 
 /// The memory that a thread sees.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +71,9 @@ impl Memory {
 
     /// Fills `into` up to the first page that can't be read, and says how far that was.
     pub fn read(&self, address: u64, into: &mut [u8]) -> usize {
-        process::read_memory(self.tid, address, into)
+        let copied =
+            COPIES.with_borrow(|it| (it.tid == Some(self.tid)).then(|| it.read(address, into)));
+        copied.unwrap_or_else(|| process::read_memory(self.tid, address, into))
     }
 
     /// Fills `into`, or gives false.

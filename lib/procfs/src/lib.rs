@@ -17,8 +17,8 @@ mod thread;
 
 pub use descriptors::{Mount, OpenFile};
 pub use machine::{
-    counter_is_steady,
-    abstract_sockets, kernel_version, latest_id, online_cpus, possible_cpus, processes,
+    abstract_sockets, counter_is_steady, kernel_version, latest_id, online_cpus, possible_cpus,
+    processes,
 };
 pub use maps::{
     Mapping, file_at, mapping_at, mappings, open_mapped_file, open_own_mapping, process_mappings,
@@ -26,11 +26,10 @@ pub use maps::{
 };
 pub use namespaces::{OwnIds, namespace, open_namespace, own_ids, shares_namespace, shows_our_ids};
 pub use process::{
-    address_space_limit,
-    auxiliary_value, auxiliary_vector, children, descends_from, environment, executable,
-    free_descriptors, has_memory, living_thread, lock_limit, name_if_running, open_memory,
-    own_descriptor_target, own_descriptors, parent, path_seen_by, processes_with_variable, reopen,
-    start_time, threads,
+    address_space_limit, auxiliary_value, auxiliary_vector, children, descends_from, environment,
+    executable, free_descriptors, has_memory, living_thread, lock_limit, name_if_running,
+    open_memory, own_descriptor_target, own_descriptors, parent, path_seen_by,
+    processes_with_variable, reopen, start_time, threads,
 };
 pub use refusal::{ptrace_scope, why_memory_is_closed, why_untraceable};
 pub use root::Root;

@@ -66,8 +66,10 @@ layout! {
         open_call: AtomicU32,
         /// One of the `WANTS_` constants, or 0. The writer sleeps on it.
         wants: AtomicU32,
+        /// Set while its thread's hooks are to do nothing.
+        is_muted: AtomicU32,
         /// Fills the writer's cache line.
-        spare: [AtomicU64; 4],
+        spare: [AtomicU32; 7],
         /// How many words have been read.
         tail: AtomicU64,
         /// Fills the reader's.

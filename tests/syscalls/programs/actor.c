@@ -128,10 +128,6 @@ static void act(const char *order) {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     } else if (IS("nonblock")) {
         fcntl(2, F_SETFL, O_NONBLOCK);
-    } else if (IS("old")) {
-        // 20 is getpid here, and writev among x86_64's calls.
-        long result = 20;
-        __asm__ volatile("int $0x80" : "+a"(result) : "b"(1), "c"(2), "d"(3) : "memory", "r8", "r9", "r10", "r11");
     } else if (IS("exit")) {
         exit(number);
     }

@@ -13,6 +13,7 @@
 //! ```
 
 mod cross;
+mod methods;
 mod run;
 mod running;
 mod scratch;

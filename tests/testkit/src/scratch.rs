@@ -75,7 +75,10 @@ impl Scratch {
     /// A command to run here; [`Run`] runs it under a watchdog.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::iter::once(tools_folder()).chain(std::env::split_paths(&inherited));
+        let path = crate::methods::stand_ins()
+            .into_iter()
+            .chain([tools_folder()])
+            .chain(std::env::split_paths(&inherited));
         let mut command = Command::new(program);
         command.current_dir(&self.folder);
         command.env("PATH", std::env::join_paths(path).unwrap());
@@ -131,7 +134,7 @@ impl Drop for Scratch {
 
 /// The folder of the freshly built tools. Cargo puts a test in `deps/` below the tools,
 /// and a benchmark beside them.
-fn tools_folder() -> PathBuf {
+pub(crate) fn tools_folder() -> PathBuf {
     let program = std::env::current_exe().unwrap();
     let mut folders = program.ancestors().skip(1).take(2);
     let found = folders.find(|folder| folder.join("tracex").is_file());

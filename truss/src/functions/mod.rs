@@ -15,7 +15,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use trtools_format::demangle::qualified_name;
 use trtools_probe::probes::{Choice, Chooser, Hit, Module, Place, Probes, Report};
-use trtools_probe::{Event, Kind, Memory, Wake};
+use trtools_probe::{Event, Kind, Length, Memory, Needs, Register, Wake};
 use unmatched::Matches;
 
 /// A stack pointer that is further than this from a frame is on another stack.
@@ -223,6 +223,13 @@ struct Chosen {
 }
 
 impl Chooser for Chosen {
+    fn needs(&mut self, _: u32) -> Result<Needs, String> {
+        let mut needs = Needs::default();
+        (0..4).for_each(|index| needs.argument(index));
+        needs.bytes(Register::STACK, 0, Length::fixed(8));
+        Ok(needs)
+    }
+
     fn wants_process(&mut self, _: u32) -> bool {
         !self.rules.is_empty()
     }

@@ -7,6 +7,8 @@ mod json;
 mod pending;
 mod text;
 
+pub use pending::detail;
+
 use crate::cli::Settings;
 use crate::functions::FunctionEvent;
 use crate::live::Findings;
@@ -105,7 +107,10 @@ impl<'a> Listing<'a> {
             sink.text += &text::base_time(began_at);
         }
         let others = tracer.threads().filter(|(pid, tid)| pid != tid);
-        let shared = settings.calls.is_all().then(|| sink.give_up_promptness());
+        // Under --fast, the program's own output has gone out long before we hear of it.
+        let shared = (settings.calls.is_all() || settings.fast)
+            .then(|| sink.give_up_promptness())
+            .filter(|_| !settings.fast);
         Self {
             threads: FxHashMap::default(),
             interleaving: shared.flatten().map(Interleaving::new),

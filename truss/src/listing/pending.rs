@@ -34,17 +34,22 @@ pub struct Exec {
     pub environment: Option<Vec<Bytes>>,
 }
 
+/// How much of a call is decoded.
+pub fn detail(call: &Call, settings: &Settings) -> Detail {
+    Detail {
+        structures: settings.verbose.has_call(call),
+        data_bytes: if settings.json {
+            JSON_DATA_BYTES
+        } else {
+            DATA_BYTES
+        },
+    }
+}
+
 impl Pending {
     pub fn enter(call: Call, settings: &Settings, memory: Memory, now: Instant) -> Self {
         let is_raw = settings.raw.has_call(&call);
-        let detail = Detail {
-            structures: settings.verbose.has_call(&call),
-            data_bytes: if settings.json {
-                JSON_DATA_BYTES
-            } else {
-                DATA_BYTES
-            },
-        };
+        let detail = detail(&call, settings);
         let decoded = syscalls::of(&call);
         let decoded = decoded.map(|known| syscalls::Call::enter(known, call.args, detail, memory));
         let data = match decoded.as_ref().and_then(syscalls::Call::transfer) {

@@ -3,6 +3,7 @@
 mod budget;
 mod build;
 mod calls;
+mod capture;
 mod collector;
 mod crowds;
 mod exports;
@@ -51,4 +52,5 @@ pub const SUBJECTS: &[Subject] = &[
     ("truss", syscalls::truss),
     ("tracer", syscalls::tracer),
     ("trpid", probes::run),
+    ("capture", capture::run),
 ];

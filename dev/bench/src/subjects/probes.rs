@@ -23,7 +23,7 @@ pub fn run(settings: &Settings) {
             ("plain", format!("{pin} {program}")),
             (
                 "trpid",
-                format!("rm -f ours; {pin} trpid -q -o ours -s calls.d -c '{program}'"),
+                format!("rm -f ours; {pin} trpid --stop -q -o ours -s calls.d -c '{program}'"),
             ),
             (
                 "truss -u",
@@ -54,7 +54,7 @@ pub fn run(settings: &Settings) {
             );
         }
     }
-    let arm = "trpid -n 'pid$target:libc:: { @ = count(); }' -c ./probed";
+    let arm = "trpid --stop -n 'pid$target:libc:: { @ = count(); }' -c ./probed";
     let timed = &race(&scratch, settings, &[("arm", arm.into())], |_| {})["arm"];
     let probes = timed.streams.stderr.split(" matched ").nth(1).unwrap();
     println!(

@@ -3,7 +3,7 @@
 use crate::Settings;
 use crate::timing::{allowed_cpus, at_least, at_most, folder, race};
 use rustix::process::Signal;
-use trtools_testkit::{Running, wait_until};
+use trtools_testkit::{Running, Scratch, wait_until};
 
 const BYTES: u32 = 25_000;
 /// A run whose calls are filtered out is fast, so it copies this much to dwarf the tracer's start-up.
@@ -87,13 +87,7 @@ pub fn tracer(settings: &Settings) {
         "sh -c 'i=0; while [ $i -lt {} ]; do [ -e /etc/passwd ]; i=$((i+1)); done'",
         2 * BYTES
     );
-    scratch.write("notes", "");
-    let listener = Running::start(&scratch, "tracer listen 0 >log 2>notes");
-    wait_until("the listener starts", || {
-        scratch.read("notes").ends_with('\n')
-    });
-    let notes = scratch.read("notes");
-    let address = notes.split_whitespace().last().unwrap();
+    let (listener, address) = listen(&scratch);
     for (title, pin) in placements() {
         for (subject, command) in [("dd", dd(BYTES)), ("a loop of stat", paths.clone())] {
             println!("{subject}, {title}");
@@ -111,6 +105,22 @@ pub fn tracer(settings: &Settings) {
             }
         }
     }
+    stop_listening(&scratch, listener);
+}
+
+/// Starts `tracer listen`, and gives its address.
+pub fn listen(scratch: &Scratch) -> (Running, String) {
+    scratch.write("notes", "");
+    let listener = Running::start(scratch, "tracer listen 0 >log 2>notes");
+    wait_until("the listener starts", || {
+        scratch.read("notes").ends_with('\n')
+    });
+    let notes = scratch.read("notes");
+    (listener, notes.split_whitespace().last().unwrap().into())
+}
+
+/// Prints how many datagrams it lost.
+pub fn stop_listening(scratch: &Scratch, listener: Running) {
     listener.signal(Signal::TERM);
     listener.finish();
     println!(

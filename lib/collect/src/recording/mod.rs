@@ -9,7 +9,7 @@ pub use plan::Plan;
 use crate::door;
 use crate::memory::{Buffers, Ring};
 use crate::sys;
-use crate::sys::segment::{self, Segment};
+use crate::sys::segment::Segment;
 use crate::values::Planner;
 use anyhow::{Context, Result};
 use files::Files;

@@ -14,13 +14,22 @@ pub struct Moment {
     wall: Option<u64>,
     cpu_time: Option<u64>,
     cpu: Option<u32>,
-    name: Option<Vec<u8>>,
+}
+
+/// The last `execname` that was read.
+#[derive(Default)]
+pub struct KnownName {
+    /// The process, and the firing's epoch or else its number.
+    key: Option<(u32, Result<u64, u64>)>,
+    name: Vec<u8>,
 }
 
 impl Moment {
     pub fn cpu(&mut self, firing: &dyn Firing) -> u32 {
         let read = || Thread::new(firing.pid(), firing.tid()).cpu().unwrap_or(0);
-        *self.cpu.get_or_insert_with(read)
+        *self
+            .cpu
+            .get_or_insert_with(|| firing.cpu().unwrap_or_else(read))
     }
 }
 
@@ -52,10 +61,17 @@ impl Evaluator<'_> {
             Builtin::ArgumentCount => thread_facts::argument_count(thread),
             Builtin::Cpu => moment.cpu(firing).into(),
             Builtin::Errno => firing.errno() as u64,
-            Builtin::Timestamp => {
-                *(moment.monotonic).get_or_insert_with(|| now(ClockId::Monotonic))
-            }
-            Builtin::WallTimestamp => *moment.wall.get_or_insert_with(|| now(ClockId::Realtime)),
+            Builtin::Timestamp => *(moment.monotonic).get_or_insert_with(|| {
+                firing
+                    .timestamp()
+                    .unwrap_or_else(|| now(ClockId::Monotonic))
+            }),
+            Builtin::WallTimestamp => *moment.wall.get_or_insert_with(|| {
+                let age = firing
+                    .timestamp()
+                    .map_or(0, |then| now(ClockId::Monotonic).saturating_sub(then));
+                now(ClockId::Realtime) - age
+            }),
             Builtin::CpuTimestamp => {
                 *(moment.cpu_time).get_or_insert_with(|| thread_facts::cpu_time(thread))
             }
@@ -64,8 +80,14 @@ impl Evaluator<'_> {
             Builtin::Caller => firing.stack(2).get(1).copied().unwrap_or(0),
             Builtin::StackDepth => firing.stack(state.options.language.max_frames).len() as u64,
             Builtin::ExecName => {
-                let read = || Thread::new(pid, pid).name().unwrap_or_default();
-                string(moment.name.get_or_insert_with(read))?
+                let (known, key) = (
+                    &mut state.known_name,
+                    Some((pid, firing.epoch().ok_or(state.firings))),
+                );
+                if std::mem::replace(&mut known.key, key) != key {
+                    known.name = Thread::new(pid, pid).name().unwrap_or_default();
+                }
+                string(&known.name)?
             }
             Builtin::ExecArguments => string(&thread_facts::arguments(thread))?,
             Builtin::WorkingDirectory => {

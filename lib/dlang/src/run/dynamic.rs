@@ -7,6 +7,8 @@ use std::collections::HashMap;
 /// What an element costs beyond its key and value: a table entry, a slot, and
 /// the allocator's share of two blocks.
 const OVERHEAD: usize = 96;
+/// The same with the key of a `self->` variable, which is its number.
+const KEPT_OVERHEAD: usize = OVERHEAD + 4;
 
 /// A thread, or `None` for a global array.
 pub type Owner = Option<u32>;
@@ -20,6 +22,20 @@ pub struct Dynamic {
     /// one that it cannot predict.
     tables: FxHashMap<Owner, HashMap<Box<[u8]>, usize>>,
     written: Vec<Written>,
+    /// By thread and then by variable, the small `self->` variables. Most scripts set and clear
+    /// one for each call, so they keep their slots, and count against the cap only while they are set.
+    kept: FxHashMap<u32, Vec<Option<Kept>>>,
+    /// Those that the current statement may have changed.
+    kept_written: Vec<(u32, usize)>,
+}
+
+/// The largest variable that keeps its slot.
+pub const LARGEST_KEPT: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Kept {
+    slot: usize,
+    is_set: bool,
 }
 
 /// An element that the current statement may have changed.
@@ -40,11 +56,7 @@ impl Dynamic {
     pub fn open(&mut self, owner: Owner, key: &[u8], size: usize) -> usize {
         let found = self.find(owner, key);
         let slot = found.unwrap_or_else(|| {
-            let slot = self.free_slots.pop().unwrap_or_else(|| {
-                self.slots.push(Box::default());
-                self.slots.len() - 1
-            });
-            self.slots[slot] = vec![0; size].into();
+            let slot = self.allocate(size);
             self.tables
                 .entry(owner)
                 .or_default()
@@ -62,8 +74,63 @@ impl Dynamic {
         slot
     }
 
+    fn allocate(&mut self, size: usize) -> usize {
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.slots.push(Box::default());
+            self.slots.len() - 1
+        });
+        self.slots[slot] = vec![0; size].into();
+        slot
+    }
+
+    /// As [`Self::find`], for a small `self->` variable.
+    #[inline]
+    pub fn find_kept(&self, tid: u32, variable: usize) -> Option<usize> {
+        Some((*self.kept.get(&tid)?.get(variable)?)?.slot)
+    }
+
+    /// As [`Self::open`], for a small `self->` variable.
+    #[inline]
+    pub fn open_kept(&mut self, tid: u32, variable: usize, size: usize) -> usize {
+        self.kept_written.push((tid, variable));
+        self.find_kept(tid, variable).unwrap_or_else(|| {
+            let (slot, all) = (self.allocate(size), self.kept.entry(tid).or_default());
+            all.resize(all.len().max(variable + 1), None);
+            all[variable] = Some(Kept {
+                slot,
+                is_set: false,
+            });
+            slot
+        })
+    }
+
     /// Frees the elements that hold only zeros, and drops new ones that don't fit.
+    #[inline]
     pub fn end_statement(&mut self, cap: usize) {
+        while let Some((tid, variable)) = self.kept_written.pop() {
+            let Some(kept) = self.kept.get_mut(&tid).and_then(|it| it[variable].as_mut()) else {
+                continue;
+            };
+            let bytes = &mut self.slots[kept.slot];
+            let (cost, is_zero) = (
+                bytes.len() + KEPT_OVERHEAD,
+                bytes.iter().all(|&byte| byte == 0),
+            );
+            if is_zero && std::mem::take(&mut kept.is_set) {
+                self.budget.used -= cost;
+            } else if !is_zero && !kept.is_set {
+                kept.is_set = self.budget.take(cost, cap);
+                if !kept.is_set {
+                    bytes.fill(0);
+                }
+            }
+        }
+        if !self.written.is_empty() {
+            self.settle_elements(cap);
+        }
+    }
+
+    fn settle_elements(&mut self, cap: usize) {
         while let Some(it) = self.written.pop() {
             let cost = self.cost(&it.key, it.slot);
             let is_zero = self.slots[it.slot].iter().all(|&byte| byte == 0);
@@ -79,6 +146,10 @@ impl Dynamic {
     }
 
     pub fn thread_ended(&mut self, tid: u32) {
+        for Kept { slot, is_set } in self.kept.remove(&tid).into_iter().flatten().flatten() {
+            self.budget.used -= usize::from(is_set) * (self.slots[slot].len() + KEPT_OVERHEAD);
+            self.free(slot);
+        }
         for (key, slot) in self.tables.remove(&Some(tid)).unwrap_or_default() {
             self.budget.used -= self.cost(&key, slot);
             self.free(slot);

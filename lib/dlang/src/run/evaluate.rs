@@ -1,6 +1,7 @@
 //! Statements and expressions.
 
 use super::actions::Pending;
+use super::dynamic::LARGEST_KEPT;
 use super::memory::Space;
 use super::session::State;
 use super::{Fault, Outcome};
@@ -149,6 +150,29 @@ impl<'a> Evaluator<'a> {
     }
 
     fn element(&mut self, index: usize, keys: &'a [Operand], create: bool) -> Outcome<u64> {
+        let variable = &self.code.variables[index];
+        let slot = if keys.is_empty()
+            && variable.scope == Scope::Thread
+            && variable.size <= LARGEST_KEPT
+        {
+            let (tid, dynamic) = (self.firing.tid(), &mut self.state.memory.dynamic);
+            match create {
+                true => Some(dynamic.open_kept(tid, index, variable.size)),
+                false => dynamic.find_kept(tid, index),
+            }
+        } else {
+            self.keyed_slot(index, keys, create)?
+        };
+        Ok(slot.map_or(Space::Zeros.address(0), |slot| Space::Element.address(slot)))
+    }
+
+    #[inline(never)]
+    fn keyed_slot(
+        &mut self,
+        index: usize,
+        keys: &'a [Operand],
+        create: bool,
+    ) -> Outcome<Option<usize>> {
         let mut key = Vec::with_capacity(64);
         key.extend((index as u32).to_le_bytes());
         for operand in keys {
@@ -162,10 +186,9 @@ impl<'a> Evaluator<'a> {
         let variable = &self.code.variables[index];
         let owner = (variable.scope == Scope::Thread).then(|| self.firing.tid());
         let dynamic = &mut self.state.memory.dynamic;
-        let slot = match create {
+        Ok(match create {
             true => Some(dynamic.open(owner, &key, variable.size)),
             false => dynamic.find(owner, &key),
-        };
-        Ok(slot.map_or(Space::Zeros.address(0), |slot| Space::Element.address(slot)))
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::Fault;
 use super::actions::Pending;
 use super::aggregation::{Aggregations, Sink};
-use super::builtins::Moment;
+use super::builtins::{KnownName, Moment};
 use super::evaluate::{Evaluator, Failure};
 use super::memory::Memory;
 use super::printer::Printer;
@@ -11,7 +11,7 @@ use super::speculation::Speculations;
 use crate::description::SPECIAL_PROBES;
 use crate::options::size_text;
 use crate::print::{Line, Page};
-use crate::{Firing, Options, Probe, Program};
+use crate::{Firing, Needs, Options, Probe, Program};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::{self, Write};
@@ -49,6 +49,7 @@ pub(super) struct State {
     /// How many firings there have been.
     pub firings: u64,
     pub moment: Moment,
+    pub known_name: KnownName,
     /// The text that `strtok` has yet to split.
     pub tokens: Vec<u8>,
     /// The output of this firing.
@@ -85,6 +86,7 @@ impl Session {
             exit_status: None,
             firings: 0,
             moment: Moment::default(),
+            known_name: KnownName::default(),
             tokens: Vec::new(),
             lines: Vec::new(),
             notices: program.warnings(),
@@ -139,6 +141,16 @@ impl Session {
     pub fn probes(&self) -> impl Iterator<Item = (ProbeId, &Probe)> {
         let all = (1..).map(ProbeId).zip(&self.probes);
         all.filter_map(|(id, (probe, enablings))| (!enablings.is_empty()).then_some((id, probe)))
+    }
+
+    /// The names of a probe.
+    pub fn probe(&self, id: ProbeId) -> &Probe {
+        &self.probes[id.index()].0
+    }
+
+    /// What its clauses need, or why its thread must be stopped for them.
+    pub fn needs(&self, id: ProbeId) -> Result<Needs, String> {
+        (self.program).needs(self.probes[id.index()].1.iter().map(|it| it.description))
     }
 
     /// Fires `BEGIN`.

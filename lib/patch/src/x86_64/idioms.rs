@@ -181,6 +181,18 @@ pub fn bytes_pushed(module: &Module, instruction: &Instruction) -> Option<u32> {
     bytes.try_into().ok()
 }
 
+/// Whether `code` leaves alone the registers that have a function's arguments, and all memory but the stack.
+pub fn keeps_arguments(module: &Module, code: &[Instruction]) -> bool {
+    use Register::{R8, R9, RCX, RDI, RDX, RSI};
+    let mut factory = InstructionInfoFactory::new();
+    code.iter().map(|it| in_full(module, it.address)).all(|it| {
+        it.op0_kind() != OpKind::Memory
+            && ![RDI, RSI, RDX, RCX, R8, R9]
+                .into_iter()
+                .any(|register| writes(&mut factory, &it, register))
+    })
+}
+
 /// Whether a call is direct, or through one fixed word, and has no prefix.
 pub fn can_aim_call(module: &Module, call: &Instruction) -> bool {
     let bytes = module.bytes_from(call.address);

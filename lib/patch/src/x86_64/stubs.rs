@@ -60,7 +60,7 @@ impl<'a> Assembler<'a> {
     pub fn new(module: &'a Module<'a>, purpose: Purpose) -> Self {
         Self {
             module,
-purpose,
+            purpose,
             template: Template::default(),
             original: 0,
             pushed: 0,
@@ -183,7 +183,9 @@ purpose,
         const COMPARE_WORD_AT: &[u8] = &[0x48, 0x83, 0x3d];
         let bit = function + 1;
         match self.purpose {
-            Purpose::Calls => self.put_referring(TEST_BYTE_AT, Referent::Mask(bit / 8), &[1 << (bit % 8)]),
+            Purpose::Calls => {
+                self.put_referring(TEST_BYTE_AT, Referent::Mask(bit / 8), &[1 << (bit % 8)])
+            }
             Purpose::Probes => self.put_referring(COMPARE_WORD_AT, Referent::Slot(slot), &[0]),
         }
     }
@@ -204,7 +206,15 @@ purpose,
 
     fn call(&mut self, hook: Referent, popped: i32) {
         let is_for_probes = self.purpose == Purpose::Probes;
-        self.put_referring(CALL, if is_for_probes { Referent::ExitHook } else { hook }, &[]);
+        self.put_referring(
+            CALL,
+            if is_for_probes {
+                Referent::ExitHook
+            } else {
+                hook
+            },
+            &[],
+        );
         self.grow_stack(-popped);
     }
 
@@ -229,10 +239,12 @@ purpose,
         self.stand_for(call.address);
         self.grow_stack(8);
         self.if_enabled(function, slot, |it| {
-            it.put(PUSH_NUMBER);
-            it.put_stacking(&(pushed + 8).to_le_bytes(), 8);
+            if it.purpose == Purpose::Calls {
+                it.put(PUSH_NUMBER);
+                it.put_stacking(&(pushed + 8).to_le_bytes(), 8);
+            }
             it.push_word(Referent::Slot(slot));
-            it.call(Referent::LateEntryHook, 16);
+            it.call(Referent::LateEntryHook, it.pushed - 8);
         });
         match call.usage {
             Use::Target => self.jump_to(call.operand),
@@ -362,8 +374,8 @@ purpose,
         if self.purpose == Purpose::Probes {
             self.push_word(Referent::Slot(number));
         } else {
-        self.put(PUSH_NUMBER);
-        self.put_stacking(&number.to_le_bytes(), 8);
+            self.put(PUSH_NUMBER);
+            self.put_stacking(&number.to_le_bytes(), 8);
         }
         self.call(hook, 8);
     }

@@ -4,7 +4,7 @@ use super::agent::IMAGE;
 use super::region::{Header, Region};
 use super::surroundings::Surroundings;
 use super::syscalls::SyscallSites;
-use super::text::{self, Text, range_of};
+use super::text::{self, Text};
 use super::threads::Threads;
 use super::wanted::Wanted;
 use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
@@ -180,7 +180,10 @@ impl<'a> Job<'a> {
         );
         let mut text = Text::read(
             memory,
-            self.sites.iter().flat_map(|(_, edits)| edits).map(range_of),
+            self.sites
+                .iter()
+                .flat_map(|(_, edits)| edits)
+                .map(Edit::range),
         );
         self.find_unsafe_sites(&text, threads);
         let sites = Vec::from_iter(

@@ -2,11 +2,10 @@
 
 use super::files::Planned;
 use super::region::{Header, Region, Regions};
-use super::text::{self, Text, range_of};
+use super::text::{self, Text};
 use super::threads::{self, Threads};
 use super::{Work, modules};
 use anyhow::{Result, ensure};
-use byteorder::{ByteOrder, LittleEndian};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io;
 use std::sync::Arc;
@@ -125,12 +124,6 @@ impl Work {
     }
 }
 
-/// Where an edit jumps to, if it begins with a jump of five bytes.
-fn target_of(edit: &Edit) -> Option<u64> {
-    let distance = LittleEndian::read_i32(edit.new.strip_prefix(&[0xe9])?.get(..4)?);
-    Some((edit.address + 5).wrapping_add_signed(distance.into()))
-}
-
 impl Patched {
     /// The edits of each site that has any in the process.
     fn sites_in_place(&self, memory: &Memory) -> Vec<Vec<Edit>> {
@@ -138,7 +131,7 @@ impl Patched {
         let mut sites = Vec::from_iter(
             (0..plan.sites.len() as u32).map(|site| plan.edits(site, &self.region.placement)),
         );
-        let text = Text::read(memory, sites.iter().flatten().map(range_of));
+        let text = Text::read(memory, sites.iter().flatten().map(Edit::range));
         sites.retain(|edits| edits.iter().any(|edit| text.has(edit.address, &edit.new)));
         sites
     }
@@ -157,14 +150,15 @@ impl Patched {
             0,
             &vec![0; region.mask_bytes as usize],
         )?;
-        let mut text = Text::read(memory, sites.iter().flatten().map(range_of));
+        let mut text = Text::read(memory, sites.iter().flatten().map(Edit::range));
         for edits in &mut sites {
             edits.retain(|edit| text.has(edit.address, &edit.new));
         }
         // A site of several edits may have a jump in padding, where no thread can be left.
         let jumps = sites.iter().filter(|edits| edits.len() > 1).flatten();
-        let jumps =
-            FxHashMap::from_iter(jumps.filter_map(|edit| Some((edit.address, target_of(edit)?))));
+        let jumps = FxHashMap::from_iter(
+            jumps.filter_map(|edit| Some((edit.address, edit.jump_target()?))),
+        );
         for (tid, address) in &threads.running_at {
             if let Some(&target) = jumps.get(address) {
                 visit.divert(*tid, target)?;

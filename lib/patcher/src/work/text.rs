@@ -4,7 +4,6 @@ use super::agent::PAGE;
 use std::io;
 use std::ops::Range;
 use trtools_collect::outside::Memory;
-use trtools_patch::Edit;
 use trtools_probe::Visit;
 
 /// Writes to memory that the program itself can't.
@@ -13,10 +12,6 @@ pub fn write(memory: &Memory, visit: &Visit, address: u64, bytes: &[u8]) -> io::
     memory
         .write(address, 0, bytes)
         .or_else(|_| visit.poke(address, bytes))
-}
-
-pub fn range_of(edit: &Edit) -> Range<u64> {
-    edit.address..edit.address + edit.new.len() as u64
 }
 
 /// Joins the ranges that have no whole page between them.

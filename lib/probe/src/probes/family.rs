@@ -1,5 +1,6 @@
 //! Keeps track of threads and processes as they start and end, and detaches from them.
 
+use super::inside::CallState;
 use super::own_traps::TrapState;
 use super::space::{Phase, Space};
 use super::{Chooser, Probes, Report, Shared, Thread};
@@ -22,6 +23,7 @@ impl Thread {
             looping: None,
             retrying: None,
             entered: Vec::new(),
+            inside: CallState::default(),
             was_offered_sampling: false,
             sampling: None,
         }
@@ -71,13 +73,19 @@ impl Probes {
     fn on_spawn(&mut self, tid: u32, child: u32, is_thread: bool) -> Option<()> {
         let parent = self.threads.get(&tid)?;
         let (space, trap) = (parent.space.clone(), parent.trap.for_child(is_thread));
-        let thread = if is_thread {
+        let flags = spawning_flags(tid);
+        let mut thread = if is_thread {
             Thread::new(parent.pid, space, parent.is_reported, trap)
-        } else if is_sharing_memory(tid) {
+        } else if flags & libc::CLONE_VM != 0 {
             Thread::new(child, space, self.follow, trap)
         } else {
             Thread::new(child, self.copy_space(&space, child)?, self.follow, trap)
         };
+        if flags & libc::CLONE_VM != 0 && flags & libc::CLONE_VFORK != 0 {
+            thread.inside.vfork_parent = Some(tid);
+            // It lends its lane's key to the child, and must get that back.
+            self.threads.get_mut(&tid)?.inside.awaits_call = self.capture.is_some();
+        }
         self.threads.insert(child, thread);
         Some(())
     }
@@ -130,6 +138,7 @@ impl Probes {
                 // The new program's memory can't be opened. The thread needs some address
                 // space, so it keeps the old one, emptied of breakpoints.
                 former.space.borrow_mut().phase = Phase::Passive;
+                former.space.borrow_mut().inside = None;
                 former.space.borrow_mut().text.forget(&(0..u64::MAX));
                 former.space.borrow_mut().statics.forget(&(0..u64::MAX));
                 self.threads.insert(pid, former);
@@ -176,7 +185,7 @@ impl Probes {
 
     /// Detaches a paused thread. The last thread to go unmaps the memory that we mapped in
     /// its process.
-    pub(super) fn leave_thread(&mut self, tid: u32) -> Option<()> {
+    pub(super) fn leave_thread(&mut self, tid: u32, chooser: &mut dyn Chooser) -> Option<()> {
         // If the thread hit a breakpoint just before we paused it, the kernel reports the
         // pause first. That SIGTRAP must reach us before we detach, or it would kill the
         // program. So must a sample's SIGSTOP.
@@ -186,6 +195,9 @@ impl Probes {
             return None;
         }
         let shared = self.space_of(tid)?;
+        if shared.borrow().inside.is_some() {
+            self.leave_sites_for_good(tid, chooser)?;
+        }
         // A detached thread may get a SIGTRAP that we don't see, so the program's action for
         // it must be right before the first one goes.
         if !std::mem::replace(&mut shared.borrow_mut().has_freed_thread, true) {
@@ -198,6 +210,7 @@ impl Probes {
         }
         let is_alone = |(other, _)| other == tid || !self.tracer.is_alive(other);
         if self.threads_in(&shared).all(is_alone) {
+            self.unmap_sites(&mut space);
             let Space { slots, text, .. } = &mut *space;
             for arena in slots.clear(text) {
                 let args = [arena.start, arena.end - arena.start, 0, 0, 0, 0];
@@ -215,14 +228,14 @@ impl Probes {
     }
 }
 
-/// Whether the child that the thread is making shares its memory.
-fn is_sharing_memory(tid: u32) -> bool {
+/// What the thread has asked of `clone`, or would have for the child that it is making.
+fn spawning_flags(tid: u32) -> i32 {
     let memory = Memory::of(tid);
     let flags = ptrace::registers(tid).and_then(|registers| match registers.syscall_number() {
-        libc::SYS_vfork => Some(libc::CLONE_VM as u64),
+        libc::SYS_vfork => Some((libc::CLONE_VM | libc::CLONE_VFORK) as u64),
         libc::SYS_clone => registers.argument(0, memory),
         libc::SYS_clone3 => memory.read_u64(registers.argument(0, memory)?),
         _ => None,
     });
-    flags.is_some_and(|flags| flags & libc::CLONE_VM as u64 != 0)
+    flags.unwrap_or(0) as i32
 }

@@ -1,19 +1,24 @@
 //! Follows the dynamic loader, so that code is armed before any of it runs.
 
+use super::inside::Inside;
 use super::space::{Phase, Space};
 use super::text::Role;
 use super::{Chooser, Probes, Report};
 use crate::tracer::remote::Remote;
-use crate::{Memory, Registers, procfs};
+use crate::{Memory, Registers};
 
 impl Probes {
     /// Begins to probe a program just after its `exec`, when only it and its loader are
     /// mapped.
     pub(super) fn join_new_program(&mut self, pid: u32, chooser: &mut dyn Chooser) -> Option<()> {
+        let (is_wanted, captures) = (
+            chooser.wants_process(pid) || self.captures_syscalls(),
+            self.capture.is_some(),
+        );
         let thread = self.threads.get_mut(&pid)?;
         let mut space = thread.space.borrow_mut();
-        if chooser.wants_process(pid) {
-            space.phase = Phase::Running;
+        if is_wanted {
+            (space.phase, space.inside) = (Phase::Running, captures.then(|| Inside::new(pid)));
             space.refresh(pid, chooser);
             if space
                 .modules
@@ -21,10 +26,9 @@ impl Probes {
                 .any(|it| it.is_loader && it.loaded().is_some())
             {
                 (space.phase, thread.is_loading) = (Phase::Starting, true);
-                // Some loaders tell debuggers nothing, so also stop at the program's first
-                // instruction.
-                let start = procfs::auxiliary_value(pid, libc::AT_ENTRY)?;
-                space.text.add(start, Role::ProgramStart);
+                if !space.inside.as_ref().is_some_and(Inside::has_loader) {
+                    space.await_program_start();
+                }
                 space.plant();
                 return Some(());
             }
@@ -38,15 +42,19 @@ impl Probes {
         let shared = self.space_of(tid)?;
         let pid = shared.borrow().pid;
         shared.borrow_mut().phase = Phase::Passive;
-        if chooser.wants_process(pid) {
+        if chooser.wants_process(pid) || self.captures_syscalls() {
+            self.remove_stale_sites(tid);
+            shared.borrow_mut().inside = self.capture.is_some().then(|| Inside::new(pid));
             self.learn_trap_action(tid);
             shared.borrow_mut().phase = Phase::Running;
             shared.borrow_mut().refresh(tid, chooser);
             // The loader has probably called the resolvers of indirect functions already, so
             // we call them again to learn their results.
-            let resolvers = Vec::from_iter(shared.borrow().unresolved.keys().copied());
-            for resolver in resolvers {
-                self.resolve(tid, resolver, chooser);
+            self.resolve_all(tid, chooser);
+            // A call that the attach has cut short begins again with no hook before it.
+            let captures_syscalls = self.captures_syscalls();
+            for thread in self.threads.values_mut().filter(|it| it.pid == pid) {
+                thread.inside.awaits_call = captures_syscalls;
             }
         }
         self.reports.push_back(Report::Ready { pid });
@@ -72,6 +80,29 @@ impl Probes {
         if space.phase == Phase::Starting && !thread.is_loading {
             space.phase = Phase::Running;
             self.reports.push_back(Report::Ready { pid: space.pid });
+            if space.inside.as_ref().is_some_and(|it| !it.has_breakpoints) {
+                drop(space);
+                self.drop_resolvers(tid, chooser);
+            }
+        }
+        Some(())
+    }
+
+    fn resolve_all(&mut self, tid: u32, chooser: &mut dyn Chooser) -> Option<()> {
+        let resolvers = Vec::from_iter(self.space_of(tid)?.borrow().unresolved.keys().copied());
+        for resolver in resolvers {
+            self.resolve(tid, resolver, chooser);
+        }
+        Some(())
+    }
+
+    /// Rids a program that is about to start of the only breakpoints that it has.
+    fn drop_resolvers(&mut self, tid: u32, chooser: &mut dyn Chooser) -> Option<()> {
+        self.resolve_all(tid, chooser);
+        let shared = self.space_of(tid)?;
+        let mut space = shared.borrow_mut();
+        for address in space.text.remove_idle() {
+            space.slots.forget(&(address..address + 1));
         }
         Some(())
     }
@@ -83,12 +114,18 @@ impl Probes {
         resolver: u64,
         chooser: &mut dyn Chooser,
     ) -> Option<()> {
+        self.muted(tid, |probes| probes.call_resolver(tid, resolver, chooser))
+    }
+
+    fn call_resolver(&mut self, tid: u32, resolver: u64, chooser: &mut dyn Chooser) -> Option<()> {
         let shared = self.space_of(tid)?;
         let mut space = shared.borrow_mut();
         let gate = space.gate(tid)?;
         // The call will hit the resolver's breakpoint, and memory for its slot can't be
         // mapped in the middle of the call. So make the slot now.
-        space.slot(Some(&mut self.tracer), resolver)?;
+        if space.text.site(resolver).is_some() {
+            space.slot(Some(&mut self.tracer), resolver)?;
+        }
         let memory = space.text.writer();
         let write = |address, word: u64| memory(address, &word.to_ne_bytes());
         let pass = |registers: &mut Registers| {

@@ -1,11 +1,12 @@
-//! Probes on the entries and returns of functions, by breakpoints.
+//! Probes on the entries and returns of functions, by breakpoints or by capturing `inside` the process.
 //!
-//! A probe that fires stops its thread once. No breakpoint is taken out until we detach, so
+//! A breakpoint that fires stops its thread once. No breakpoint is taken out until we detach, so
 //! another thread can never run past one unseen. Return probes sit on the instructions that
 //! leave a function. No return address is touched, so exceptions and `longjmp` work.
 
 mod family;
 mod hits;
+mod inside;
 mod loading;
 mod module;
 mod own_traps;
@@ -17,6 +18,7 @@ mod stack;
 mod statics;
 mod text;
 
+pub use inside::{Capturing, Moment};
 pub use module::Module;
 pub use stack::Symbol;
 pub use trtools_binary::static_probes::StaticProbe;
@@ -24,7 +26,8 @@ pub use trtools_binary::static_probes::StaticProbe;
 use crate::sys::ptrace::{self, Stop};
 use crate::sys::sampler;
 use crate::tracer::Current;
-use crate::{Error, Event, Kind, Launch, Options, Registers, Tracer, Wake};
+use crate::{Error, Event, Kind, Launch, Needs, Options, Registers, Tracer, Wake};
+use inside::{CallState, Capture};
 use own_traps::TrapState;
 use rustc_hash::FxHashMap;
 use sampling::{SampledTime, Sampling};
@@ -45,6 +48,12 @@ pub trait Chooser {
     /// known. An indirect function is offered a second time, once it is resolved and the
     /// names of the code that it leads to are known.
     fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice;
+    /// Under [`Probes::capture`], what a function's probe must capture, or why it must stop its thread.
+    fn needs(&mut self, _tag: u32) -> Result<Needs, String> {
+        Err("it was not asked to capture".into())
+    }
+    /// Tells whether that probe captures, or else why not. It may be told again, as that may change.
+    fn note_method(&mut self, _tag: u32, _method: Result<(), &str>) {}
     /// Gives the tag for a static probe, if it is wanted. `names` are those of the function
     /// that holds it, if that has any.
     fn choose_static(
@@ -163,6 +172,7 @@ pub struct Probes {
     /// are never told whose the child is, and assume that it has a copy of this.
     last_ended: Option<Shared<Space>>,
     debug_roots: Rc<[PathBuf]>,
+    capture: Option<Capture>,
     /// Set once a thread has been sampled.
     sampled_time: Option<SampledTime>,
 }
@@ -190,6 +200,7 @@ struct Thread {
     /// The function and stack pointer of each call in progress, for the functions whose
     /// exits another function also uses.
     entered: Vec<(u64, u64)>,
+    inside: CallState,
     was_offered_sampling: bool,
     sampling: Option<Sampling>,
 }
@@ -225,6 +236,7 @@ impl Probes {
             reports: VecDeque::new(),
             is_code_read_only: false,
             last_ended: None,
+            capture: None,
             sampled_time: None,
             debug_roots: trtools_binary::debug_file::roots(debug_dirs).into(),
             tracer,
@@ -240,12 +252,24 @@ impl Probes {
     }
 
     /// Resumes the thread of the last report, and waits for the next.
+    #[inline]
     pub fn next(&mut self, chooser: &mut dyn Chooser) -> Result<Report, Error> {
+        match self.next_captured() {
+            Some(report) => Ok(report),
+            None => self.wait(chooser),
+        }
+    }
+
+    fn wait(&mut self, chooser: &mut dyn Chooser) -> Result<Report, Error> {
         loop {
-            if let Some(report) = self.reports.pop_front() {
+            if let Some(report) = self.next_captured().or_else(|| self.reports.pop_front()) {
                 return Ok(report);
             }
             self.step(chooser)?;
+            // A signal to us must get through even if the reports' reader is blocked.
+            if !matches!(self.reports.back(), Some(Report::Wake(Wake::Signal { .. }))) {
+                self.begin_pass();
+            }
             if std::mem::take(&mut self.is_code_read_only) {
                 return Err(Error::new(
                     "cannot set breakpoints, since the kernel forbids writes to code through /proc; \
@@ -257,7 +281,7 @@ impl Probes {
 
     /// Resumes the thread now, unless more is to be reported about its stop.
     pub fn resume(&mut self) {
-        if self.reports.is_empty() {
+        if self.reports.is_empty() && !self.has_captured() {
             self.tracer.resume();
         }
     }
@@ -269,11 +293,14 @@ impl Probes {
 
     /// Reports [`Place::Landing`] whenever a thread gets to this return address.
     pub fn watch_landing(&mut self, tid: u32, address: u64) {
-        if let Some(space) = self.space_of(tid) {
-            let mut space = space.borrow_mut();
+        // A function that captures its entry has been given sites for its returns too.
+        if let Some(shared) = self.space_of(tid).filter(|_| !self.is_from_site()) {
+            let mut space = shared.borrow_mut();
             if space.phase != Phase::Leaving && space.modules.around(address).is_some() {
                 space.text.add(address, text::Role::Landing);
                 space.plant();
+                drop(space);
+                self.settle(tid);
             }
         }
     }
@@ -292,7 +319,11 @@ impl Probes {
     }
 
     fn step(&mut self, chooser: &mut dyn Chooser) -> Result<(), Error> {
-        let wake = self.tracer.step()?;
+        crate::memory::forget_copies();
+        self.tracer.resume();
+        let wake = self
+            .tracer
+            .step(self.is_leaving || !self.is_needed_by_lanes())?;
         let event = match wake {
             Some(Wake::Event(event)) => Some(event),
             Some(wake) => {
@@ -315,6 +346,13 @@ impl Probes {
         }
         if let Some(current) = self.tracer.current() {
             self.on_stop(current, chooser);
+            if let Some(Kind::SyscallEntry(_) | Kind::SyscallExit { .. }) = event.map(|it| it.kind)
+            {
+                is_reported &= self
+                    .threads
+                    .get(&current.tid)
+                    .is_none_or(|it| !it.inside.is_hidden);
+            }
             self.start_sampling(current.tid, chooser)?;
         }
         (self.reports).extend(wake.filter(|_| is_reported).map(Report::Wake));
@@ -332,22 +370,44 @@ impl Probes {
     fn on_stop(&mut self, current: Current, chooser: &mut dyn Chooser) -> Option<()> {
         let Current { tid, stop, syscall } = current;
         let space = self.space_of(tid)?;
-        if let Some(place) = syscall {
+        if let Some(place) = syscall
+            && (self.capture.is_none() || self.on_syscall_inside(tid, place)?)
+        {
             self.on_syscall(tid, place, chooser);
         }
         let is_paused = matches!(stop, Stop::Paused | Stop::Group(_));
         if is_paused {
             self.on_handler_entry(tid);
         }
+        self.on_stop_inside(current, chooser);
         let phase = space.borrow().phase;
         match phase {
             Phase::Attaching if is_paused => drop(self.join_running(tid, chooser)),
-            Phase::Leaving if is_paused => drop(self.leave_thread(tid)),
+            Phase::Leaving if is_paused => drop(self.leave_thread(tid, chooser)),
             Phase::Leaving if stop == Stop::Exiting => self.forget_thread(tid),
             Phase::Attaching | Phase::Leaving => ptrace::interrupt(tid),
             Phase::Starting | Phase::Running | Phase::Passive => {}
         }
+        if self
+            .tracer
+            .current()
+            .is_some_and(|it| it.stop != Stop::Exiting)
+        {
+            self.settle(tid);
+        }
+        let sees_every_call = self.must_see_every_call(tid);
         let mut space = space.borrow_mut();
+        for (tag, why) in space.stopping.drain(..) {
+            chooser.note_method(tag, Err(&why));
+        }
+        for tag in self
+            .capture
+            .iter_mut()
+            .flat_map(|it| it.capturing.drain(..))
+        {
+            chooser.note_method(tag, Ok(()));
+        }
+        let has_breakpoints = space.inside.as_ref().is_none_or(|it| it.has_breakpoints);
         self.is_code_read_only |= std::mem::take(&mut space.text.is_read_only);
         // They go before `Ready`, at which the caller may give up for the lack that they explain.
         for warning in space.warnings.drain(..).rev() {
@@ -356,8 +416,11 @@ impl Probes {
         let is_watched = self.threads.get(&tid).is_some_and(|thread| {
             thread.is_loading
                 || thread.retrying.is_some()
-                || thread.trap.needs_syscalls()
-                || space.phase == Phase::Running && !space.has_signal_hooks
+                || sees_every_call
+                || thread.inside.needs_syscalls()
+                || has_breakpoints
+                    && (thread.trap.needs_syscalls()
+                        || space.phase == Phase::Running && !space.has_signal_hooks)
         });
         self.tracer.watch(tid, is_watched);
         Some(())
@@ -374,7 +437,7 @@ impl Probes {
         // wait for it.
         while self.threads.keys().any(|&tid| self.tracer.is_alive(tid)) {
             self.reports.clear();
-            if self.step(&mut Nothing).is_err()
+            if self.step(&mut NoFunctions).is_err()
                 || matches!(self.reports.back(), Some(Report::Wake(Wake::Finished)))
             {
                 self.threads.clear();
@@ -382,6 +445,7 @@ impl Probes {
         }
         self.threads.clear();
         self.tracer.detach();
+        self.begin_pass();
     }
 }
 
@@ -391,9 +455,10 @@ impl Drop for Probes {
     }
 }
 
-struct Nothing;
+/// Chooses none.
+pub struct NoFunctions;
 
-impl Chooser for Nothing {
+impl Chooser for NoFunctions {
     fn wants_process(&mut self, _: u32) -> bool {
         false
     }

@@ -75,7 +75,12 @@ impl Module {
         Image::read_with(file, offset, &[ours, theirs])
     }
 
-    fn code(&self, tid: u32) -> Vec<u8> {
+    /// Its file. The vDSO has none, and is all in [`Self::code`].
+    pub(super) fn open(&self, tid: u32) -> Option<std::io::Result<std::fs::File>> {
+        (!self.is_vdso()).then(|| self.mapping.open(tid, self.is_executable))
+    }
+
+    pub(super) fn code(&self, tid: u32) -> Vec<u8> {
         let mut bytes = vec![0; (self.text.end - self.text.start) as usize];
         let length = Memory::of(tid).read(self.text.start, &mut bytes);
         bytes.truncate(length);

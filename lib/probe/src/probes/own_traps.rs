@@ -62,13 +62,26 @@ impl TrapState {
     }
 
     pub fn after_exec(pid: u32) -> Self {
-        let mut action = Action::default();
-        if procfs::disposition(pid, SIGTRAP) == Disposition::Ignored {
-            action[..8].copy_from_slice(&libc::SIG_IGN.to_ne_bytes());
-        }
         let state = Self::default().for_attached(pid);
-        state.action.set(action);
+        state.learn_if_ignored(pid);
         state
+    }
+
+    /// Finds out the one thing about the action that a single step would change.
+    pub fn learn_if_ignored(&self, tid: u32) {
+        let is_ignored = procfs::disposition(tid, SIGTRAP) == Disposition::Ignored;
+        if is_ignored != self.is_ignored() {
+            let (mut action, handler) = (
+                Action::default(),
+                if is_ignored {
+                    libc::SIG_IGN
+                } else {
+                    libc::SIG_DFL
+                },
+            );
+            action[..8].copy_from_slice(&handler.to_ne_bytes());
+            self.action.set(action);
+        }
     }
 
     pub fn for_child(&self, is_thread: bool) -> Self {
@@ -217,6 +230,22 @@ impl Probes {
 
     pub(super) fn restore_ignored_trap(&mut self, tid: u32) -> Option<()> {
         (self.threads.get(&tid)?.trap.is_ignored()).then(|| self.exchange_trap_action(tid, true))?
+    }
+
+    /// Catches up with a process that has run with no breakpoints on its signal functions.
+    pub(super) fn learn_traps(&mut self, tid: u32) -> Option<()> {
+        let shared = self.space_of(tid)?;
+        for (&tid, thread) in self
+            .threads
+            .iter_mut()
+            .filter(|it| Rc::ptr_eq(&it.1.space, &shared))
+        {
+            thread.trap = thread.trap.for_attached(tid);
+        }
+        self.threads.get(&tid)?.trap.action.take();
+        self.tracer
+            .can_borrow()
+            .then(|| self.learn_trap_action(tid))?
     }
 
     /// Reads the action for SIGTRAP from a process that was already running when we

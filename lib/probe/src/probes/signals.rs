@@ -51,6 +51,9 @@ impl Probes {
             return Some(true);
         }
         self.leave_slot(tid, signal, registers);
+        if self.leave_sites(tid, signal, chooser) == Some(false) {
+            return Some(false);
+        }
         if signal.number == SIGTRAP {
             self.prepare_own_trap(tid, signal);
         }

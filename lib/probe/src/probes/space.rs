@@ -1,5 +1,6 @@
 //! One address space: which functions are probed, and where that needs breakpoints.
 
+use super::inside::{Inside, Patched};
 use super::module::{Module, Modules};
 use super::slots::Slots;
 use super::statics::Statics;
@@ -49,6 +50,10 @@ pub struct Space {
     /// Whether any thread has been detached yet, in [`Phase::Leaving`].
     pub has_freed_thread: bool,
     pub warnings: Vec<String>,
+    /// Set if its probes may capture.
+    pub inside: Option<Inside>,
+    /// The tags that have just been given breakpoints although it may, each with the reason.
+    pub stopping: Vec<(u32, String)>,
     gate: Option<u64>,
     debug_roots: Rc<[PathBuf]>,
 }
@@ -87,6 +92,8 @@ impl Space {
             has_signal_hooks: false,
             has_freed_thread: false,
             warnings: Vec::new(),
+            inside: None,
+            stopping: Vec::new(),
             gate: None,
             debug_roots,
         })
@@ -97,6 +104,7 @@ impl Space {
         let mut copy = self.clone();
         (copy.pid, copy.text) = (child, copy.text.copied_to(child)?);
         copy.slots.empty_all(&copy.text);
+        (copy.inside.iter_mut()).for_each(|it| it.adopt(child, &copy.text));
         Ok(copy)
     }
 
@@ -104,6 +112,11 @@ impl Space {
     pub fn gate(&mut self, tid: u32) -> Option<u64> {
         self.gate = self.gate.or_else(|| Modules::find_syscall_gate(tid));
         self.gate
+    }
+
+    /// Its bytes may have been part of another instruction, which a site has now moved.
+    pub fn forget_gate(&mut self) {
+        self.gate = None;
     }
 
     pub fn load<'a>(&self, module: &'a Module, tid: u32) -> Result<Placed<'a>, &'a str> {
@@ -119,6 +132,11 @@ impl Space {
             self.statics.forget(text);
             self.functions.retain(|address, _| !text.contains(address));
             self.unresolved.retain(|address, _| !text.contains(address));
+        }
+        if let Some(inside) = &mut self.inside {
+            gone.iter().for_each(|module| inside.forget(module));
+            inside.modules.extend(new.iter().cloned().map(Patched::new));
+            inside.is_due |= !new.is_empty() || !gone.is_empty();
         }
         for module in new {
             self.hook(&module, tid);
@@ -142,9 +160,16 @@ impl Space {
             return;
         };
         let loader = (module.is_loader || is_static).then_some(("_dl_debug_state", Role::Loader));
+        if let Some(patched) = self
+            .inside
+            .as_mut()
+            .and_then(|it| it.module_at(module.text.start))
+        {
+            patched.is_libc = is_libc || is_static;
+        }
         for (name, role) in SIGNAL_HOOKS.into_iter().chain(loader) {
             for function in placed.image.functions.named(name) {
-                self.text.add(placed.address_of(function), role);
+                self.add_hook(placed.address_of(function), role);
                 self.has_signal_hooks |= role == Role::SignalAction;
             }
         }
@@ -157,8 +182,29 @@ impl Space {
             .is_none()
         {
             for function in placed.image.functions.named("sigprocmask") {
-                self.text.add(placed.address_of(function), Role::SignalMask);
+                self.add_hook(placed.address_of(function), Role::SignalMask);
             }
+        }
+    }
+
+    /// A process that captures has no breakpoint of ours unless it has others, so that it can outlive us.
+    fn add_hook(&mut self, address: u64, role: Role) {
+        match (&mut self.inside, role) {
+            (None, _) => self.text.add(address, role),
+            (Some(inside), Role::Loader) => drop(
+                inside
+                    .module_at(address)
+                    .map(|it| it.loader = Some(address)),
+            ),
+            (Some(inside), _) => inside.signal_hooks.push((address, role)),
+        }
+    }
+
+    /// Some loaders tell debuggers nothing, so also stop at the program's first instruction.
+    pub fn await_program_start(&mut self) {
+        let start = crate::procfs::auxiliary_value(self.pid, libc::AT_ENTRY);
+        if let Some(start) = start.filter(|_| self.phase == Phase::Starting) {
+            self.text.add(start, Role::ProgramStart);
         }
     }
 
@@ -191,7 +237,7 @@ impl Space {
                     indirect_names: Vec::new(),
                     choice,
                 };
-                self.arm(module, address, claim);
+                self.arm(module, address, claim, chooser);
             }
         }
     }
@@ -235,11 +281,18 @@ impl Space {
         let owner = self.modules.around(resolver)?.clone();
         let home = self.modules.around(address)?.clone();
         let placed = self.load(&home, tid).ok()?;
-        let earlier = (self.functions.get(&address)).and_then(|it| {
-            it.claims
-                .iter()
-                .find(|claim| claim.module == owner.text.start)
-        });
+        let patched = self.inside.as_mut().and_then(|it| it.module_at(address));
+        let capturing = patched
+            .and_then(|it| it.functions.get(&address))
+            .into_iter()
+            .flatten();
+        let stopping = self
+            .functions
+            .get(&address)
+            .into_iter()
+            .flat_map(|it| &it.claims);
+        let earlier = (stopping.chain(capturing.map(|it| &it.0)))
+            .find(|claim| claim.module == owner.text.start);
         let mut indirect_names = earlier.map_or(Vec::new(), |claim| claim.indirect_names.clone());
         indirect_names.extend(names);
         // Offer all names of the code together, so that a call fires once however many it
@@ -252,12 +305,50 @@ impl Space {
             choice: chooser.choose(self.pid, &owner, &names),
             indirect_names,
         };
-        self.arm(&home, address, claim);
+        self.arm(&home, address, claim, chooser);
         self.plant();
         Some(())
     }
 
-    fn arm(&mut self, home: &Module, address: u64, claim: Claim) {
+    /// Has a function capture if all that want it allow that. Otherwise it gets breakpoints.
+    fn arm(&mut self, home: &Module, address: u64, claim: Claim, chooser: &mut dyn Chooser) {
+        let Some(inside) = &mut self.inside else {
+            return self.set_breakpoints(home, address, claim);
+        };
+        inside.is_due = true;
+        let Some(patched) = inside.module_at(address) else {
+            return;
+        };
+        let mut claims = patched.functions.remove(&address).unwrap_or_default();
+        claims.retain(|other| other.0.module != claim.module);
+        patched.is_changed = true;
+        let needs = [claim.choice.entry, claim.choice.exit]
+            .map(|tag| tag.map(|it| chooser.needs(it)).transpose());
+        let why = match needs {
+            [Err(why), _] | [_, Err(why)] => why,
+            _ if self.functions.contains_key(&address) => {
+                "its code has another name, with breakpoints".into()
+            }
+            [Ok(entry), Ok(exit)] => {
+                claims.push((claim, [entry, exit].map(Option::unwrap_or_default)));
+                return drop(patched.functions.insert(address, claims));
+            }
+        };
+        for claim in claims.into_iter().map(|it| it.0).chain([claim]) {
+            self.stop_at(home, address, claim, &why);
+        }
+    }
+
+    /// Gives breakpoints to a function that can't capture.
+    pub fn stop_at(&mut self, home: &Module, address: u64, claim: Claim, why: &str) {
+        let tags = [claim.choice.entry, claim.choice.exit]
+            .into_iter()
+            .flatten();
+        self.stopping.extend(tags.map(|tag| (tag, why.into())));
+        self.set_breakpoints(home, address, claim);
+    }
+
+    fn set_breakpoints(&mut self, home: &Module, address: u64, claim: Claim) {
         let Some(placed) = home.loaded() else { return };
         let function = self.functions.entry(address).or_insert_with(|| Probed {
             claims: Vec::new(),
@@ -297,7 +388,15 @@ impl Space {
         self.statics.lower_semaphores(&self.text);
     }
 
+    /// Writes the new breakpoints. Where they may meet sites, that waits for [`super::Probes::settle`].
     pub fn plant(&mut self) {
+        match &mut self.inside {
+            Some(inside) => inside.is_due |= self.text.unplanted().next().is_some(),
+            None => self.plant_now(),
+        }
+    }
+
+    pub fn plant_now(&mut self) {
         let refused = self.text.plant();
         if let Some(&first) = refused.first() {
             let others = match refused.len() - 1 {

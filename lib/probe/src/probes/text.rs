@@ -8,6 +8,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
+use trtools_patch::Edit;
 
 const PAGE: u64 = 4096;
 
@@ -50,6 +51,8 @@ pub struct Text {
     memory: Rc<File>,
     sites: BTreeMap<u64, Site>,
     unplanted: Vec<(u64, Role)>,
+    /// The jumps to stubs, by address. A breakpoint may lie on one.
+    edits: BTreeMap<u64, Rc<Edit>>,
     /// Set once the kernel has let code be read and not written.
     pub is_read_only: bool,
 }
@@ -60,6 +63,7 @@ impl Text {
             memory: Rc::new(crate::procfs::open_memory(tid)?),
             sites: BTreeMap::new(),
             unplanted: Vec::new(),
+            edits: BTreeMap::new(),
             is_read_only: false,
         })
     }
@@ -68,6 +72,8 @@ impl Text {
     pub fn copied_to(self, child: u32) -> io::Result<Self> {
         Ok(Self {
             sites: self.sites,
+            unplanted: self.unplanted,
+            edits: self.edits,
             ..Self::open(child)?
         })
     }
@@ -78,6 +84,26 @@ impl Text {
 
     /// The program's own bytes, as many as can be read.
     pub fn read(&self, range: Range<u64>) -> Vec<u8> {
+        const LONGEST_EDIT: u64 = 6;
+        let mut bytes = self.read_edited(range.clone());
+        for edit in self
+            .edits
+            .range(range.start.saturating_sub(LONGEST_EDIT)..range.end)
+            .map(|it| it.1)
+        {
+            for (address, &old) in edit.range().zip(&edit.old) {
+                let offset = address.wrapping_sub(range.start) as usize;
+                bytes
+                    .get_mut(offset)
+                    .into_iter()
+                    .for_each(|byte| *byte = old);
+            }
+        }
+        bytes
+    }
+
+    /// The bytes that would run if there were no breakpoints.
+    fn read_edited(&self, range: Range<u64>) -> Vec<u8> {
         let mut bytes = self.read_raw(range.clone());
         for (address, site) in self
             .sites
@@ -108,7 +134,7 @@ impl Text {
     /// The instruction under a breakpoint.
     pub fn instruction(&mut self, address: u64) -> Option<Rc<Displaced>> {
         if self.sites.get(&address)?.instruction.is_none() {
-            let code = self.read(address..address + MAX_INSTRUCTION as u64);
+            let code = self.read_edited(address..address + MAX_INSTRUCTION as u64);
             self.sites.get_mut(&address)?.instruction =
                 Displaced::decode(&code, address).map(Rc::new);
         }
@@ -127,6 +153,66 @@ impl Text {
         if let Some(site) = self.sites.get_mut(&address) {
             site.roles.retain(|&other| other != role);
         }
+        self.unplanted.retain(|&other| other != (address, role));
+    }
+
+    /// The breakpoints that have been asked for, and not yet written.
+    pub fn unplanted(&self) -> impl Iterator<Item = (u64, Role)> {
+        self.unplanted.iter().copied()
+    }
+
+    /// Those in `range` that have been.
+    pub fn planted(&self, range: &Range<u64>) -> impl Iterator<Item = (u64, Role)> + use<'_> {
+        let sites = self.sites.range(range.clone());
+        sites.flat_map(|(&address, site)| site.roles.iter().map(move |&role| (address, role)))
+    }
+
+    /// Takes out the breakpoints that have no role left, and gives their addresses. No thread may have trapped on one.
+    pub fn remove_idle(&mut self) -> Vec<u64> {
+        let idle = Vec::from_iter(self.sites.extract_if(.., |_, site| site.roles.is_empty()));
+        self.exchange(&Vec::from_iter(
+            idle.iter()
+                .map(|(address, site)| (*address, BREAKPOINT, site.original)),
+        ));
+        idle.into_iter().map(|it| it.0).collect()
+    }
+
+    /// Where the edit at this address jumps to, if there is one that does.
+    pub fn jump_at(&self, address: u64) -> Option<u64> {
+        self.edits.get(&address)?.jump_target()
+    }
+
+    /// Writes the edits of sites, each site's in order, so that the program can run after any of the writes.
+    pub fn edit(&mut self, sites: &[Vec<Edit>]) {
+        for round in 0..sites.iter().map(Vec::len).max().unwrap_or(0) {
+            let edits = sites.iter().filter_map(|it| it.get(round));
+            self.exchange(&changes(edits, false));
+        }
+        (self.edits).extend(
+            sites
+                .iter()
+                .flatten()
+                .map(|it| (it.address, Rc::new(it.clone()))),
+        );
+    }
+
+    /// Takes them out again, from under any breakpoints.
+    pub fn undo(&mut self, sites: &[Vec<Edit>]) {
+        for round in (0..sites.iter().map(Vec::len).max().unwrap_or(0)).rev() {
+            let edits = sites.iter().filter_map(|it| it.get(round));
+            self.exchange(&changes(edits, true));
+        }
+        for edit in sites.iter().flatten() {
+            self.edits.remove(&edit.address);
+            if let Some(site) = self.sites.get_mut(&edit.address) {
+                (site.original, site.instruction) = (edit.old[0], None);
+            }
+        }
+    }
+
+    /// Takes out the edits that another tracer has left.
+    pub fn restore(&self, edits: &[Edit]) {
+        self.exchange(&changes(edits.iter(), true));
     }
 
     /// Writes the new breakpoints, and gives the addresses where that can't be done.
@@ -136,7 +222,7 @@ impl Text {
         let mut refused = Vec::new();
         for page in wanted.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
             let (first, last) = (page[0].0, page[page.len() - 1].0);
-            let own = self.read(first..last + MAX_INSTRUCTION as u64);
+            let own = self.read_edited(first..last + MAX_INSTRUCTION as u64);
             let mut patched = self.read_raw(first..last + 1);
             let mut sites = Vec::new();
             for roles in page.chunk_by(|a, b| a.0 == b.0) {
@@ -202,7 +288,21 @@ impl Text {
     /// Forgets the breakpoints of code that is no longer mapped.
     pub fn forget(&mut self, range: &Range<u64>) {
         self.sites.retain(|address, _| !range.contains(address));
+        self.edits.retain(|address, _| !range.contains(address));
+        self.unplanted
+            .retain(|(address, _)| !range.contains(address));
     }
+}
+
+/// The edits, or their undoing, as changes for [`Text::exchange`].
+fn changes<'a>(edits: impl Iterator<Item = &'a Edit>, is_undoing: bool) -> Vec<(u64, u8, u8)> {
+    let bytes = edits.flat_map(|it| it.range().zip(it.old.iter().zip(&it.new)));
+    let mut changes = Vec::from_iter(bytes.map(|(address, (&old, &new))| match is_undoing {
+        true => (address, new, old),
+        false => (address, old, new),
+    }));
+    changes.sort_unstable();
+    changes
 }
 
 impl Site {

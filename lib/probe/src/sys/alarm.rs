@@ -32,6 +32,7 @@ struct Bell {
     timer: AtomicU32,
     rung: AtomicBool,
     woken: AtomicBool,
+    nudged: AtomicBool,
     caught: AtomicU64,
     senders: [AtomicU32; 64],
 }
@@ -42,6 +43,7 @@ impl Bell {
             timer: AtomicU32::new(0),
             rung: AtomicBool::new(false),
             woken: AtomicBool::new(false),
+            nudged: AtomicBool::new(false),
             caught: AtomicU64::new(0),
             senders: [const { AtomicU32::new(0) }; 64],
         }));
@@ -137,6 +139,12 @@ impl Waker {
         self.0.woken.store(true, SeqCst);
         self.0.ring();
     }
+
+    /// The same, but the wait ends with no [`Wake`].
+    pub(crate) fn nudge(&self) {
+        self.0.nudged.store(true, SeqCst);
+        self.0.ring();
+    }
 }
 
 /// The reasons, other than a tracee, for this thread to stop waiting.
@@ -180,6 +188,11 @@ impl Alarm {
             true => self.answer(),
             false => None,
         }
+    }
+
+    /// Call it after [`Self::take`].
+    pub fn was_nudged(&self) -> bool {
+        self.bell.nudged.load(SeqCst) && self.bell.nudged.swap(false, SeqCst)
     }
 
     #[cold]

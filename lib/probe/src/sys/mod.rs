@@ -3,7 +3,9 @@
 #![allow(unsafe_code)]
 
 pub mod alarm;
+pub mod clock;
 pub mod descriptors;
+pub mod pool;
 pub mod process;
 pub mod ptrace;
 pub mod sampler;

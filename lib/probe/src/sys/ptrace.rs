@@ -91,6 +91,14 @@ pub fn registers(tid: u32) -> Option<Registers> {
     unsafe { fetch(libc::PTRACE_GETREGS, tid, 0) }.map(Registers)
 }
 
+impl Registers {
+    #[inline]
+    pub(crate) fn zeroed() -> Self {
+        // SAFETY: the structure is all integers.
+        Self(unsafe { std::mem::zeroed() })
+    }
+}
+
 pub fn set_registers(tid: u32, registers: &Registers) {
     // SAFETY: the request reads a `user_regs_struct`.
     unsafe { store(libc::PTRACE_SETREGS, tid, 0, &registers.0) }

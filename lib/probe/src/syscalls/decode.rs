@@ -7,9 +7,9 @@ use crate::{Memory, StringEnd};
 use byteorder::{ByteOrder, LittleEndian};
 
 /// Longer text is cut: no path is longer.
-const MAX_TEXT: usize = 4096;
+pub(super) const MAX_TEXT: usize = 4096;
 /// Longer arrays are cut.
-const MAX_ITEMS: u64 = 1024;
+pub(super) const MAX_ITEMS: u64 = 1024;
 
 impl Bytes {
     /// The text at `address`, cut at `limit` bytes or where memory ends.
@@ -146,18 +146,11 @@ impl Reader<'_> {
     }
 
     fn size(&self, shape: &Shape) -> usize {
-        let items = |count| self.count(count).min(MAX_ITEMS) as usize;
-        match *shape {
-            Shape::Scalar(size, _) | Shape::Record(size, _) | Shape::Chars(size) => size,
-            Shape::Array(item, count) => items(count) * self.size(item),
-            Shape::SignalSet => 8,
-            Shape::WaitStatus => 4,
-            Shape::BitSet(bits) => self.count(bits).min(1 << 20).div_ceil(8) as usize,
-            Shape::Vectors(count) => items(count) * size_of::<libc::iovec>(),
-            Shape::Message => size_of::<libc::msghdr>(),
-            Shape::Messages(count) => items(count) * size_of::<libc::mmsghdr>(),
-            Shape::SignalInfo => size_of::<libc::siginfo_t>(),
-            Shape::DirectoryEntries => self.count(Count::Result).min(1 << 20) as usize,
+        match (shape.items(), shape) {
+            (Some((count, size)), _) => self.count(count).min(MAX_ITEMS) as usize * size,
+            (_, &Shape::BitSet(bits)) => self.count(bits).min(1 << 20).div_ceil(8) as usize,
+            (_, Shape::DirectoryEntries) => self.count(Count::Result).min(1 << 20) as usize,
+            _ => shape.fixed_size(),
         }
     }
 

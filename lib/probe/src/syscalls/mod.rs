@@ -9,6 +9,7 @@ mod classes;
 mod decode;
 mod files;
 mod names;
+mod needs;
 mod signal_info;
 mod socket;
 mod symbols;

@@ -1,8 +1,8 @@
 //! Where the bytes are that a call read from a descriptor, or wrote to one.
 
-use super::Call;
 use super::decode::{number_at, read_vec};
 use super::types::{Shape, Type};
+use super::{Call, Syscall};
 use crate::Memory;
 use std::mem::offset_of;
 
@@ -15,17 +15,23 @@ pub enum Direction {
     Write,
 }
 
+impl Syscall {
+    /// Which way it moves data between buffers and a descriptor, if it does.
+    pub fn direction(&self) -> Option<Direction> {
+        match self.arguments {
+            [Type::Fd, Type::Data, ..] => Some(Direction::Write),
+            [Type::Fd, Type::DataOut, ..] => Some(Direction::Read),
+            [Type::Fd, Type::In(shape), ..] if holds_data(shape) => Some(Direction::Write),
+            [Type::Fd, Type::Out(shape), ..] if holds_data(shape) => Some(Direction::Read),
+            _ => None,
+        }
+    }
+}
+
 impl Call {
     /// The descriptor that the call reads or writes through buffers, if it does.
     pub fn transfer(&self) -> Option<(Direction, i32)> {
-        let direction = match self.syscall.arguments {
-            [Type::Fd, Type::Data, ..] => Direction::Write,
-            [Type::Fd, Type::DataOut, ..] => Direction::Read,
-            [Type::Fd, Type::In(shape), ..] if holds_data(shape) => Direction::Write,
-            [Type::Fd, Type::Out(shape), ..] if holds_data(shape) => Direction::Read,
-            _ => return None,
-        };
-        Some((direction, self.registers[0] as i32))
+        Some((self.syscall.direction()?, self.registers[0] as i32))
     }
 
     /// The address and length of each piece that a [transfer](Self::transfer) moved.

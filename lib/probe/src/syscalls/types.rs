@@ -90,6 +90,35 @@ pub(super) enum Shape {
     DirectoryEntries,
 }
 
+impl Shape {
+    /// For an array, the number of its items and the size of each.
+    pub fn items(&self) -> Option<(Count, usize)> {
+        match *self {
+            Self::Array(item, count) => Some((count, item.fixed_size())),
+            Self::Vectors(count) => Some((count, size_of::<libc::iovec>())),
+            Self::Messages(count) => Some((count, size_of::<libc::mmsghdr>())),
+            _ => None,
+        }
+    }
+
+    /// Its size, or 0 if that depends on the call.
+    pub fn fixed_size(&self) -> usize {
+        match *self {
+            Self::Scalar(size, _) | Self::Record(size, _) | Self::Chars(size) => size,
+            Self::Array(item, Count::Fixed(count)) => count as usize * item.fixed_size(),
+            Self::SignalSet => 8,
+            Self::WaitStatus => 4,
+            Self::Message => size_of::<libc::msghdr>(),
+            Self::SignalInfo => size_of::<libc::siginfo_t>(),
+            Self::Array(..)
+            | Self::BitSet(_)
+            | Self::Vectors(_)
+            | Self::Messages(_)
+            | Self::DirectoryEntries => 0,
+        }
+    }
+}
+
 /// How many of something there are.
 #[derive(Clone, Copy)]
 pub(super) enum Count {

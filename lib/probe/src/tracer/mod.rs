@@ -35,6 +35,8 @@ pub struct Tracer {
     /// Whether a process has installed a seccomp filter of its own. If that filter refuses a
     /// call, ours does not get to stop it, so every call must be stopped at its entry.
     has_rival_filter: bool,
+    /// Whether threads stop at system calls only while they are watched.
+    stops_only_watched: bool,
     waiter: Waiter,
     alarm: Alarm,
     /// The kernel takes requests only from the thread that attached.
@@ -81,6 +83,12 @@ impl Current {
         let syscall = None;
         Self { tid, stop, syscall }
     }
+
+    /// Whether the thread is paused, or at the end of a system call.
+    pub fn is_between_calls(&self) -> bool {
+        matches!(self.stop, Stop::Paused | Stop::Group(_))
+            || matches!(self.syscall, Some(SyscallStop::Exit(_)))
+    }
 }
 
 impl Tracer {
@@ -93,6 +101,7 @@ impl Tracer {
             command: None,
             filtered: false,
             has_rival_filter: false,
+            stops_only_watched: false,
             waiter: Waiter::new(),
             alarm: Alarm::new().map_err(|cause| Error::system("create a timer", cause))?,
             _one_thread: PhantomData,
@@ -163,21 +172,23 @@ impl Tracer {
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self) -> Result<Wake, Error> {
         loop {
-            if let Some(wake) = self.step()? {
+            if let Some(wake) = self.step(true)? {
                 return Ok(wake);
             }
         }
     }
 
-    /// Like [`Self::next`], but also returns, with `None`, at a stop that is not an event.
-    pub(crate) fn step(&mut self) -> Result<Option<Wake>, Error> {
+    /// Like [`Self::next`], but also returns, with `None`, at a stop that is not an event,
+    /// when it is nudged, and at once if no thread has stopped and it may not wait.
+    pub(crate) fn step(&mut self, may_wait: bool) -> Result<Option<Wake>, Error> {
         self.resume();
         if self.tasks.is_empty() {
             return Ok(Some(Wake::Finished));
         } else if let Some(wake) = self.alarm.take() {
             return Ok((!self.passes_on(wake)).then_some(wake));
         }
-        match self.waiter.next(self.tasks.len()) {
+        let may_wait = !self.alarm.was_nudged() && may_wait;
+        match self.waiter.next(self.tasks.len(), may_wait) {
             Ok(Some((tid, stop))) => return Ok(self.interpret(tid, stop)?.map(Wake::Event)),
             Ok(None) => {}
             Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => self.tasks.clear(),
@@ -205,6 +216,15 @@ impl Tracer {
         if let Some(current) = &mut self.current {
             current.stop = Stop::Paused;
         }
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Leaves it to [`Self::watch`] which threads stop at system calls.
+    pub(crate) fn stop_only_when_watched(&mut self) {
+        self.stops_only_watched = true;
     }
 
     /// Sets whether the thread stops at every system call.
@@ -257,8 +277,8 @@ impl Tracer {
     }
 
     fn stops_at_every_call(&self) -> bool {
-        (self.options.syscalls != Syscalls::None && (!self.filtered || self.has_rival_filter))
-            || self.is_starting()
+        let wants_calls = self.options.syscalls != Syscalls::None && !self.stops_only_watched;
+        (wants_calls && (!self.filtered || self.has_rival_filter)) || self.is_starting()
     }
 
     /// Has the process stop, and stay so after [`Self::detach`], for a debugger to pick up.

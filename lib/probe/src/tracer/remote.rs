@@ -48,6 +48,11 @@ impl Tracer {
         }
     }
 
+    /// Whether the current thread can run code for us. It can't in the middle of a system call.
+    pub(crate) fn can_borrow(&self) -> bool {
+        self.current.is_some_and(|it| it.is_between_calls())
+    }
+
     /// Reports no other thread until this one has stopped again. The caller must know that
     /// it soon will.
     pub(crate) fn serve_next(&mut self, tid: u32) {
@@ -189,6 +194,19 @@ impl<'a> Remote<'a> {
         }
         self.substitute(signal);
         Some(())
+    }
+
+    /// Runs a thread that has stopped at this signal to the entry of its next system call,
+    /// which must be at hand. The kernel queues the signal again, since it is blocked meanwhile.
+    pub fn postpone(mut self, mut signal: i32) -> Option<()> {
+        ptrace::set_signal_mask(self.tid, u64::MAX);
+        loop {
+            match self.advance(Restart::ToSyscall, std::mem::take(&mut signal))? {
+                Stop::Syscall => return Some(()),
+                Stop::Signal(unblockable) => signal = unblockable,
+                _ => self.missed_a_pause = true,
+            }
+        }
     }
 
     /// Makes a thread that has stopped at a signal get this signal in its place.

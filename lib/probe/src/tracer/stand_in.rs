@@ -80,7 +80,7 @@ impl Tracer {
             if let Some(wake) = self.alarm.take() {
                 self.passes_on(wake);
             }
-            match (self.waiter.next(0), &mut self.command) {
+            match (self.waiter.next(0, true), &mut self.command) {
                 (Ok(Some((tid, Stop::Ended(status)))), Some(command)) if tid == pid => {
                     command.status = Some(status);
                 }

@@ -40,8 +40,8 @@ impl Waiter {
     }
 
     /// The next stop of any of the traced threads, of which there are `threads`. Gives
-    /// `None` if a signal ended the wait first.
-    pub fn next(&mut self, threads: usize) -> io::Result<Option<(u32, Stop)>> {
+    /// `None` if a signal ended the wait first, or if there is none yet and it may not wait.
+    pub fn next(&mut self, threads: usize, may_wait: bool) -> io::Result<Option<(u32, Stop)>> {
         if let Some(tid) = self.favourite.take() {
             return Ok(Some((tid, self.wait_for(tid))));
         }
@@ -52,10 +52,14 @@ impl Waiter {
                 self.ready.push_back(report);
             }
         }
-        if let Some(report) = self.ready.pop_front().or_else(|| self.poll()) {
+        if let Some(report) = self
+            .ready
+            .pop_front()
+            .or_else(|| may_wait.then(|| self.poll())?)
+        {
             return Ok(Some(report));
         }
-        match ptrace::wait(true) {
+        match ptrace::wait(may_wait) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(None),
             result => result,
         }

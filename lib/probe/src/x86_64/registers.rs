@@ -5,6 +5,7 @@ use iced_x86::Register;
 
 /// The bytes below the stack pointer that a function may be using.
 const RED_ZONE: u64 = 128;
+const TRAP_FLAG: u64 = 1 << 8;
 
 /// A stopped thread's general registers.
 #[derive(Clone, Copy)]
@@ -101,6 +102,49 @@ impl Registers {
         }
     }
 
+    /// Sets the general register with this DWARF number.
+    #[inline]
+    #[rustfmt::skip]
+    pub(crate) fn set(&mut self, number: u32, value: u64) {
+        let r = &mut self.0;
+        *match number {
+            0 => &mut r.rax, 1 => &mut r.rdx, 2 => &mut r.rcx, 3 => &mut r.rbx,
+            4 => &mut r.rsi, 5 => &mut r.rdi, 6 => &mut r.rbp, 7 => &mut r.rsp,
+            8 => &mut r.r8, 9 => &mut r.r9, 10 => &mut r.r10, 11 => &mut r.r11,
+            12 => &mut r.r12, 13 => &mut r.r13, 14 => &mut r.r14, _ => &mut r.r15,
+        } = value;
+    }
+
+    /// Sets the flags of arithmetic from what `lahf` and `seto %al` gave.
+    pub(crate) fn set_status_flags(&mut self, ax: u16) {
+        const LOW_FLAGS: u64 = 0xd5;
+        const OVERFLOW_BIT: u32 = 11;
+        let kept = self.0.eflags & !(LOW_FLAGS | 1 << OVERFLOW_BIT);
+        self.0.eflags = kept | u64::from(ax >> 8) & LOW_FLAGS | u64::from(ax & 1) << OVERFLOW_BIT;
+    }
+
+    /// Whether the program has set the trap flag.
+    pub(crate) fn is_stepping(&self) -> bool {
+        self.0.eflags & TRAP_FLAG != 0
+    }
+
+    pub(crate) fn set_stepping(&mut self, is_stepping: bool) {
+        self.0.eflags = self.0.eflags & !TRAP_FLAG | if is_stepping { TRAP_FLAG } else { 0 };
+    }
+
+    pub(crate) fn thread_pointer(&self) -> u64 {
+        self.0.fs_base
+    }
+
+    /// These registers, as they will be after the `ret` that is next.
+    pub(crate) fn after_return(mut self, memory: Memory) -> Self {
+        (self.0.rip, self.0.rsp) = (
+            self.return_address(memory).unwrap_or(0),
+            self.sp_after_return(),
+        );
+        self
+    }
+
     pub(crate) fn is_64_bit(&self) -> bool {
         const USER_CODE_SEGMENT: u64 = 0x33;
         self.0.cs == USER_CODE_SEGMENT
@@ -153,7 +197,7 @@ impl Registers {
     }
 
     /// These registers, changed to go on at `address` and restart no system call.
-    fn diverted(mut self, address: u64) -> Self {
+    pub(crate) fn diverted(mut self, address: u64) -> Self {
         (self.0.rip, self.0.orig_rax) = (address, u64::MAX);
         self
     }
