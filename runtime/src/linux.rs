@@ -8,13 +8,14 @@ use trtools_cli::Output;
 
 const FOLDER: &str = "drivers/trtools";
 
-const FILES: [(&str, &str); 8] = [
+const FILES: [(&str, &str); 9] = [
     ("port.h", include_str!("../kernel/port.h")),
     ("record.c", include_str!("../kernel/record.c")),
     ("Kconfig", include_str!("../kernel/linux/Kconfig")),
     ("Makefile", include_str!("../kernel/linux/Makefile")),
     ("driver.h", include_str!("../kernel/linux/driver.h")),
     ("device.c", include_str!("../kernel/linux/device.c")),
+    ("modules.c", include_str!("../kernel/linux/modules.c")),
     ("port.c", include_str!("../kernel/linux/port.c")),
     ("hooks.S", include_str!("../kernel/linux/hooks.S")),
 ];
@@ -28,15 +29,26 @@ const NAMES_SECTION: &str = "#ifdef CONFIG_TRTOOLS
 #endif
 ";
 
+const MODULE_NOTICE: &str = "#ifdef CONFIG_TRTOOLS
+\t{
+\t\tvoid trtools_add_module(struct module *module, void *table, unsigned int bytes);
+\t\tunsigned int bytes;
+\t\tvoid *table = section_objs(info, \"trtools_names\", 1, &bytes);
+
+\t\ttrtools_add_module(mod, table, bytes);
+\t}
+#endif
+";
+
 /// Lines for one of the tree's own files.
 struct Addition {
     file: &'static str,
     lines: &'static str,
-    /// The line that they go before; `None` for the end.
-    before: Option<&'static str>,
+    /// The line that they go before, and where that is in words; `None` for the end.
+    before: Option<(&'static str, &'static str)>,
 }
 
-const ADDITIONS: [Addition; 3] = [
+const ADDITIONS: [Addition; 4] = [
     Addition {
         file: "drivers/Kconfig",
         lines: "source \"drivers/trtools/Kconfig\"\n",
@@ -50,7 +62,15 @@ const ADDITIONS: [Addition; 3] = [
     Addition {
         file: "arch/x86/kernel/vmlinux.lds.S",
         lines: NAMES_SECTION,
-        before: Some("\tBUG_TABLE\n"),
+        before: Some(("\tBUG_TABLE\n", "after its .data")),
+    },
+    Addition {
+        file: "kernel/module/main.c",
+        lines: MODULE_NOTICE,
+        before: Some((
+            "\t/* Module is ready to execute: parsing args may do that. */\n",
+            "to load_module, before it parses the arguments",
+        )),
     },
 ];
 
@@ -70,13 +90,16 @@ impl Addition {
         if !text.ends_with('\n') {
             text.push('\n');
         }
-        let at = (self.before.map_or(Some(text.len()), |line| text.find(line))).with_context(|| {
-            format!(
-                "{} has changed since Linux 6.1; add these lines after its .data, and try again:\n{}",
-                path.display(),
-                self.lines
-            )
-        })?;
+        let at = match self.before {
+            None => text.len(),
+            Some((line, place)) => text.find(line).with_context(|| {
+                format!(
+                    "{} has changed since Linux 6.1; add these lines {place}, and try again:\n{}",
+                    path.display(),
+                    self.lines
+                )
+            })?,
+        };
         text.insert_str(at, self.lines);
         Ok(text)
     }

@@ -1,6 +1,6 @@
 //! The kernel's build, through `trinsert --kernel-runtime` and `trcc`.
 
-use crate::guest::kernel;
+use crate::guest::{kernel, more_options};
 use std::collections::BTreeSet;
 use trtools_testkit::{Scratch, require};
 
@@ -17,8 +17,12 @@ fn names(ordfile: &str) -> BTreeSet<&str> {
 fn neither_objtool_nor_the_linker_has_anything_to_say() {
     let Some(kernel) = kernel() else { return };
     let scratch = Scratch::at(kernel);
-    let settings = scratch.read("linux/.config");
-    for option in ["PREEMPT", "UNWINDER_ORC", "RETPOLINE", "RETHUNK", "OBJTOOL"] {
+    let settings = scratch.read("linux/.config").replace("MITIGATION_", "");
+    let unwinder = match more_options() {
+        Some(file) if file.ends_with("frame-pointer.config") => "STACK_VALIDATION",
+        _ => "UNWINDER_ORC",
+    };
+    for option in ["PREEMPT", unwinder, "RETPOLINE", "RETHUNK", "OBJTOOL"] {
         assert!(
             settings.contains(&format!("\nCONFIG_{option}=y\n")),
             "{option}"
@@ -104,7 +108,7 @@ fn objtool_follows_the_sites_in_other_configurations() {
 }
 
 #[test]
-fn trcc_rewrites_only_what_goes_into_vmlinux() {
+fn trcc_rewrites_only_what_goes_into_vmlinux_or_a_module() {
     require!("gcc", "clang");
     let scratch = Scratch::new();
     scratch.write("a.c", "int f(int (*g)(void)) { return g(); }");
@@ -119,8 +123,8 @@ fn trcc_rewrites_only_what_goes_into_vmlinux() {
             let command = format!("trcc -f ordfile {compiler} {KBUILD} {flags} a.c && nm a.o");
             scratch.sh(command).ok().stdout.contains("_trjump")
         };
-        assert!(calls_hooks(""));
-        for flags in ["-DMODULE", "-DTRTOOLS_UNTRACED", "-mcmodel=small -fPIC"] {
+        assert!(calls_hooks("") && calls_hooks("-DMODULE"));
+        for flags in ["-DTRTOOLS_UNTRACED", "-mcmodel=small -fPIC"] {
             assert!(!calls_hooks(flags), "{compiler} {flags}");
         }
     }
@@ -141,6 +145,7 @@ fn the_runtime_goes_into_a_tree_once_or_not_at_all() {
         "Kbuild",
         "drivers/Kconfig",
         "drivers/Makefile",
+        "kernel/module/main.c",
         "arch/x86/kernel/vmlinux.lds.S",
     ] {
         scratch.write(format!("linux/{file}"), "# no newline");
@@ -156,6 +161,9 @@ fn the_runtime_goes_into_a_tree_once_or_not_at_all() {
     assert_eq!(state(), before);
 
     scratch.write("linux/arch/x86/kernel/vmlinux.lds.S", "\tBUG_TABLE\n");
+    install().fails(1, "add these lines to load_module");
+    let comment = "\t/* Module is ready to execute: parsing args may do that. */\n";
+    scratch.write("linux/kernel/module/main.c", comment);
     install().ok();
     let makefile = scratch.read("linux/drivers/Makefile");
     assert_eq!(

@@ -16,18 +16,33 @@ pub fn script(name: &str) -> PathBuf {
     repository().join("examples/kernel").join(name)
 }
 
+/// The compiler of the kernel and its modules.
+pub fn compiler() -> String {
+    std::env::var("KERNEL_CC").unwrap_or("gcc".into())
+}
+
+/// The file of options that `KERNEL_CONFIG` adds to the demo's.
+pub fn more_options() -> Option<PathBuf> {
+    let name = std::env::var("KERNEL_CONFIG").ok()?;
+    Some(repository().join(format!("tests/kernel/{name}.config")))
+}
+
 /// The folder that the kernel has been built in, unless a tool is missing.
 pub fn kernel() -> Option<&'static Path> {
     static FOLDER: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    let tools = ["/usr/src/linux-source-6.1.tar.xz", "/bin/busybox"];
+    let sources = std::env::var("LINUX_ARCHIVE");
+    let sources = (sources.as_deref()).unwrap_or("/usr/src/linux-source-6.1.tar.xz");
+    let tools = [sources, "/bin/busybox", &compiler()];
     let more = ["qemu-system-x86_64", "gcc", "flex", "bison", "bc"];
     if !tools.into_iter().chain(more).all(have) {
         return None;
     }
     let built = FOLDER.get_or_init(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("kernel");
+        let name = std::env::var("KERNEL_FOLDER").unwrap_or("kernel".into());
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(name);
         let scratch = Scratch::new();
-        let outcome = (scratch.command(script("build")).arg(&folder)).run_within(LIMIT);
+        let mut build = scratch.command(script("build"));
+        let outcome = build.arg(&folder).args(more_options()).run_within(LIMIT);
         (outcome.status == 0)
             .then_some(folder)
             .ok_or(outcome.to_string())
@@ -133,6 +148,7 @@ pub fn checked() -> Option<&'static Guest> {
     let run = || {
         let guest = Guest::new("kernel-checks", include_str!("checks.job"));
         write_other_builds(&guest.0, &kernel.join("linux"));
+        crate::modules::build(&guest.0, &kernel.join("linux"));
         guest.boot(kernel);
         guest
     };

@@ -12,7 +12,7 @@ fn each_refusal_names_its_cure_and_runs_nothing() {
         ("user-with-mode", "not permitted", "run tracex as root"),
         ("no-node", "/dev/trtools is missing", "mount -t devtmpfs"),
         ("other.vmlinux", "its build id is", "boot it"),
-        ("other.bzImage", "it is Linux 6.1", "boot it"),
+        ("other.bzImage", "it is Linux ", "boot it"),
         ("other.map", "_trmask at another address", "boot it"),
         (
             "stale",

@@ -65,6 +65,12 @@ impl Numbering {
         Ok(())
     }
 
+    /// Whether the patterns can enable any function that the ordfile lists.
+    pub fn lists_any(&self, selection: &Selection) -> bool {
+        let mut entries = self.ordfile.entries().iter();
+        entries.any(|entry| selection.matches(&entry.name, &entry.source))
+    }
+
     /// Fails if `command` is itself a program that was built with other ordinals.
     pub fn check_command(&mut self, command: &OsStr) -> Result<()> {
         self.program = find_program(command).ok();

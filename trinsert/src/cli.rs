@@ -1,7 +1,8 @@
 //! The `trinsert` command.
 
+use crate::rewrite::instrument_with;
 use crate::rewrite::{NO_ORDFILE, opening};
-use crate::{Options, instrument};
+use crate::settings::Settings;
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
@@ -28,7 +29,7 @@ use trtools_cli::Output;
 )]
 struct Arguments {
     #[command(flatten)]
-    options: Options,
+    options: Settings,
     /// Compile the runtime into this object file, or .s file, with CC (default: cc)
     #[arg(long, value_name = "FILE", conflicts_with = "input", group = "other")]
     runtime: Option<PathBuf>,
@@ -85,7 +86,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn rewrite_file(input: &Path, output: &Path, options: &Options) -> Result<()> {
+fn rewrite_file(input: &Path, output: &Path, options: &Settings) -> Result<()> {
     if options.ordfile.is_none() {
         Arguments::command()
             .error(ErrorKind::MissingRequiredArgument, NO_ORDFILE)
@@ -94,6 +95,7 @@ fn rewrite_file(input: &Path, output: &Path, options: &Options) -> Result<()> {
     let name = trtools_cli::input_name(input);
     let is_text =
         |head: &[u8]| trtools_cli::ensure_text(opening(head)).with_context(|| name.to_string());
-    let instrumented = instrument(&trtools_cli::read_checked(input, is_text)?, &name, options)?;
+    let instrumented =
+        instrument_with(&trtools_cli::read_checked(input, is_text)?, &name, options)?;
     Output::write_whole(output, &instrumented.assembly)
 }

@@ -8,6 +8,7 @@ mod asm;
 mod cli;
 mod edits;
 mod rewrite;
+mod settings;
 pub mod trcc;
 
 pub use cli::{command, main};

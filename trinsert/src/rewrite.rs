@@ -3,6 +3,7 @@
 use crate::arch::{self, Arch, LeftOut, Numbered, Rewriter};
 use crate::asm::{Function, Kind, Listing, commas};
 use crate::edits::Edits;
+use crate::settings::Settings;
 use anyhow::{Context, Result, bail};
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -67,10 +68,18 @@ pub(crate) fn opening(assembly: &[u8]) -> &[u8] {
 
 /// Adds trace points to `assembly`, which messages call `input`. Warnings go to standard error.
 pub fn instrument(assembly: &[u8], input: &str, options: &Options) -> Result<Instrumented> {
+    instrument_with(assembly, input, &options.clone().into())
+}
+
+pub(crate) fn instrument_with(
+    assembly: &[u8],
+    input: &str,
+    options: &Settings,
+) -> Result<Instrumented> {
     let text = as_compiled(assembly).with_context(|| input.to_owned())?;
     let listing = Listing::parse(&text);
     let mut rewriter = arch::rewriter(&listing, options.arch, input)?;
-    if options.kernel && !rewriter.target_kernel() {
+    if options.is_for_kernel() && !rewriter.target_kernel(options.module) {
         bail!("{input}: --kernel is for x86_64 only");
     }
     if listing

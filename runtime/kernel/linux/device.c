@@ -8,12 +8,13 @@
 #include <linux/security.h>
 #include <linux/suspend.h>
 #include <linux/uaccess.h>
+#include <linux/version.h>
 #include <linux/vmalloc.h>
 #include <asm/sections.h>
 
 #include "driver.h"
 
-extern char __start_trtools_names[], __stop_trtools_names[], _trentry[];
+extern char __start_trtools_names[], __stop_trtools_names[];
 extern const char trtools_notes[] __asm__("__start_notes");
 extern const char trtools_notes_end[] __asm__("__stop_notes");
 
@@ -54,7 +55,11 @@ static int device_mmap(struct file *file, struct vm_area_struct *area)
 	if (!counters)
 		return -EINVAL;
 	/* A child's copy would keep the device open after its recorder's death. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+	vm_flags_set(area, VM_DONTCOPY);
+#else
 	area->vm_flags |= VM_DONTCOPY;
+#endif
 	return remap_vmalloc_range(area, counters, area->vm_pgoff);
 }
 
@@ -64,7 +69,7 @@ static int describe(struct description __user *to)
 		.layout = DEVICE_VERSION,
 		.cpus = nr_cpu_ids,
 		.tids = PID_MAX_LIMIT,
-		.landmarks = { _trentry - _text, _etext - _text, (char *)_trmask - _text,
+		.landmarks = { (char *)_trentry - _text, _etext - _text, (char *)_trmask - _text,
 			       _end - _text },
 		.spare_memory = spare_memory(),
 	};
@@ -108,6 +113,14 @@ static pid_t global_id(pid_t seen_by_caller)
 	return id;
 }
 
+static void disable_sites(void)
+{
+	memset(_trmask, 0, trtools_mask_bytes);
+	WRITE_ONCE(session->started, false);
+	cpu_hotplug_enable();
+	trtools_release_modules();
+}
+
 static int start(const struct plan __user *from)
 {
 	struct plan plan;
@@ -122,9 +135,7 @@ static int start(const struct plan __user *from)
 	WRITE_ONCE(session->started, true);
 	cpu_hotplug_disable();
 	if (copy_from_user(_trmask, u64_to_user_ptr(plan.mask), plan.mask_bytes)) {
-		memset(_trmask, 0, trtools_mask_bytes);
-		session->started = false;
-		cpu_hotplug_enable();
+		disable_sites();
 		return -EFAULT;
 	}
 	/* No function has ordinal 0. Its bit turns on the hooks that follow tasks. */
@@ -146,9 +157,7 @@ static int stop(void)
 	if (!session->started)
 		return -EINVAL;
 	trtools_stop_cpus();
-	memset(_trmask, 0, trtools_mask_bytes);
-	session->started = false;
-	cpu_hotplug_enable();
+	disable_sites();
 	return 0;
 }
 
@@ -161,6 +170,9 @@ static long change(unsigned int command, unsigned long argument)
 		return start((void __user *)argument);
 	case STOP:
 		return stop();
+	case READ_MODULE:
+	case FILL_MODULE:
+		return trtools_module_ioctl(command, (void __user *)argument);
 	}
 	return -ENOTTY;
 }

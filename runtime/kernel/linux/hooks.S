@@ -20,6 +20,8 @@
 
 .macro BEGIN name
 SYM_FUNC_START(\name)
+	/* The driver takes a hook's address, but nothing calls one through a pointer. */
+	ANNOTATE_NOENDBR
 	pushfq
 	cli
 	pushq	%rax

@@ -9,7 +9,7 @@ use super::*;
 
 layout! {
     /// Changes whenever anything in this file does, except [`Description::layout`].
-    const KERNEL_LAYOUT: u32 = 1;
+    const KERNEL_LAYOUT: u32 = 2;
     /// The bytes of a task's name.
     const NAME_BYTES: usize = 16;
     /// [`Record::details`](super::Record::details): the task has ended.
@@ -36,10 +36,17 @@ layout! {
     const START: u32 = 0x7402;
     /// The `ioctl` that stops recording. The lanes don't change after it.
     const STOP: u32 = 0x7403;
-    /// The `ioctl` that sleeps until a lane is filling, for at most so many milliseconds.
+    /// The `ioctl` that sleeps until a lane is filling or a module comes, for at most so many milliseconds.
     const AWAIT: u32 = 0x7404;
     /// The `ioctl` that ends the sleep.
     const ROUSE: u32 = 0x7405;
+    /// The `ioctl` that fills in a [`Loadable`] for the first module that has trace points, from
+    /// the given number on. It copies the table only if that fits. A kernel that can't load
+    /// modules doesn't know this call.
+    const READ_MODULE: u32 = 0x7407;
+    /// The `ioctl` that takes a [`Loadable`] with its slots filled in, and lets the module run.
+    /// Before [`START`] it ignores the bit vector.
+    const FILL_MODULE: u32 = 0x7408;
 
     ---
 
@@ -77,14 +84,32 @@ layout! {
         command: AtomicU32,
     }
 
+    /// A loadable module.
+    struct Loadable {
+        /// The address of its table of names.
+        table: AtomicU64,
+        /// The address of the bits to set for it.
+        mask: AtomicU64,
+        /// The size of the table.
+        table_bytes: AtomicU32,
+        /// The size of the bit vector.
+        mask_bytes: AtomicU32,
+        /// Each load gets a higher one.
+        number: AtomicU32,
+        /// Its name, filled out with zeros.
+        name: [AtomicU32; 15],
+    }
+
     /// The start of the device's memory.
     struct Counters {
         /// Orders records, so that a task's events keep their order across CPUs.
         sequence: AtomicU32,
         /// How many of the command's tasks have not ended.
         living: AtomicU32,
+        /// How many modules have begun to run before their slots were filled in.
+        missed_modules: AtomicU32,
         /// Up to a page.
-        rest_of_page: [AtomicU32; 1022],
+        rest_of_page: [AtomicU32; 1021],
     }
 }
 
@@ -94,3 +119,5 @@ pub type Board = Counters;
 
 /// What [`Description::layout`] holds in a kernel of this release.
 pub const VERSION: u32 = LAYOUT << 16 | KERNEL_LAYOUT;
+/// What it holds in one from before modules were traced, which can still be recorded.
+pub const VERSION_WITHOUT_MODULES: u32 = LAYOUT << 16 | 1;

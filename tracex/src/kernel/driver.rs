@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use trtools_runtime::layout::kernel::{Description, VERSION};
+use trtools_runtime::layout::kernel::{Description, VERSION, VERSION_WITHOUT_MODULES};
 
 const PATH: &str = "/dev/trtools";
 /// The cure for a kernel that can't be traced.
@@ -31,7 +31,7 @@ impl Driver {
         let description = (device.describe())
             .with_context(|| format!("{PATH} is not the kernel's device; remove it"))?;
         ensure!(
-            description.layout.load(Relaxed) == VERSION,
+            [VERSION, VERSION_WITHOUT_MODULES].contains(&description.layout.load(Relaxed)),
             "another release of trtools built the running kernel; {HOW_TO_BUILD}"
         );
         let mut names = Vec::new();

@@ -3,6 +3,7 @@
 mod driver;
 mod image;
 mod memory;
+mod modules;
 
 pub use image::is_kernel;
 pub use memory::parse_buffer;
@@ -15,17 +16,17 @@ use anyhow::{Context, Result, ensure};
 use driver::{Driver, HOW_TO_BUILD};
 use image::Image;
 use memory::Memory;
+use modules::Modules;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use trtools_collect::clock::{Clock, Origin};
 use trtools_collect::drain::Drain;
 use trtools_collect::kernel::Tasks;
 use trtools_format::names::{ANNOUNCES_SWITCHES, Table};
-use trtools_replay::catalog::{Answer, SlotCatalog};
+use trtools_replay::catalog::SlotCatalog;
 use trtools_replay::monotonic_ns;
 use trtools_replay::pairing::Replay;
 use trtools_replay::store::{Destination, Notice, Reason, Store, Totals};
@@ -33,6 +34,9 @@ use trtools_runtime::layout::kernel::OPTION_ONLY_COMMAND;
 
 /// How often chunks are written, and the longest sleep. Each wake is itself work for the kernel.
 const CHORES: Duration = Duration::from_millis(250);
+/// Why a pattern may match nothing.
+const UNTRACED: &str = "assembly, inlined, __init and noinstr functions have no trace points, \
+     nor has a module that was not built through trcc";
 
 /// A kernel to record, and the command that says for how long.
 pub struct Subject {
@@ -68,8 +72,22 @@ pub fn run(
         "the running kernel was not built through trcc; {HOW_TO_BUILD}"
     );
     numbering.map_or(Ok(()), |numbering| numbering.check_kernel(&table))?;
-    let answer = enable(&driver, &subject.file, &mut catalog)?;
-    checks::warn_of_limits(&catalog, &settings.slower);
+    let path = std::path::absolute(&subject.file).unwrap_or(subject.file.clone());
+    let answer = catalog.add(driver.names.clone(), || path.display().to_string())?;
+    let (mut modules, mut mask) = (Modules::of(&driver.device), answer.mask.clone());
+    if let Some(modules) = &mut modules {
+        modules::add_bits(&mut mask, &modules.enable_new(&mut catalog)?);
+    }
+    // A module that is yet to be loaded may have what the patterns name, if any ordfile lists it.
+    let may_match_later = modules.is_some()
+        && numbering.is_none_or(|numbering| numbering.lists_any(catalog.selection()));
+    if !may_match_later {
+        review(&catalog, settings);
+        ensure!(
+            catalog.functions.len() > 1,
+            "the patterns enable no function of the kernel, so the command was not run; {UNTRACED}"
+        );
+    }
     let memory = Memory::reserve(&driver, subject.buffer_bytes)?;
 
     let origin = Origin::now(settings.clock == ClockChoice::Counter);
@@ -93,6 +111,7 @@ pub fn run(
         tasks: Tasks::new(Replay::new(catalog, store)),
         driver: &driver,
         memory: &memory,
+        modules,
         clock,
         last_chores: Instant::now(),
     };
@@ -100,8 +119,9 @@ pub fn run(
     let processes = [held.id(), supervisor.helper().unwrap_or(0)];
     (driver
         .device
-        .start(&answer.table, &answer.mask, options, processes))
+        .start(&answer.table, &mask, options, processes))
     .context("cannot start recording")?;
+    collector.enable_modules();
     let child = match held.release() {
         Ok(child) => child,
         Err(error) => return Ok(supervise::cannot_run(&subject.words[0], &error)),
@@ -120,7 +140,24 @@ pub fn run(
     while subject.wait_all && counters.living.load(SeqCst) > 0 && !news.interrupted.load(SeqCst) {
         collector.step(&news);
     }
-    let totals = collector.finish()?;
+    collector.stop()?;
+    if may_match_later {
+        let catalog = &collector.tasks.replay.catalog;
+        review(catalog, settings);
+        if catalog.functions.len() == 1 {
+            trtools_cli::warn(format_args!(
+                "the patterns enabled no function of the kernel or its modules; {UNTRACED}"
+            ));
+        }
+    }
+    let totals = collector.finish();
+    let missed = counters.missed_modules.load(SeqCst);
+    if missed > 0 {
+        trtools_cli::warn(format_args!(
+            "{missed} of the modules began to run before tracex could enable them, so the trace \
+             may lack their first calls; load them while tracex is running freely, or before it"
+        ));
+    }
     if totals.lost > 0 {
         trtools_cli::warn(
             "the kernel made events faster than they were taken; enable fewer functions, \
@@ -132,21 +169,16 @@ pub fn run(
     Ok(status.into())
 }
 
-fn enable(driver: &Driver, file: &Path, catalog: &mut SlotCatalog) -> Result<Arc<Answer>> {
-    let path = std::path::absolute(file).unwrap_or(file.into());
-    let answer = catalog.add(driver.names.clone(), || path.display().to_string())?;
+/// Warns of the patterns that match nothing.
+fn review(catalog: &SlotCatalog, settings: &Settings) {
     checks::warn_of_patterns(catalog);
-    ensure!(
-        catalog.functions.len() > 1,
-        "the patterns enable no function of the kernel, so the command was not run; \
-         assembly, inlined, __init and noinstr functions have no trace points"
-    );
-    Ok(answer)
+    checks::warn_of_limits(catalog, &settings.slower);
 }
 
 struct Collector<'a> {
     driver: &'a Driver,
     memory: &'a Memory,
+    modules: Option<Modules<'a>>,
     drain: Drain<'a>,
     tasks: Tasks,
     clock: Clock,
@@ -157,6 +189,7 @@ impl Collector<'_> {
     /// Sleeps until there is work, and does it.
     fn step(&mut self, news: &News) {
         self.driver.device.sleep(CHORES.as_millis() as usize);
+        self.enable_modules();
         if news.snapshot.swap(false, SeqCst) {
             self.tasks.replay.store.ask_for_snapshot(Reason::Signal);
         }
@@ -172,9 +205,22 @@ impl Collector<'_> {
         }
     }
 
-    /// Ends the recording. Calls stay open in the tasks that live on.
-    fn finish(mut self) -> Result<Totals> {
-        self.driver.device.stop().context("cannot stop recording")?;
+    /// A module that can't be enabled is no reason to give up the rest of the recording.
+    fn enable_modules(&mut self) {
+        if let Some(modules) = &mut self.modules
+            && let Err(error) = modules.enable_new(&mut self.tasks.replay.catalog)
+        {
+            trtools_cli::warn(format_args!("{error:#}"));
+        }
+    }
+
+    /// Ends the recording.
+    fn stop(&self) -> Result<()> {
+        self.driver.device.stop().context("cannot stop recording")
+    }
+
+    /// Takes the last events. Calls stay open in the tasks that live on.
+    fn finish(mut self) -> Totals {
         let now = self.clock.now();
         self.drain.pass(&self.clock, &mut self.tasks);
         for (tid, count) in self.memory.unreported_losses() {
@@ -182,6 +228,6 @@ impl Collector<'_> {
         }
         let mut replay = self.tasks.replay;
         replay.settle();
-        Ok(replay.store.finish(self.clock.now(), monotonic_ns()))
+        replay.store.finish(self.clock.now(), monotonic_ns())
     }
 }

@@ -5,13 +5,36 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr;
+use std::sync::atomic::AtomicU32;
 use trtools_runtime::layout::Plain;
 use trtools_runtime::layout::kernel::{
-    AWAIT, DESCRIBE, Description, Plan, RESERVE, ROUSE, START, STOP,
+    AWAIT, DESCRIBE, Description, FILL_MODULE, Loadable, Plan, READ_MODULE, RESERVE, ROUSE, START,
+    STOP,
 };
 
 /// The open device.
 pub struct Device(pub File);
+
+/// A loadable module that has trace points.
+pub struct Module {
+    /// Each load gets a higher one.
+    pub number: u32,
+    /// As `lsmod` shows it.
+    pub name: String,
+    /// Its table of names.
+    pub table: Vec<u8>,
+}
+
+fn loadable(number: u32, table: (*const u8, usize), mask: &[u8]) -> Loadable {
+    Loadable {
+        table: (table.0 as u64).into(),
+        mask: (mask.as_ptr() as u64).into(),
+        table_bytes: (table.1 as u32).into(),
+        mask_bytes: (mask.len() as u32).into(),
+        number: number.into(),
+        name: Default::default(),
+    }
+}
 
 impl Device {
     /// Asks what kernel this is.
@@ -50,13 +73,41 @@ impl Device {
         unsafe { self.control(START, ptr::from_ref(&plan) as usize) }
     }
 
+    /// The first module whose number is at least `number`; `NotFound` if there is none.
+    pub fn read_module(&self, number: u32) -> io::Result<Module> {
+        let mut table = Vec::new();
+        loop {
+            let mut found = loadable(number, (table.as_mut_ptr(), table.len()), &[]);
+            // SAFETY: the driver writes to the structure, and to the table only what fits.
+            unsafe { self.control(READ_MODULE, &raw mut found as usize)? };
+            let (room, bytes) = (table.len(), found.table_bytes.into_inner() as usize);
+            table.resize(bytes, 0);
+            if bytes <= room {
+                let name = found.name.map(AtomicU32::into_inner).map(u32::to_ne_bytes);
+                let name = String::from_utf8_lossy(name.as_flattened());
+                return Ok(Module {
+                    number: found.number.into_inner(),
+                    name: name.trim_end_matches('\0').into(),
+                    table,
+                });
+            }
+        }
+    }
+
+    /// Gives a module its table, with the slots filled in, and lets it run.
+    pub fn fill_module(&self, number: u32, table: &[u8], mask: &[u8]) -> io::Result<()> {
+        let given = loadable(number, (table.as_ptr(), table.len()), mask);
+        // SAFETY: the driver only reads the structure and what it points to.
+        unsafe { self.control(FILL_MODULE, ptr::from_ref(&given) as usize) }
+    }
+
     /// Stops recording.
     pub fn stop(&self) -> io::Result<()> {
         // SAFETY: no pointers.
         unsafe { self.control(STOP, 0) }
     }
 
-    /// Sleeps until a lane is filling, or [`Self::rouse`] is called.
+    /// Sleeps until a lane is filling, a module comes, or [`Self::rouse`] is called.
     pub fn sleep(&self, most_milliseconds: usize) {
         // SAFETY: no pointers. A failure only ends the sleep early.
         let _ = unsafe { self.control(AWAIT, most_milliseconds) };

@@ -64,7 +64,7 @@ pub trait Rewriter {
     fn instrument(&self, function: &Numbered, names: &mut BlockWriter, edits: &mut Edits);
 
     /// Treats the code as a kernel's from now on. Returns false if this architecture can't.
-    fn target_kernel(&mut self) -> bool {
+    fn target_kernel(&mut self, _is_module: bool) -> bool {
         false
     }
 

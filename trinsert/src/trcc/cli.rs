@@ -1,7 +1,7 @@
 //! The `trcc` command.
 
 use super::{gcc, process};
-use crate::Options;
+use crate::settings::Settings;
 use clap::Parser;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -24,7 +24,7 @@ use std::process::ExitCode;
 )]
 struct Arguments {
     #[command(flatten)]
-    options: Options,
+    options: Settings,
     /// The compiler and its arguments
     #[arg(value_name = "CC", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,

@@ -2,7 +2,7 @@
 
 use super::invocation::Invocation;
 use super::{process, unit};
-use crate::Options;
+use crate::settings::Settings;
 use anyhow::{Result, ensure};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -52,7 +52,7 @@ pub fn as_step(words: &[OsString]) -> Option<Vec<OsString>> {
     Some(own.chain(words[2..].iter().cloned()).collect())
 }
 
-pub fn run_step(step: &[OsString], options: &Options) -> Result<u8> {
+pub fn run_step(step: &[OsString], options: &Settings) -> Result<u8> {
     let (mut command, arguments) = (Command::new(&step[0]), &step[1..]);
     let name = Path::new(&step[0])
         .file_name()
@@ -76,7 +76,7 @@ pub fn run_step(step: &[OsString], options: &Options) -> Result<u8> {
     process::replace_with(command.args(arguments))
 }
 
-fn compile(mut command: Command, arguments: &[OsString], options: &Options) -> Result<u8> {
+fn compile(mut command: Command, arguments: &[OsString], options: &Settings) -> Result<u8> {
     // For the compiler proper, unlike the driver, -MD and -MMD take a file as -MF does.
     let spelled_as_driver = super::response::expand(arguments)?.into_iter().map(|word| {
         if word == "-MD" || word == "-MMD" {

@@ -10,7 +10,9 @@ pub enum Role {
     None,
     /// It makes part of `vmlinux`.
     Kernel,
-    /// It makes a module, the boot code, the vDSO or the runtime, or assembles a `.S` file.
+    /// It makes part of a loadable module.
+    Module,
+    /// It makes the boot code, the vDSO or the runtime, or assembles a `.S` file.
     Aside,
 }
 
@@ -35,9 +37,11 @@ impl Role {
         }
         let model = words().rfind(|word| word.starts_with("-mcmodel="));
         let is_aside = model != Some("-mcmodel=kernel")
-            || ["-DMODULE", "-DTRTOOLS_UNTRACED", "-m16", "-m32"]
-                .into_iter()
-                .any(has);
-        Ok(if is_aside { Self::Aside } else { Self::Kernel })
+            || ["-DTRTOOLS_UNTRACED", "-m16", "-m32"].into_iter().any(has);
+        Ok(match (is_aside, has("-DMODULE")) {
+            (true, _) => Self::Aside,
+            (false, true) => Self::Module,
+            (false, false) => Self::Kernel,
+        })
     }
 }

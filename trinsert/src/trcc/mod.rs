@@ -18,7 +18,7 @@ mod unit;
 
 pub use cli::{command, main};
 
-use crate::Options;
+use crate::settings::Settings;
 use anyhow::Result;
 use cache::Cache;
 use clap::error::ErrorKind;
@@ -30,7 +30,7 @@ use std::path::Path;
 use trtools_format::names;
 
 /// Runs `command` and returns its status. `own_words` are trcc's name and options.
-fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Result<u8> {
+fn run(command: &[OsString], options: &Settings, own_words: &[OsString]) -> Result<u8> {
     let (compiler, given) = Compiler::split(command);
     let expanded = response::expand(given)?;
     let mut invocation = Invocation::parse(&expanded);
@@ -41,9 +41,13 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
             options.kernel = true;
             own_words.insert(1, "--kernel".into());
         }
-        Role::Kernel | Role::None => {}
+        Role::Module if !options.module => {
+            options.module = true;
+            own_words.insert(1, "--module".into());
+        }
+        Role::Kernel | Role::Module | Role::None => {}
     }
-    if options.kernel && invocation.goal == Goal::Program {
+    if options.is_for_kernel() && invocation.goal == Goal::Program {
         // A kernel has a runtime of its own.
         invocation.goal = Goal::Objects;
     }
@@ -52,8 +56,8 @@ fn run(command: &[OsString], options: &Options, own_words: &[OsString]) -> Resul
     let mut driver = new_driver();
     let compiles = invocation.goal != Goal::Other && invocation.has_sources;
     // A `.S` file needs no ordfile, but gets marks if it switches stacks.
-    let takes_steps =
-        compiles || invocation.goal != Goal::Other && invocation.has_assembly && !options.kernel;
+    let takes_steps = compiles
+        || invocation.goal != Goal::Other && invocation.has_assembly && !options.is_for_kernel();
     if !takes_steps && invocation.goal != Goal::Program {
         return process::replace_with(driver.args(given));
     }

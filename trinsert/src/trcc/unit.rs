@@ -1,8 +1,8 @@
 //! Instruments the assembly of one translation unit.
 
 use super::response::take_word;
-use crate::rewrite::mark_switches;
-use crate::{Options, instrument};
+use crate::rewrite::{instrument_with, mark_switches};
+use crate::settings::Settings;
 use anyhow::Result;
 use memchr::memmem;
 use std::fs::{self, File};
@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 use trtools_format::names;
 
 /// Instruments what the compiler made of `input`.
-pub fn compiled(assembly: &[u8], input: &Path, options: &Options) -> Result<Vec<u8>> {
+pub fn compiled(assembly: &[u8], input: &Path, options: &Settings) -> Result<Vec<u8>> {
     let source = original_of(input).unwrap_or_else(|| input.to_owned());
     let mut options = options.clone();
     options.source = options
@@ -20,11 +20,11 @@ pub fn compiled(assembly: &[u8], input: &Path, options: &Options) -> Result<Vec<
         .as_ref()
         .and_then(|ordfile| seen_from(ordfile, &source));
     let name = format!("{} (as assembly)", source.display());
-    Ok(instrument(assembly, &name, &options)?.assembly)
+    Ok(instrument_with(assembly, &name, &options)?.assembly)
 }
 
 /// The same, for assembly that the compiler wrote to `path`.
-pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result<()> {
+pub fn compiled_in_place(path: &Path, input: &Path, options: &Settings) -> Result<()> {
     if path.is_file() {
         let assembly = compiled(&trtools_cli::read_input(path)?, input, options)?;
         // Overwrite the file in place, as it is only the driver's temporary. A rename over it
@@ -38,7 +38,7 @@ pub fn compiled_in_place(path: &Path, input: &Path, options: &Options) -> Result
 
 /// What the assembler is to get in place of `path`: assembly from an earlier `-S`,
 /// instrumented, or a person's with marks where it switches stacks. `None` if it needs no change.
-pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
+pub fn saved(path: &Path, options: &Settings) -> Result<Option<Vec<u8>>> {
     let is_pipe =
         path == Path::new("-") || fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo());
     let text = match is_pipe {
@@ -52,12 +52,12 @@ pub fn saved(path: &Path, options: &Options) -> Result<Option<Vec<u8>>> {
     // The preprocessor's first line says which `.S` file it read.
     let is_preprocessed = matches!(text[..], [b'#', b' ', b'0'..=b'9', ..]);
     if !is_compiled || is_preprocessed || has(names::SECTION) {
-        let may_mark = !options.kernel && has("%rsp") && !has(names::SECTION);
+        let may_mark = !options.is_for_kernel() && has("%rsp") && !has(names::SECTION);
         let marked = may_mark.then(|| mark_switches(&text)).flatten();
         // The assembler can't read a pipe that we have emptied, so hand on its text unchanged.
         return Ok(marked.or(is_pipe.then_some(text)));
     }
-    let instrumented = instrument(&text, &trtools_cli::input_name(path), options)?;
+    let instrumented = instrument_with(&text, &trtools_cli::input_name(path), options)?;
     Ok(Some(instrumented.assembly))
 }
 

@@ -23,6 +23,9 @@ const UNTRACED_SECTIONS: [(&str, &str); 8] = [
     (".text..", "it is a thunk"),
 ];
 
+/// Of those, the sections that a loadable module runs as it comes and goes, perhaps in a recording.
+const TRACED_IN_MODULES: [&[u8]; 2] = [b".init.text", b".exit.text"];
+
 /// Prefixes of the names of the sanitizers' callbacks, which must not call anything.
 const UNTRACED_NAMES: [&str; 16] = [
     "__asan_",
@@ -56,6 +59,7 @@ pub fn obstacle(function: &Function, file: &X86_64) -> Option<&'static str> {
     let section = file.listing.sections[body[0].section].name;
     let in_section = (UNTRACED_SECTIONS.iter())
         .find(|(start, _)| section.starts_with(start.as_bytes()))
+        .filter(|_| !(file.in_module && TRACED_IN_MODULES.contains(&section)))
         .map(|&(_, why)| why);
     let is_callback =
         (UNTRACED_NAMES.iter()).any(|start| function.name.starts_with(start.as_bytes()));

@@ -32,6 +32,8 @@ pub struct X86_64<'a> {
     narrow: bool,
     /// Whether the code is part of a kernel.
     in_kernel: bool,
+    /// Whether that part is a loadable module.
+    in_module: bool,
 }
 
 impl<'a> X86_64<'a> {
@@ -48,6 +50,7 @@ impl<'a> X86_64<'a> {
                 .any(|s| !s.inline && s.hint == Hint::FunctionBegins),
             narrow: mode.is_some_and(|mode| mode.name != b".code64"),
             in_kernel: false,
+            in_module: false,
         }
     }
 
@@ -118,9 +121,9 @@ impl Rewriter for X86_64<'_> {
         sites::add(self, function, body, &exits, names, edits);
     }
 
-    fn target_kernel(&mut self) -> bool {
+    fn target_kernel(&mut self, is_module: bool) -> bool {
         self.labels_taken = kernel::goto_labels(self.listing);
-        self.in_kernel = true;
+        (self.in_kernel, self.in_module) = (true, is_module);
         true
     }
 

@@ -6,7 +6,7 @@ mod step;
 
 use super::invocation::{Goal, Invocation};
 use super::process;
-use crate::Options;
+use crate::settings::Settings;
 use anyhow::{Context, Result, ensure};
 use plan::Plan;
 use std::ffi::OsString;
@@ -19,7 +19,7 @@ pub fn run(
     new_driver: impl Fn() -> Command,
     arguments: &[OsString],
     invocation: &Invocation,
-    options: &Options,
+    options: &Settings,
 ) -> Result<u8> {
     let temporaries = tempfile::TempDir::with_prefix("trcc-")
         .context("cannot make a temporary folder; check TMPDIR")?;
@@ -71,7 +71,7 @@ pub fn run(
 }
 
 /// Like the driver, goes on after a failure with the steps that don't depend on it.
-fn run_steps(steps: &[Step], invocation: &Invocation, options: &Options) -> Result<u8> {
+fn run_steps(steps: &[Step], invocation: &Invocation, options: &Settings) -> Result<u8> {
     let mut failed: Vec<&Path> = Vec::new();
     let mut status = 0;
     for (index, step) in steps.iter().enumerate() {

@@ -1,8 +1,9 @@
 //! Runs one of clang's steps, and instruments the assembly on its way.
 
+use crate::asm;
+use crate::settings::Settings;
 use crate::trcc::invocation::{Invocation, is_in};
 use crate::trcc::{process, unit};
-use crate::{Options, asm};
 use anyhow::Result;
 use memchr::memmem;
 use std::collections::BTreeSet;
@@ -43,7 +44,7 @@ impl Step {
         Some(Path::new(&pair[1]))
     }
 
-    pub fn run(&self, source: &Path, invocation: &Invocation, options: &Options) -> Result<u8> {
+    pub fn run(&self, source: &Path, invocation: &Invocation, options: &Settings) -> Result<u8> {
         let mut command = Command::new(&self.0[0]);
         let Some((input, flags)) = self.0[1..].split_last() else {
             return process::wait_for(&mut command);
@@ -77,7 +78,7 @@ impl Step {
         &self,
         mut compiler: Command,
         input: &Path,
-        options: &Options,
+        options: &Settings,
     ) -> Result<u8> {
         let mut assembler = Command::new(&self.0[0]);
         // Silence the assembler, since the compiler has already warned about any inline assembly.
