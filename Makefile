@@ -12,14 +12,17 @@
 # make test-patching  patch 1,000 random programs, and attach 200 times
 # make test-builds    run the cases and the tests of values with every compiler, flag and target
 # make test-probes    run the tests of trpid, truss and tracer with --stop, and with --fast
+# make test-kernels   run the kernel's tests on Linux 6.12, and on Debian unstable's with clang
+# make test-unstable  run the cases with the compilers and C library of Debian unstable
 # make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
 CARGO = cargo
 CARGO_TARGET_DIR ?= target
 TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
+IN_UNSTABLE = --config 'target."cfg(unix)".runner = "dev/scripts/in-unstable"'
 
-.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-probes test-builds lint bench check-aarch64
+.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-probes test-builds test-kernels test-unstable lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -60,8 +63,11 @@ test-patching:
 		--nocapture attach:: csmith::
 	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases -- patched
 
-# These are about stops, seccomp filters, or the order of our lines among the program's own.
-NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals
+# These are about stops, seccomp filters, the tool's own arguments, or the order of our lines
+# among the program's own.
+NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals subroutines_give
+# These expect silence, where --fast warns that it has no effect.
+NOT_FAST += children_are_followed followed_children injected_errors every_call_has switched_between
 test-probes:
 	@dev/scripts/install-packages test
 	PROBE_METHOD=stop $(CARGO) test --locked --workspace --test trpid
@@ -71,6 +77,21 @@ test-probes:
 test-builds:
 	@dev/scripts/install-packages test
 	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases --test values
+
+KERNEL_TESTS = $(CARGO) test --locked --workspace --test kernel
+UNSTABLE = $(abspath $(CARGO_TARGET_DIR))/unstable
+test-kernels:
+	@dev/scripts/install-packages test && dev/scripts/install-packages $@
+	KERNEL_FOLDER=kernel-6.12 LINUX_ARCHIVE=/usr/src/linux-source-6.12.tar.xz $(KERNEL_TESTS)
+	dev/scripts/in-unstable apt-get -qq install --no-install-recommends linux-source
+	KERNEL_FOLDER=kernel-unstable LINUX_ARCHIVE="$$(echo '$(UNSTABLE)'/usr/src/linux-source-*.tar.xz)" \
+		KERNEL_CC=clang-22 KERNEL_CONFIG=frame-pointer $(KERNEL_TESTS)
+
+test-unstable:
+	@dev/scripts/install-packages $@
+	$(CARGO) test --locked --workspace --no-fail-fast --test cases $(IN_UNSTABLE) -- --skip mips-
+	$(CARGO) test --locked --workspace --no-fail-fast --test trcc --test names $(IN_UNSTABLE) -- \
+		toolchains:: linking:: cmake demangling::modern
 
 lint:
 	@dev/scripts/install-packages test

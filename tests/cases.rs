@@ -124,7 +124,7 @@ impl Case {
             "trinsert --header trtools.h
              {driver} {flags} -I. -c '{}' -o plain.o
              {driver} plain.o {runtime} {flags} -o prog
-             nm --defined-only plain.o | awk '$2 ~ /^[TtWi]$/ && $3 !~ /^untraced_|\\.cold|__part|\\.eh$|_GLOBAL__sub_[ID]_00/ {{ print $3 }}'",
+             nm --defined-only plain.o | awk '$2 ~ /^[TtWi]$/ && $3 !~ /^untraced_|^__cfi_|\\.cold|__part|\\.eh$|_GLOBAL__sub_[ID]_00/ {{ print $3 }}'",
             self.path.display()
         ));
         let status = self.number("status").unwrap_or(0) as i32;
@@ -334,9 +334,7 @@ fn main() {
                     fewer_by,
                     ..case.clone()
                 };
-                // lld drops the runtime's empty table of names.
-                let cannot_link = case.text.contains("trtools.h") && build.flags.contains("=lld");
-                if build.is_patched() && !cannot_link {
+                if build.is_patched() {
                     trials.push(trial(case.clone(), build, true));
                 }
                 if case.all("patched").next().is_none() {

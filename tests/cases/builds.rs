@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
-use trtools_testkit::{Scratch, Target, have, repository};
+use trtools_testkit::{Scratch, Target, have, newest_clang, repository};
 
 /// The other compiler covers these levels for most cases.
 const SPARE_LEVELS: [(&str, &str); 2] = [("clang", "-O0"), ("gcc", "-Os")];
@@ -38,7 +38,10 @@ const VARIATIONS: [(&str, &str); 19] = [
         "gcc",
         "-O2 -ffunction-sections -Wl,--gc-sections,--icf=safe -fuse-ld=gold",
     ),
-    ("clang", "-O3 -g -fno-pie -no-pie"),
+    (
+        "clang",
+        "-O3 -g -fno-pie -no-pie -mbranches-within-32B-boundaries",
+    ),
     ("clang", "-O2 -g -fPIC -fno-plt -fno-semantic-interposition"),
     (
         "clang",
@@ -130,11 +133,13 @@ pub struct Build {
     /// `None` is this machine.
     target: Option<Target>,
     compiler: &'static str,
+    /// What follows the compiler's name in its command, such as `-22`.
+    version: &'static str,
     pub flags: &'static str,
 }
 
 /// The builds of the case with this name. With `EVERY_BUILD` set, every case gets every level
-/// of optimisation from both compilers, and every build for MIPS.
+/// of optimisation from both compilers, every build for MIPS, and the default clang beside the newest.
 pub fn of(case: &str) -> Vec<Build> {
     let every = std::env::var_os("EVERY_BUILD").is_some();
     let levels = ["gcc", "clang"].map(|cc| ["-O0", "-O2", "-Os"].map(|level| (cc, level)));
@@ -164,14 +169,24 @@ pub fn of(case: &str) -> Vec<Build> {
     let mips = mips
         .into_iter()
         .map(|(target, cc, flags)| (Some(target), cc, flags));
-    native
-        .chain(mips)
-        .map(|(target, compiler, flags)| Build {
+    let mut builds = Vec::new();
+    for (target, compiler, flags) in native.chain(mips) {
+        // Debian 12's assembler for MIPS can't take what the newest clang writes for exceptions.
+        let needs_old_clang = target.is_some() && flags.contains("-fno-integrated-as");
+        let newest = if compiler == "clang" && !needs_old_clang {
+            newest_clang()
+        } else {
+            ""
+        };
+        let default = (every && !newest.is_empty()).then_some("");
+        builds.extend([newest].into_iter().chain(default).map(|version| Build {
             target,
             compiler,
+            version,
             flags,
-        })
-        .collect()
+        }));
+    }
+    builds
 }
 
 impl Build {
@@ -184,6 +199,7 @@ impl Build {
             "x86_64" => self.target.is_none(),
             "mips" => self.target.is_some(),
             "gcc" | "clang" => self.compiler.ends_with(word),
+            "newest" => self.compiler != "clang" || self.version == newest_clang(),
             "musl" => self.compiler == "musl-gcc",
             "bare" => is_bare,
             "glibc" => !is_bare && !self.is("musl"),
@@ -217,9 +233,10 @@ impl Build {
             ("clang", true) => "clang++",
             (compiler, _) => compiler,
         };
+        let driver = format!("{driver}{}", self.version);
         match self.target {
-            Some(target) => target.have(driver).then(|| target.compiler(driver)),
-            None => have(driver).then(|| driver.into()),
+            Some(target) => target.have(&driver).then(|| target.compiler(&driver)),
+            None => have(&driver).then_some(driver),
         }
     }
 
@@ -231,6 +248,7 @@ impl Build {
         let chooses = |flag: &&str| {
             ["-fno-integrated-as", "-fno-pie", "-fPIC", "-mxgot"].contains(flag)
                 || flag.starts_with("-march")
+                || flag.starts_with("-mbranches")
         };
         self.flags
             .split(' ')
@@ -244,8 +262,9 @@ impl Build {
         static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         let folder = Scratch::at(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"));
         let name = format!(
-            "{}-{}",
+            "{}{}-{}",
             self.compiler,
+            self.version,
             self.target.map_or("native", |target| target.name)
         );
         let (driver, start) = (
@@ -282,6 +301,10 @@ impl std::fmt::Display for Build {
         if let Some(target) = self.target {
             write!(formatter, "mips-{} ", target.name)?;
         }
-        write!(formatter, "{} {}", self.compiler, self.flags)
+        write!(
+            formatter,
+            "{}{} {}",
+            self.compiler, self.version, self.flags
+        )
     }
 }

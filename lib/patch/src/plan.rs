@@ -75,6 +75,8 @@ pub struct Syscall {
     pub address: u64,
     /// The call's number, if it is provably constant.
     pub number: Option<u32>,
+    /// Whether it is the one that makes all of glibc's cancellable calls, none of which starts a child.
+    pub is_cancellable: bool,
     /// The site that calls [`Hooks::before_syscall`], if there is room for one.
     pub before: Option<u32>,
     /// The site that calls [`Hooks::after_syscall`], if there is room for one.

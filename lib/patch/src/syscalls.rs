@@ -41,6 +41,10 @@ pub fn find(code: &Code, actions: &mut Vec<Action>) -> Vec<Syscall> {
             syscalls.push(Syscall {
                 address: code.instructions[index].address,
                 number,
+                is_cancellable: x86_64::is_cancellable(
+                    code.module,
+                    code.instructions[index].address,
+                ),
                 before: None,
                 after: None,
             });

@@ -73,7 +73,7 @@ fn starts(code: &Code, symbols: Functions) -> Vec<Start> {
     let named = functions.into_iter().chain(cold_parts).map(|symbol| Start {
         address: symbol.range.start,
         end: symbol.range.end,
-        symbol: Some(symbol),
+        symbol: Some(symbol).filter(|it| !is_type_hash(it)),
         unwind_entry: None,
     });
     let entries = code.module.stretches.entries.iter().enumerate();
@@ -191,4 +191,12 @@ fn goes_on_for_certain(instruction: &Instruction) -> bool {
 fn is_cold(name: &str) -> bool {
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
     name.ends_with(".cold") || name.ends_with(".eh") || stem.ends_with(".cold.")
+}
+
+/// With -fsanitize=kcfi, `__cfi_f` is no code: it holds a hash that callers read just before `f`.
+fn is_type_hash(symbol: &Symbol) -> bool {
+    let is_hash = |name: &str| {
+        name.starts_with("__cfi_") && !matches!(name, "__cfi_check" | "__cfi_check_fail")
+    };
+    symbol.names.iter().any(|name| is_hash(name))
 }

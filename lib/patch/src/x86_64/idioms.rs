@@ -102,6 +102,13 @@ pub fn syscall_number(module: &Module, code: &[Instruction]) -> Option<u32> {
     None
 }
 
+/// Whether the `syscall` at `address` is that of `__syscall_cancel_arch`, in glibc 2.41 and later.
+pub fn is_cancellable(module: &Module, address: u64) -> bool {
+    // mov 16(%rsp), %r9; mov %r11, 8(%rsp); syscall
+    const END: &[u8] = b"\x4c\x8b\x4c\x24\x10\x4c\x89\x5c\x24\x08\x0f\x05";
+    (module.bytes_from(address.saturating_sub(END.len() as u64 - 2))).starts_with(END)
+}
+
 /// Whether the code at `address` may read a status flag before it has set it.
 pub fn reads_flags(module: &Module, address: u64) -> bool {
     const STEPS: usize = 256;

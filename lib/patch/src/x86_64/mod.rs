@@ -9,7 +9,9 @@ mod stubs;
 pub use decode::Decoder;
 pub use idioms::keeps_arguments;
 pub use idioms::{Computed, Thunk, computed_jump, frame_bytes, linkage_word, reads_flags};
-pub use idioms::{SIGNAL_RETURN, sets_frame_pointer, skips_lock, syscall_number, thunk};
+pub use idioms::{
+    SIGNAL_RETURN, is_cancellable, sets_frame_pointer, skips_lock, syscall_number, thunk,
+};
 pub use idioms::{bytes_pushed, can_aim_call, returns_from_signal, saves_and_loads_stack_pointer};
 pub use jumps::{JUMP_BYTES, Patch, SHORT_JUMP_BYTES, has_long_reach, short_reach};
 pub use stubs::{Assembler, JumpOperand, Pending};

@@ -150,7 +150,7 @@ impl Work {
     /// before it runs any constructor, and glibc's loader has mapped the libraries by then.
     fn run_until_thread_is_ready(&self, visit: &mut Visit) -> Result<()> {
         const ARCH_SET_FS: u64 = 0x1002;
-        const GLIBC_TID_OFFSET: u64 = 720;
+        const GLIBC_SELF_OFFSET: u64 = 16;
         let (pid, mut thread_pointer) = (visit.tid(), None);
         let name = procfs::name_if_running(pid).unwrap_or_default();
         self.record(pid, Message::default().naming_thread(name.as_bytes()));
@@ -180,8 +180,10 @@ impl Work {
                     false
                 }
                 (_, None) | (SYS_set_robust_list, _) => false,
-                // That is all that musl does.
-                (SYS_set_tid_address, Some(pointer)) => call.args[0] != pointer + GLIBC_TID_OFFSET,
+                // That is all that musl does. By now only glibc's thread points to itself there.
+                (SYS_set_tid_address, Some(pointer)) => {
+                    Memory::of(pid).read_u64(pointer + GLIBC_SELF_OFFSET) != Some(pointer)
+                }
                 (SYS_rseq, _) => true,
                 // An older glibc has gone on to other things.
                 _ => true,

@@ -52,7 +52,7 @@ impl<'a> SyscallSites<'a> {
     /// In a C library, a call whose number is not known may be one that starts children.
     pub fn hides_children(&self, is_system: bool) -> bool {
         let may_start_child = |call: &&Syscall| {
-            is_system && call.number.is_none()
+            is_system && call.number.is_none() && !call.is_cancellable
                 || is_one_of(call, &[SYS_clone, SYS_clone3, SYS_vfork])
         };
         self.left_out.iter().any(may_start_child)
