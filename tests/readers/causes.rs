@@ -9,6 +9,7 @@ const MS: u64 = 1_000_000;
 /// Twenty quick requests with a fault each, and one in which `slow` happens as well.
 fn requests(slow: impl Fn(&mut Script)) -> Script {
     let mut script = Script::new();
+    script.add("sched", 0, "recorded");
     script.leaf("sched:preempted", 10);
     for request in 0..21 {
         script
@@ -162,6 +163,7 @@ fn without_sched_calls_nothing_is_said_to_be_running() {
 #[test]
 fn a_call_that_is_the_only_one_has_all_its_time_explained() {
     let mut script = Script::new();
+    script.add("sched", 0, "recorded");
     wait(script.enter("handle").wait(1000), 0, |it| {
         wake(it, 8, "addr=0x10 op=1 val=1", 1)
     });
@@ -227,6 +229,20 @@ fn the_waker_is_the_thread_that_woke_that_address_in_time() {
 }
 
 #[test]
+fn a_filter_that_drops_some_switches_does_not_make_them_work() {
+    let script = requests(|it| _ = it.enter("rehash").leaf("sched:preempted", 5 * MS).exit());
+    let scratch = folder_with(&script.lines);
+    let cause = |filter: &str| {
+        let command = format!("trascii out {filter} | hist --func handle --worst 1 --json");
+        json(&scratch, &command)["worst"][0]["verdict"]["cause"].clone()
+    };
+    assert_eq!(
+        ["--depth 2", "--hide sched:preempted", "--hide parse"].map(cause),
+        ["unknown", "unknown", "preempted"]
+    );
+}
+
+#[test]
 fn no_wake_counts_that_is_late_or_idle_or_in_another_process() {
     let scratch = trtools_testkit::Scratch::new();
     let wake = "enter sys:futex  # addr=0x10 op=1 val=1";
@@ -251,7 +267,7 @@ fn no_wake_counts_that_is_late_or_idle_or_in_another_process() {
 #[test]
 fn the_shortest_switch_and_a_fault_show_in_a_tree_that_is_full() {
     let mut script = Script::new();
-    script.enter("handle");
+    script.add("sched", 0, "recorded").enter("handle");
     (0..17_000).for_each(|number| _ = script.leaf(&format!("f{number}"), 1000));
     script
         .enter("tiny")

@@ -6,7 +6,7 @@ use trtools_testkit::{Scratch, Trace, require};
 
 /// Two statics that share a name and a base name, a function that begins with
 /// inlined code, and a shared library. Every function is on one line.
-fn two_helpers(compiler: &str) -> Scratch {
+pub fn two_helpers(compiler: &str) -> Scratch {
     let scratch = Scratch::new();
     let helper = "static __attribute__((noinline)) void helper(void) { sink++; }";
     for (folder, gap) in [("a", ""), ("b", "\n\n")] {

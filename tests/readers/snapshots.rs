@@ -12,6 +12,7 @@ pub const HANDLE: &str = "_Z6handlei";
 pub fn snapshot(scratch: &Scratch, number: u32, trigger: Option<&str>, cause: &str, time: u64) {
     let mut script = Script::new();
     script
+        .add("sched", 0, "recorded")
         .leaf("sched:preempted", 1)
         .thread(8)
         .enter(HANDLE)

@@ -6,11 +6,12 @@ mod timeline;
 
 use crate::model::{self, Script, folder_with};
 use crate::oracle::{self, nanoseconds};
+use crate::recorded::two_helpers;
 use crate::snapshots::{HANDLE, snapshot};
 use crate::statistics::requests;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use trtools_testkit::{Scratch, Viewer, wait_until};
+use trtools_testkit::{Scratch, Viewer, require, wait_until};
 
 fn serve(scratch: &Scratch, arguments: &str) -> Viewer {
     Viewer::ready(scratch, &format!("trview --no-open {arguments}"))
@@ -249,6 +250,41 @@ fn a_call_is_explained_as_hist_does_and_a_bucket_lists_its_calls() {
             (count as usize, &found[..]),
             (expected.len(), &expected[skip as usize..])
         );
+    }
+}
+
+#[test]
+fn callers_add_up_to_the_tables_calls_and_a_name_is_found_as_it_is_shown() {
+    let mut script = Script::new();
+    // `Box<ns::Item>::get()`, whose last call has no end.
+    let get = "_ZN3BoxIN2ns4ItemEE3getEv.isra.0";
+    script.enter("main").leaf(get, 10).leaf(get, 10).enter(get);
+    let scratch = folder_with(&script.lines);
+    let viewer = serve(&scratch, "out");
+    let table = viewer.ask("table?pattern=x::get.isra&words=x::get.isra");
+    let row = rows(&table)["Box::get.isra.0"];
+    let facts = viewer.ask(&format!("function?function={}", row[0]));
+    let callers = &facts["function"]["callers"]["shown"];
+    assert_eq!([&row[1], &callers[0][1]], [2, 2]);
+}
+
+#[test]
+fn a_real_programs_functions_have_their_source_lines() {
+    require!("gcc");
+    let scratch = two_helpers("gcc");
+    let (viewer, report) = (serve(&scratch, "out"), saved(&scratch, ""));
+    let table = viewer.ask("table?pattern=@b/*.c");
+    assert_eq!(
+        (&table["count"], &table["unplaced"]),
+        (&json!(2), &json!(0))
+    );
+    for (name, line) in [("b", 5), ("b/util.c:helper", 4)] {
+        let function = &rows(&table)[name][0];
+        let expected = format!("{}:{line}", scratch.path("b/util.c").display());
+        let served = viewer.ask(&format!("place?function={function}"));
+        assert_eq!(served["place"], expected);
+        let at = (items(&report["rows"]).iter()).position(|row| row[0] == *function);
+        assert_eq!(report["symbols"][at.unwrap()][3], expected);
     }
 }
 

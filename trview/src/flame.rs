@@ -1,6 +1,7 @@
 //! The time on each call path, over all threads.
 
 use crate::query::links::Links;
+use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use trtools_analysis::{CallTree, Frame, Node, Observer, Step, overhead};
 use trtools_format::annotation::Annotation;
@@ -13,6 +14,8 @@ const MAX_DEPTH: u32 = 500;
 /// Collects the paths.
 pub struct Flame {
     tree: CallTree,
+    /// By node, how many of its calls have no end.
+    unended: FxHashMap<u32, u64>,
 }
 
 /// A path's box in a flame graph, in nanoseconds.
@@ -33,6 +36,7 @@ impl Flame {
     pub fn new() -> Self {
         Self {
             tree: CallTree::new(MAX_PATHS),
+            unended: FxHashMap::default(),
         }
     }
 
@@ -43,13 +47,14 @@ impl Flame {
 
     /// Forgets the calls that have ended.
     pub fn clear(&mut self) {
+        self.unended.clear();
         for node in &mut self.tree.nodes {
             (node.calls, node.own) = (0, 0);
         }
     }
 
     pub fn links(&self) -> Links {
-        Links::of(&self.tree)
+        Links::of(&self.tree, &self.unended)
     }
 
     pub fn warn_if_cut(&self) {
@@ -167,5 +172,6 @@ impl Observer for Flame {
 
     fn abandon(&mut self, _: u64, frame: &Frame<Place>) {
         self.account(frame);
+        *self.unended.entry(frame.data.0).or_default() += u64::from(frame.data.1.is_some());
     }
 }

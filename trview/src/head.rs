@@ -19,7 +19,8 @@ pub fn head(trace: &Trace, survey: &Survey, lanes: &[Lane], limit: usize) -> Str
     let count = threads.clone().count();
     let threads = threads.take(limit).map(|(track, thread, lane)| {
         let (name, rows) = (text(thread.name.trim_end()), &lane.rows);
-        json!([track, thread.pid, thread.tid, name, rows.start, rows.end])
+        let (pid, tid) = (thread.pid, thread.tid);
+        json!([track, pid, tid, name, rows.start, rows.end, lane.trunk()])
     });
     let [first, last] = survey.times.unwrap_or_default();
     let holes = trace.index.holes.iter().take(MAX_HOLES);

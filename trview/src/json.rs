@@ -13,6 +13,8 @@ use trtools_analysis::{CallTree, overhead};
 use trtools_format::events::{Event, one_line};
 
 const MAX_LETTERS: usize = 400;
+/// C++ templates may differ only after thousands of letters.
+const MAX_NAME_LETTERS: usize = 8000;
 const MAX_BUCKETS: usize = 40;
 const MAX_LINKS: usize = 50;
 const MAX_PATHS: usize = 200;
@@ -20,6 +22,11 @@ const MAX_PATHS: usize = 200;
 /// A user's text on one line of bounded length.
 pub fn text(text: &str) -> String {
     shorten(&one_line(text), MAX_LETTERS)
+}
+
+/// The same for a function's whole name.
+pub fn name(name: &str) -> String {
+    shorten(&one_line(name), MAX_NAME_LETTERS)
 }
 
 /// An array. Its items are dropped one by one, since a `Value` is many times its text.
@@ -71,7 +78,11 @@ impl<'a> Writer<'a> {
             };
             let short = shorten_start(self.trace.short_name(label));
             let is_short = self.trace.args.view.short || short == label;
-            let label = if is_short { String::new() } else { text(label) };
+            let label = if is_short {
+                String::new()
+            } else {
+                self::name(label)
+            };
             (function, json!([short, label, kind]).to_string())
         };
         let names = object(self.mentioned.iter().map(name));

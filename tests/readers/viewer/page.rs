@@ -52,6 +52,12 @@ fn use_page(browser: &mut Browser, address: &str, scratch: &Scratch) {
     );
     browser.expect("every('#table tbody tr').length", json!(16));
 
+    // A thread that lacks room shows the rows under the calls that only wrap its work.
+    browser.expect(
+        "[130, 131].map(it => timeline.laneOf(it).firstRow)",
+        json!([0, 28]),
+    );
+
     // The slowest call is found on its own thread, and can be clicked there.
     browser.filter("serve");
     browser.press("Enter Enter");
@@ -104,6 +110,12 @@ fn use_page(browser: &mut Browser, address: &str, scratch: &Scratch) {
     browser.expect(
         &format!("every('.body, #table td, #table .own').every({is_whole})"),
         json!(true),
+    );
+    browser.filter("@a.c");
+    browser.expect_texts(NAMES, &["nest"]);
+    browser.expect_texts(
+        "#table .remark",
+        &["The filter may be wrong about 15 functions with no debug information."],
     );
     browser.filter("SCRIPT");
     browser.expect_texts("#table td:first-child", &["</script><!--", "vector"]);

@@ -341,6 +341,19 @@ fn waits_gaps_and_losses_are_drawn_as_what_they_are() {
 }
 
 #[test]
+fn a_loss_begins_at_the_threads_last_call_though_its_switches_are_still_seen() {
+    let mut script = Script::new();
+    script.leaf("work", 10).wait(20);
+    script
+        .leaf("sched:preempted", 50)
+        .wait(1)
+        .add("lost", 9, "");
+    let drawn = every_bar(&folder_with(&script.lines), "").0;
+    let loss = drawn.iter().find(|it| it.name == "[events lost]").unwrap();
+    assert_eq!((loss.start, loss.end), (10, 81));
+}
+
+#[test]
 fn a_report_that_is_thinned_keeps_each_slowest_call_under_its_callers() {
     let lines = model::random(8, 230_000, false);
     let (calls, callers) = (oracle::calls(&lines), callers(&lines));
@@ -377,8 +390,9 @@ fn a_coroutine_lies_under_whatever_resumed_it_and_its_tree_has_only_its_own_call
         script.leaf("poll", 10).enter("resume").wait(10),
         "coroutine",
     );
-    switch(script.leaf("work", 10).exit().wait(10).exit(), "own");
-    script.wait(10).exit().exit();
+    script.leaf("work", 10).exit().wait(10).exit();
+    switch(script.wait(5), "own");
+    script.wait(5).exit().exit();
     let scratch = folder_with(&script.lines);
     let drawn = every_bar(&scratch, "")
         .0

@@ -22,6 +22,9 @@ const FIRST_VIEW = {
   pane: "function",
   sort: "total",
   filter: "",
+  height: "",
+  /** Without one, it follows the system. */
+  theme: "",
 };
 /** @typedef {typeof FIRST_VIEW} View */
 
@@ -29,7 +32,7 @@ const FIRST_VIEW = {
 const NUMBERS = { times: 2, scroll: 2, open: 1, span: 2, fn: 1, call: 3, step: 4, root: 1 };
 
 /** @type {Record<string, string[]>} The words that each such member may be. */
-const WORDS = { tab: ["table", "flame", "snapshots"], pane: ["function", "call"] };
+const WORDS = { tab: ["table", "flame", "snapshots"], pane: ["function", "call"], height: ["tall"], theme: ["light", "dark"] };
 
 /**
  * Whatever makes no sense is ignored.
@@ -93,7 +96,7 @@ function go(changes, gesture = "") {
 }
 
 addEventListener("popstate", () => {
-  view = readAddress();
+  view = { ...readAddress(), theme: view.theme };
   latestChange.gesture = "";
   render();
 });

@@ -58,7 +58,8 @@ class CallPane {
     const tree = facts?.tree;
     /** @type {[string, string][]} */
     const pairs = [["length", timeText(length)], ["self", timeText(own)]];
-    if (tree?.median && length !== null) pairs.splice(1, 0, ["median", timeText(tree.median)]);
+    const median = tree?.median ?? saved?.functions[bar.fn]?.row[5];
+    if (median && length !== null) pairs.splice(1, 0, ["median", timeText(median)]);
     const [split, cause, ...others] = tree?.verdict ?? [];
     const thread = make("span", { className: "thread" }, threadText(lane));
     const figuresHere = figures(pairs);
@@ -81,9 +82,9 @@ class CallPane {
     const rows = paths.map(([fn, depth, calls, total, own, usualCalls, usualTotal, note]) => {
       const name = make("div", { className: "path" }, functionButton(fn), note && make("span", { className: "odd" }, note));
       name.style.paddingLeft = `${depth * indent}px`;
-      const mean = usualCalls < 0.005 ? "<0.01" : usualCalls < 10 ? String(Math.round(usualCalls * 100) / 100) : briefCount(Math.round(usualCalls));
+      const mean = usualCalls < 0.005 ? "<0.01" : usualCalls < 10 ? String(Math.round(usualCalls * 100) / 100) : briefCount(Math.round(usualCalls), 1e5);
       const usual = usualCalls ? [mean, timeText(usualTotal)] : ["–", "–"];
-      const row = tableRow(name, briefCount(calls), timeText(total), timeText(own), ...(verdict ? usual : []));
+      const row = tableRow(name, briefCount(calls, 1e5), timeText(total), timeText(own), ...(verdict ? usual : []));
       shade(row.cells[2], total / paths[0][3]);
       return row;
     });

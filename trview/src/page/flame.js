@@ -80,6 +80,7 @@ class FlameGraph {
     const words = [
       "Width is time, over all threads.",
       view.root === null ? "Hatched callees are too narrow; click to zoom." : "Click the zoomed bar to show all.",
+      tally?.unpaired ? `It lacks the time of ${counted(tally.unpaired, "call")} with no beginning or no end.` : "",
       tally?.isCut ? "Paths over 500 calls deep, or past the first 800,000, count as their callers' self time." : "",
     ];
     one("#flame .remark").textContent = tally ? words.join(" ") : "";

@@ -27,6 +27,8 @@ class FunctionPane {
   box = one("#function");
   loader = new Loader(this.box);
   stepper = new Loader(null);
+  /** @type {View["step"]} The latest step whose call is not in the report. */
+  leftOut = null;
   /** @type {?FunctionFacts} */
   facts = null;
   /** Whether its slowest call is to be shown once it is known. */
@@ -54,13 +56,15 @@ class FunctionPane {
       spreadNames();
     });
     /** @type {HTMLButtonElement} */ (one("#slowest")).disabled = !this.facts?.slowest;
+    one("#unchosen").hidden = view.fn !== null || fn === null || view.pane !== "function";
     every(".histogram button").forEach((button, at) => {
       button.setAttribute("aria-pressed", String(this.facts?.buckets[at]?.[0] === view.step?.[0]));
     });
     [one("#stepper").hidden, one("#slowest").hidden] = [!view.step, Boolean(view.step)];
     if (view.step) {
       const [least, below, count, rank] = view.step;
-      one("#stepper span").textContent = `${countText(rank + 1)} of ${briefCount(count)}, ${timeText(least)} to ${timeText(below)}`;
+      const which = this.leftOut === view.step ? ": left out of this report" : `, ${timeText(least)} to ${timeText(below)}`;
+      one("#stepper span").textContent = `${countText(rank + 1)} of ${briefCount(count)}${which}`;
     }
   }
 
@@ -90,11 +94,13 @@ class FunctionPane {
   histogram(buckets) {
     if (!buckets.length) return [];
     const tallest = Math.max(...buckets.map((bucket) => bucket[2]));
+    const top = buckets.findIndex((bucket) => bucket[2] === tallest);
     let labelled = -Infinity;
     const bars = buckets.map((bucket, at) => {
       const [least, below, count] = bucket;
       const isPeak = count > (buckets[at - 1]?.[2] ?? 0) && count >= (buckets[at + 1]?.[2] ?? 0);
-      const hasLabel = isPeak && (at - labelled) / buckets.length > 0.09;
+      const isClearOf = (/** @type {number} */ other) => Math.abs(at - other) / buckets.length > 0.09;
+      const hasLabel = at === top || (isPeak && isClearOf(labelled) && isClearOf(top));
       if (hasLabel) labelled = at;
       const bar = make("i", {}, hasLabel && make("b", {}, briefCount(count)));
       bar.style.height = count ? `${6 + (94 * Math.log(count)) / Math.log(Math.max(tallest, 2))}%` : "0";
@@ -167,8 +173,8 @@ class FunctionPane {
       if (view.fn !== fn || view.step?.[0] !== least) return;
       const call = this.steps.calls[rank - skip];
       if (call) return callPane.show(call, {}, "amend");
+      this.leftOut = view.step;
       go({ call: null }, "amend");
-      label.textContent = `${countText(rank + 1)} of ${briefCount(count)}: left out of this report`;
     });
   }
 }

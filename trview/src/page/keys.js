@@ -20,7 +20,7 @@ const KEYS = [
   [["/"], "Filter the functions, by part of a name or by a pattern", () => (go({ tab: "table" }), focusOn("#filter"))],
   [["o"], "Order the table by the next column", () => go({ tab: "table", sort: nextSort() })],
   [["1", "2", "3"], "Go to the functions, the flame graph or the snapshots", (at) => showTab(["table", "flame", "snapshots"][at])],
-  [["4", "5"], "Show the function or the call", (at) => go({ pane: at ? "call" : "function" })],
+  [["4", "5"], "Show the function or the call", (at) => (go({ pane: at ? "call" : "function" }), focusOn(`#${view.pane}`))],
   [["g"], "Go to the timeline", () => focusOn("#lanes")],
   [["v"], "Make the timeline tall, or short again", toggleHeight],
   [["Escape"], "Drop the call, the span, the flame graph's zoom or the function", dropChoice],
@@ -93,8 +93,8 @@ function dropChoice() {
 }
 
 function toggleHeight() {
-  const { style } = one("#timeline");
-  style.height = style.height ? "" : "75%";
+  one("#timeline").style.height = "";
+  go({ height: view.height ? "" : "tall" }, "amend");
 }
 
 function showKeys() {

@@ -2,16 +2,21 @@
 
 const LANE_TITLE = 20;
 /** Under each thread is a strip, which shows where it has calls too deep for its rows. */
-const STRIP = 6;
-const FEWEST_ROWS = 6;
+const STRIP = 8;
+/** The strip shows system calls and waits that are up to so many rows deeper. */
+const STRIP_REACH = 24;
+const FEWEST_ROWS = 4;
+/** A thread's title names so many of the callers that are out of sight. */
+const NAMED_CALLERS = 4;
 
 /**
- * A thread's part of the timeline. It shows `rows` rows, from `firstRow` on.
- * @typedef {{track: number, pid: number, tid: number, name: string, firstRow: number, rows: number, allRows: number, y: number, height: number}} Lane
+ * A thread's part of the timeline. It shows `rows` rows from `firstRow` on, and has `skipped` rows above them.
+ * @typedef {{track: number, pid: number, tid: number, name: string, firstRow: number, skipped: number, rows: number, allRows: number, y: number, height: number}} Lane
  */
 
 /**
  * Threads share the height evenly, except for the open one, which has all its rows.
+ * One that lacks room gives up its trunk first, but for the last row of that.
  * @param {Thread[]} threads @param {number} height @returns {Lane[]}
  */
 function layOut(threads, height) {
@@ -23,10 +28,11 @@ function layOut(threads, height) {
     room -= Math.min(depth, most);
   }
   let y = 0;
-  return sorted.map(([track, pid, tid, name, firstRow, endRow]) => {
-    const allRows = endRow - firstRow;
+  return sorted.map(([track, pid, tid, name, topRow, endRow, trunk]) => {
+    const allRows = endRow - topRow;
     const rows = tid === view.open ? allRows : Math.min(allRows, most);
-    const lane = { track, pid, tid, name, firstRow, rows, allRows, y, height: LANE_TITLE + rows * ROW + STRIP };
+    const skipped = clamp(trunk - 1, 0, allRows - rows);
+    const lane = { track, pid, tid, name, firstRow: topRow + skipped, skipped, rows, allRows, y, height: LANE_TITLE + rows * ROW + STRIP };
     y += lane.height;
     return lane;
   });
@@ -34,6 +40,9 @@ function layOut(threads, height) {
 
 /** @param {Lane} lane @param {number} row */
 const rowTop = (lane, row) => lane.y + LANE_TITLE + (row - lane.firstRow) * ROW;
+
+/** @param {Lane} lane @param {number} row */
+const showsRow = (lane, row) => row >= lane.firstRow && row < lane.firstRow + lane.rows;
 
 /** @param {Lane} lane */
 const threadText = (lane) => `${lane.name} ${lane.tid}`.trim();
@@ -101,13 +110,20 @@ function drawLane(easel, lane, bars, [from, to], [scrolled, bottom], looks) {
 
   for (const bar of others) {
     const [left, right] = [x(bar.start), x(bar.end)];
-    if (bar.row <= endRow && bar.row + Math.max(bar.height, 1) > endRow) easel.box(color("faint"), left, right, y(endRow), 2);
+    // Where only the skipped rows have calls, the thread must not look idle.
+    if (bar.row < lane.firstRow && firstSeen === lane.firstRow) easel.box(color("faint"), left, right, y(lane.firstRow) - 2, 1);
+    if (bar.row <= endRow && bar.row + Math.max(bar.height, 1) > endRow) easel.box(color("faint"), left, right, y(endRow), 1);
     if (bar.height || bar.row < firstSeen || bar.row >= endSeen) continue;
     const isWhole = !(bar.flags & (Flag.noBeginning | Flag.noEnd | Flag.untimed));
     looks.add(nameOf(bar.fn)[2]);
     easel.call(bar.fn, isWhole ? bar.end - bar.start : null, left, right, y(bar.row));
     if (right - left > 10 && bar.flags & Flag.noBeginning) easel.tear(left, y(bar.row), 4);
     if (right - left > 10 && bar.flags & Flag.noEnd) easel.tear(right - 1, y(bar.row), -4);
+  }
+  const sunken = others.filter((bar) => bar.row >= endRow && !["", "mixed", "unknown"].includes(nameOf(bar.fn)[2]));
+  for (const bar of sunken.sort((first, second) => first.row - second.row)) {
+    looks.add(nameOf(bar.fn)[2]);
+    easel.box(paintOf(bar.fn), x(bar.start), x(bar.end), y(endRow) + 1, STRIP - 2);
   }
   for (const bar of covers) {
     const [name, , look] = nameOf(bar.fn);
@@ -120,20 +136,25 @@ function drawLane(easel, lane, bars, [from, to], [scrolled, bottom], looks) {
 }
 
 /**
- * A thread's title stays in sight for as long as any of its rows do.
- * @param {Easel} easel @param {Lane} lane @param {number} scrolled @param {boolean} hasPid @param {boolean} isCurrent
+ * A thread's title stays in sight for as long as any of its rows do. It names the
+ * calls that are above the rows in sight, and that are open for all of the window.
+ * @param {Easel} easel @param {Lane} lane @param {Bar[]} bars @param {Times} times
+ * @param {number} scrolled @param {boolean} hasPid @param {boolean} isCurrent
  */
-function drawLaneTitle(easel, lane, scrolled, hasPid, isCurrent) {
+function drawLaneTitle(easel, lane, bars, [from, to], scrolled, hasPid, isCurrent) {
   const y = clamp(0, lane.y - scrolled, lane.y + lane.height - LANE_TITLE - scrolled);
-  const above = Math.ceil((scrolled - lane.y) / ROW);
+  const passed = clamp(Math.ceil((scrolled - lane.y) / ROW), 0, lane.rows);
+  const [above, below] = [lane.skipped + passed, lane.allRows - lane.skipped - lane.rows];
   const sign = lane.tid === view.open ? "▾ " : lane.rows < lane.allRows ? "▸ " : "";
   const title = sign + threadText(lane);
+  const callers = bars.filter((bar) => isCall(bar) && bar.row < lane.firstRow + passed && bar.start <= from && bar.end >= to);
+  const names = callers.sort((first, second) => first.row - second.row).slice(-NAMED_CALLERS).map((bar) => splitName(nameOf(bar.fn)[0])[1]);
   const notes = [
     hasPid && `process ${lane.pid}`,
-    above > 0 && `${counted(above, "row")} above`,
-    lane.rows < lane.allRows && `${lane.rows} of ${counted(lane.allRows, "row")}`,
+    below > 0 && `${counted(below, "row")} below`,
+    above > 0 && `${counted(above, "row")} above${names.length ? ": " : ""}${(names.length && names.length < above ? ["…", ...names] : names).join(" › ")}`,
   ];
-  easel.box(color("card"), 0, easel.width, y, LANE_TITLE);
+  easel.box(color("card"), 0, easel.width, y, LANE_TITLE - (passed ? 0 : 2));
   easel.box(color(isCurrent ? "chosen" : "hover"), 0, easel.width, y, LANE_TITLE - 2);
   easel.write(title, 8, y + 9, "text");
   easel.write(notes.filter(Boolean).join(", "), 20 + easel.pen.measureText(title).width, y + 9, "faint");
@@ -160,7 +181,8 @@ function drawRuler(easel, [from, to], [first, last], about) {
   const step = power * ([1, 2, 5].find((it) => it * power >= rough) ?? 10);
   for (let time = Math.ceil(from / step) * step; time <= to; time += step) {
     easel.box(color("line"), x(time), x(time), 14, 20);
-    easel.write(momentText(time, step, to), x(time) + 4, 22, "faint");
+    const text = momentText(time, step, to);
+    if (x(time) + 4 + text.length * easel.letter <= easel.width) easel.write(text, x(time) + 4, 22, "faint");
   }
   for (const [start, end] of about.moments) easel.box(color("odd"), x(start) - 1, x(end) + 2, 26, 8);
 }
@@ -188,6 +210,6 @@ function flagWords({ flags }) {
     flags & Flag.noEnd && "It had not ended where this bar does: it was suspended, or its end is not in the trace.",
     flags & Flag.untimed && "The clock had stalled, so its length is unknown.",
     flags & Flag.tail && "It ended in a jump to code that is not traced.",
-    flags & Flag.unwind && "It was abandoned by an exception or longjmp, so its length is an upper bound.",
+    flags & Flag.unwind && "An exception, a longjmp or its thread's end cut it off, so its length is an upper bound.",
   ].flatMap((words) => (words ? [words] : []));
 }

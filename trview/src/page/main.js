@@ -14,6 +14,7 @@ let tally = null;
 /** @type {?Tally} How many calls and functions the whole trace has. */
 let wholeTally = null;
 let trouble = "";
+const darkness = matchMedia("(prefers-color-scheme: dark)");
 
 const timeline = new Timeline();
 new TimelinePointer();
@@ -41,7 +42,7 @@ function drawHead() {
   fill(
     one("#notices"),
     ...warnings.map((words) => words && make("p", { className: "notice" }, words)),
-    remarks.length > 0 && make("details", { className: "notice mild" }, make("summary", {}, remarks.join(" "))),
+    remarks.length > 0 && make("details", { className: "notice mild" }, make("summary", {}, remarks.length > 1 && `(1 of ${remarks.length}) `, remarks[0]), ...remarks.slice(1).map(remark)),
   );
   one("#loading").hidden = reading.progress === 1 || Boolean(trouble) || (!hasMain && !view.snapshot);
   /** @type {HTMLProgressElement} */ (one("#loading progress")).value = reading.progress;
@@ -87,6 +88,8 @@ async function loadTally({ signal }) {
 }
 
 function render() {
+  applyTheme();
+  one("#timeline").classList.toggle("tall", view.height === "tall");
   if (saved) view = { ...view, span: null, snapshot: "" };
   else if (view.snapshot !== sourceSnapshot) {
     [source, sourceSnapshot] = [servedSource(view.snapshot), view.snapshot];
@@ -114,15 +117,14 @@ function render() {
   one("#shown").textContent = [count, view.span && view.tab !== "snapshots" && "in the span"].filter(Boolean).join(" ");
 }
 
-/** @param {boolean} isDark */
-function setTheme(isDark) {
-  document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  paints.clear();
-  render();
+function applyTheme() {
+  const [{ dataset }, theme] = [document.documentElement, view.theme || (darkness.matches ? "dark" : "light")];
+  if (dataset.theme !== theme) paints.clear();
+  dataset.theme = theme;
 }
 
 function toggleTheme() {
-  setTheme(document.documentElement.dataset.theme !== "dark");
+  go({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }, "amend");
 }
 
 every("[data-tab]").forEach((button) => (button.onclick = () => showTab(String(button.dataset.tab))));
@@ -146,9 +148,8 @@ one("#divider").onpointermove = (event) => {
 
 addEventListener("resize", spreadNames);
 
-const darkness = matchMedia("(prefers-color-scheme: dark)");
-darkness.onchange = () => setTheme(darkness.matches);
-setTheme(darkness.matches);
+darkness.onchange = render;
+render();
 focusOn("#lanes");
 contentsLoader.need([], async (errand) => {
   const contents = await source.contents(errand);

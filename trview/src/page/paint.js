@@ -68,7 +68,7 @@ function paintOf(fn) {
   return paintFor(`name ${name}`, () => {
     let hash = 7;
     for (const letter of name) hash = Math.imul(hash ^ letter.charCodeAt(0), 0x01000193);
-    return `hsl(${8 + ((hash >>> 8) % 46)} ${color("bar-tone")})`;
+    return `hsl(${Number(color("bar-hue")) + ((hash >>> 8) % 46)} ${color("bar-tone")})`;
   });
 }
 

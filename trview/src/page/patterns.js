@@ -14,7 +14,7 @@ function globRegex(glob, before) {
   /** @param {string} text */
   const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   // The `*` of `operator*` or of a pointer type is no wildcard, nor are the brackets of `operator[]`.
-  const pieces = /(operator(?:\*|\[\])|(?<=[(<].*\w)\*+(?=[,)>&]))|\[(!?)(\]?[^\]]*)\]|[^]/g;
+  const pieces = /(operator(?:\*|(?:new|delete)?\[\])|(?<=[(<].*\w)\*+(?=[,)>&]))|\[(!?)(\]?[^\]]*)\]|[^]/g;
   const regex = glob.replace(pieces, (piece, plain, not, members) => {
     if (members !== undefined) return `[${not && "^"}${members.replace(/[\\\]^]/g, "\\$&")}]`;
     return plain ? literal(plain) : piece === "*" ? ".*" : piece === "?" ? "." : literal(piece);
@@ -31,7 +31,8 @@ function spellings([, symbol, qualified], [short, label]) {
   if (!qualified) return all;
   const whole = label || short;
   let bare = qualified.replace(/^<(.+?)(?: as .+)?>::/, "$1::");
-  all.push(qualified, bare, whole.slice(Math.max(0, whole.indexOf(qualified))));
+  all.push(qualified, bare);
+  if (whole.includes(qualified)) all.push(whole.slice(whole.indexOf(qualified)));
   for (let last = ""; last !== bare; ) [last, bare] = [bare, bare.replace(/(?<!operator<?)<[^<>]*>|\[abi:\w+\]/g, "")];
   return [...all, bare, bare.replaceAll("(anonymous namespace)::", "")];
 }
@@ -39,16 +40,16 @@ function spellings([, symbol, qualified], [short, label]) {
 /**
  * Throws if the pattern is bad.
  * @param {string} pattern
- * @returns {(symbols: Symbols, name: Name, place: ?string | undefined) => boolean}
+ * @returns {(symbols: Symbols, name: Name) => boolean}
  */
 function matcherOf(pattern) {
   if (pattern.startsWith("!")) {
     const opposite = matcherOf(pattern.slice(1).trim());
-    return (symbols, name, place) => !opposite(symbols, name, place);
+    return (symbols, name) => !opposite(symbols, name);
   }
   if (pattern.startsWith("@")) {
     const files = globRegex(pattern.slice(1).trim(), "(^|/)");
-    return ([file], _, place) => files.test(file) || files.test((place ?? "").replace(/:\d+$/, ""));
+    return ([file, , , place]) => files.test(place.replace(/:\d+$/, "") || file);
   }
   const parts = /^\/.*\/$/.test(pattern) ? null : /^([^:]+)(?<!\[abi|auto):(?!:)(.*)$/.exec(pattern);
   const [files, text] = parts ? [globRegex(parts[1].trim(), "(^|/)"), parts[2].trim()] : [null, pattern];

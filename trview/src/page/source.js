@@ -103,13 +103,14 @@ function savedSource(saved) {
         const [matches, words] = [matcherOf(filter || "ALL"), isPlainWords(filter) && filter.toLowerCase()];
         const rows = saved.rows.filter(
           ([fn], at) =>
-            (words !== false && labelOf(fn).toLowerCase().includes(words)) ||
-            matches(saved.symbols[at], nameOf(fn), saved.functions[fn]?.place),
+            (words !== false && nameOf(fn).slice(0, 2).some((name) => name.toLowerCase().includes(words))) ||
+            matches(saved.symbols[at], nameOf(fn)),
         );
-        return { rows, count: rows.length };
+        const unplaced = saved.rows.filter(([fn], at) => /^!?\s*@/.test(filter) && !saved.symbols[at][3] && !nameOf(fn)[2]);
+        return { rows, count: rows.length, unplaced: unplaced.length };
       }),
     function: (_, fn, errand) => reply(errand, () => saved.functions[fn] ?? null),
-    place: (fn, errand) => reply(errand, () => saved.functions[fn]?.place ?? null),
+    place: (fn, errand) => reply(errand, () => saved.symbols[saved.rows.findIndex((row) => row[0] === fn)]?.[3] || null),
     typical: async () => {},
     call: (bar, errand) => reply(errand, () => saved.calls[bar.call] ?? null),
     calls: (_, fn, [least, below], skip, count, errand) =>

@@ -28,6 +28,8 @@ class FunctionTable {
   rows = [];
   /** How many pass it. */
   count = 0;
+  /** How many it could not judge. */
+  unplaced = 0;
   /** @type {?number} The function whose slowest call stands out most. It is shown until the user chooses one. */
   outstanding = null;
   wantsFirst = false;
@@ -55,7 +57,7 @@ class FunctionTable {
         const isTelling = !nameOf(fn)[2] && calls >= 20 && Number(max) < 0.9 * (last - first);
         return (Number(max) - Number(median)) * (isTelling ? 1 : 1e-9);
       };
-      [this.rows, this.count, this.sort] = [[...found.rows], found.count, ""];
+      [this.rows, this.count, this.unplaced, this.sort] = [[...found.rows], found.count, found.unplaced, ""];
       this.outstanding = found.rows.reduce((best, row) => (excess(row) > excess(best) ? row : best), found.rows[0])?.[0] ?? null;
       this.draw();
       if (this.wantsFirst) this.chooseFirst();
@@ -91,6 +93,7 @@ class FunctionTable {
     return [
       !this.rows.length && (view.filter ? "No function here matches." : "No function ran here."),
       this.count > this.rows.length && `${countText(this.count - this.rows.length)} lesser functions are not listed; the filter finds them.`,
+      this.unplaced > 0 && `The filter may be wrong about ${counted(this.unplaced, "function")} with no debug information.`,
       missing > 0 && `${countText(missing)} more functions ran, but are left out of this report; trview TRACE has them all.`,
       view.span && "Calls that cross an edge of the span count with their part inside it, and have no length.",
     ].flatMap((words) => (words ? [words] : []));

@@ -5,10 +5,10 @@ const countText = (count) => count.toLocaleString("en-US");
 
 /**
  * A count that fits a column.
- * @param {number} count
+ * @param {number} count @param {number} least The first that is rounded.
  */
-const briefCount = (count) =>
-  count < 1e6 ? countText(count) : count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const briefCount = (count, least = 1e6) =>
+  count < least ? countText(count) : count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number} count @param {string} noun */
 const counted = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -72,7 +72,8 @@ function splitName(name) {
 function fitName(name, letters) {
   if (name.length <= letters) return name;
   const own = splitName(name)[1];
-  if (own.length + 4 < letters) return "…" + name.slice(1 - letters);
+  const cut = name.indexOf("::", name.length + 1 - letters);
+  if (cut >= 0 && cut + 2 < name.length - own.length) return "…" + name.slice(cut);
   return own.length <= letters ? own : letters < 3 ? "" : own.slice(0, letters - 1) + "…";
 }
 

@@ -135,7 +135,7 @@ class Timeline {
   reveal(bar, withCallees) {
     let lane = this.laneOfTrack(bar.track);
     if (!lane) return;
-    const isCramped = lane.rows < lane.allRows && (withCallees || bar.row >= lane.firstRow + lane.rows);
+    const isCramped = lane.rows < lane.allRows && (withCallees || !showsRow(lane, bar.row));
     if (isCramped) go({ open: lane.tid }, "amend");
     lane = this.laneOfTrack(bar.track) ?? lane;
     const [y, room, scrolled] = [rowTop(lane, bar.row), this.box.clientHeight, this.scrolled()];
@@ -210,14 +210,17 @@ class Timeline {
     this.isOutdated = this.isFetching;
     if (this.isFetching || !reading.head) return;
     const [[from, to], margin] = [this.times(), 8 * ROW];
-    /** @param {Lane} lane @param {number} y */
-    const rowAt = (lane, y) => lane.firstRow + clamp(Math.floor((y - lane.y) / ROW), 0, lane.rows + 1);
     const [upper, lower] = [this.scrolled() - margin, this.scrolled() + this.box.clientHeight + margin];
+    /** @param {Lane} lane @returns {[number, number, number]} */
+    const rowsOf = (lane) => {
+      const [first, end] = [upper, lower + ROW].map((y) => Math.floor((y - lane.y) / ROW));
+      return [lane.track, first > 0 ? lane.firstRow + first : 0, lane.firstRow + (end < lane.rows ? end : lane.rows + STRIP_REACH)];
+    };
     /** @type {Viewport} */
     const viewport = {
       times: [from - (to - from) / 8, to + (to - from) / 8],
       grain: Math.floor((1.4 * (to - from)) / Math.max(this.box.clientWidth, 1)),
-      lanes: this.lanesInSight(margin).map((lane) => [lane.track, rowAt(lane, upper), rowAt(lane, lower + ROW)]),
+      lanes: this.lanesInSight(margin).map(rowsOf),
     };
     const asked = source;
     this.isFetching = true;
@@ -255,7 +258,7 @@ class Timeline {
       drawLane(easel, lane, bars.get(lane.track) ?? [], [from, to], [scrolled, scrolled + height], looks);
       if (!bars.has(lane.track)) easel.box(hatching("unknown"), 0, width, lane.y - scrolled, lane.height);
       const bar = callPane.bar;
-      if (bar?.track === lane.track && bar.row < lane.firstRow + lane.rows) {
+      if (bar?.track === lane.track && showsRow(lane, bar.row)) {
         const y = rowTop(lane, bar.row) - scrolled;
         if (x(bar.end) - x(bar.start) < 4) easel.box(color("accent"), x(bar.start), x(bar.end), y, ROW - 1);
         easel.outline(x(bar.start), x(bar.end), y);
@@ -275,7 +278,7 @@ class Timeline {
     }
     easel.pen.globalAlpha = 1;
     const hasPids = this.lanes.at(0)?.pid !== this.lanes.at(-1)?.pid;
-    for (const lane of lanes) drawLaneTitle(easel, lane, scrolled, hasPids, lane === current && this.lanes.length > 1);
+    for (const lane of lanes) drawLaneTitle(easel, lane, bars.get(lane.track) ?? [], [from, to], scrolled, hasPids, lane === current && this.lanes.length > 1);
     for (const time of span ?? []) easel.box(color("accent"), x(time), x(time), 0, height);
     if (!this.lanes.length && reading.progress === 1) easel.write("There are no events here.", 10, 20, "faint");
     drawRuler(ruler, [from, to], this.whole(), reading.head.about);

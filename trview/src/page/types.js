@@ -22,7 +22,10 @@
  * @property {[from: number, to: number, text: string][]} moments
  */
 
-/** @typedef {[track: number, pid: number, tid: number, name: string, firstRow: number, endRow: number]} Thread */
+/**
+ * The first `trunk` rows each have a call that lasts for nearly all of the thread's life.
+ * @typedef {[track: number, pid: number, tid: number, name: string, firstRow: number, endRow: number, trunk: number]} Thread
+ */
 /** @typedef {{about: About, threads: Thread[]}} Head */
 
 /**
@@ -70,7 +73,6 @@ const Flag = { noBeginning: 1, noEnd: 2, untimed: 4, tail: 8, unwind: 16 };
  * @property {number} unwinds
  * @property {Bucket[]} buckets
  * @property {?CallPlace} slowest
- * @property {?string} [place]
  */
 
 /** @typedef {[fn: number, depth: number, calls: number, total: number, own: number, typicalCalls: number, typicalTotal: number, note: ?string]} TreePath */
@@ -97,7 +99,10 @@ const Flag = { noBeginning: 1, noEnd: 2, untimed: 4, tail: 8, unwind: 16 };
  * @property {Record<number, Name>} names
  */
 
-/** @typedef {[file: string, symbol: string, qualified: string]} Symbols */
+/**
+ * `file` is a static function's, and `place` is the `file:line` of the debug information. Either may be empty.
+ * @typedef {[file: string, symbol: string, qualified: string, place: string]} Symbols
+ */
 
 /**
  * Lets a question be called off, and hears how far its answer has come.
@@ -114,7 +119,7 @@ const Flag = { noBeginning: 1, noEnd: 2, untimed: 4, tail: 8, unwind: 16 };
  * @property {(errand: Errand) => Promise<Status>} status
  * @property {(viewport: Viewport, errand: Errand) => Promise<Bar[]>} bars
  * @property {(span: ?Times, errand: Errand) => Promise<Tally>} tally
- * @property {(span: ?Times, filter: string, errand: Errand) => Promise<{rows: Row[], count: number}>} table
+ * @property {(span: ?Times, filter: string, errand: Errand) => Promise<{rows: Row[], count: number, unplaced: number}>} table `unplaced` functions lack the debug information that the filter needs.
  * @property {(span: ?Times, fn: number, errand: Errand) => Promise<?FunctionFacts>} function
  * @property {(fn: number, errand: Errand) => Promise<?string>} place
  * @property {(fn: number, errand: Errand) => Promise<void>} typical Has later answers of `call` compared with a typical call.

@@ -20,7 +20,8 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn of(tree: &CallTree) -> Self {
+    /// As in the table, the calls that are `unended` at each node don't count.
+    pub fn of(tree: &CallTree, unended: &FxHashMap<u32, u64>) -> Self {
         let totals = tree.totals();
         // Each link has the number of times that it is on the path.
         let (mut links, mut path) = (FxHashMap::<_, (Link, u32)>::default(), Vec::new());
@@ -39,7 +40,7 @@ impl Links {
                 },
                 0,
             ));
-            link.calls += node.calls;
+            link.calls += node.calls - unended.get(&index).unwrap_or(&0);
             if *open == 0 {
                 link.total = link.total.saturating_add(totals[index as usize]);
             }
@@ -47,7 +48,7 @@ impl Links {
             path.push((caller, callee));
         }
         let links = links.into_values().map(|(link, _)| link);
-        let mut by_caller = Vec::from_iter(links.filter(|link| link.calls > 0));
+        let mut by_caller = Vec::from_iter(links.filter(|link| link.calls > 0 || link.total > 0));
         let mut by_callee = by_caller.clone();
         by_caller.sort_unstable_by_key(|link| link.caller);
         by_callee.sort_unstable_by_key(|link| link.callee);

@@ -34,7 +34,7 @@ struct Report<'a> {
     slicer: Slicer<Kept>,
     /// Of the detailed functions' slowest calls, by number.
     slowest: FxHashMap<u64, Facts>,
-    /// Where the detailed functions are defined.
+    /// Where the functions that may have a row are defined.
     places: Vec<Option<String>>,
 }
 
@@ -91,8 +91,7 @@ pub fn make(trace: &Trace) -> Result<String> {
     });
     let mut report = Report {
         slowest: slowest.collect(),
-        places: detailed
-            .iter()
+        places: (summary.entries.iter().take(MAX_ROWS))
             .map(|entry| trace.place(entry.function))
             .collect(),
         slicer: slicer.observer,
@@ -137,11 +136,10 @@ impl Report<'_> {
 
         let entries = &summary.entries[..summary.entries.len().min(MAX_ROWS / thinning)];
         let detailed = entries.iter().take(MAX_DETAILED / thinning);
-        let functions = object(detailed.clone().zip(&self.places).map(|(entry, place)| {
-            let mut function = writer.function(entry, summary);
-            function["place"] = json!(place.as_deref().map(json::text));
-            (entry.function, function.to_string())
-        }));
+        let functions = detailed.clone();
+        let functions = object(
+            functions.map(|entry| (entry.function, writer.function(entry, summary).to_string())),
+        );
         let slowest = detailed.filter_map(|entry| self.slowest.get_key_value(&slowest_of(entry)));
         let others = kept
             .facts
@@ -155,10 +153,11 @@ impl Report<'_> {
                 .map(|(call, it)| (call, writer.facts(it, false).to_string())),
         );
         let rows = list(entries.iter().map(|entry| writer.row(entry)));
-        let symbols = list(entries.iter().map(|entry| {
+        let symbols = list(entries.iter().zip(&self.places).map(|(entry, place)| {
             let function = &trace.catalog().functions[entry.function as usize].function;
             let qualified = qualified_name(&function.name).unwrap_or_default();
-            json!([&function.source, &function.name, &qualified].map(|it| json::text(it)))
+            let place = place.as_deref().unwrap_or_default();
+            json!([&function.source, &function.name, &qualified, place].map(json::name))
         }));
         let tally = writer.tally(summary, MAX_FLAME_BARS / thinning);
         writer.finish([

@@ -9,6 +9,7 @@ use crate::query::call::{Finder, facts};
 use crate::query::summary::{Entry, MAX_FLAME_BARS};
 use crate::trace::{Task, title_of};
 use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -147,20 +148,24 @@ fn tally(session: &Session, query: &Query, task: &Task) -> Result<String> {
     Ok(writer.finish([("tally", tally)]))
 }
 
-/// `words` are looked for in the labels, whatever their case; `pattern` is a pattern.
+/// `words` are looked for in the labels and the short names, whatever their case; `pattern` is a pattern.
 fn table(session: &Session, query: &Query, task: &Task) -> Result<String> {
     let (trace, summary) = (session.trace()?, session.summary(query.span()?, task)?);
     let (words, pattern) = (query.text("words").to_lowercase(), query.text("pattern"));
-    let mut matcher = (!pattern.is_empty())
-        .then(|| Matcher::new(&[pattern.to_owned()]))
-        .transpose()?;
+    // Part of a name, such as `sched:`, need not be a good pattern.
+    let mut matcher = match (!pattern.is_empty()).then(|| Matcher::new(&[pattern.to_owned()])) {
+        Some(Err(_)) if !words.is_empty() => None,
+        parsed => parsed.transpose()?,
+    };
     let catalog = trace.catalog();
-    let mut is_chosen = vec![matcher.is_none(); catalog.functions.len()];
+    let mut is_chosen = vec![pattern.is_empty(); catalog.functions.len()];
+    let has_words = |name: &str| !words.is_empty() && name.to_lowercase().contains(&words);
     for (index, known) in (0..).zip(&catalog.functions) {
         is_chosen[known.identity as usize] |= matcher
             .as_mut()
             .is_some_and(|it| it.matches(index, catalog))
-            || !words.is_empty() && known.label.to_lowercase().contains(&words);
+            || has_words(&known.label)
+            || has_words(trace.short_name(&known.label));
     }
     let entries = summary
         .entries
@@ -173,7 +178,14 @@ fn table(session: &Session, query: &Query, task: &Task) -> Result<String> {
             .take(MAX_ROWS)
             .map(|entry| writer.row(entry)),
     );
-    Ok(writer.finish([("rows", rows), ("count", entries.count().to_string())]))
+    let doubts = matcher.map_or(Vec::new(), |it| it.doubts(catalog));
+    let doubts = FxHashSet::from_iter(doubts.iter().map(|it| catalog.identity(it.0)));
+    let unplaced = (summary.entries.iter()).filter(|entry| doubts.contains(&entry.function));
+    Ok(writer.finish([
+        ("rows", rows),
+        ("count", entries.count().to_string()),
+        ("unplaced", unplaced.count().to_string()),
+    ]))
 }
 
 fn function(session: &Session, query: &Query, task: &Task) -> Result<String> {

@@ -42,6 +42,8 @@ pub struct Slicer<K> {
     /// When events may be missing, by their starts.
     holes: Vec<Range<u64>>,
     values: CallValues,
+    /// By function, whether it stands for a switch or a fault.
+    is_from_kernel: Vec<bool>,
     /// Whether a function was turned off, so that depths may count calls that are no longer open.
     has_stale_depths: bool,
 }
@@ -53,6 +55,9 @@ impl<K: Sink> Slicer<K> {
             lanes: vec![Lane::default(); catalog.threads.len()],
             holes: holes.to_vec(),
             values: CallValues::default(),
+            is_from_kernel: (catalog.functions.iter())
+                .map(|known| matches!(&known.function.source[..], "sched" | "mem"))
+                .collect(),
             has_stale_depths: false,
         }
     }
@@ -68,20 +73,17 @@ impl<K: Sink> Slicer<K> {
     /// Closes the bars from `row` down, whose calls have not been seen to end.
     #[cold]
     fn cut(&mut self, track: usize, row: u32, time: u64) {
-        while let Some(mut bar) = self.lanes[track].open.pop_if(|bar| bar.row >= row) {
+        let lane = &mut self.lanes[track];
+        while let Some(bar) = lane.open.last_mut().filter(|bar| bar.row >= row) {
             // It may have ended in the first hole after it began.
             let hole = self.holes.iter().find(|hole| hole.end >= bar.start);
             bar.end = hole.map_or(time, |it| it.start.min(time)).max(bar.start);
             bar.flags |= flag::NO_END;
             self.sink.upset();
             let values = self.values.arguments(bar.call);
-            self.sink.add(
-                &bar,
-                Detail {
-                    times: None,
-                    values,
-                },
-            );
+            let times = None;
+            self.sink.add(bar, Detail { times, values });
+            lane.retire();
         }
     }
 
@@ -132,17 +134,17 @@ impl<K: Sink> Slicer<K> {
     #[inline(always)]
     fn close(&mut self, track: usize, event: &Event, detail: Detail) {
         let lane = &mut self.lanes[track];
+        lane.note(event, &self.is_from_kernel);
         let Some(bar) = lane.open.last_mut() else {
             return;
         };
-        (lane.thread, lane.latest_time) = (Some(event.thread), event.time);
         if event.call != 0 {
             lane.offset = Some(i64::from(bar.row) - i64::from(event.depth));
         }
         bar.end = event.time.max(bar.start);
         bar.flags |= flags_of(event);
         self.sink.add(bar, detail);
-        lane.open.pop();
+        lane.retire();
     }
 
     fn unknown_callers(track: usize, row: u32, start: u64) -> Bar {
@@ -193,7 +195,7 @@ impl<K: Sink> Observer for Slicer<K> {
             false => lane.row_of(event),
         };
         lane.offset = Some(i64::from(row) - i64::from(event.depth));
-        (lane.thread, lane.latest_time) = (Some(event.thread), event.time);
+        lane.note(event, &self.is_from_kernel);
         if row < lane.next_row() {
             self.cut(track, row, event.time);
         }
@@ -267,8 +269,8 @@ impl<K: Sink> Observer for Slicer<K> {
         }
         self.cut(track, 0, event.time);
         let lane = &mut self.lanes[track];
-        let start = lane.first_time.map_or(event.time, |_| lane.latest_time);
-        (lane.offset, lane.latest_time) = (Some(0), event.time);
+        let start = (lane.first_time).map_or(event.time, |first| lane.latest_own_time.max(first));
+        (lane.offset, lane.latest_time, lane.latest_own_time) = (Some(0), event.time, event.time);
         let bar = Bar {
             start: start.min(event.time),
             end: event.time,

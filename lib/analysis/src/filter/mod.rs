@@ -16,9 +16,9 @@ use hide::Hide;
 use moment::is_time_of_day;
 use slower::Slower;
 use std::ops::RangeInclusive;
-use trtools_format::annotation::{Annotation, Placer};
+use trtools_format::annotation::{Annotation, Placer, SCHED};
 use trtools_format::events::{Catalog, Event, Kind};
-use trtools_format::pattern::Matcher;
+use trtools_format::pattern::{Matcher, Selection};
 use trtools_format::trace::{Start, WallClock};
 use under::Under;
 
@@ -38,6 +38,14 @@ pub struct Filter {
     /// The annotations that leave calls without an end or suspend them, on their way to each stage.
     cuts: [Placer; 3],
     now: u64,
+    /// Whether it may drop `sched:` calls, so that what passes must not claim to have them all.
+    drops_switches: bool,
+}
+
+fn hides_switches(view: &ViewFlags) -> Result<bool> {
+    let hidden = Selection::from_args(&view.hide, &[])?;
+    let is_hidden = |name| hidden.matches(name, "sched");
+    Ok(!view.hide.is_empty() && ["blocked", "preempted"].into_iter().any(is_hidden))
 }
 
 impl Filter {
@@ -67,6 +75,9 @@ impl Filter {
             slower: calls.slower.map(|least| Stacks::new(Slower::new(least))),
             cuts: Default::default(),
             now: 0,
+            drops_switches: calls.depth.is_some()
+                || calls.slower.is_some()
+                || hides_switches(view)?,
         })
     }
 
@@ -201,6 +212,7 @@ impl Filter {
     pub(crate) fn admits(&self, annotation: &Annotation) -> bool {
         let is_chosen = |tid| self.tids.is_empty() || self.tids.contains(&tid);
         annotation.tid.is_none_or(is_chosen)
+            && !(self.drops_switches && *annotation.kind == SCHED)
             && annotation.times.start <= *self.times.end()
             && (annotation.times.end >= *self.times.start() || annotation.kind.is_lasting())
     }

@@ -131,7 +131,8 @@ impl<C: Choice> Observer for Calls<C> {
         stack: &[Frame<Place>],
         _: &Catalog,
     ) {
-        self.roles.has_sched |= *annotation.kind == SCHED;
+        self.roles.has_all_sched |= *annotation.kind == SCHED;
+        self.roles.has_sched |= self.roles.has_all_sched;
         self.roles.unseen.extend(annotation.unseen_times());
         if self.wanted > 0 && self.pending.add(annotation) {
             let innermost = &stack[stack.len().saturating_sub(WAKER_CALLS)..];

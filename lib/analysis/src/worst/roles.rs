@@ -28,6 +28,8 @@ pub struct Role {
 pub struct Roles {
     by_function: Vec<Role>,
     pub has_sched: bool,
+    /// Whether the input says that it has every context switch. A filtered one doesn't.
+    pub has_all_sched: bool,
     pub has_faults: bool,
     /// The intervals in which some of those are missing.
     pub unseen: Vec<std::ops::Range<u64>>,

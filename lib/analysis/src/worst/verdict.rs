@@ -8,7 +8,7 @@ use super::{Class, SlowCall, explain};
 use crate::Readable;
 use std::cmp::Reverse;
 use trtools_format::demangle::short_name;
-use trtools_format::events::Catalog;
+use trtools_format::events::{Catalog, Kind};
 
 /// Extra time or a wait counts if it is one part in this many of the time around it.
 const NOTED_SHARE: i64 = 10;
@@ -35,6 +35,7 @@ pub struct Verdict {
     has_sched: bool,
     /// Whether some of the call's switches or faults may be missing.
     is_unseen: bool,
+    is_unwound: bool,
     /// Its own, and the mean of typical calls; if the trace has any.
     pub faults: Option<(u64, f64)>,
     /// At least one, the largest first.
@@ -53,7 +54,8 @@ impl Verdict {
         }
         let (total, parts) = (extra.total(), extra.parts());
         let began = slow.end.time.saturating_sub(slow.duration);
-        let is_unseen = (roles.unseen.iter()).any(|it| it.start < slow.end.time && began < it.end);
+        let is_unseen = roles.has_sched && !roles.has_all_sched
+            || (roles.unseen.iter()).any(|it| it.start < slow.end.time && began < it.end);
         let has_all_sched = roles.has_sched && !is_unseen;
         let waits = (slow.waits.iter()).filter(|wait| wait.has_blocked || !has_all_sched);
         let mut order = Part::ALL;
@@ -77,6 +79,7 @@ impl Verdict {
             parts,
             has_sched: roles.has_sched,
             is_unseen,
+            is_unwound: slow.end.kind == Kind::Unwind,
             faults: roles.has_faults.then(|| extra.faults()),
             wakings: noted.map(|(_, wait)| Waking::new(wait, catalog)).collect(),
             causes,
@@ -131,6 +134,7 @@ impl Verdict {
         lines.extend(self.wakings.iter().map(Waking::describe));
         lines.extend((!self.has_sched).then(|| NO_SCHED.to_owned()));
         lines.extend(self.is_unseen.then(|| UNSEEN.to_owned()));
+        lines.extend(self.is_unwound.then(|| UNWOUND.to_owned()));
         lines
     }
 
@@ -148,12 +152,15 @@ impl Verdict {
     }
 }
 
-const UNSEEN: &str = "The kernel's records are missing for part of this call, so work there looks \
-    the same as a sleep or a wait for a CPU.";
+const UNSEEN: &str = "The kernel's records are missing for part of this call, or may have been \
+    filtered out, so work there looks the same as a sleep or a wait for a CPU.";
+
+const UNWOUND: &str = "It never returned, so the last of that time may have come after an exception, \
+    a longjmp or the end of its thread.";
 
 /// What to say of a trace without time off the CPU.
 pub const NO_SCHED: &str = "The trace has no sched: calls, so work looks the same as a sleep or a wait \
-    for a CPU. Recording with --sched or --why would tell.";
+    for a CPU. Recording with --sched or --why would tell, if no filter hid those calls.";
 
 /// A path of labels for a sentence, as `a > b > c`. If it has over `most`, its middle is left out.
 pub fn chain(path: &[String], most: usize) -> String {
