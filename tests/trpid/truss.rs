@@ -54,6 +54,33 @@ fn calls_nest_with_their_results_among_system_calls() {
 }
 
 #[test]
+fn calls_that_a_longjmp_leaves_end_there() {
+    require!("gcc");
+    let scratch = Scratch::new();
+    // `after` is called from the same place as `fails`, and `deep` from further down the stack.
+    scratch.write(
+        "prog.c",
+        "#include <setjmp.h>\n#include <stdio.h>
+         jmp_buf place;
+         void fails(void) { longjmp(place, 1); }
+         void deep(void) {}
+         void after(void) { volatile char room[500] = {0}; deep(); }
+         void call(void (*function)(void)) { function(); }
+         int main(void) { if (!setjmp(place)) call(fails); call(after); puts(\"ok\"); }",
+    );
+    scratch.sh("gcc prog.c -o prog").ok();
+    for method in ["", "--fast"] {
+        let lines = listing(
+            &scratch,
+            &format!("{method} -t '!all' -u a.out::fails,deep"),
+        );
+        let left = "<- a.out:fails() (abandoned)";
+        assert_eq!(lines[..3], ["-> a.out:fails", left, "-> a.out:deep"]);
+        assert_eq!(lines.len(), 4);
+    }
+}
+
+#[test]
 fn a_tail_call_has_its_real_result_and_an_abandoned_call_has_none() {
     require!("gcc", "g++");
     let lines = listing(&built("gcc", "shapes.c"), "-t !all -u a.out:only_jump");

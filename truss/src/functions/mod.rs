@@ -3,12 +3,14 @@
 //! A return is caught at the return address and matched by the stack pointer,
 //! so that the result is right after a tail call too.
 
+mod jumps;
 mod rules;
 mod unmatched;
 
 pub use rules::Rule;
 
 use anyhow::Result;
+use jumps::{Part, Targets};
 use rules::Callers;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -65,6 +67,7 @@ pub struct Functions {
     pub probes: Probes,
     chosen: Chosen,
     stacks: FxHashMap<u32, Vec<Frame>>,
+    targets: Targets,
     ready: VecDeque<FunctionEvent>,
     /// How many of the processes that were attached to have yet to offer their functions.
     awaited: Option<usize>,
@@ -81,6 +84,7 @@ impl Functions {
                 tags: FxHashMap::default(),
             },
             stacks: FxHashMap::default(),
+            targets: Targets::default(),
             ready: VecDeque::new(),
             awaited: (attached > 0).then_some(attached),
         }
@@ -131,7 +135,26 @@ impl Functions {
     }
 
     fn on_entry(&mut self, hit: &Hit, tag: u32) {
-        let (function, callers) = self.chosen.functions[tag as usize].clone();
+        let (function, callers, part) = self.chosen.functions[tag as usize].clone();
+        if let Some(callers) = callers {
+            self.on_call(hit, function, callers);
+        }
+        part.and_then(|part| self.follow_jump(hit, part));
+    }
+
+    fn follow_jump(&mut self, hit: &Hit, part: Part) -> Option<()> {
+        let buffer = hit.registers.argument(0, Memory::of(hit.tid))?;
+        let sp = hit.registers.sp_after_return();
+        let target = self.targets.follow(part, hit.tid, buffer, sp)?;
+        // A jump to another stack leaves a coroutine, whose calls go on later.
+        (target.wrapping_sub(sp) < SAME_STACK).then_some(())?;
+        let is_left = |frame: &Frame| (sp..=target).contains(&frame.landing.1);
+        let live = self.stacks.get(&hit.tid)?.iter().position(is_left)?;
+        self.close(hit, live, |_| Passage::Abandoned);
+        Some(())
+    }
+
+    fn on_call(&mut self, hit: &Hit, function: Rc<Function>, callers: Callers) {
         let (registers, memory) = (&hit.registers, Memory::of(hit.tid));
         let address = registers.return_address(memory).unwrap_or(0);
         let (entry, landing) = (registers.ip(), (address, registers.sp_after_return()));
@@ -217,7 +240,8 @@ impl Functions {
 struct Chosen {
     rules: Vec<Rule>,
     matches: Matches,
-    functions: Vec<(Rc<Function>, Callers)>,
+    /// Those that are probed only for their part in a jump have no callers to show.
+    functions: Vec<(Rc<Function>, Option<Callers>, Option<Part>)>,
     /// Each function's tag, by library and symbol, so that a new process reuses the same tags.
     tags: FxHashMap<(String, String), u32>,
 }
@@ -237,20 +261,24 @@ impl Chooser for Chosen {
     fn wants_module(&mut self, _: u32, module: &Module) -> bool {
         let library = rules::library_name(module);
         self.matches.note_module(module);
-        self.rules.iter().any(|rule| rule.covers(library))
+        let may_have_longjmp = library == "libc" || module.is_executable || module.is_loader;
+        may_have_longjmp || self.rules.iter().any(|rule| rule.covers(library))
     }
 
     fn choose(&mut self, _: u32, module: &Module, names: &[String]) -> Choice {
         let library = rules::library_name(module);
         self.matches.note_function(&self.rules, module, names);
-        let entry = rules::decide(&self.rules, library, names).map(|(name, callers)| {
+        let part = Part::of(names);
+        let shown = rules::decide(&self.rules, library, names).map(|(name, it)| (name, Some(it)));
+        let wanted = shown.or_else(|| part.map(|_| (names[0].as_str(), None)));
+        let entry = wanted.map(|(name, callers)| {
             let key = (library.to_owned(), name.to_owned());
             *self.tags.entry(key).or_insert_with(|| {
                 let function = Function {
                     library: library.into(),
                     name: qualified_name(name).unwrap_or(name.into()),
                 };
-                self.functions.push((Rc::new(function), callers));
+                self.functions.push((Rc::new(function), callers, part));
                 self.functions.len() as u32 - 1
             })
         });
