@@ -226,7 +226,9 @@ fn ctrl_z_returns_to_the_shell_while_tracing_and_after() {
             || u64::from_str_radix(&status(&truss, "SigCgt"), 16).unwrap() >> 19 & 1 == 1;
         wait_until("truss is ready", || is_caught() == is_traced);
         shell.say("\x1a");
-        while !shell.line().contains("Stopped") {
+        // The shell may have told of the first job's stop twice.
+        let is_notice = |line: String| line.contains("Stopped") && line.contains(output);
+        while !is_notice(shell.line()) {
             assert_ne!(status(&pid, "State"), "", "the shell has ended");
         }
         shell.say("rm pid; kill %%; fg; wait");

@@ -21,7 +21,7 @@ pub fn stand_ins() -> Option<PathBuf> {
         for name in tools {
             let tool = tools_folder().join(name).display().to_string();
             let script = format!(
-                "#!/bin/sh\ncase \" $* \" in *' --stop '* | *' --fast '*) exec '{tool}' \"$@\";; esac\nexec '{tool}' --{method} \"$@\"\n"
+                "#!/bin/sh\nunset PWD\ncase \" $* \" in *' --stop '* | *' --fast '*) exec '{tool}' \"$@\";; esac\nexec '{tool}' --{method} \"$@\"\n"
             );
             fs::write(folder.join(name), script).unwrap();
             fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755)).unwrap();

@@ -74,7 +74,9 @@ impl Running {
 
     /// Gives it a line of input.
     pub fn say(&mut self, order: &str) {
-        writeln!(self.child.stdin.as_ref().unwrap(), "{order}").unwrap();
+        // One write, so that the command never reads a line in two parts.
+        let (mut input, line) = (self.child.stdin.as_ref().unwrap(), format!("{order}\n"));
+        input.write_all(line.as_bytes()).unwrap();
     }
 
     /// Gives it a line, and returns its answer.

@@ -62,6 +62,8 @@ KEEP void handle(const char *key, long count)
         for (long i = 0; i < count / 64; i++)
             step();
         usleep(200000);
+        /* Without this, the sleep would be a tail call, and not part of this one. */
+        __asm__ volatile("");
     }
 }
 
