@@ -133,3 +133,18 @@ fn join(more_hooks: &str, end: &str) -> String {
     c += "#else\n#error \"trtools has no runtime for this target: it supports Linux on x86_64, and on MIPS II and later\"\n#endif\n";
     c + &PORTABLE.concat() + end
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    #[test]
+    fn the_code_that_is_loaded_from_outside_draws_no_warning() {
+        let folder = tempfile::tempdir().unwrap();
+        for source in [super::agent_source(), super::capture_source()] {
+            std::fs::write(folder.path().join("loaded.c"), source).unwrap();
+            let mut gcc = std::process::Command::new("gcc");
+            let flags = "-O2 -std=gnu11 -fPIC -ffreestanding -Wall -Wextra -Werror -c loaded.c";
+            let compiled = gcc.args(flags.split(' ')).current_dir(&folder).status();
+            assert!(compiled.unwrap().success());
+        }
+    }
+}

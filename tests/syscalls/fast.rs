@@ -155,3 +155,41 @@ fn tracer_logs_the_same_calls() {
         assert_eq!(fast.contains("access(\"some/path\""), mode == "fancy");
     }
 }
+
+#[test]
+fn a_sleeper_outlives_a_killed_truss_and_the_next_one() {
+    require!("gcc");
+    let scratch = with_program("actor");
+    let mut actor = actor(&scratch);
+    for (output, signal) in [("first", Signal::KILL), ("second", Signal::INT)] {
+        let command = format!("truss --fast -o {output} -p {}", actor.pid());
+        let truss = Running::start(&scratch, &command);
+        wait_for_text(&scratch, output, r"^read\(0, .*\(sleeping\.\.\.\)");
+        truss.signal(signal);
+        truss.finish();
+    }
+    assert_eq!((actor.ask("mark=1"), actor.finish().0), ("0".into(), 0));
+}
+
+#[test]
+fn a_process_that_hides_its_memory_gets_stops_in_time() {
+    require!("gcc", "setpriv");
+    let scratch = Scratch::new();
+    scratch.write(
+        "hides.c",
+        "#include <dlfcn.h>\n#include <sys/prctl.h>\n#include <sys/wait.h>\n#include <unistd.h>
+         int main(void) {
+             int status;
+             prctl(PR_SET_DUMPABLE, 0);
+             if (!fork()) _exit(dlopen(\"libm.so.6\", RTLD_NOW) ? 7 : 1);
+             wait(&status);
+             return WEXITSTATUS(status);
+         }",
+    );
+    // Root may read any process, unless it gives that up.
+    let command = "gcc hides.c -o hides
+        [ $(id -u) != 0 ] || drop='setpriv --bounding-set=-sys_ptrace,-setuid,-setgid'
+        $drop truss --fast -t wait4 -o out ./hides";
+    scratch.sh(command).fails(7, "can hide its memory");
+    assert_matches(&scratch.read("out"), r"^wait4\(");
+}

@@ -1,6 +1,6 @@
 //! The bytes of a datagram. `docs/tracer.md` has the layout; numbers are big-endian.
 
-use byteorder::{BigEndian, ReadBytesExt};
+use byteorder::{BigEndian, ByteOrder, ReadBytesExt};
 use std::fmt;
 use trtools_probe::Abi;
 use trtools_probe::syscalls::Bytes;
@@ -109,22 +109,20 @@ impl<'a> Call<'a> {
     /// Appends the call. With no more than [`MAX_TEXT_BYTES`] it fits an empty datagram.
     pub fn encode(&self, out: &mut Vec<u8>) {
         let arguments = || self.arguments.iter().flatten();
-        let mask = |test: fn(&Argument) -> bool| {
-            let bits = arguments().enumerate();
-            bits.map(|(index, argument)| u8::from(test(argument)) << index)
-                .sum()
-        };
-        out.extend(self.time.to_be_bytes());
-        for word in [self.pid, self.tid, self.number] {
-            out.extend(word.to_be_bytes());
+        let (mut count, mut is_text, mut is_cut) = (0, 0, 0);
+        for argument in arguments() {
+            if let Argument::Text(_, cut) = *argument {
+                is_text |= 1 << count;
+                is_cut |= u8::from(cut) << count;
+            }
+            count += 1;
         }
-        out.extend([
-            ABIS.iter().position(|&abi| abi == self.abi).unwrap_or(0) as u8,
-            arguments().count() as u8,
-            mask(|argument| matches!(argument, Argument::Text(..))),
-            mask(|argument| matches!(argument, Argument::Text(_, true))),
-            self.name.len() as u8,
-        ]);
+        let abi = ABIS.iter().position(|&abi| abi == self.abi).unwrap_or(0) as u8;
+        let mut fixed = [0; FIXED_CALL_BYTES];
+        BigEndian::write_u64(&mut fixed, self.time);
+        BigEndian::write_u32_into(&[self.pid, self.tid, self.number], &mut fixed[8..20]);
+        fixed[20..].copy_from_slice(&[abi, count, is_text, is_cut, self.name.len() as u8]);
+        out.extend_from_slice(&fixed);
         out.extend(self.name.as_bytes());
         for argument in arguments() {
             match argument {

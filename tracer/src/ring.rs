@@ -1,4 +1,4 @@
-//! The ring of five logs between the tracer, which fills them, and the thread
+//! The ring of logs between the tracer, which fills them, and the thread
 //! that sends them. A log is one datagram.
 
 use crate::datagram::{HEADER_BYTES, Header, MAX_BYTES};
@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 const LOGS: usize = 5;
+/// Calls that were captured come in bursts, and waking the sender for each log would cost more than sending it.
+const LOGS_WHEN_FAST: usize = 128;
 /// A log that is not full goes out this long after its first call.
 const LINGER: Duration = Duration::from_millis(100);
 
@@ -23,7 +25,9 @@ pub struct Ring {
 
 #[derive(Default)]
 struct State {
-    logs: [Log; LOGS],
+    logs: Vec<Log>,
+    /// Whether the sender waits for a call, and not only for a time.
+    is_idle: bool,
     /// The oldest sealed log. The open one follows the last that is sealed.
     oldest: usize,
     sealed: usize,
@@ -52,7 +56,8 @@ pub struct Unsent {
 
 impl State {
     fn open_log(&mut self) -> &mut Log {
-        let log = &mut self.logs[(self.oldest + self.sealed) % LOGS];
+        let place = (self.oldest + self.sealed) % self.logs.len();
+        let log = &mut self.logs[place];
         log.bytes.resize(log.bytes.len().max(HEADER_BYTES), 0);
         log
     }
@@ -77,8 +82,10 @@ impl State {
 }
 
 impl Ring {
-    pub fn new(route: Option<Route>) -> Self {
+    pub fn new(route: Option<Route>, is_fast: bool) -> Self {
         let mut state = State::default();
+        let count = if is_fast { LOGS_WHEN_FAST } else { LOGS };
+        state.logs.resize_with(count, Log::default);
         state.begin_stream(route);
         Self {
             state: Mutex::new(state),
@@ -92,21 +99,25 @@ impl Ring {
     }
 
     fn with_room<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        let is_full = |state: &mut State| state.sealed == LOGS;
+        let is_full = |state: &mut State| state.sealed == state.logs.len();
         (self.has_room.wait_while(state, is_full)).expect("no holder panics")
     }
 
-    /// Adds an encoded call. Waits if the sender is five logs behind.
+    /// Adds an encoded call. Waits if the sender is a whole ring behind.
     pub fn log(&self, call: &[u8], now: Instant) {
         let mut state = self.with_room(self.lock());
         if state.open_log().bytes.len() + call.len() > MAX_BYTES {
             state.seal(false);
+            // The sender is woken once a fifth of the ring waits for it.
+            if state.sealed == state.logs.len() / 5 {
+                self.has_work.notify_one();
+            }
             state = self.with_room(state);
         }
         state.open_log().bytes.extend_from_slice(call);
         state.header.calls += 1;
-        if state.due.is_none() {
-            state.due = Some(now + LINGER);
+        state.due.get_or_insert_with(|| now + LINGER);
+        if mem::take(&mut state.is_idle) {
             drop(state);
             self.has_work.notify_one();
         }
@@ -147,9 +158,9 @@ impl Ring {
             log.bytes.clear();
             let state = &mut *self.lock();
             state.logs[state.oldest] = log;
-            state.oldest = (state.oldest + 1) % LOGS;
+            state.oldest = (state.oldest + 1) % state.logs.len();
             state.sealed -= 1;
-            if state.sealed == LOGS - 1 {
+            if state.sealed == state.logs.len() / 2 {
                 self.has_room.notify_all();
             }
         }
@@ -165,7 +176,10 @@ impl Ring {
                 .map(|due| due.saturating_duration_since(Instant::now()));
             match time_left {
                 _ if state.has_ended => return None,
-                None => state = self.has_work.wait(state).ok()?,
+                None => {
+                    state.is_idle = true;
+                    state = self.has_work.wait(state).ok()?;
+                }
                 Some(Duration::ZERO) => state.seal(false),
                 Some(time) => state = self.has_work.wait_timeout(state, time).ok()?.0,
             }

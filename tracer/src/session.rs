@@ -27,7 +27,7 @@ impl Shared {
     fn new(order: &Order) -> Result<Self> {
         let route = destination(order.mode, order.host.resolve()?).map(Route::open);
         Ok(Self {
-            ring: Ring::new(route.transpose()?),
+            ring: Ring::new(route.transpose()?, order.fast),
             is_fancy: AtomicBool::new(order.mode == Mode::Fancy),
         })
     }
@@ -115,28 +115,25 @@ fn log_calls(source: &mut Source, shared: &Shared, began: Instant) -> Result<()>
             _ => continue,
         };
         let is_fancy = shared.is_fancy.load(SeqCst);
-        let texts = if is_fancy {
-            read_texts(&event, &call)
-        } else {
-            Default::default()
-        };
+        let texts = is_fancy.then(|| read_texts(&event, &call));
         source.resume();
         let known = syscalls::of(&call);
-        let mut arguments = syscalls::registers(&call)
-            .zip(&texts)
-            .map(|pair| match pair {
-                (_, Some(text)) => Argument::Text(&text.bytes, text.cut),
-                (register, None) => Argument::Register(register),
-            });
-        let logged = datagram::Call {
+        let mut logged = datagram::Call {
             time: (now - began).as_nanos() as u64,
             pid: event.pid,
             tid: event.tid,
             abi: call.abi,
             number: call.number as u32,
             name: known.filter(|_| is_fancy).map_or("", |known| known.name),
-            arguments: std::array::from_fn(|_| arguments.next()),
+            arguments: [None; 6],
         };
+        for (index, register) in syscalls::registers(&call).enumerate() {
+            logged.arguments[index] =
+                Some(match texts.as_ref().and_then(|it| it[index].as_ref()) {
+                    Some(text) => Argument::Text(&text.bytes, text.cut),
+                    None => Argument::Register(register),
+                });
+        }
         bytes.clear();
         logged.encode(&mut bytes);
         shared.ring.log(&bytes, now);

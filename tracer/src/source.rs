@@ -48,6 +48,7 @@ impl Source {
     }
 
     /// What happens next, and when.
+    #[inline(always)]
     pub fn next(&mut self) -> Result<(Wake, Instant)> {
         let probes = match self {
             Self::Stops(tracer) => return Ok((tracer.next()?, Instant::now())),

@@ -1,5 +1,6 @@
 //! What a clause sees of the thread that made its probe fire.
 
+use rustc_hash::FxHashMap;
 use std::os::unix::fs::FileExt;
 use trtools_dlang::{Firing, Symbol};
 use trtools_format::demangle::demangle;
@@ -24,17 +25,18 @@ impl Arguments {
 }
 
 /// The thread that made a probe fire, and its arguments.
-pub struct Cause {
+#[derive(Clone, Copy)]
+pub struct Cause<'a> {
     pub pid: u32,
     pub tid: u32,
     pub arguments: Arguments,
-    /// The thread's registers, if they have been fetched already.
-    pub registers: Option<Registers>,
+    /// The thread's registers, if they came with the report.
+    pub registers: Option<&'a Registers>,
     /// Whose memory `copyin` reads.
     pub memory: Memory,
 }
 
-impl Cause {
+impl<'a> Cause<'a> {
     pub fn in_thread(pid: u32, tid: u32, arguments: Arguments) -> Self {
         Self {
             pid,
@@ -45,9 +47,9 @@ impl Cause {
         }
     }
 
-    pub fn of_hit(hit: Hit, arguments: Arguments) -> Self {
+    pub fn of_hit(hit: &'a Hit, arguments: Arguments) -> Self {
         Self {
-            registers: Some(hit.registers),
+            registers: Some(&hit.registers),
             ..Self::in_thread(hit.pid, hit.tid, arguments)
         }
     }
@@ -63,8 +65,11 @@ impl Cause {
 }
 
 pub struct Context<'a> {
-    pub cause: Cause,
-    pub errno: i32,
+    pub cause: &'a Cause<'a>,
+    /// The thread's registers, if they have had to be fetched.
+    pub fetched: Option<Box<Registers>>,
+    /// By thread, the error of its last system call.
+    pub errors: &'a FxHashMap<u32, i32>,
     pub probes: &'a mut Probes,
     /// The arguments of a static probe that could not be read, each with its place in the note.
     pub unreadable: Vec<(usize, String)>,
@@ -76,20 +81,20 @@ impl Context<'_> {
         self.cause.pid != std::process::id()
     }
 
-    fn registers(&mut self) -> Option<Registers> {
-        let Cause { registers, tid, .. } = &mut self.cause;
-        *registers = registers.or_else(|| self.probes.registers(*tid));
-        *registers
+    fn registers(&mut self) -> Option<&Registers> {
+        if self.cause.registers.is_none() && self.fetched.is_none() {
+            self.fetched = self.probes.registers(self.cause.tid).map(Box::new);
+        }
+        self.cause.registers.or(self.fetched.as_deref())
     }
 }
 
 impl Firing for Context<'_> {
     fn argument(&mut self, index: usize) -> u64 {
+        let memory = self.cause.memory;
         match self.cause.arguments {
-            Arguments::OfFunction => self
-                .registers()
-                .and_then(|it| it.argument(index, self.cause.memory)),
-            Arguments::OfStatic(tag) => self.registers().and_then(|registers| {
+            Arguments::OfFunction => self.registers().and_then(|it| it.argument(index, memory)),
+            Arguments::OfStatic(tag) => self.registers().copied().and_then(|registers| {
                 let value = (self.probes).static_argument(self.cause.tid, &registers, tag, index);
                 (value.map_err(|place| self.unreadable.push((index, place)))).ok()
             }),
@@ -133,7 +138,7 @@ impl Firing for Context<'_> {
     }
 
     fn errno(&mut self) -> i32 {
-        self.errno
+        self.errors.get(&self.cause.tid).copied().unwrap_or(0)
     }
 
     fn register(&mut self, name: &str) -> u64 {
@@ -142,7 +147,7 @@ impl Firing for Context<'_> {
 
     fn stack(&mut self, max_frames: usize) -> Vec<u64> {
         let tid = self.cause.tid;
-        (self.registers()).map_or(Vec::new(), |it| self.probes.stack(tid, &it, max_frames))
+        (self.registers().copied()).map_or(Vec::new(), |it| self.probes.stack(tid, &it, max_frames))
     }
 
     fn symbol(&mut self, address: u64) -> Option<Symbol> {

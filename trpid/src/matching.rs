@@ -307,12 +307,17 @@ impl Chooser for Matcher {
         probe: &StaticProbe,
     ) -> Option<u32> {
         let id = self.enable_static(pid, module, names, probe)?;
-        (!self.only_lists).then_some(id.0)
+        (!self.only_lists).then_some(id.0).inspect(|&tag| {
+            self.tell_method(tag, Err("it is a static probe"));
+        })
     }
 
     fn choose_instructions(&mut self, pid: u32, module: &Module, code: &Code) -> Vec<(u64, u32)> {
         let mut chosen = self.enable_instructions(pid, module, code);
         chosen.retain(|_| !self.only_lists);
+        for &(_, tag) in &chosen {
+            self.tell_method(tag, Err("it is on a single instruction"));
+        }
         chosen
     }
 

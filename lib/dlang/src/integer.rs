@@ -96,6 +96,17 @@ impl Operator {
         )
     }
 
+    /// Whether this is an operation on `int` whose result DTrace would keep 64 bits of.
+    /// `1 << 31` loses no bit, so it does not count.
+    #[inline]
+    pub fn overflows(self, int: Int, left: u64, right: u64) -> bool {
+        let differs_in = |int| self.apply(Int::LONG, left, right) != self.apply(int, left, right);
+        int == Int::INT
+            && !self.is_comparison()
+            && differs_in(Int::INT)
+            && (self != Self::ShiftLeft || differs_in(Int::UINT))
+    }
+
     /// Converts both operands to `int` and computes in it; `None` for a
     /// division by zero. Where C leaves the result open, overflow wraps and a
     /// shift count is taken modulo the width.

@@ -31,7 +31,7 @@ pub use process::{
     open_memory, own_descriptor_target, own_descriptors, parent, path_seen_by,
     processes_with_variable, reopen, start_time, threads,
 };
-pub use refusal::{ptrace_scope, why_memory_is_closed, why_untraceable};
+pub use refusal::{can_read_any_process, ptrace_scope, why_memory_is_closed, why_untraceable};
 pub use root::Root;
 pub use stat::{Stat, number, own_stat, user_time};
 pub use status::{

@@ -45,9 +45,14 @@ struct Rights {
     has_capability: bool,
 }
 
+/// Whether this process has `CAP_SYS_PTRACE`, and so can read even one that is not dumpable.
+pub fn can_read_any_process() -> bool {
+    const CAP_SYS_PTRACE: u32 = 19;
+    status_bits(std::process::id(), "CapEff") >> CAP_SYS_PTRACE & 1 != 0
+}
+
 impl Rights {
     fn over(tid: u32) -> Self {
-        const CAP_SYS_PTRACE: u32 = 19;
         let me = std::process::id();
         let my_user = status_numbers(me, "Uid").first().copied();
         let mut users = status_numbers(tid, "Uid").into_iter();
@@ -58,7 +63,7 @@ impl Rights {
                 .is_ok_and(|file| Some(file.uid()) != my_user),
             ptrace_scope: ptrace_scope(),
             is_root: my_user == Some(0),
-            has_capability: status_bits(me, "CapEff") >> CAP_SYS_PTRACE & 1 != 0,
+            has_capability: can_read_any_process(),
         }
     }
 

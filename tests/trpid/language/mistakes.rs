@@ -137,3 +137,16 @@ fn constants_that_overflow_int_draw_a_warning() {
         "trpid: warning: s.d:1:15: this overflows `int`, as in C; add L to a constant\n"
     );
 }
+
+#[test]
+fn variables_that_overflow_int_draw_one_too() {
+    let said = |shift| {
+        let script = format!("BEGIN {{ n = {shift}; a = 1L << n; b = 1 << n; exit(0); }}");
+        trpid(&Scratch::new(), &script, &["-q"]).ok().stderr
+    };
+    assert_eq!(said(31), "");
+    assert_eq!(
+        said(32),
+        "trpid: warning: s.d:1:30: an `int` overflowed here, as in C; cast an operand to `long`\n"
+    );
+}

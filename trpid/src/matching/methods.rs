@@ -33,7 +33,9 @@ impl Matcher {
             .into_iter()
             .find_map(|(is_so, why)| is_so.then_some(why));
         let can_capture = |&index: &usize| {
-            descriptions[index].pid(0).is_some() && descriptions[index].instruction().is_none() && program.needs([index].into_iter()).is_ok()
+            descriptions[index].pid(0).is_some()
+                && descriptions[index].instruction().is_none()
+                && program.needs([index].into_iter()).is_ok()
         };
         let is_fast =
             settings.fast && super::wanted_syscalls(program) != trtools_probe::Syscalls::None;

@@ -116,8 +116,7 @@ impl<'a> Checker<'a> {
             (.., int) => int,
         };
         if let (Expr::Constant(left), Expr::Constant(right)) = (&left.expr, &right.expr)
-            && int == Int::INT
-            && overflows_int(operator, *left, *right)
+            && operator.overflows(int, *left, *right)
         {
             self.code.overflows.insert(at);
         }
@@ -232,13 +231,6 @@ pub fn operation_type(operator: Operator, [left, right]: [Int; 2]) -> Int {
         Operator::ShiftLeft | Operator::ShiftRight => left.promoted(),
         _ => left.common(right),
     }
-}
-
-/// Whether an operation on constants overflows `int`. `1 << 31` loses no bit, so it does not count.
-fn overflows_int(operator: Operator, left: u64, right: u64) -> bool {
-    let wide = operator.apply(Int::LONG, left, right);
-    wide != operator.apply(Int::INT, left, right)
-        && (operator != Operator::ShiftLeft || wide != operator.apply(Int::UINT, left, right))
 }
 
 fn decayed(ty: Type) -> Type {

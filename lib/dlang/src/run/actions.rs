@@ -21,6 +21,13 @@ pub struct Pending<'a> {
     speculation: Option<u64>,
 }
 
+impl Pending<'_> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        !self.has_line && self.effects.is_empty()
+    }
+}
+
 enum Effect<'a> {
     Printa(Option<&'a Format>, &'a [usize]),
     Clear(usize),
@@ -43,11 +50,15 @@ impl<'a> Evaluator<'a> {
                 value,
                 weight,
             } => {
-                let keys = self.data(keys)?;
+                self.state.aggregations.keys.clear();
+                for key in keys {
+                    let key = self.datum(key)?;
+                    self.state.aggregations.keys.push(key);
+                }
                 let sample = [self.value(value)? as i64, self.value(weight)? as i64];
                 let cap = self.state.options.language.aggregations_size;
                 let function = &self.code.aggregations[*aggregation].function;
-                (self.state.aggregations).add(*aggregation, function, keys, sample, cap);
+                (self.state.aggregations).add(*aggregation, function, sample, cap);
                 return Ok(());
             }
             Action::Trace(operand) => {

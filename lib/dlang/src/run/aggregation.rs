@@ -4,6 +4,7 @@ use super::Budget;
 use crate::Options;
 use crate::ir::{Code, Function, Shape};
 use crate::print::{Buckets, Datum, Figure, Format, print_column};
+use foldhash::fast::RandomState;
 use std::cmp::Ordering;
 use std::collections::hash_map::{Entry, HashMap};
 use std::io;
@@ -43,11 +44,15 @@ static EMPTY: Tally = Tally {
 };
 
 impl Tally {
-    fn add(&mut self, function: &Function, [value, weight]: [i64; 2]) {
+    /// Gives false, and adds nothing, if the value's bucket is missing.
+    #[inline]
+    fn add_in_place(&mut self, function: &Function, [value, weight]: [i64; 2]) -> bool {
         let wide = i128::from(value);
         match function {
             Function::Histogram(scale) => {
-                let count = self.buckets.entry(scale.bucket(value)).or_default();
+                let Some(count) = self.buckets.get_mut(&scale.bucket(value)) else {
+                    return false;
+                };
                 *count = count.wrapping_add(weight);
             }
             Function::Minimum | Function::Maximum if self.count == 0 => self.total = wide,
@@ -59,6 +64,7 @@ impl Tally {
             }
         }
         self.count += 1;
+        true
     }
 
     /// The value; for a histogram, the weighted sum that it is sorted by.
@@ -91,13 +97,16 @@ impl Tally {
 }
 
 struct Table {
-    rows: HashMap<Keys, Tally>,
+    /// Keys may be text that a server was sent, so the hash is seeded.
+    rows: HashMap<Keys, Tally, RandomState>,
     divisor: i64,
     was_printed: bool,
 }
 
 pub struct Aggregations {
     tables: Vec<Table>,
+    /// The keys of the next sample.
+    pub keys: Keys,
     pub budget: Budget,
 }
 
@@ -108,37 +117,41 @@ fn row_cost(keys: &[Datum]) -> usize {
 impl Aggregations {
     pub fn new(code: &Code) -> Self {
         let table = |_| Table {
-            rows: HashMap::new(),
+            rows: HashMap::default(),
             divisor: 1,
             was_printed: false,
         };
         Self {
             tables: code.aggregations.iter().map(table).collect(),
+            keys: Keys::new(),
             budget: Budget::default(),
         }
     }
 
     /// `sample` is a value and its weight. It is dropped if it needs memory past `cap`.
-    pub fn add(
-        &mut self,
-        index: usize,
-        function: &Function,
-        keys: Keys,
-        sample: [i64; 2],
-        cap: usize,
-    ) {
-        let entry = self.tables[index].rows.entry(keys);
-        let (mut cost, tally) = match &entry {
-            Entry::Occupied(row) => (0, row.get()),
-            Entry::Vacant(row) => (row_cost(row.key()), &EMPTY),
-        };
-        if let Function::Histogram(scale) = function
-            && !tally.buckets.contains_key(&scale.bucket(sample[0]))
-        {
-            cost += BUCKET_COST;
+    #[inline]
+    pub fn add(&mut self, index: usize, function: &Function, sample: [i64; 2], cap: usize) {
+        let row = self.tables[index].rows.get_mut(&self.keys);
+        if !row.is_some_and(|row| row.add_in_place(function, sample)) {
+            self.add_with_room(index, function, sample, cap);
         }
-        if cost == 0 || self.budget.take(cost, cap) {
-            entry.or_default().add(function, sample);
+    }
+
+    #[cold]
+    fn add_with_room(&mut self, index: usize, function: &Function, sample: [i64; 2], cap: usize) {
+        let entry = self.tables[index].rows.entry(self.keys.clone());
+        let row = match &entry {
+            Entry::Occupied(_) => 0,
+            Entry::Vacant(row) => row_cost(row.key()),
+        };
+        let bucket = match function {
+            Function::Histogram(scale) => Some(scale.bucket(sample[0])),
+            _ => None,
+        };
+        if (self.budget).take(row + bucket.map_or(0, |_| BUCKET_COST), cap) {
+            let tally = entry.or_default();
+            tally.buckets.extend(bucket.map(|it| (it, 0)));
+            tally.add_in_place(function, sample);
         }
     }
 

@@ -25,6 +25,25 @@ pub struct KnownName {
 }
 
 impl Moment {
+    /// The present, which takes the place of the time at which the probe fired.
+    pub fn now() -> Self {
+        Self {
+            monotonic: Some(now(ClockId::Monotonic)),
+            wall: Some(now(ClockId::Realtime)),
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn timestamp(&mut self, firing: &dyn Firing) -> u64 {
+        let read = || {
+            firing
+                .timestamp()
+                .unwrap_or_else(|| now(ClockId::Monotonic))
+        };
+        *self.monotonic.get_or_insert_with(read)
+    }
+
     pub fn cpu(&mut self, firing: &dyn Firing) -> u32 {
         let read = || Thread::new(firing.pid(), firing.tid()).cpu().unwrap_or(0);
         *self
@@ -61,11 +80,7 @@ impl Evaluator<'_> {
             Builtin::ArgumentCount => thread_facts::argument_count(thread),
             Builtin::Cpu => moment.cpu(firing).into(),
             Builtin::Errno => firing.errno() as u64,
-            Builtin::Timestamp => *(moment.monotonic).get_or_insert_with(|| {
-                firing
-                    .timestamp()
-                    .unwrap_or_else(|| now(ClockId::Monotonic))
-            }),
+            Builtin::Timestamp => moment.timestamp(firing),
             Builtin::WallTimestamp => *moment.wall.get_or_insert_with(|| {
                 let age = firing
                     .timestamp()

@@ -1,5 +1,6 @@
 //! The actions that change the process or the machine.
 
+use super::builtins::Moment;
 use super::evaluate::Evaluator;
 use super::{Fault, Outcome};
 use crate::ir::Destructive;
@@ -35,7 +36,7 @@ impl<'a> Evaluator<'a> {
                     return Err(Fault::IllegalOperation);
                 }
                 std::thread::sleep(time);
-                self.state.moment = Default::default();
+                self.state.moment = Moment::now();
             }
             Destructive::Copyout {
                 from,

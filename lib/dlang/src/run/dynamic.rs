@@ -25,8 +25,10 @@ pub struct Dynamic {
     /// By thread and then by variable, the small `self->` variables. Most scripts set and clear
     /// one for each call, so they keep their slots, and count against the cap only while they are set.
     kept: FxHashMap<u32, Vec<Option<Kept>>>,
-    /// Those that the current statement may have changed.
-    kept_written: Vec<(u32, usize)>,
+    /// The latest thread to use one, and its variables, which are meanwhile out of that table.
+    current: (u32, Vec<Option<Kept>>),
+    /// Those of its variables that the current statement may have changed.
+    kept_written: Vec<usize>,
 }
 
 /// The largest variable that keeps its slot.
@@ -44,6 +46,12 @@ struct Written {
     key: Box<[u8]>,
     slot: usize,
     is_new: bool,
+}
+
+#[inline(always)]
+fn is_zero(bytes: &[u8]) -> bool {
+    let (words, rest) = bytes.as_chunks::<8>();
+    words.iter().all(|word| *word == [0; 8]) && rest.iter().all(|&byte| byte == 0)
 }
 
 impl Dynamic {
@@ -83,39 +91,51 @@ impl Dynamic {
         slot
     }
 
+    fn make_current(&mut self, tid: u32) {
+        if self.current.0 == tid {
+            return;
+        }
+        let next = (tid, self.kept.remove(&tid).unwrap_or_default());
+        let (former, variables) = std::mem::replace(&mut self.current, next);
+        if !variables.is_empty() {
+            self.kept.insert(former, variables);
+        }
+    }
+
     /// As [`Self::find`], for a small `self->` variable.
-    #[inline]
-    pub fn find_kept(&self, tid: u32, variable: usize) -> Option<usize> {
-        Some((*self.kept.get(&tid)?.get(variable)?)?.slot)
+    #[inline(always)]
+    pub fn find_kept(&mut self, tid: u32, variable: usize) -> Option<usize> {
+        if self.current.0 != tid {
+            self.make_current(tid);
+        }
+        Some((*self.current.1.get(variable)?)?.slot)
     }
 
     /// As [`Self::open`], for a small `self->` variable.
-    #[inline]
+    #[inline(always)]
     pub fn open_kept(&mut self, tid: u32, variable: usize, size: usize) -> usize {
-        self.kept_written.push((tid, variable));
-        self.find_kept(tid, variable).unwrap_or_else(|| {
-            let (slot, all) = (self.allocate(size), self.kept.entry(tid).or_default());
-            all.resize(all.len().max(variable + 1), None);
-            all[variable] = Some(Kept {
-                slot,
-                is_set: false,
-            });
-            slot
-        })
+        self.kept_written.push(variable);
+        (self.find_kept(tid, variable)).unwrap_or_else(|| self.keep(variable, size))
+    }
+
+    #[cold]
+    fn keep(&mut self, variable: usize, size: usize) -> usize {
+        let (slot, all) = (self.allocate(size), &mut self.current.1);
+        all.resize(all.len().max(variable + 1), None);
+        let is_set = false;
+        all[variable] = Some(Kept { slot, is_set });
+        slot
     }
 
     /// Frees the elements that hold only zeros, and drops new ones that don't fit.
-    #[inline]
+    #[inline(always)]
     pub fn end_statement(&mut self, cap: usize) {
-        while let Some((tid, variable)) = self.kept_written.pop() {
-            let Some(kept) = self.kept.get_mut(&tid).and_then(|it| it[variable].as_mut()) else {
+        while let Some(variable) = self.kept_written.pop() {
+            let Some(kept) = &mut self.current.1[variable] else {
                 continue;
             };
             let bytes = &mut self.slots[kept.slot];
-            let (cost, is_zero) = (
-                bytes.len() + KEPT_OVERHEAD,
-                bytes.iter().all(|&byte| byte == 0),
-            );
+            let (cost, is_zero) = (bytes.len() + KEPT_OVERHEAD, is_zero(bytes));
             if is_zero && std::mem::take(&mut kept.is_set) {
                 self.budget.used -= cost;
             } else if !is_zero && !kept.is_set {
@@ -133,7 +153,7 @@ impl Dynamic {
     fn settle_elements(&mut self, cap: usize) {
         while let Some(it) = self.written.pop() {
             let cost = self.cost(&it.key, it.slot);
-            let is_zero = self.slots[it.slot].iter().all(|&byte| byte == 0);
+            let is_zero = is_zero(&self.slots[it.slot]);
             if !is_zero && (!it.is_new || self.budget.take(cost, cap)) {
                 continue;
             }
@@ -146,7 +166,8 @@ impl Dynamic {
     }
 
     pub fn thread_ended(&mut self, tid: u32) {
-        for Kept { slot, is_set } in self.kept.remove(&tid).into_iter().flatten().flatten() {
+        self.make_current(tid);
+        for Kept { slot, is_set } in std::mem::take(&mut self.current.1).into_iter().flatten() {
             self.budget.used -= usize::from(is_set) * (self.slots[slot].len() + KEPT_OVERHEAD);
             self.free(slot);
         }

@@ -5,7 +5,7 @@ use super::dynamic::LARGEST_KEPT;
 use super::memory::Space;
 use super::session::State;
 use super::{Fault, Outcome};
-use crate::ir::{Clause, Code, Expr, Operand, Scope, Shape, Statement};
+use crate::ir::{Builtin, Clause, Code, Expr, Operand, Scope, Shape, Statement};
 use crate::print::Datum;
 use crate::source::Position;
 use crate::{Firing, Probe, ProbeId};
@@ -20,6 +20,7 @@ pub struct Evaluator<'a> {
     /// In `ERROR`, the values of `arg0` and the rest, which replace the firing's.
     pub arguments: Option<&'a [u64]>,
     pub pending: Pending<'a>,
+    pub has_overflowed: bool,
 }
 
 /// A fault, and where it was.
@@ -31,6 +32,7 @@ pub struct Failure {
 }
 
 impl<'a> Evaluator<'a> {
+    #[inline(always)]
     pub fn clause(&mut self, clause: &'a Clause) -> Result<(), Failure> {
         if let Some((position, predicate)) = &clause.predicate
             && self.step(predicate, 0, *position)? == 0
@@ -51,8 +53,12 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn step(&mut self, expr: &'a Expr, action: usize, position: Position) -> Result<u64, Failure> {
         let outcome = self.value(expr);
+        if self.has_overflowed {
+            self.state.first_overflow.get_or_insert(position);
+        }
         let cap = self.state.options.language.variables_size;
         self.state.memory.dynamic.end_statement(cap);
         outcome.map_err(|fault| Failure {
@@ -62,20 +68,39 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// A constant costs no call.
+    #[inline(always)]
     pub fn value(&mut self, expr: &'a Expr) -> Outcome<u64> {
         match expr {
             Expr::Constant(value) => Ok(*value),
-            Expr::Literal(index) => Ok(Space::Literal.address(*index)),
-            Expr::Zeros => Ok(Space::Zeros.address(0)),
+            _ => self.compute(expr),
+        }
+    }
+
+    /// The same for an expression that is most often a variable.
+    #[inline(always)]
+    fn address(&mut self, expr: &'a Expr) -> Outcome<u64> {
+        match expr {
             Expr::Variable(index) => Ok(Space::Variable.address(*index)),
             Expr::Element {
                 variable,
                 keys,
                 create,
             } => self.element(*variable, keys, *create),
+            _ => self.compute(expr),
+        }
+    }
+
+    fn compute(&mut self, expr: &'a Expr) -> Outcome<u64> {
+        match expr {
+            Expr::Constant(value) => Ok(*value),
+            Expr::Literal(index) => Ok(Space::Literal.address(*index)),
+            Expr::Zeros => Ok(Space::Zeros.address(0)),
+            Expr::Variable(_) | Expr::Element { .. } => self.address(expr),
+            Expr::Builtin(Builtin::Timestamp) => Ok(self.state.moment.timestamp(self.firing)),
             Expr::Builtin(builtin) => self.builtin(*builtin),
             Expr::Load(cell, address) => {
-                let address = self.value(address)?;
+                let address = self.address(address)?;
                 self.state.memory.load(address, *cell)
             }
             Expr::Store {
@@ -83,7 +108,7 @@ impl<'a> Evaluator<'a> {
                 address,
                 value,
             } => {
-                let (value, address) = (self.value(value)?, self.value(address)?);
+                let (value, address) = (self.value(value)?, self.address(address)?);
                 self.state.memory.store(address, *cell, value)
             }
             Expr::Update {
@@ -94,7 +119,7 @@ impl<'a> Evaluator<'a> {
                 value,
                 yields_old,
             } => {
-                let (value, address) = (self.value(value)?, self.value(address)?);
+                let (value, address) = (self.value(value)?, self.address(address)?);
                 let old = self.state.memory.load(address, *cell)?;
                 let new = operator
                     .apply(*int, old, value)
@@ -115,6 +140,7 @@ impl<'a> Evaluator<'a> {
             Expr::Convert(int, value) => Ok(int.wrap(self.value(value)?)),
             Expr::Binary(operator, int, operands) => {
                 let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                self.has_overflowed |= operator.overflows(*int, left, right);
                 operator.apply(*int, left, right).ok_or(Fault::DivideByZero)
             }
             Expr::Choose(operands) => match self.value(&operands[0])? {
@@ -149,6 +175,7 @@ impl<'a> Evaluator<'a> {
         operands.iter().map(|operand| self.datum(operand)).collect()
     }
 
+    #[inline(always)]
     fn element(&mut self, index: usize, keys: &'a [Operand], create: bool) -> Outcome<u64> {
         let variable = &self.code.variables[index];
         let slot = if keys.is_empty()

@@ -32,10 +32,11 @@ impl Space {
     }
 
     /// Splits an address into its space, its object and the offset in that.
+    #[inline(always)]
     fn of(address: u64) -> Option<(Self, usize, usize)> {
         use Space::*;
-        let mut spaces = [Zeros, Literal, Variable, Element, Scratch].into_iter();
-        let space = spaces.find(|space| *space as u64 == address >> SPACE_SHIFT)?;
+        let spaces = [Zeros, Literal, Variable, Element, Scratch];
+        let space = *spaces.get((address >> SPACE_SHIFT).wrapping_sub(Zeros as u64) as usize)?;
         let offset = address & ((1 << OFFSET_BITS) - 1);
         Some((
             space,
@@ -91,6 +92,7 @@ impl Memory {
         }
     }
 
+    #[inline]
     pub fn end_firing(&mut self) {
         self.first_allocation = (self.first_allocation).wrapping_add(self.allocations.len() as u32);
         self.allocations.clear();
@@ -187,12 +189,36 @@ impl Memory {
         Ok(LittleEndian::read_uint(bytes, bytes.len()))
     }
 
-    pub fn load(&self, address: u64, cell: Cell) -> Outcome<u64> {
+    /// A variable or an element that is one whole word, as most are.
+    #[inline(always)]
+    fn whole_word(&mut self, address: u64, cell: Cell) -> Option<&mut [u8; 8]> {
+        let object: &mut [u8] = match Space::of(address).filter(|_| cell.width == 64)? {
+            (Space::Variable, index, 0) => self.variables.get_mut(index)?,
+            (Space::Element, index, 0) => self.dynamic.slots.get_mut(index)?,
+            _ => return None,
+        };
+        object.first_chunk_mut()
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, address: u64, cell: Cell) -> Outcome<u64> {
+        if let Some(word) = self.whole_word(address, cell) {
+            return Ok(u64::from_le_bytes(*word));
+        }
         Ok((cell.int).extend(self.word(address, cell)? >> cell.shift, cell.width))
     }
 
     /// Stores a value, and returns it as it will be read back.
+    #[inline(always)]
     pub fn store(&mut self, address: u64, cell: Cell, value: u64) -> Outcome<u64> {
+        match self.whole_word(address, cell) {
+            Some(word) => *word = value.to_le_bytes(),
+            None => return self.store_part(address, cell, value),
+        }
+        Ok(value)
+    }
+
+    fn store_part(&mut self, address: u64, cell: Cell, value: u64) -> Outcome<u64> {
         // Scripts end a copy of n bytes with `p[n] = 0`. Allow that, since a string ends there
         // anyway.
         let is_nul = cell.int.bytes == 1 && value == 0;

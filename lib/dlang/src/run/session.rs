@@ -11,6 +11,7 @@ use super::speculation::Speculations;
 use crate::description::SPECIAL_PROBES;
 use crate::options::size_text;
 use crate::print::{Line, Page};
+use crate::source::Position;
 use crate::{Firing, Needs, Options, Probe, Program};
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -55,6 +56,8 @@ pub(super) struct State {
     /// The output of this firing.
     pub lines: Vec<Line>,
     pub notices: Vec<String>,
+    /// The first statement in which an `int` overflowed.
+    pub first_overflow: Option<Position>,
 }
 
 /// A program that is running.
@@ -90,6 +93,7 @@ impl Session {
             tokens: Vec::new(),
             lines: Vec::new(),
             notices: program.warnings(),
+            first_overflow: None,
         };
         let mut session = Self {
             program,
@@ -172,6 +176,9 @@ impl Session {
         state.moment = Moment::default();
         state.tokens.clear();
         state.firings += 1;
+        if state.lines.is_empty() {
+            return spilled;
+        }
         let mut printer = Printer {
             page: &mut self.page,
             out,
@@ -205,8 +212,10 @@ impl Session {
                 enabling: enabling.id,
                 arguments,
                 pending: Pending::default(),
+                has_overflowed: false,
             };
             match evaluator.clause(&code.clauses[enabling.clause]) {
+                Ok(()) if evaluator.pending.is_empty() => {}
                 Ok(()) => evaluator.finish(&mut Printer {
                     page: &mut self.page,
                     out,
@@ -280,6 +289,7 @@ impl Session {
     }
 
     /// The status that the script gave to `exit`.
+    #[inline]
     pub fn exit_status(&self) -> Option<u8> {
         self.state.exit_status
     }
@@ -294,6 +304,15 @@ impl Session {
     pub fn end(&mut self, firing: &mut dyn Firing, out: &mut dyn Write) -> io::Result<()> {
         let result = self.fire(ProbeId::END, firing, out);
         let state = &mut self.state;
+        // Constants that overflow have had their warning.
+        if let Some(position) =
+            (state.first_overflow).filter(|_| self.program.code.overflows.is_empty())
+        {
+            state.notices.push(format!(
+                "warning: {}: an `int` overflowed here, as in C; cast an operand to `long`",
+                self.program.locate(position)
+            ));
+        }
         for (count, what) in [
             (state.memory.dynamic.budget.drops, "dynamic variable drop"),
             (state.aggregations.budget.drops, "aggregation drop"),
@@ -330,6 +349,7 @@ impl Session {
     }
 
     /// The warnings, and the messages about faults and drops, since the last call.
+    #[inline]
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.state.notices)
     }

@@ -94,8 +94,12 @@ impl Probes {
         let mut copy = match space.borrow().copied_to(child) {
             Ok(copy) => copy,
             Err(_) if procfs::has_ended(child) => return None,
+            Err(_) if space.borrow().text.is_untouched() => return None,
             Err(cause) => {
-                let warning = format!("cannot reach the breakpoints in process {child}: {cause}");
+                let warning = format!(
+                    "cannot reach the breakpoints in process {child}, which will die if it meets one: \
+                     {cause}; trace it as root"
+                );
                 self.reports.push_back(Report::Warning(warning));
                 return None;
             }

@@ -11,14 +11,13 @@ impl Probes {
     /// Begins to probe a program just after its `exec`, when only it and its loader are
     /// mapped.
     pub(super) fn join_new_program(&mut self, pid: u32, chooser: &mut dyn Chooser) -> Option<()> {
-        let (is_wanted, captures) = (
-            chooser.wants_process(pid) || self.captures_syscalls(),
-            self.capture.is_some(),
-        );
+        let wants_functions = chooser.wants_process(pid);
+        let is_wanted = wants_functions || self.captures_syscalls();
+        let inside = (self.capture.is_some()).then(|| Inside::new(pid, wants_functions));
         let thread = self.threads.get_mut(&pid)?;
         let mut space = thread.space.borrow_mut();
         if is_wanted {
-            (space.phase, space.inside) = (Phase::Running, captures.then(|| Inside::new(pid)));
+            (space.phase, space.inside) = (Phase::Running, inside);
             space.refresh(pid, chooser);
             if space
                 .modules
@@ -42,9 +41,13 @@ impl Probes {
         let shared = self.space_of(tid)?;
         let pid = shared.borrow().pid;
         shared.borrow_mut().phase = Phase::Passive;
-        if chooser.wants_process(pid) || self.captures_syscalls() {
+        let wants_functions = chooser.wants_process(pid);
+        if wants_functions || self.captures_syscalls() {
             self.remove_stale_sites(tid);
-            shared.borrow_mut().inside = self.capture.is_some().then(|| Inside::new(pid));
+            shared.borrow_mut().inside = self
+                .capture
+                .is_some()
+                .then(|| Inside::new(pid, wants_functions));
             self.learn_trap_action(tid);
             shared.borrow_mut().phase = Phase::Running;
             shared.borrow_mut().refresh(tid, chooser);

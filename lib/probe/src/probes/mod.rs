@@ -4,12 +4,15 @@
 //! another thread can never run past one unseen. Return probes sit on the instructions that
 //! leave a function. No return address is touched, so exceptions and `longjmp` work.
 
+mod chooser;
 mod family;
 mod hits;
 mod inside;
 mod loading;
 mod module;
+mod offering;
 mod own_traps;
+mod report;
 mod sampling;
 mod signals;
 mod slots;
@@ -18,15 +21,17 @@ mod stack;
 mod statics;
 mod text;
 
+pub use chooser::{Choice, Chooser, Code, NoFunctions};
 pub use inside::{Capturing, Moment};
 pub use module::Module;
+pub use report::{Hit, Place, Report};
 pub use stack::Symbol;
 pub use trtools_binary::static_probes::StaticProbe;
 
 use crate::sys::ptrace::{self, Stop};
 use crate::sys::sampler;
 use crate::tracer::Current;
-use crate::{Error, Event, Kind, Launch, Needs, Options, Registers, Tracer, Wake};
+use crate::{Error, Event, Kind, Launch, Options, Registers, Tracer, Wake};
 use inside::{CallState, Capture};
 use own_traps::TrapState;
 use rustc_hash::FxHashMap;
@@ -36,127 +41,6 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
-
-/// Decides which functions are probed, as modules appear.
-pub trait Chooser {
-    /// Whether any function of the process may be wanted. If not, it gets no breakpoints.
-    fn wants_process(&mut self, pid: u32) -> bool;
-    /// Whether the module's symbols are worth reading.
-    fn wants_module(&mut self, pid: u32, module: &Module) -> bool;
-    /// Chooses the probes for a function with these names, of which the first is the best
-    /// known. An indirect function is offered a second time, once it is resolved and the
-    /// names of the code that it leads to are known.
-    fn choose(&mut self, pid: u32, module: &Module, names: &[String]) -> Choice;
-    /// Under [`Probes::capture`], what a function's probe must capture, or why it must stop its thread.
-    fn needs(&mut self, _tag: u32) -> Result<Needs, String> {
-        Err("it was not asked to capture".into())
-    }
-    /// Tells whether that probe captures, or else why not. It may be told again, as that may change.
-    fn note_method(&mut self, _tag: u32, _method: Result<(), &str>) {}
-    /// Gives the tag for a static probe, if it is wanted. `names` are those of the function
-    /// that holds it, if that has any.
-    fn choose_static(
-        &mut self,
-        _pid: u32,
-        _module: &Module,
-        _names: &[String],
-        _probe: &StaticProbe,
-    ) -> Option<u32> {
-        None
-    }
-    /// Gives the offset and tag of each probe on one of a function's instructions.
-    fn choose_instructions(
-        &mut self,
-        _pid: u32,
-        _module: &Module,
-        _code: &Code,
-    ) -> Vec<(u64, u32)> {
-        Vec::new()
-    }
-    /// If the process's threads are to be sampled, the CPU time between a thread's samples.
-    fn sampling_period(&mut self, _pid: u32) -> Option<Duration> {
-        None
-    }
-}
-
-/// A function whose instructions may be probed.
-pub struct Code<'a> {
-    /// Its names, with the best known first.
-    pub names: &'a [String],
-    /// Its address in the process.
-    pub entry: u64,
-    /// Whether an instruction begins at an offset. A breakpoint anywhere else would change the code.
-    pub begins_instruction: &'a dyn Fn(u64) -> bool,
-}
-
-/// The tags with which a function's probes are reported.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Choice {
-    /// For its entry.
-    pub entry: Option<u32>,
-    /// For its returns and tail jumps.
-    pub exit: Option<u32>,
-}
-
-/// What [`Probes::next`] gives.
-pub enum Report {
-    /// A probe has fired, and its thread waits.
-    Hit(Hit),
-    /// All modules that the program starts with have been offered to the chooser.
-    Ready {
-        /// The process.
-        pid: u32,
-    },
-    /// Something that was asked for can't be probed.
-    Warning(String),
-    /// Something that the [`Tracer`] reported, and that is not one of our breakpoints.
-    Wake(Wake),
-}
-
-/// A probe's firing.
-#[derive(Clone, Copy)]
-pub struct Hit {
-    /// The process.
-    pub pid: u32,
-    /// The thread.
-    pub tid: u32,
-    /// Which probe.
-    pub place: Place,
-    /// The registers before the instruction there.
-    pub registers: Registers,
-}
-
-/// The kinds of probe.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Place {
-    /// A function's first instruction.
-    Entry {
-        /// From [`Choice::entry`].
-        tag: u32,
-    },
-    /// A return, or a jump out of a function.
-    Exit {
-        /// From [`Choice::exit`].
-        tag: u32,
-        /// The instruction's distance from the function's start.
-        offset: i64,
-    },
-    /// An address given to [`Probes::watch_landing`].
-    Landing,
-    /// A probe of `sys/sdt.h`, whose arguments [`Probes::static_argument`] reads.
-    Static {
-        /// From [`Chooser::choose_static`].
-        tag: u32,
-    },
-    /// Any instruction of a function.
-    Instruction {
-        /// From [`Chooser::choose_instructions`].
-        tag: u32,
-    },
-    /// Wherever a thread is in user mode, after each [`Chooser::sampling_period`].
-    Sample,
-}
 
 /// A tracer with breakpoints. Dropping it takes them out and detaches.
 pub struct Probes {
@@ -452,22 +336,5 @@ impl Probes {
 impl Drop for Probes {
     fn drop(&mut self) {
         self.detach();
-    }
-}
-
-/// Chooses none.
-pub struct NoFunctions;
-
-impl Chooser for NoFunctions {
-    fn wants_process(&mut self, _: u32) -> bool {
-        false
-    }
-
-    fn wants_module(&mut self, _: u32, _: &Module) -> bool {
-        false
-    }
-
-    fn choose(&mut self, _: u32, _: &Module, _: &[String]) -> Choice {
-        Choice::default()
     }
 }

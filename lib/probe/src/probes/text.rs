@@ -78,6 +78,11 @@ impl Text {
         })
     }
 
+    /// Whether it has no breakpoint and no jump to a stub.
+    pub fn is_untouched(&self) -> bool {
+        self.sites.is_empty() && self.edits.is_empty()
+    }
+
     pub fn site(&self, address: u64) -> Option<&Site> {
         self.sites.get(&address)
     }
@@ -169,11 +174,16 @@ impl Text {
 
     /// Takes out the breakpoints that have no role left, and gives their addresses. No thread may have trapped on one.
     pub fn remove_idle(&mut self) -> Vec<u64> {
-        let idle = Vec::from_iter(self.sites.extract_if(.., |_, site| site.roles.is_empty()));
-        self.exchange(&Vec::from_iter(
-            idle.iter()
-                .map(|(address, site)| (*address, BREAKPOINT, site.original)),
-        ));
+        let mut idle = Vec::new();
+        self.sites.retain(|&address, site| {
+            idle.extend(
+                site.roles
+                    .is_empty()
+                    .then_some((address, BREAKPOINT, site.original)),
+            );
+            !site.roles.is_empty()
+        });
+        self.exchange(&idle);
         idle.into_iter().map(|it| it.0).collect()
     }
 

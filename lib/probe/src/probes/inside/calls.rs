@@ -238,6 +238,12 @@ impl Probes {
         let (why, needs_memory) = match call.number as i64 {
             SYS_seccomp if first <= libc::SECCOMP_SET_MODE_FILTER => (super::room::FILTERED, false),
             SYS_prctl if first == libc::PR_SET_SECCOMP as u32 => (super::room::FILTERED, false),
+            SYS_prctl
+                if [first, second] == [libc::PR_SET_DUMPABLE as u32, 0]
+                    && !crate::procfs::can_read_any_process() =>
+            {
+                (super::room::HIDDEN, false)
+            }
             SYS_arch_prctl if first == ENABLE_SHADOW_STACK => (super::room::SHADOWED, false),
             SYS_mlockall => (super::room::LOCKED, true),
             SYS_setrlimit if first == libc::RLIMIT_AS => (super::room::LIMITED, true),

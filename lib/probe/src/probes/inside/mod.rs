@@ -9,9 +9,11 @@
 mod calls;
 mod choice;
 mod hook;
+mod orders;
 mod plans;
 mod pool;
 mod reader;
+mod record;
 mod region;
 mod room;
 mod settle;
@@ -25,7 +27,7 @@ pub use reader::Moment;
 
 use super::module::Module;
 use super::text::Role;
-use super::{Probes, Report};
+use super::{Hit, Probes, Report};
 use crate::Needs;
 use calls::CallTable;
 use plans::Plans;
@@ -64,6 +66,8 @@ pub(super) struct Inside {
     /// Its pool, and where it has that.
     pool: Option<(Rc<Pool>, Range<u64>)>,
     salt: u64,
+    /// Whether anything but system calls may be probed.
+    wants_functions: bool,
     /// Why it can have no sites, if that is so.
     pub refusal: Option<String>,
     /// Whether its sites and breakpoints may differ from what is wanted.
@@ -137,10 +141,16 @@ impl Probes {
         self.capture.as_ref()?.reader.moment
     }
 
-    /// After [`Self::detach`], gives the reports of what was captured before it.
-    #[inline]
+    /// Gives what [`Self::next`] would, if that has been captured already. It works after [`Self::detach`] too.
+    #[inline(always)]
     pub fn next_captured(&mut self) -> Option<Report> {
         self.capture.as_mut()?.reader.next()
+    }
+
+    /// The same if that report is a hit, which is then not copied.
+    #[inline(always)]
+    pub fn next_captured_hit(&mut self) -> Option<Rc<Hit>> {
+        self.capture.as_mut()?.reader.next_hit()
     }
 
     /// Whether the last report came from a site, and not from a stop.

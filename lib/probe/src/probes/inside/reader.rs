@@ -4,15 +4,15 @@
 //! another was complete before that one was stamped, so the two are never swapped. A record that
 //! comes late was being written as the pass began, and gets the pass's time.
 
-use super::pool::{Meaning, Pool, Purpose, Seat, Shared};
-use crate::probes::{Hit, Place, Report};
+use super::pool::{Meaning, Pool, Seat};
+use super::record::Record;
+use crate::probes::{Hit, Report};
 use crate::sys::clock::Reading;
-use crate::{Event, Kind, Memory, Registers, Wake, memory, procfs};
+use crate::{Registers, memory, procfs};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use trtools_runtime::layout::capture::{HEADING_WORDS, LANE_WORDS, RECORD_WORDS};
@@ -90,7 +90,7 @@ pub struct Reader {
     /// Whether a program has written over a lane.
     has_seen_garbage: bool,
     cursors: BinaryHeap<Cursor>,
-    ready: VecDeque<Report>,
+    record: Record,
     /// The clock at the start of the previous pass and of this one. Times lie on the line between.
     span: [Reading; 2],
     /// Nanoseconds for each tick, in 32 bits' fixed point.
@@ -110,7 +110,7 @@ impl Reader {
             is_from_site: false,
             has_seen_garbage: false,
             cursors: BinaryHeap::new(),
-            ready: VecDeque::new(),
+            record: Record::new(),
             span: [Reading::now(uses_counter); 2],
             slope: 0,
             latest: 0,
@@ -154,36 +154,37 @@ impl Reader {
         }
     }
 
-    #[inline]
-    pub fn next(&mut self) -> Option<Report> {
-        loop {
-            self.is_from_site = !self.ready.is_empty();
-            if let Some(report) = self.ready.pop_front() {
-                return Some(report);
-            } else if self.read_record().is_some() {
-                continue;
-            }
-            memory::forget_copies();
-            self.set_moment(self.span[1].nanoseconds, None);
-            let Served {
-                pid,
-                tid,
-                seat,
-                meaning,
-                mut registers,
-            } = self.served.pop_front()?;
-            report(
-                &meaning,
-                (pid, tid),
-                seat.as_deref(),
-                &mut registers,
-                &mut self.ready,
-            );
+    /// Reads on until there is something to report, or the pass is over.
+    #[inline(always)]
+    fn advance(&mut self) {
+        while self.record.is_spent() && self.read_record().or_else(|| self.take_served()).is_some()
+        {
         }
+        self.is_from_site = !self.record.is_spent();
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<Report> {
+        self.advance();
+        self.record.next_report()
+    }
+
+    #[inline(always)]
+    pub fn next_hit(&mut self) -> Option<Rc<Hit>> {
+        self.advance();
+        self.record.next_hit().cloned()
+    }
+
+    fn take_served(&mut self) -> Option<()> {
+        memory::forget_copies();
+        self.set_moment(self.span[1].nanoseconds, None);
+        let served = self.served.pop_front()?;
+        self.record.take_served(&served);
+        Some(())
     }
 
     pub fn has_more(&self) -> bool {
-        !(self.ready.is_empty() && self.cursors.is_empty() && self.served.is_empty())
+        !(self.record.is_spent() && self.cursors.is_empty() && self.served.is_empty())
     }
 
     fn set_moment(&mut self, nanoseconds: u64, cpu: Option<u32>) {
@@ -214,12 +215,8 @@ impl Reader {
             let meaning = meanings.get(point.wrapping_sub(1)).filter(|_| is_whole);
             meaning
                 .and_then(|it| {
-                    decode(
-                        it,
-                        words[..size as usize].get(HEADING_WORDS as usize..)?,
-                        seat,
-                        &mut self.ready,
-                    )
+                    let words = words[..size as usize].get(HEADING_WORDS as usize..)?;
+                    self.record.decode(it, words, seat)
                 })
                 .is_some()
         };
@@ -228,7 +225,7 @@ impl Reader {
                 "process {} has written over its probes' records, so some are lost",
                 seat.pid
             );
-            self.ready.push_back(Report::Warning(warning));
+            self.record.warning = Some(warning);
         }
         seat.read.set(if is_sound { start + size } else { *head });
         let next = next_stamp(pool, seat, *head, to.stamp);
@@ -262,87 +259,4 @@ fn next_stamp(pool: &Pool, seat: &Seat, head: u64, limit: u64) -> Option<u64> {
     let stamp =
         pool.memory.buffer(seat.index)[(start % u64::from(LANE_WORDS)) as usize + 1].load(Relaxed);
     (stamp.wrapping_sub(limit) > FARTHEST).then_some(stamp)
-}
-
-/// Reports a record, given the words after its heading.
-#[inline]
-fn decode(
-    meaning: &Meaning,
-    words: &[AtomicU64],
-    seat: &Seat,
-    reports: &mut VecDeque<Report>,
-) -> Option<()> {
-    let (values, pieces) = words.split_at_checked(meaning.registers.count_ones() as usize)?;
-    let (mut registers, mut left) = (Registers::zeroed(), meaning.registers);
-    for value in values {
-        registers.set(left.trailing_zeros(), value.load(Relaxed));
-        left &= left - 1;
-    }
-    memory::read_from_copies(seat.tid, pieces.iter().map(|it| it.load(Relaxed)));
-    report(
-        meaning,
-        (seat.pid, seat.tid),
-        Some(seat),
-        &mut registers,
-        reports,
-    );
-    Some(())
-}
-
-#[inline]
-fn report(
-    meaning: &Meaning,
-    (pid, tid): (u32, u32),
-    seat: Option<&Seat>,
-    registers: &mut Registers,
-    reports: &mut VecDeque<Report>,
-) {
-    registers.set_ip(meaning.address);
-    let kind = match (&meaning.purpose, seat) {
-        (Purpose::Function { places, shared }, _) => {
-            let is_own = shared
-                .zip(seat)
-                .is_none_or(|(shared, seat)| is_own_call(shared, seat, registers.sp()));
-            for &place in places {
-                let registers = match place {
-                    Place::Landing => registers.after_return(Memory::of(tid)),
-                    _ if is_own => *registers,
-                    _ => continue,
-                };
-                reports.push_back(Report::Hit(Hit {
-                    pid,
-                    tid,
-                    place,
-                    registers,
-                }));
-            }
-            return;
-        }
-        (Purpose::BeforeCall, Some(seat)) => {
-            let call = super::calls::call_at(meaning.address, registers.result(), registers);
-            seat.call.set(Some(call));
-            Kind::SyscallEntry(call)
-        }
-        (Purpose::AfterCall, Some(seat)) => match seat.call.take() {
-            Some(call) => Kind::SyscallExit {
-                call,
-                result: registers.result() as i64,
-            },
-            None => return,
-        },
-        _ => return,
-    };
-    reports.push_back(Report::Wake(Wake::Event(Event { pid, tid, kind })));
-}
-
-fn is_own_call(shared: Shared, seat: &Seat, sp: u64) -> bool {
-    let mut entered = seat.entered.borrow_mut();
-    let (Shared::Entry(function) | Shared::Exit(function)) = shared;
-    match (shared, entered.iter().rposition(|&it| it == (function, sp))) {
-        (Shared::Entry(_), None) => entered.push((function, sp)),
-        (Shared::Entry(_), Some(_)) => {}
-        (Shared::Exit(_), Some(call)) => drop(entered.remove(call)),
-        (Shared::Exit(_), None) => return false,
-    }
-    true
 }

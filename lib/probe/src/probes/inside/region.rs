@@ -136,14 +136,12 @@ impl Region {
             )
         };
         // A site that stays for another's sake must not fire beside this point's breakpoint.
-        let is_off = |point: &usize, _: &mut Order| {
-            !orders.contains_key(point) && sites.contains(&planned.plan.points[*point].site)
-        };
-        pieces.extend(
-            self.orders
-                .extract_if(.., is_off)
-                .map(|(point, _)| slot(point, 0)),
-        );
+        self.orders.retain(|&point, _| {
+            let is_off =
+                !orders.contains_key(&point) && sites.contains(&planned.plan.points[point].site);
+            pieces.extend(is_off.then(|| slot(point, 0)));
+            !is_off
+        });
         for (&point, order) in orders {
             if self.orders.get(&point) == Some(order) {
                 continue;

@@ -22,11 +22,14 @@ use trtools_runtime::layout::capture::{Home, LANES};
 pub const FILTERED: &str = "the process has a seccomp filter";
 pub const SHADOWED: &str = "the process has a shadow stack";
 pub const LOCKED: &str = "the process locks its memory";
+pub const HIDDEN: &str = "the process can hide its memory from a tracer without CAP_SYS_PTRACE";
 pub const LIMITED: &str = "the process has a limit on its address space";
 
 /// Why a thread's process must have no sites, if there is a reason.
 fn obstacle(tid: u32, uses_counter: bool) -> Option<&'static str> {
     const HAS_FSGSBASE: u64 = 2;
+    /// `CAP_SETGID` and `CAP_SETUID`. A change of ids makes a process undumpable.
+    const CHANGES_IDS: u64 = 3 << 6;
     let number = |name| {
         procfs::status_numbers(tid, name)
             .first()
@@ -49,6 +52,11 @@ fn obstacle(tid: u32, uses_counter: bool) -> Option<&'static str> {
             SHADOWED,
         ),
         (number("VmLck") != 0, LOCKED),
+        (
+            procfs::status_bits(tid, "CapPrm") & CHANGES_IDS != 0
+                && !procfs::can_read_any_process(),
+            HIDDEN,
+        ),
         (procfs::address_space_limit(tid).is_some(), LIMITED),
         (
             getrlimit(Resource::Fsize)
@@ -265,8 +273,9 @@ impl Probes {
 }
 
 impl Inside {
-    pub fn new(pid: u32) -> Self {
+    pub fn new(pid: u32, wants_functions: bool) -> Self {
         Self {
+            wants_functions,
             salt: salt_of(pid),
             is_due: true,
             ..Self::default()

@@ -236,7 +236,10 @@ fn choose_all(
                     space.stop_at(&patched.module, *address, claim, why);
                 }
             }
-            if let Some(address) = patched.loader.take_if(|_| !choice.has_loader) {
+            // A process that stops at every system call needs no breakpoint to show those.
+            if let Some(address) = patched.loader.take_if(|_| !choice.has_loader)
+                && (inside.wants_functions || inside.refusal.is_none())
+            {
                 space.text.add(address, Role::Loader);
                 space.await_program_start();
             }

@@ -79,7 +79,11 @@ impl Probes {
                     let Some(mut registers) = ptrace::registers(tid) else {
                         continue;
                     };
-                    let here = edits.iter().find(|edit| edit.address == registers.ip());
+                    // A thread at a jump in padding must go on. One that is in a system call is
+                    // in the program's own code, where the kernel may take it back a step.
+                    let is_in_call = registers.syscall_number() >= 0;
+                    let here =
+                        (edits.iter()).find(|it| it.address == registers.ip() && !is_in_call);
                     if let Some(target) = here.and_then(Edit::jump_target) {
                         registers.set_ip(target);
                         ptrace::set_registers(tid, &registers);
