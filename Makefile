@@ -13,6 +13,7 @@
 # make test-builds    run the cases and the tests of values with every compiler, flag and target
 # make test-probes    run the tests of trpid, truss and tracer with --stop, and with --fast
 # make test-kernels   run the kernel's tests on Linux 6.12, and on Debian unstable's with clang
+# make test-mips-linux  run the tests on a real MIPS Linux for every ABI and byte order
 # make test-unstable  run the cases with the compilers and C library of Debian unstable
 # make check-aarch64  check that all of it compiles for an Arm host (docs/releasing.md)
 
@@ -22,7 +23,7 @@ TOOLS = $(abspath $(CARGO_TARGET_DIR))/release
 DEMO = $(abspath $(CARGO_TARGET_DIR))/$@
 IN_UNSTABLE = --config 'target."cfg(unix)".runner = "dev/scripts/in-unstable"'
 
-.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-probes test-builds test-kernels test-unstable lint bench check-aarch64
+.PHONY: all install demo demo-mips demo-kernel dist test test-patching test-probes test-builds test-kernels test-mips-linux test-unstable lint bench check-aarch64
 
 all:
 	@dev/scripts/check-rust
@@ -86,6 +87,12 @@ test-kernels:
 	dev/scripts/in-unstable apt-get -qq install --no-install-recommends linux-source
 	KERNEL_FOLDER=kernel-unstable LINUX_ARCHIVE="$$(echo '$(UNSTABLE)'/usr/src/linux-source-*.tar.xz)" \
 		KERNEL_CC=clang-22 KERNEL_CONFIG=frame-pointer $(KERNEL_TESTS)
+
+test-mips-linux:
+	@dev/scripts/install-packages test && dev/scripts/install-packages $@
+	$(CARGO) test --locked --workspace --test cases -- --include-ignored mips-linux
+	$(CARGO) test --locked --workspace --no-fail-fast --test mips --test real_programs -- \
+		--include-ignored --nocapture linux:: lua::on_the
 
 test-unstable:
 	@dev/scripts/install-packages $@

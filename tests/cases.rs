@@ -2,6 +2,8 @@
 
 #[path = "cases/builds.rs"]
 mod builds;
+#[path = "cases/linux.rs"]
+mod linux;
 
 use builds::Build;
 use libtest_mimic::{Arguments, Trial};
@@ -65,13 +67,10 @@ impl Case {
             && !(build.is("bare") && needs_library)
     }
 
-    fn run(&self, build: Build) {
-        let Some(driver) = build.driver(self.name.ends_with(".cc")) else {
-            return;
-        };
-        let scratch = Scratch::new();
+    /// Builds `prog`, with trace points.
+    fn build(&self, scratch: &Scratch, build: Build, driver: &str) {
         let flags = format!("{} {}", build.flags, self.all("flags").collect::<String>());
-        let (source, prog) = (self.path.display(), build.runner() + " ./prog");
+        let source = self.path.display();
         scratch
             .sh(format!(
                 "trinsert --header trtools.h
@@ -83,6 +82,14 @@ impl Case {
                 build.support(),
             ))
             .ok();
+    }
+
+    fn run(&self, build: Build) {
+        let Some(driver) = build.driver(self.name.ends_with(".cc")) else {
+            return;
+        };
+        let (scratch, prog) = (Scratch::new(), build.runner() + " ./prog");
+        self.build(&scratch, build, &driver);
         let status = self.number("status").unwrap_or(0) as i32;
         scratch
             .sh(format!("ulimit -c 0; {prog}; exit"))
@@ -302,17 +309,21 @@ impl Case {
     }
 }
 
-/// Runs the case in a thread with the test's name, as Rust's own harness would,
-/// because a skip is listed under its thread's name.
 fn trial(case: Case, build: Build, is_patched: bool) -> Trial {
     let (how, run): (_, fn(&Case, Build)) = match is_patched {
         true => (" patched", Case::run_patched),
         false => ("", Case::run),
     };
     let name = format!("{}{how} {build}", case.name);
+    named_trial(name, move || run(&case, build))
+}
+
+/// Runs `test` in a thread with the test's name, as Rust's own harness would,
+/// because a skip is listed under its thread's name.
+fn named_trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
     let thread = std::thread::Builder::new().name(name.clone());
     Trial::test(name, move || {
-        let outcome = thread.spawn(move || run(&case, build))?.join();
+        let outcome = thread.spawn(test)?.join();
         outcome.map_err(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -325,8 +336,9 @@ fn main() {
             .is_some_and(|end| end == "c" || end == "cc")
     });
     paths.sort();
-    let mut trials = Vec::new();
-    for case in paths.iter().map(|path| Case::load(path)) {
+    let cases = Vec::from_iter(paths.iter().map(|path| Case::load(path)));
+    let mut trials = linux::trials(&cases);
+    for case in cases {
         for build in builds::of(&case.name) {
             if case.suits(build) {
                 let fewer_by = if build.is("mips") { 10 } else { 1 };

@@ -63,6 +63,7 @@ static inline u32 add_shared(u32 *place, u32 amount)
 }
 
 enum {
+	EPERM = 1,
 	EINTR = 4,
 	EAGAIN = 11,
 	ENOMEM = 12,

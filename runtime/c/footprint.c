@@ -27,7 +27,7 @@ OUT_OF_LINE static void end_wait(struct process *process, u32 tid, u32 ticket)
 OUT_OF_LINE static void tell_addresses(struct process *process, u32 pid)
 {
 	struct annex *annex = annex_of(process);
-	if (!HAS_LANES || !annex)
+	if (!IS_NATIVE_TO_TRACEX || !annex)
 		return;
 	volatile struct addresses *addresses = &annex->addresses[pid % ADDRESSES];
 	addresses->starts[PART_FIRST] = (word)process->shared;

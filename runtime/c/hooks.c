@@ -52,13 +52,10 @@ OUT_OF_LINE static void send_present_signal_stack(struct process *process)
  */
 static void keep_off_lanes_if_unregistered(struct writer *writer)
 {
-#if HAS_LANES
 	if (writer->rseq && system_call(SYS_rseq, -4096UL, 32, 0, RSEQ_SIGNATURE, 0) != -EINVAL) {
 		writer->rseq->cpu_id = -1;
 		writer->rseq = 0;
 	}
-#endif
-	(void)writer;
 }
 
 /* Fills in who is writing, and does what is due before an event. Returns 0 if it is not to be recorded. */
@@ -85,7 +82,7 @@ OUT_OF_LINE PER_MODULE void _trrecord_values(u32 what, word stack, word code, co
 /* The hooks for x86_64 pass no `registers`, and go to _trrecord_values by themselves. */
 __attribute__((flatten)) PER_MODULE void _trrecord(u32 what, word stack, word code, const saved_register *registers)
 {
-	if (!HAS_LANES && what & WATCHED && what & VALUED)
+	if (!HOOKS_FIND_VALUES && what & WATCHED && what & VALUED)
 		return _trrecord_values(what, stack, code, registers);
 	struct visit visit;
 	struct process *process = begin_visit(&visit);

@@ -48,7 +48,7 @@ static enum attempt map_recording(struct process *process, const struct source *
 	process->door = source->door;
 	process->network = source->network;
 	process->native_pid = _trmodule.native_pid;
-	if (HAS_LANES && process->has_extension && (!process->rseq_offset || process->must_ask_ids))
+	if (IS_NATIVE_TO_TRACEX && process->has_extension && (!process->rseq_offset || process->must_ask_ids))
 		note_trouble(process, process->rseq_offset && !process->emulated ? TROUBLE_HIDDEN_CHILDREN : TROUBLE_NO_RSEQ);
 	STORE(*home_in(process->shared), (word)process);
 	STORE(process->extended_cookie, source->cookie);
@@ -112,7 +112,7 @@ static void switch_off(void)
 static void take_cautions(struct process *process, u32 cautions)
 {
 	__atomic_fetch_or(&process->cautions, cautions, __ATOMIC_RELAXED);
-	if (cautions & CAUTION_HIDDEN_CHILDREN && !EXCHANGE(process->must_ask_ids, 1) && HAS_LANES && process->has_extension)
+	if (cautions & CAUTION_HIDDEN_CHILDREN && !EXCHANGE(process->must_ask_ids, 1) && IS_NATIVE_TO_TRACEX && process->has_extension)
 		note_trouble(process, TROUBLE_HIDDEN_CHILDREN);
 	update_hot_page(process);
 }

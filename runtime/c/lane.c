@@ -1,7 +1,6 @@
 
 /* Writing to a CPU's buffers. Only programs in the collector's own byte order do, so nothing is swapped. */
 
-#if HAS_LANES
 /* Finds where the lane of the thread's CPU ends. Returns 0 if it has none, or its cursor makes no sense. */
 static int begin_append(struct writer *writer, struct append *append, struct record *record)
 {
@@ -12,26 +11,52 @@ static int begin_append(struct writer *writer, struct append *append, struct rec
 	if (append->cpu >= process->cpus)
 		return 0;
 	append->lane = (struct poollane *)lane_of(process, append->cpu);
-	append->cursor = LOAD(append->lane->cursor);
+	append->cursor = LOAD(WORD(append->lane->cursor));
 	word latest = append->cursor - sizeof(struct event), lane_bytes = process->lane_bytes;
 	if (latest - append->cpu * lane_bytes >= lane_bytes || latest % sizeof(struct event))
 		return 0;
 	append->buffer = (struct buffer *)(process->pool.start + latest - latest % BUFFER_BYTES);
-	append->number = LOAD(append->buffer->number);
+	append->number = LOAD(WORD(append->buffer->number));
 	set_cpu(record, append->cpu);
 	return 1;
 }
 
+#if HAS_COUNTER
 /* Does what the hooks' fast path does, for an event whose stamp the caller needs to know. */
 static int continue_run(struct writer *writer, struct record *record)
 {
 	struct append append;
-	if (!writer->token || !begin_append(writer, &append, record))
+	if (!writer->token || !uses_counter(writer->process->shared) || !begin_append(writer, &append, record))
 		return 0;
 	stamp(writer->process->shared, record);
 	append.order = record->order = LOAD(writer->thread->order);
 	return append.cursor % BUFFER_BYTES && record->epoch == PEEK(append.lane->epoch) &&
 	       append_event(&append, writer->process->pool.start, writer->token, &record->event);
+}
+#endif
+
+/*
+ * Stamps a record, and chooses the lane's epoch. Returns whether hooks may write events after it.
+ * After an anchor they may not, if its time and its count can't be read close together.
+ */
+static int stamp_turn(struct shared *shared, struct append *append, struct record *record)
+{
+	enum { TRIES = 3 };
+	if (!has_option(shared, OPTION_ANCHORED)) {
+		stamp(shared, record);
+		append->epoch = record->epoch;
+		return 1;
+	}
+	u32 slack = PEEK(extension_of(shared)->anchor_slack), spread, tries = 0;
+	do {
+		u64 count = read_counter();
+		stamp(shared, record);
+		spread = read_counter() - count;
+		count += spread / 2;
+		record->state = count;
+		append->epoch = count >> EPOCH_SHIFT;
+	} while (slack && spread >= slack && ++tries < TRIES);
+	return spread < slack && PEEK(append->rseq->cpu_id) == append->cpu;
 }
 
 /* Makes the thread the owner of the lane that it has just written a record to. */
@@ -43,10 +68,10 @@ static void take_lane(struct writer *writer, struct append *append)
 	word stride = lane_stride(process->is_compact), recipes = recipes_of(process);
 	if (hot->pool != (word)process->pool.start || hot->bytes != process->pool.bytes || hot->stride != stride ||
 	    hot->recipes != recipes) {
-		STORE(hot->recipes, recipes);
-		STORE(hot->stride, stride);
-		STORE(hot->pool, (word)process->pool.start);
-		STORE(hot->bytes, process->pool.bytes);
+		STORE(WORD(hot->recipes), recipes);
+		STORE(WORD(hot->stride), stride);
+		STORE(WORD(hot->pool), (word)process->pool.start);
+		STORE(WORD(hot->bytes), process->pool.bytes);
 	}
 	STORE(writer->thread->lane, append->cpu + 1);
 	claim_lane(append, writer->token);
@@ -74,26 +99,25 @@ static enum outcome write_to_lane(struct writer *writer, struct record *record)
 		/* A read fault maps many of the buffer's pages at once, whereas a write fault maps only one. */
 		(void)LOAD(pool[at + BUFFER_BYTES - 1]);
 		next.number = append.number + 1;
-		next.overhead = PEEK(append.lane->overhead) + room / sizeof(struct event);
+		next.overhead = PEEK(WORD(append.lane->overhead)) + room / sizeof(struct event);
 		new_buffer = &next;
 		overhead += room + sizeof next;
 	}
 	take_order(writer, record);
 	append.order = record->order;
-	stamp(process->shared, record);
+	int may_continue = stamp_turn(process->shared, &append, record);
 	if (!append_record(&append, pool, at, new_buffer, record))
 		return RETRY;
-	ADD(append.lane->overhead, overhead / sizeof(struct event));
+	ADD(WORD(append.lane->overhead), overhead / sizeof(struct event));
 	if (new_buffer) {
 		append.buffer = (struct buffer *)(pool + at);
 		append.number = next.number;
 		at += sizeof next;
 	}
 	append.cursor = at + sizeof *record;
-	if (writer->token)
+	if (writer->token && may_continue)
 		take_lane(writer, &append);
 	if (new_buffer && (process->never_waits || backlog >= 2))
 		wake_collector(process->shared, backlog >= buffers / 2);
 	return WRITTEN;
 }
-#endif

@@ -97,6 +97,17 @@ static int map_segment(struct mapping *mapping, const struct source *source, u32
 	return 1;
 }
 
+/* Maps the pool, if there is one and the process can use it. Returns 0 if there is no room. */
+static int map_pool(struct process *process, const struct source *source)
+{
+	struct extension *extension = extension_of(process->shared);
+	u32 buffers = extension->lane_buffers;
+	if (!buffers || !process->rseq_offset)
+		return 1;
+	process->lane_bytes = (word)buffers * BUFFER_BYTES;
+	return map_segment(&process->pool, source, PART_POOL, extension->pool_segment, process->cpus * process->lane_bytes);
+}
+
 /*
  * Maps the segments that the recording's extension names, over any earlier ones. Without the
  * pool, the queue serves. Returns 0 if there is no room even for the desk and the annex.
@@ -108,8 +119,11 @@ static int map_extension(struct process *process, const struct source *source)
 	process->only_pid = process->has_extension ? swap_if_needed(extension->only_pid) : 0;
 	u32 spill_records = process->has_extension ? swap_if_needed(extension->spill_records) : 0;
 	process->never_waits = spill_records != 0;
-	if (!process->has_extension)
+	if (!process->has_extension) {
+		if (has_option(process->shared, OPTION_ANCHORED))
+			map_pool(process, source);
 		return 1;
+	}
 	if (!map_segment(&process->desk, source, PART_DESK, swap_if_needed(extension->desk_segment), sizeof(struct desk)))
 		return 0;
 	u32 annex_segment = swap_if_needed(extension->annex_segment);
@@ -121,13 +135,7 @@ static int map_extension(struct process *process, const struct source *source)
 		is_mapped = map_segment(&process->flight, source, PART_FLIGHT, swap_if_needed(extension->flight_segment),
 					sizeof(struct flight) + (u64)spill_records * sizeof(struct record));
 	}
-	u32 buffers = extension->lane_buffers;
-	if (HAS_LANES && is_mapped && buffers && process->rseq_offset) {
-		process->lane_bytes = (word)buffers * BUFFER_BYTES;
-		is_mapped = map_segment(&process->pool, source, PART_POOL, extension->pool_segment,
-					process->cpus * process->lane_bytes);
-	}
-	if (!is_mapped)
+	if (!is_mapped || (IS_NATIVE_TO_TRACEX && !map_pool(process, source)))
 		note_trouble(process, TROUBLE_NO_POOL);
 	return 1;
 }

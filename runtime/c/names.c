@@ -73,7 +73,7 @@ OUT_OF_LINE static void send_present_name(struct process *process)
 		send_name(process, 0, name);
 }
 
-#if HAS_LANES
+#if HAS_DOOR
 /* Copies a name as the kernel would, and returns its length, or -1 if it can't be read. A long one gives NAME_BYTES. */
 static int copy_name(u32 *to, const char *name)
 {

@@ -53,14 +53,19 @@ struct process {
 struct own_page {
 	struct hot hot;
 	struct hotpool hotpool;
+#if HAS_LANE_TABLE
+	struct lanetable table;
+#endif
 	u32 cookie; /* The cookie of the recording that the next three are about. */
 	u32 birth; /* Tells this process from all others, whatever PID namespaces they are in. */
 	u32 is_native; /* Set once it is known that its ids are those that tracex sees. */
 	u32 pid; /* The id that records carry, if tracex has been asked; else 0. */
 	u32 locker; /* The thread that is in mlockall. */
+#if HAS_DOOR
 	struct {
 		int threads;
 	} __attribute__((aligned(64))) gates[GATES]; /* How many threads are using the shared memory. */
+#endif
 };
 
 _Static_assert(sizeof(struct process) <= 4096 && sizeof(struct own_page) <= 4096, "release 0.1.0 maps one page for each");
@@ -82,7 +87,11 @@ PER_MODULE struct module _trmodule = {.magic = MAGIC, .layout = REVISION};
 PER_MODULE struct process *_trprocess;
 static const u64 no_fast_path = 0;
 /* What the hooks read. It is never 0 once they can run, which saves them a test. */
+#if HAS_LANE_TABLE
+extern const struct hot *_trhot __attribute__((visibility("hidden")));
+#else
 PER_MODULE const struct hot *_trhot = IS_AGENT ? (const struct hot *)&no_fast_path : 0;
+#endif
 PER_MODULE u32 _trimage, _trlock;
 PER_MODULE long _trrseq; /* The process's rseq_offset, where the hooks can always read it. */
 PER_MODULE word _trfirst_stack; /* An address just above the frames of the first thread. */
@@ -133,12 +142,10 @@ static struct annex *annex_of(struct process *process)
 	return PEEK(process->annex.cookie) ? (struct annex *)process->annex.start : 0;
 }
 
-#if HAS_LANES
 static word recipes_of(struct process *process)
 {
 	return (word)process->annex.start + __builtin_offsetof(struct annex, recipes);
 }
-#endif
 
 static word lane_stride(int is_compact)
 {
@@ -197,12 +204,16 @@ static long find_tid_offset(void)
 
 static long find_rseq_offset(void)
 {
-#if HAS_LANES
 	extern const long __rseq_offset __attribute__((weak));
 	extern const u32 __rseq_size __attribute__((weak));
 	enum { SIZE = 32, NEARBY = 4096, MOST_STORAGE = 32 << 20, AT_RSEQ_FEATURE_SIZE = 27 };
-	if (&__rseq_size)
-		return __rseq_size ? __rseq_offset : 0;
+	if (&__rseq_size) {
+		long offset = __rseq_size ? __rseq_offset + THREAD_POINTER_BIAS : 0;
+		word size = __rseq_size > SIZE ? __rseq_size : SIZE;
+		int is_foreign = SIGNATURE_MAY_DIFFER && offset &&
+				 system_call(SYS_rseq, (word)thread_pointer() + offset, size, 0, RSEQ_SIGNATURE, 0) == -EPERM;
+		return is_foreign ? 0 : offset;
+	}
 	/*
 	 * The agent lacks those symbols, and mold leaves them unresolved, so search for the area.
 	 * Registering a second one always fails: with EBUSY at the address of the thread's
@@ -221,7 +232,6 @@ static long find_rseq_offset(void)
 		if (result != -EINVAL)
 			return result == -EBUSY ? offset : 0;
 	}
-#endif
 	return 0;
 }
 
@@ -298,6 +308,30 @@ static void note_birth(struct process *process, u32 pid)
 	STORE(own->cookie, process->cookie);
 }
 
+static int suits_lanes(struct process *process)
+{
+	struct shared *shared = process->shared;
+	if (!has_option(shared, OPTION_ANCHORED))
+		return HAS_COUNTER && !has_option(shared, OPTION_NO_COUNTER);
+	/*
+	 * A board's collector gives no birth numbers, so a child with its parent's id would pass for that. And
+	 * the runtime of release 0.1.0 would follow a newer module onto the fast path, to buffers that nobody reads.
+	 */
+	return process->pool.cookie && !process->hot->stale_tid && !LOAD(extension_of(shared)->has_old_runtime);
+}
+
+static void fill_lane_table(struct process *process)
+{
+#if HAS_LANE_TABLE
+	volatile struct lanetable *table = &own_page(process)->table;
+	table->pool = (word)process->pool.start;
+	table->mask = (process->pool.bytes - 1) & -sizeof(struct event);
+	for (u32 cpu = 0; cpu < sizeof table->lanes / sizeof *table->lanes; cpu++)
+		table->lanes[cpu] = cpu < process->cpus ? (word)lane_of(process, cpu) : (word)&table->nobody;
+#endif
+	(void)process;
+}
+
 /* Fills in the page that the hooks read: on joining, after a fork, and when its facts change. */
 OUT_OF_LINE static void update_hot_page(struct process *process)
 {
@@ -320,8 +354,9 @@ OUT_OF_LINE static void update_hot_page(struct process *process)
 	 * a lane. The flipped bit keeps birth numbers apart from the ids that release 0.1.0 uses.
 	 */
 	hot->token = (u64)own->birth << 42 | (u64)(((process->image + process->resumes) ^ 0x80000) & 0xfffff) << 22;
-	int fast = !process->must_ask_ids && !process->paused &&
-		   !has_option(process->shared, OPTION_NO_COUNTER);
+	int fast = !process->must_ask_ids && !process->paused && suits_lanes(process);
+	if (fast)
+		fill_lane_table(process);
 	STORE(WORD(hot->rseq), fast ? process->rseq_offset : 0);
 	STORE(hot->pid, pid);
 	unlock(&process->lock, &before);

@@ -144,7 +144,7 @@ static void follow_steps(struct group *group, const struct step *steps, const st
 		u32 action = swap_if_needed(PEEK(step->action)), operand = swap_if_needed(PEEK(step->operand));
 		if (action == TAKE_REGISTER) {
 			has_value = registers && operand < SAVED_REGISTERS;
-			value = !has_value ? 0 : HAS_LANES && operand == STACK_POINTER ? stack : registers[operand];
+			value = !has_value ? 0 : CALLS_PUSH && operand == STACK_POINTER ? stack : registers[operand];
 		} else if (action == TAKE_STACK) {
 			has_value = registers && operand < FARTHEST;
 			value = has_value ? number_in((const u8 *)stack + operand, sizeof(word)) : 0;
@@ -209,7 +209,7 @@ OUT_OF_LINE static void write_note(word stack, const char *text, u32 ending, lon
 }
 
 /* About where an event of the function that uses this would be. */
-#define OWN_PLACE ((word)__builtin_frame_address(0) + (HAS_LANES ? sizeof(word) : 0))
+#define OWN_PLACE ((word)__builtin_frame_address(0) + (CALLS_PUSH ? sizeof(word) : 0))
 
 PER_MODULE void _trnote(const char *text)
 {

@@ -14,15 +14,30 @@ static int awaits_answer(u32 kind)
 
 static enum outcome write_once(struct writer *writer, struct record *record, int may_use_lane)
 {
-#if HAS_LANES
 	if (writer->rseq && may_use_lane)
 		return write_to_lane(writer, record);
-#endif
-	(void)may_use_lane;
 	struct flight *flight = flight_of(writer->process);
 	if (flight && !is_request(record))
 		return write_to_spill(writer, flight, record);
 	return write_to_queue(writer->process, record);
+}
+
+/*
+ * Writes the event of a thread that has given up on its lane. A signal handler must not take the lane
+ * meanwhile: the thread's next events would follow the handler's there, with no record to put them after this one.
+ */
+OUT_OF_LINE static enum outcome write_past_lane(struct writer *writer, struct record *record)
+{
+	/* Linux would reset the program's action for SIGTRAP if that was blocked at a debugger's step. */
+	enum { SIGTRAP = 5 };
+	struct signals most, before;
+	for (u32 i = 0; i < sizeof most.bits / sizeof(word); i++)
+		most.bits[i] = i ? -1UL : ~(1UL << (SIGTRAP - 1));
+	system_call(SYS_rt_sigprocmask, SIG_BLOCK, (word)&most, (word)&before, sizeof most, 0);
+	release_lane(writer);
+	enum outcome outcome = write_once(writer, record, 0);
+	restore_signals(&before);
+	return outcome;
 }
 
 /* Makes the record say that its thread has been waiting for the collector since `began`. */
@@ -61,7 +76,7 @@ OUT_OF_LINE static u64 wait_for_room(struct process *process, u32 tid, u64 since
  */
 static int write_record(struct writer *writer, struct record *record, u64 waiting_since)
 {
-	/* Under a debugger that single-steps, a restartable sequence never ends, so give up on the lane. */
+	/* Under a debugger that single-steps, or a storm of signals, a restartable sequence never ends, so give up on the lane. */
 	enum { LANE_TRIES = 4 };
 	struct process *process = writer->process;
 	struct shared *shared = process->shared;
@@ -72,7 +87,7 @@ static int write_record(struct writer *writer, struct record *record, u64 waitin
 	enum outcome outcome = RETRY;
 	u32 ticket = 0, has_waited = 0;
 	record->lost = record->spare = 0;
-#if HAS_LANES
+#if HAS_COUNTER
 	/* The hooks leave watched functions and most values to this code, even in a lane that the thread owns. */
 	if (is_event && record->event.word >= VALUED && !waiting_since && writer->rseq && continue_run(writer, record))
 		outcome = WRITTEN;
@@ -82,7 +97,7 @@ static int write_record(struct writer *writer, struct record *record, u64 waitin
 		if (is_event && may_drop && PEEK(thread->lost))
 			record->lost += swap_if_needed(EXCHANGE(thread->lost, 0));
 		note_wait(process, record, waiting_since);
-		outcome = write_once(writer, record, tries);
+		outcome = is_event && writer->rseq && !tries ? write_past_lane(writer, record) : write_once(writer, record, tries);
 		tries -= outcome == RETRY && tries > 0;
 		if (outcome != FULL)
 			continue;

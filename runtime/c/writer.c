@@ -50,7 +50,7 @@ static void find_own_ids(struct process *process, struct writer *writer, struct 
 	 * The token is read before the count of resumes, so a resume in between leaves it
 	 * out of date.
 	 */
-	writer->token = may_be_child || !HAS_LANES ? 0 : known_tid - LOAD(WORD(hot->token));
+	writer->token = may_be_child ? 0 : known_tid - LOAD(WORD(hot->token));
 	record->tid = may_be_child || hot->stale_tid ? ask_kernel(SYS_gettid) : known_tid;
 	/* A thread whose id is the process's id is its first thread, so getpid is not needed. */
 	record->pid = may_be_child && record->tid != hot->pid ? ask_kernel(SYS_getpid) : hot->pid;
@@ -62,7 +62,7 @@ static void find_own_ids(struct process *process, struct writer *writer, struct 
 	 * the child.
 	 */
 	int borrowed = must_ask_ids || record->pid != hot->pid;
-	word rseq = borrowed || !HAS_LANES || !process->pool.cookie ? 0 : LOAD(WORD(hot->rseq));
+	word rseq = borrowed || !process->pool.cookie ? 0 : LOAD(WORD(hot->rseq));
 	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
 	writer->process = process;
 	writer->own_tid = borrowed ? record->tid : known_tid;
@@ -73,7 +73,7 @@ static void release_lane(struct writer *writer)
 {
 	struct process *process = writer->process;
 	struct thread *thread = writer->thread;
-	u32 cpu = HAS_LANES ? LOAD(thread->lane) - 1 : -1U;
+	u32 cpu = LOAD(thread->lane) - 1;
 	if (cpu >= process->cpus)
 		return;
 	struct lane *lane = lane_of(process, cpu);
@@ -84,7 +84,7 @@ static void release_lane(struct writer *writer)
 
 static void stamp(struct shared *shared, struct record *record)
 {
-	u64 time = HAS_LANES && uses_counter(shared) ? PEEK(WORD(shared->now)) : 0;
+	u64 time = uses_counter(shared) ? PEEK(WORD(shared->now)) : 0;
 	time = time ? time : exact_time(shared);
 	record->details |= uses_counter(shared) ? 0 : DETAIL_NANOSECONDS;
 	record->epoch = time >> 32;

@@ -51,10 +51,15 @@ numbers! {
 }
 
 /// In order: each uses only those before it.
-const FILES: [&str; 5] = [
+const FILES: [&str; 10] = [
     include_str!("../c/collector/file.c"),
+    include_str!("../c/collector/ring.c"),
     include_str!("../c/collector/patterns.c"),
     include_str!("../c/collector/modules.c"),
+    include_str!("../c/collector/records.c"),
+    include_str!("../c/collector/counter.c"),
+    include_str!("../c/collector/queue.c"),
+    include_str!("../c/collector/lanes.c"),
     include_str!("../c/collector/drain.c"),
     include_str!("../c/collector/main.c"),
 ];
@@ -72,7 +77,7 @@ fn source() -> String {
     for (name, value) in NUMBERS.iter().chain(&names::NUMBERS) {
         c += &format!("#define {name} {value}u\n");
     }
-    c + &layout::in_c() + &FILES.concat()
+    c + &layout::in_c() + &layout::pool::in_c() + &FILES.concat()
 }
 
 /// Writes the collector to `output`: a program, or its source if the name ends

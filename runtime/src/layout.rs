@@ -215,7 +215,7 @@ layout! {
         epoch: AtomicU32,
         /// From [`Shared::sequence`]: a lane's record takes a number, a queue's reads it.
         order: AtomicU32,
-        /// For the queue: the ticket's lap, and one of the `SLOT_` constants.
+        /// For the queue: the ticket's lap, and one of the `SLOT_` constants. See also [`pool::OPTION_ANCHORED`].
         state: AtomicU32,
         /// One of the `RECORD_` constants, where an [`Event`] has its word.
         kind: AtomicU32,

@@ -125,6 +125,7 @@ fn join(more_hooks: &str, end: &str) -> String {
     c += &layout::annex::in_c();
     let symbols =
         layout::in_assembly() + &layout::pool::in_assembly() + &layout::values::in_assembly();
+    c += include_str!("../c/append.h");
     c += "#if 0\n";
     for arch in ARCHS {
         c += &format!("#elif {}\n{}", arch.condition, arch.header);

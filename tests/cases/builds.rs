@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Mutex;
-use trtools_testkit::{Scratch, Target, have, newest_clang, repository};
+use trtools_testkit::{Board, Scratch, Target, have, newest_clang, repository};
 
 /// The other compiler covers these levels for most cases.
 const SPARE_LEVELS: [(&str, &str); 2] = [("clang", "-O0"), ("gcc", "-Os")];
@@ -190,6 +190,16 @@ pub fn of(case: &str) -> Vec<Build> {
 }
 
 impl Build {
+    /// The one build that a board runs.
+    pub fn on(board: Board) -> Self {
+        Self {
+            target: Some(board.target),
+            compiler: "gcc",
+            version: "",
+            flags: "-O2",
+        }
+    }
+
     /// Whether a word of a case's `only:` line holds.
     pub fn is(self, word: &str) -> bool {
         let is_bare = self

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
-use trtools_testkit::{Event, Scratch, Target, Trace, Workload};
+use trtools_testkit::{Board, Event, Pace, Scratch, Target, Trace, Workload, routes};
 
 const REPORT: &str = r#"
 #include <stdio.h>
@@ -21,7 +21,7 @@ fn increment(name: &str, rest: std::str::Lines, target: Option<Target>) -> Strin
     let Some(target) = target else {
         return format!("\tincq .Lcalls.{name}(%rip)");
     };
-    let (d, w) = if target == Target::N64 {
+    let (d, w) = if target.is_wide() {
         ("d", "d")
     } else {
         ("", "w")
@@ -47,7 +47,7 @@ fn increment(name: &str, rest: std::str::Lines, target: Option<Target>) -> Strin
 }
 
 fn add_counters(assembly: &str, target: Option<Target>) -> String {
-    let is_narrow = target.is_some_and(|target| target != Target::N64);
+    let is_narrow = target.is_some_and(|target| !target.is_wide());
     let pointer = if is_narrow { ".4byte" } else { ".8byte" };
     let types = assembly
         .lines()
@@ -157,6 +157,23 @@ pub fn compare(scratch: &Scratch, arguments: &str, target: Option<Target>) -> (S
         compare_patched(scratch, arguments, &plain.stdout);
     }
     (plain.stdout, trace)
+}
+
+/// Compares `counted` with `traced` on a real Linux. `script` is their first argument.
+pub fn compare_on_board(scratch: &Scratch, board: Board, script: &str, size: u64) {
+    let copy = format!("mkdir work; cp counted traced work/; cp {script} work/script");
+    scratch.sh(copy).ok();
+    let record = "/work/trcollect -v -o traced.raw /work/traced";
+    let jobs = [("counted", "/work/counted"), ("traced", record)];
+    let jobs = jobs.map(|(job, program)| (job, format!("{program} /work/script {size}")));
+    board.run(scratch, Pace::Real, &jobs);
+    let recorded = Board::outcome(scratch, "traced").ok_saying(" events, 0 lost");
+    let counted = Board::outcome(scratch, "counted").ok();
+    assert_eq!(recorded.stdout, counted.stdout);
+    let [fast, in_lanes, queued] = routes(&recorded.stderr);
+    assert!(fast > 10 * (in_lanes + queued), "{}", recorded.stderr);
+    scratch.write("counts", scratch.read("results/counts"));
+    assert_counted(scratch, &Board::trace(scratch, "traced"), &[]);
 }
 
 /// Patches `plain`. Each function must have all its calls, or be reported as left out.

@@ -1,7 +1,7 @@
 //! Lua 5.4, whose errors and coroutines both leave frames by `longjmp`.
 
 use crate::counted;
-use trtools_testkit::{Scratch, Target, Workload, require};
+use trtools_testkit::{Board, Scratch, Target, Workload, require};
 
 const WORDS: u64 = 1000;
 
@@ -36,6 +36,26 @@ fn check(compiler: &str, target: Option<Target>) {
             "{catcher}"
         );
     }
+}
+
+fn check_on(board: Board) {
+    if board.have() {
+        let (scratch, lua) = (Scratch::new(), Workload::lua());
+        let compiler = board.target.compiler("gcc") + " -O1";
+        counted::build(&scratch, &lua, &compiler, Some(board.target));
+        counted::compare_on_board(&scratch, board, &lua.arguments, WORDS);
+    }
+}
+
+#[test]
+fn on_the_usual_board() {
+    check_on(Board::USUAL);
+}
+
+#[test]
+#[ignore = "make test-mips-linux runs it"]
+fn on_the_other_boards() {
+    Board::OTHERS.into_iter().for_each(check_on);
 }
 
 macro_rules! builds {

@@ -1,7 +1,7 @@
 //! `trcollect`, the recorder for boards, built for this machine. `tests/mips` runs it on MIPS.
 
 use crate::*;
-use trtools_testkit::require;
+use trtools_testkit::{require, routes};
 
 fn with_collector(script: &str) -> Scratch {
     let collector = "trinsert --collector trcollect -- gcc -Wall -Wextra -Werror";
@@ -113,6 +113,8 @@ fn bad_input_is_refused_and_the_old_recording_stays() {
     for (arguments, status, message) in [
         ("", 2, "--help"),
         ("--bad ./obey", 2, "--help"),
+        ("--ring 1000 ./obey", 2, "at least 1K"),
+        ("--ring 2X ./obey", 2, "like 16M"),
         ("-f missing ./obey", 1, "cannot read missing"),
         ("-f broken ./obey", 1, "broken:2: `/(/` is no pattern"),
         ("-f wide ./obey", 1, "wide:1: this is not UTF-8"),
@@ -182,6 +184,126 @@ fn drops_are_counted_and_the_program_outlives_it() {
         scratch.sh(command).fails(3, " lost");
         scratch.sh("hist trace.raw").ok();
     }
+}
+
+#[test]
+fn threads_and_coroutines_are_exact_in_lanes_and_in_the_queue() {
+    require!("gcc");
+    let scratch = with_collector("");
+    for case in [
+        "thread_migrate",
+        "coroutines_migrate",
+        "signal_storm",
+        "children_any_route",
+    ] {
+        let source = repository().join(format!("tests/cases/{case}.c"));
+        let build = format!("trcc -f ordfile gcc -O2 -pthread '{}'", source.display());
+        (scratch.sh(format!("{build}; tracex -- ./a.out"))).ok_saying(" 0 lost");
+        let counts = |name| {
+            let (trace, mut by_thread) = (read(&scratch, name), std::collections::HashMap::new());
+            for event in trace.events.iter().filter(|it| it.function == "work") {
+                *by_thread.entry(event.tid).or_insert(0) += 1;
+            }
+            let mut shares = Vec::from_iter(by_thread.into_values());
+            shares.sort();
+            (
+                ["enter", "exit", "unwind"].map(|it| trace.count(it)),
+                shares,
+            )
+        };
+        let expected = counts("trace");
+        for rseq in [1, 0] {
+            let command =
+                format!("GLIBC_TUNABLES=glibc.pthread.rseq={rseq} ./trcollect -v ./a.out");
+            let said = scratch.sh(command).ok_saying(" 0 lost").stderr;
+            assert_eq!(routes(&said)[0] > 0, rseq == 1, "{said}");
+            assert_eq!(counts("trace.raw"), expected, "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_counter_that_leaves_the_clock_is_given_up() {
+    require!("gcc");
+    let scratch = with_collector("");
+    // Once there is a file `hurry`, the collector's clock runs twice as fast.
+    scratch.write(
+        "hurry.c",
+        r#"#include <sys/syscall.h>
+           #include <time.h>
+           #include <unistd.h>
+           int clock_gettime(clockid_t clock, struct timespec *now) {
+               static long since;
+               syscall(SYS_clock_gettime, clock, now);
+               long time = now->tv_sec * 1000000000 + now->tv_nsec;
+               if (clock != CLOCK_MONOTONIC || access("hurry", F_OK)) return 0;
+               time += time - (since = since ? since : time);
+               *now = (struct timespec){time / 1000000000, time % 1000000000};
+               return 0;
+           }"#,
+    );
+    let build = "trinsert --collector hurried -- gcc hurry.c";
+    scratch.sh(build).ok();
+    let mut running = Running::start(&scratch, "./hurried -v -e work -e other ./obey");
+    running.ask("work=1000");
+    scratch.write("hurry", "");
+    // It looks at the clocks at least once between two writes of its file.
+    for _ in 0..4 {
+        let size = || std::fs::metadata(scratch.path("trace.raw")).unwrap().len();
+        let before = size();
+        running.ask("other=1");
+        trtools_testkit::wait_until("a write", || size() > before);
+    }
+    running.ask("work=1000");
+    let said = running.finish().1;
+    assert!(said.contains("counter stopped keeping time"), "{said}");
+    assert!(routes(&said)[1] >= 2000, "{said}");
+    assert_eq!(calls(&scratch, "trace.raw", "work"), 2000);
+}
+
+#[test]
+fn a_ring_keeps_the_newest_events_and_gives_snapshots() {
+    require!("gcc");
+    let scratch = with_collector("$CC -shared -fPIC plugin.c -o libplugin.so");
+    let command = "./trcollect --ring 64K -e work -e other -e nap -e plugin ./obey";
+    let mut running = Running::start(&scratch, command);
+    for order in [
+        "load",
+        "other=5",
+        "snapshot",
+        "other=1",
+        "work=200000",
+        "plugin=1",
+    ] {
+        running.ask(order);
+    }
+    running.signal(Signal::USR1);
+    trtools_testkit::wait_until("a snapshot", || scratch.path("trace.raw.snap2").exists());
+    let before: f64 = running.ask("clock").parse().unwrap();
+    running.ask("nap=20");
+    let after: f64 = running.ask("clock").parse().unwrap();
+    running.say("raise=9");
+    let (status, said) = running.finish();
+    assert_eq!(status, 128 + 9);
+
+    let first = read(&scratch, "trace.raw.snap1").calls();
+    assert!(first["other"] >= 5, "{first:?}");
+    let size = std::fs::metadata(scratch.path("trace.raw")).unwrap().len();
+    assert!((64 << 10..80 << 10).contains(&size), "{size}");
+    for (name, ending) in [
+        ("trace.raw.snap2", "exit work\nenter plugin\nexit plugin\n"),
+        ("trace.raw", "exit plugin\nenter nap\nexit nap\n"),
+    ] {
+        let trace = read(&scratch, name);
+        assert!(trace.outline().ends_with(ending), "{name}");
+        assert!(trace.calls()["work"] > 3000 && !trace.calls().contains_key("other"));
+    }
+    let events = read(&scratch, "trace.raw").events;
+    assert_eq!(totals(&said), (events.len() as u64, 0));
+    let took = events[events.len() - 1].time - events[events.len() - 2].time;
+    assert!(took >= 20_000.0 && took <= after - before, "{took}");
+    // Times still count from the start of the recording.
+    assert!(events[0].time > read(&scratch, "trace.raw.snap1").events[0].time);
 }
 
 #[test]

@@ -148,6 +148,26 @@ fn it_shares_a_recording_with_a_program_of_today() {
     assert_threads(read(&scratch, "trace"), expected);
 }
 
+/// The released runtime knows nothing of the lanes that `trcollect` has.
+#[test]
+fn it_shares_a_thread_with_a_runtime_of_today_under_trcollect() {
+    require!("gcc");
+    for (program, library) in [("executable.o", "today.o"), ("today.o", "shared.o")] {
+        let scratch = released();
+        scratch
+            .sh(format!(
+                "trinsert --collector trcollect -- gcc; trinsert --runtime today.o -- gcc
+             gcc -shared library.s {library} -o library.so
+             gcc -pthread driver.c program.s {program} -o program
+             ./trcollect ./program work=200 library work=200 library fork=3 library"
+            ))
+            .ok_saying(" 0 lost");
+        let parent =
+            [WORK.repeat(200), LIBRARY.into()].concat().repeat(2) + &WORK.repeat(3) + LIBRARY;
+        assert_threads(read(&scratch, "trace.raw"), vec![parent, WORK.repeat(3)]);
+    }
+}
+
 #[test]
 fn it_shares_a_thread_with_a_library_of_today() {
     require!("gcc");

@@ -1,177 +1,135 @@
 
 /*
- * Copies the queue to the file. This recording has no lanes, so every event comes through
- * the queue, in one order. The program may have overwritten any of that memory, so none of
- * it is trusted.
+ * Merges the lanes and the queue. Records go by their numbers, which keeps each thread's events in
+ * order. The rest goes by time, since a thread may resume a coroutine that another has left.
  */
 
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
-
-enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, THREAD_CHAINS = 1024 };
-
-static struct shared *shared;
-static u32 cookie, ticket;
-static int is_damaged;
-/* Whether some process's ids are those of another PID namespace, so that we can't look for it. */
-static int has_foreign_ids;
-
-static struct known_thread {
-	struct known_thread *next;
-	u32 tid, pid, image;
-	u64 ended; /* When it was seen to be gone; 0 while it lives. */
-} *threads[THREAD_CHAINS];
-
-/* The values last written to the file, which stores only changes. */
+/* How many events the hooks wrote by themselves, and how many came as records in lanes or in the queue. */
 static struct {
-	struct known_thread *writer;
-	u32 details;
-	u64 time, stack;
-} last;
+	u64 by_hooks, in_lanes, in_queue;
+} routes;
 
-static void wake(u32 *futex)
+/* Whether some events may lie a whole wrap of the counter further from their anchor than it seems. */
+static int may_have_wrapped;
+
+struct pass {
+	u32 horizon; /* It takes the records that are numbered before this. */
+	u64 until; /* Later events may wait for the next pass. */
+};
+
+/* How long before the horizon a record was numbered; the sequence wraps. */
+static int age_of(const struct pass *pass, const struct record *record)
 {
-	syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX, 0, 0, 0);
+	return (int)(pass->horizon - record->order);
 }
 
-static void answer_hello(const struct record *record)
+/*
+ * Whether the lane's event is for this pass. One from after its start may follow events that it did not see in another
+ * lane. But the event can't wait if that would hide a record, or if its process has a clock that runs ahead of ours.
+ */
+static int is_due(const struct pass *pass, struct reader *lane)
 {
-	struct shmid_ds status;
-	int segment = record->event.word, is_traced = 0;
-	struct hello *hello = shmat(segment, 0, 0);
-	if (hello != (void *)-1) {
-		if (shmctl(segment, IPC_STAT, &status) == 0 && status.shm_segsz >= sizeof *hello &&
-		    hello->cookie == cookie) {
-			has_foreign_ids |= (u32)status.shm_cpid != record->pid;
-			is_traced = answer(hello, status.shm_segsz, record);
-			STORE(hello->answer, is_traced ? ANSWER_TRACE : ANSWER_IGNORE);
-			wake(&hello->answer);
-		}
-		shmdt(hello);
+	if (lane->holds != EVENT || lane->is_held)
+		return 0;
+	if (time_of(&lane->next) > pass->until && lane->anchor_time <= pass->until && !lane->has_record_ahead) {
+		lane->has_record_ahead = finds_record_ahead(lane);
+		lane->is_held = !lane->has_record_ahead;
 	}
-	if (!is_traced && (int)record->pid > 0 && kill(record->pid, 0) == 0)
-		note("warning: a module of process %u is not traced: it could not share its names, or they "
-		     "are damaged; check `ipcs -l`, or rebuild it", record->pid);
+	return !lane->is_held;
 }
 
-static void put_thread_name(u32 pid, u32 tid)
+static void take_from_lane(struct reader *lane)
 {
-	char text[64];
-	snprintf(text, sizeof text, "/proc/%u/task/%u/comm", pid, tid);
-	/* The first thread has its program's name, and may already be another program. */
-	FILE *file = pid == tid || has_foreign_ids ? 0 : fopen(text, "r");
-	put_bytes(text, file && fgets(text, sizeof text, file) ? strcspn(text, "\n") : 0);
-	if (file)
-		fclose(file);
+	*(lane->holds == EVENT ? &routes.by_hooks : &routes.in_lanes) += 1;
+	take(&lane->next);
+	load_next(lane);
 }
 
-static void put_writer(const struct record *record)
+/* Takes the rest of any turn that the writer of `record` has had. */
+static void finish_turns(const struct record *record)
 {
-	struct known_thread **chain = &threads[record->tid % THREAD_CHAINS], *thread = *chain;
-	while (thread && thread->tid != record->tid)
-		thread = thread->next;
-	if (!thread || thread->pid != record->pid || thread->image != record->image) {
-		if (!thread) {
-			thread = resize(0, sizeof *thread);
-			thread->next = *chain, *chain = thread;
-		}
-		*thread = (struct known_thread){thread->next, record->tid, record->pid, record->image, 0};
-		begin_entry(RAW_THREAD);
-		put(record->tid), put(record->pid), put(record->image), put(record->thread_pointer);
-		put_thread_name(record->pid, record->tid);
-		last.writer = 0;
-	}
-	if (thread != last.writer || record->details != last.details) {
-		last.writer = thread, last.details = record->details;
-		begin_entry(RAW_WRITER);
-		put(record->tid), put(record->details & DETAIL_CPU), put(record->details >> DETAIL_RESUMES_SHIFT);
-	}
+	for (struct reader *lane = readers; lane < readers + lane_count; lane++)
+		while (lane->holds == EVENT && lane->next.tid == record->tid)
+			take_from_lane(lane);
 }
 
-static void take(struct record record)
+/* Takes whatever must come next. Returns 0 if the rest is for a later pass. */
+static int take_next(const struct pass *pass)
 {
-	if (record.kind == RECORD_HELLO)
-		answer_hello(&record);
-	if (record.kind != RECORD_EVENT && record.kind != RECORD_PAUSE)
-		return;
-	put_writer(&record);
-	if (record.kind == RECORD_PAUSE) {
-		begin_entry(RAW_PAUSE);
-		return;
+	struct reader *oldest = 0, *earliest = 0;
+	u64 first = -1ULL, second = -1ULL;
+	int age = 0;
+	for (struct reader *lane = readers; lane < readers + lane_count; lane++) {
+		u64 time = time_of(&lane->next);
+		if (lane->holds == RECORD && age_of(pass, &lane->next) > age)
+			oldest = lane, age = age_of(pass, &lane->next);
+		else if (is_due(pass, lane) && (!earliest || time < first))
+			earliest = lane, second = first, first = time;
+		else if (is_due(pass, lane) && time < second)
+			second = time;
 	}
-	if (record.lost) {
-		begin_entry(RAW_LOST);
-		put(record.lost);
-		raw.lost += record.lost;
-	}
-	u32 kind = record.event.word % (1 << KIND_BITS);
-	/*
-	 * Skip the event of a function that is not enabled, and ran its hook only because
-	 * another ordfile gave the same bit to one that is. If it reports a loss, keep it:
-	 * the loss needs its time.
-	 */
-	if (record.event.word == kind && !record.lost)
-		return;
-	begin_entry((u64)RAW_EVENT + record.event.word);
-	put_change(&last.time, (u64)record.epoch << 32 | record.event.time);
-	put_change(&last.stack, record.event.place & ((1ULL << STACK_BITS) - 1));
-	put(kind == ENTER || kind == JUMP ? record.event.place >> STACK_BITS : 0);
-	raw.block_events += record.event.word != kind;
-}
-
-static void announce_room(void)
-{
-	STORE(shared->queue_tail, ticket);
-	if (LOAD(shared->waiting)) {
-		STORE(shared->waiting, 0);
-		wake(&shared->waiting);
-	}
-}
-
-/* Takes all that was written before this call, and returns how many records that was. */
-static u32 drain(void)
-{
-	enum { PHASE = QUEUE_RECORDS - 1 };
-	u32 first = ticket, head = LOAD(shared->queue_head);
-	if (head - ticket > QUEUE_RECORDS) {
-		is_damaged = 1;
-		STORE(shared->queue_head, head = ticket);
-	}
-	while (ticket != head) {
-		struct record *record = &shared->queue[ticket & PHASE];
-		u32 lap = ticket & ~PHASE, state = LOAD(record->state), next = (lap + QUEUE_RECORDS) | SLOT_FREE;
-		if (state == (lap | SLOT_DONE)) {
-			take(*record);
-			__atomic_store_n(&record->state, next, __ATOMIC_RELEASE);
-		} else if (ticket + 1 == head) {
-			break;
+	/* A queued record reads the sequence without taking a number, so it comes before the lane's that has the same one. */
+	const struct record *queued = peek_queue();
+	const struct record *record = queued && age_of(pass, queued) >= age ? queued : oldest ? &oldest->next : 0;
+	if (record && time_of(record) < second)
+		second = time_of(record);
+	if (earliest && first <= second) {
+		do
+			take_from_lane(earliest);
+		while (is_due(pass, earliest) && time_of(&earliest->next) <= second);
+	} else if (record) {
+		finish_turns(record);
+		if (record == queued) {
+			routes.in_queue += record->kind == RECORD_EVENT;
+			take(record);
+			advance_queue();
 		} else {
-			/*
-			 * The record is unfinished and others follow. Its writer may be
-			 * dead or stopped, so skip it; a writer that is alive will notice
-			 * and write it again.
-			 */
-			if ((state & PHASE) == SLOT_WRITING || (state & PHASE) == SLOT_PASSED)
-				next = (state & ~PHASE) | SLOT_PASSED;
-			if (!__sync_bool_compare_and_swap(&record->state, state, next))
-				continue;
+			take_from_lane(oldest);
 		}
-		if (++ticket % (QUEUE_RECORDS / 4) == 0)
-			announce_room();
+	}
+	return earliest || record;
+}
+
+/* A record with a number that has not been given out would hold up its lane for good. Returns whether it had one. */
+static int mend_order(const struct pass *pass, struct record *record)
+{
+	if (!record || (int)(LOAD(shared->sequence) - record->order) >= 0)
+		return 0;
+	record->order = pass->horizon - 1;
+	return is_damaged = 1;
+}
+
+static int mend_orders(const struct pass *pass)
+{
+	int found = mend_order(pass, peek_queue());
+	for (struct reader *lane = readers; lane < readers + lane_count; lane++)
+		found |= lane->holds == RECORD && mend_order(pass, &lane->next);
+	return found;
+}
+
+/* Takes all that was written before this call, and if `is_thorough` all that it sees. Returns how many events that was. */
+static u64 drain(int is_thorough)
+{
+	static u64 previous_pass;
+	u64 by_hooks = routes.by_hooks, others = routes.in_lanes + routes.in_queue;
+	/* A record numbered before the horizon has all its thread's earlier events within what is looked at after it. */
+	u32 horizon = LOAD(shared->sequence);
+	u64 now = clock_now(CLOCK_MONOTONIC);
+	struct pass pass = {horizon, is_thorough ? -1ULL : now};
+	look_at_queue();
+	for (u32 cpu = 0; cpu < lane_count; cpu++)
+		look_at_lane(&readers[cpu], now);
+	check_counter(now);
+	for (u32 cpu = 0; cpu < lane_count; cpu++)
+		if (!readers[cpu].holds)
+			load_next(&readers[cpu]);
+	while (take_next(&pass) || mend_orders(&pass)) {
 	}
 	announce_room();
-	return ticket - first;
-}
-
-/* Reports the events that a thread dropped after its last record. */
-static void put_drops(struct thread *thread, u64 time)
-{
-	u32 lost = LOAD(thread->lost) ? __atomic_exchange_n(&thread->lost, 0, __ATOMIC_SEQ_CST) : 0;
-	if (lost) {
-		begin_entry(RAW_DROPS);
-		put(thread->tid), put(lost), put(time);
-		raw.lost += lost;
-	}
+	by_hooks = routes.by_hooks - by_hooks;
+	may_have_wrapped |= COUNTER_WRAPS && by_hooks && now - (previous_pass ? previous_pass : start.time) > ticks_to_time(7u << 29);
+	previous_pass = now;
+	return by_hooks + routes.in_lanes + routes.in_queue - others;
 }
 
 /* Writes an end for each thread that has exited. `all` says that every thread has. */
@@ -182,15 +140,17 @@ static void end_threads(int all)
 			if (all || (!has_foreign_ids && syscall(SYS_tgkill, thread->pid, thread->tid, 0) && errno != EPERM))
 				thread->ended = clock_now(CLOCK_MONOTONIC);
 	/* Only a pass that begins after a thread has ended is sure to take all its events. */
-	drain();
+	drain(1);
 	for (int i = 0; i < THREAD_CHAINS; i++)
 		for (struct known_thread **link = &threads[i], *thread; (thread = *link);) {
 			if (!thread->ended) {
 				link = &thread->next;
 				continue;
 			}
+			end_block_if_full();
+			introduce(thread);
 			put_drops(&shared->threads[thread->tid % THREAD_SLOTS], thread->ended);
-			begin_entry(RAW_ENDED);
+			put(RAW_ENDED);
 			put(thread->tid), put(thread->ended);
 			*link = thread->next, last.writer = 0;
 			free(thread);

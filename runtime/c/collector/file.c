@@ -29,7 +29,7 @@ static u64 clock_now(clockid_t clock)
 
 enum { BLOCK_HEADER = 8, BLOCK_BYTES = 64 << 10 };
 
-static struct {
+static struct raw_file {
 	const char *path;
 	int descriptor, is_standard_output, failed;
 	u8 *block; /* It begins with room for its length and checksum. */
@@ -108,19 +108,17 @@ static void put_change(u64 *last, u64 value)
 	*last = value;
 }
 
-static void put_bytes(const void *bytes, size_t count)
+static void put_verbatim(const void *bytes, size_t count)
 {
-	put(count);
 	make_room(count);
 	memcpy(raw.block + raw.used, bytes, count);
 	raw.used += count;
 }
 
-static void begin_entry(u64 tag)
+static void put_bytes(const void *bytes, size_t count)
 {
-	if (raw.used >= BLOCK_BYTES)
-		flush_block();
-	put(tag);
+	put(count);
+	put_verbatim(bytes, count);
 }
 
 /* Opens the output without emptying it, so an earlier recording survives until start_raw. */
@@ -164,7 +162,13 @@ static void abandon_raw(void)
 		unlink(raw.path);
 }
 
-static void start_raw(u64 unix_time, u64 time, u32 cookie)
+/* What the first entry says. */
+static struct {
+	u64 unix_time, time;
+	u32 cookie;
+} start;
+
+static void start_raw(void)
 {
 	/* A pipe or a device can't be truncated (EINVAL), and has no need to be. */
 	if (!raw.is_standard_output && ftruncate(raw.descriptor, 0) != 0 && errno != EINVAL)
@@ -173,7 +177,7 @@ static void start_raw(u64 unix_time, u64 time, u32 cookie)
 	memcpy(header, raw_magic, sizeof raw_magic);
 	store_little(header + sizeof raw_magic, RAW_VERSION);
 	write_out(header, sizeof header);
-	begin_entry(RAW_START);
-	put(unix_time), put(time), put(cookie);
+	put(RAW_START);
+	put(start.unix_time), put(start.time), put(start.cookie);
 	flush_block();
 }

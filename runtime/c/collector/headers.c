@@ -3,12 +3,14 @@
 #undef _FILE_OFFSET_BITS
 #define _FILE_OFFSET_BITS 64
 #include <ctype.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <getopt.h>
 #include <limits.h>
 #include <regex.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>

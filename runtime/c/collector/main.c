@@ -11,6 +11,9 @@ static const char help[] =
 	"  -e, --enable PATTERN   Enable the functions that match [default: ALL]\n"
 	"  -x, --exclude PATTERN  But not those that match this\n"
 	"      --drop             When the buffer is full, count events as lost and don't wait\n"
+	"      --ring SIZE        Keep only the newest SIZE bytes, in memory, and write them at the end\n"
+	"                         SIGUSR1 or trtools_snapshot() writes them to FILE.snap<k>\n"
+	"  -v, --verbose          Say how many events took the fast path\n"
 	"  -h, --help             Print help\n"
 	"  -V, --version          Print version\n\n"
 	"A pattern is ALL, a symbol, file.c:symbol, a glob or /regex/.\n\n"
@@ -20,24 +23,42 @@ static const char help[] =
 
 static const char *out = "trace.raw";
 static u32 options = OPTION_NO_COUNTER;
-static int segment;
+static int segment, pool_segment, is_verbose;
 static pid_t child;
+static volatile sig_atomic_t wants_snapshot;
+
+static u64 parse_ring(const char *text)
+{
+	static const char *const units[] = {"", "b", "", "k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib"};
+	char *unit;
+	double number = strtod(text, &unit);
+	for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+		double bytes = number * (1 << i / 3 * 10);
+		if (!strcasecmp(unit, units[i]) && bytes >= 1024 && bytes <= (double)((size_t)-1 / 2))
+			return bytes;
+	}
+	note("--ring can't be `%s`: a ring takes at least 1K, and must fit in memory; write a size like 16M", text);
+	exit(2);
+}
 
 static char **parse_arguments(int count, char **words)
 {
 	static const struct option names[] = {
 		{"out", 1, 0, 'o'},  {"funcfile", 1, 0, 'f'}, {"enable", 1, 0, 'e'},  {"exclude", 1, 0, 'x'},
-		{"drop", 0, 0, 'd'}, {"help", 0, 0, 'h'},     {"version", 0, 0, 'V'}, {0, 0, 0, 0},
+		{"drop", 0, 0, 'd'}, {"help", 0, 0, 'h'},     {"version", 0, 0, 'V'}, {"ring", 1, 0, 'r'},
+		{"verbose", 0, 0, 'v'}, {0, 0, 0, 0},
 	};
 	char **exclusions = resize(0, count * sizeof *exclusions);
 	int option, excluded = 0;
-	while ((option = getopt_long(count, words, "+o:f:e:x:hV", names, 0)) != -1 && option != '?')
+	while ((option = getopt_long(count, words, "+o:f:e:x:vhV", names, 0)) != -1 && option != '?')
 		switch (option) {
 		case 'o': out = optarg; break;
 		case 'f': load_funcfile(optarg); break;
 		case 'e': add_pattern(optarg, 0, 0, 0); break;
 		case 'x': exclusions[excluded++] = optarg; break;
 		case 'd': options |= OPTION_DROP; break;
+		case 'r': ring.size = parse_ring(optarg); break;
+		case 'v': is_verbose = 1; break;
 		default: fputs(option == 'h' ? help : "trcollect " VERSION "\n", stdout), exit(0);
 		}
 	if (option == '?' || optind == count) {
@@ -53,8 +74,10 @@ static char **parse_arguments(int count, char **words)
 /* Writes the words that never change, or mends them after a program's stray write. */
 static void write_header(void)
 {
-	shared->magic = MAGIC, shared->cookie = cookie, shared->layout = LAYOUT;
-	shared->options = options, shared->cpus = 0;
+	shared->magic = MAGIC, shared->cookie = start.cookie, shared->layout = LAYOUT;
+	shared->options = options, shared->cpus = lane_count;
+	extension()->pool_segment = pool_segment, extension()->lane_buffers = lane_count ? LANE_BUFFERS : 0;
+	extension()->anchor_slack = counter.slack, extension()->has_old_runtime = has_old_runtime;
 }
 
 /*
@@ -77,20 +100,48 @@ static void start_guard(void)
 			close(descriptor);
 	char nothing;
 	if (read(ends[0], &nothing, 1) == 0 && (shared = shmat(segment, 0, 0)) != (void *)-1 &&
-	    shared->cookie == cookie)
+	    shared->cookie == start.cookie)
 		STORE(shared->collector, 0);
 	_exit(0);
 }
 
+/* Returns a segment that goes when its last user does; or 0. Only the pages that are touched take memory. */
+static void *make_segment(size_t bytes, int *id)
+{
+	*id = shmget(IPC_PRIVATE, bytes, SHM_NORESERVE | 0600);
+	void *memory = *id < 0 ? (void *)-1 : shmat(*id, 0, 0);
+	int error = errno;
+	if (*id >= 0)
+		shmctl(*id, IPC_RMID, 0);
+	errno = error;
+	return memory == (void *)-1 ? 0 : memory;
+}
+
+/* Makes the recording with lanes, if it can. Their first pages lie as far apart as release 0.1.0 expects. */
+static void open_with_lanes(void)
+{
+	u32 count = 1;
+	for (long cpus = sysconf(_SC_NPROCESSORS_CONF); (long)count < cpus && count < MOST_LANES;)
+		count *= 2;
+	struct event *pool = make_segment(count * LANE_SLOTS * sizeof *pool, &pool_segment);
+	if (pool && (shared = make_segment(sizeof *shared + count * sizeof(struct lane), &segment))) {
+		lane_count = count, options |= OPTION_ANCHORED;
+		open_lanes(pool);
+	} else if (pool) {
+		shmdt(pool);
+	}
+}
+
 static void open_recording(void)
 {
-	segment = shmget(IPC_PRIVATE, sizeof *shared, 0600);
-	shared = segment < 0 ? (void *)-1 : shmat(segment, 0, 0);
-	if (shared == (void *)-1)
+	if (can_trust_counter())
+		open_with_lanes();
+	if (!lane_count)
+		counter.slack = 0;
+	if (!shared && !(shared = make_segment(sizeof *shared, &segment)))
 		fail("cannot make shared memory: %s; check `ipcs -l`, and that the kernel has CONFIG_SYSVIPC",
 		     strerror(errno));
-	shmctl(segment, IPC_RMID, 0);
-	cookie = (clock_now(CLOCK_REALTIME) * 0x9e3779b1 + getpid()) | 1;
+	start.cookie = (clock_now(CLOCK_REALTIME) * 0x9e3779b1 + getpid()) | 1;
 	write_header();
 	shared->collector = getpid();
 	/* A robust futex: if this process is killed, the kernel clears that word, and no program waits. */
@@ -115,7 +166,9 @@ static void on_signal(int number, siginfo_t *about, void *context)
 	 * both of us, except that a hang-up goes to the session's leader alone.
 	 */
 	int is_ours_alone = about->si_code <= 0 || (number == SIGHUP && getsid(0) == getpid());
-	if (number != SIGCHLD && is_ours_alone && about->si_pid != child && child)
+	if (number == SIGUSR1 && ring.size)
+		wants_snapshot = 1;
+	else if (number != SIGCHLD && is_ours_alone && about->si_pid != child && child)
 		kill(child, number);
 	STORE(shared->doorbell, 0);
 	errno = saved;
@@ -130,7 +183,7 @@ static void start_command(char **command)
 	sigprocmask(SIG_SETMASK, &all, &before);
 	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
 	char address[32];
-	snprintf(address, sizeof address, "%d:%u", segment, cookie);
+	snprintf(address, sizeof address, "%d:%u", segment, start.cookie);
 	int exec_error[2], error = 0;
 	if (setenv(VARIABLE, address, 1) || pipe2(exec_error, O_CLOEXEC) || (child = fork()) < 0) {
 		error = errno;
@@ -172,17 +225,33 @@ static int collect(void)
 			break;
 		/* This is the kernel's timespec, whatever the size of the C library's time_t. */
 		long limit[2] = {0, SLEEP};
-		if (drain() < QUEUE_RECORDS / 4)
+		if (wants_snapshot) {
+			wants_snapshot = 0;
+			drain(1);
+			write_snapshot();
+		}
+		if (drain(0) < QUEUE_RECORDS / 4)
 			syscall(SYS_futex, &shared->doorbell, FUTEX_WAIT, ASLEEP, limit, 0, 0);
 		if (clock_now(CLOCK_MONOTONIC) - last_flush >= FLUSH_PERIOD) {
 			last_flush = clock_now(CLOCK_MONOTONIC);
 			write_header();
 			end_threads(0);
-			flush_block();
+			if (!ring.size)
+				flush_block();
 		}
 	}
 	child = 0;
 	return status;
+}
+
+static void warn_of_counter(void)
+{
+	if (counter.failed_at)
+		note("warning: the cycle counter stopped keeping time %.3f s into the recording, so times just "
+		     "before that may be wrong; later events read CLOCK_MONOTONIC", (counter.failed_at - start.time) / 1e9);
+	if (may_have_wrapped)
+		note("warning: trcollect was held up while the cycle counter went round, which takes %.1f s, "
+		     "so a pause as long as that may show a few events late", ticks_to_time(-1u) / 1e9);
 }
 
 static void finish(void)
@@ -191,20 +260,23 @@ static void finish(void)
 	int in_use = shmctl(segment, IPC_STAT, &status) != 0 || status.shm_nattch > 1;
 	is_damaged |= !LOAD(shared->collector);
 	STORE(shared->collector, 0);
-	drain();
+	drain(1);
 	end_threads(!in_use);
 	u64 now = clock_now(CLOCK_MONOTONIC);
 	for (u32 i = 0; options & OPTION_DROP && i < THREAD_SLOTS; i++)
 		put_drops(&shared->threads[i], now);
-	begin_entry(RAW_END);
-	put(now);
-	flush_block();
+	if (ring.size) {
+		keep_block();
+		write_ring();
+	}
+	end_raw();
 
 	if (is_damaged)
 		note("warning: a program wrote over the recording's memory, and more events may be missing than are counted");
 	else if (shared->mismatched)
 		note("warning: process %u was not traced: another release of trtools built it; rebuild it",
 		     shared->mismatched);
+	warn_of_counter();
 	if (in_use)
 		note("warning: some traced processes are still running, and are untraced from here on");
 	if (function_count)
@@ -212,6 +284,11 @@ static void finish(void)
 	else
 		note("warning: nothing that ran had trace points. Build the program with "
 		     "`make CC=\"trcc -f $PWD/ordfile CROSS-gcc\"`");
+	if (is_verbose && !lane_count)
+		note("there were no lanes, for want of shared memory or of a cycle counter that keeps time");
+	if (is_verbose)
+		note("%llu on the fast path, %llu as records in lanes, %llu through the queue", routes.by_hooks,
+		     routes.in_lanes, routes.in_queue);
 	note("%llu events, %llu lost; %llu bytes in %s", raw.events, raw.lost, raw.bytes, out);
 }
 
@@ -220,9 +297,9 @@ int main(int count, char **words)
 	char **command = parse_arguments(count, words);
 	open_recording();
 	open_raw(out);
-	u64 unix_time = clock_now(CLOCK_REALTIME), time = clock_now(CLOCK_MONOTONIC);
+	start.unix_time = clock_now(CLOCK_REALTIME), start.time = clock_now(CLOCK_MONOTONIC);
 	start_command(command);
-	start_raw(unix_time, time, cookie);
+	start_raw();
 	int status = collect();
 	finish();
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {

@@ -138,9 +138,11 @@ static struct known_module *module_for(const u8 *table, u32 bytes, u32 pid, u64 
 		free(module.table), free(module.answer), free(module.mask);
 		return 0;
 	}
-	begin_entry(RAW_MODULE);
+	size_t entry = raw.used;
+	put(RAW_MODULE);
 	put_path_at(pid, address);
 	put_bytes(module.answer, bytes);
+	keep_for_good(entry);
 	modules = resize(modules, (module_count + 1) * sizeof *modules);
 	modules[module_count] = module;
 	return &modules[module_count++];
@@ -161,8 +163,10 @@ static int answer(struct hello *hello, size_t size, const struct record *sender)
 		memcpy(table + bytes, module->mask, module->mask_bytes);
 	hello->mask_bytes = module->mask_bytes;
 	hello->cautions = module->traits & NAMES_HIDES_CHILDREN ? CAUTION_HIDDEN_CHILDREN : 0;
-	begin_entry(RAW_HELLO);
+	size_t entry = raw.used;
+	put(RAW_HELLO);
 	put(sender->image), put(sender->pid), put(module - modules);
 	put_bytes(hello->name, strnlen((char *)hello->name, sizeof hello->name));
+	keep_for_good(entry);
 	return 1;
 }

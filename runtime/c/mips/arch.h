@@ -2,11 +2,19 @@
 
 #define END_OF_RUNTIME
 #define THREAD_POINTER_MAY_FAULT 0
-#define HAS_LANES 0
+#define THREAD_POINTER_BIAS 0x7000
+/* A C library in microMIPS code registers its restartable sequences with another signature. */
+#define SIGNATURE_MAY_DIFFER 1
+/* A program meets tracex only from inside an emulator, which has no restartable sequences. */
+#define IS_NATIVE_TO_TRACEX 0
+#define HAS_LANE_TABLE 1
+#define HOOKS_FIND_VALUES 0
+#define CALLS_PUSH 0
 /* A board's collector has no door, and an emulator's program can't use the host's. */
 #define HAS_DOOR 0
-/* The cycle counter has only 32 bits and differs between cores, so time comes from the vDSO. */
+/* The cycle counter has only 32 bits and may differ between cores, so it is of use only from an anchor. */
 #define HAS_COUNTER 0
+#define EPOCH_SHIFT SHORT_EPOCH_SHIFT
 
 #if _MIPS_SIM == _ABIO32
 #define NUMBER(o32, n32, n64) (4000 + o32)
@@ -36,6 +44,9 @@ enum {
 	SYS_clock_gettime = NUMBER(263, 226, 222),
 	SYS_getcpu = NUMBER(312, 275, 271),
 	SYS_process_vm_readv = NUMBER(345, 309, 304),
+	SYS_rseq = NUMBER(367, 331, 327),
+	RSEQ_SIGNATURE = 0x0350000d,
+	SIG_BLOCK = 1,
 	SIG_SETMASK = 3,
 	SIGNAL_SET_BYTES = 16,
 	MAP_ANONYMOUS = 0x800,
@@ -125,10 +136,10 @@ static inline int has_thread_pointer(void)
 	return READ_HARDWARE(, 29) != 0;
 }
 
-/* The ABI's bias of 0x7000 is removed, so the C library's thread structure lies just below. */
+/* The ABI's bias is removed, so the C library's thread structure lies just below. */
 static inline char *thread_pointer(void)
 {
-	return (char *)READ_HARDWARE(, 29) - 0x7000;
+	return (char *)READ_HARDWARE(, 29) - THREAD_POINTER_BIAS;
 }
 
 /* That structure's size varies, so try each word of the 2K below, and then 0 to end the list. */
@@ -139,7 +150,7 @@ static inline long likely_tid_offset(u32 attempt)
 
 static inline u64 read_counter(void)
 {
-	__builtin_unreachable();
+	return (u32)READ_HARDWARE(volatile, 2);
 }
 
 static inline int has_cpu_register(void)
@@ -152,14 +163,94 @@ static inline u32 read_cpu_register(void)
 	return READ_HARDWARE(volatile, 0);
 }
 
+/* A word that a restartable sequence compares or stores. */
+struct access {
+	const volatile void *place;
+	u32 value;
+};
+
+/* Makes the stores up to `last`, which commits them, if all the words before `stores` have their values. */
+extern int _trsequence(struct rseq *, const struct access *checks, const struct access *stores,
+		       const struct access *last) __attribute__((visibility("hidden")));
+
+/* Programs of any ABI may share a lane, so all of them use only the low halves of its wide fields. */
+#define LOW_HALF(field) ((u32 *)&(field) + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+
+static inline struct access *add_access(struct access *next, const void *place, u32 value)
+{
+	next->place = place;
+	next->value = value;
+	return next + 1;
+}
+
+static inline struct access *add_copy(struct access *next, char *to, const void *from, word bytes)
+{
+	for (word i = 0; i < bytes; i += 4)
+		next = add_access(next, to + i, ((const u32 *)from)[i / 4]);
+	return next;
+}
+
+enum { LANE_CHECKS = 4 };
+
+/*
+ * The thread must still be on the CPU, nothing may have been appended to the lane (not even
+ * a whole lap), and no signal handler may have given the thread a later order.
+ */
+static inline struct access *add_checks(struct access *next, const struct append *append)
+{
+	next = add_access(next, &append->rseq->cpu_id, append->cpu);
+	next = add_access(next, LOW_HALF(append->buffer->number), append->number);
+	next = add_access(next, &append->thread->order, append->order);
+	return add_access(next, LOW_HALF(append->lane->cursor), append->cursor);
+}
+
+/*
+ * Writes a record at offset `at` of the pool, after `buffer` if it begins one, and leaves the lane
+ * without an owner. Slots that are left over in the buffer before are marked as a record would be.
+ */
+__attribute__((noinline)) static int append_record(const struct append *append, char *pool, word at,
+						   const struct buffer *buffer, const struct record *record)
+{
+	struct access list[LANE_CHECKS + (sizeof *buffer + sizeof *record) / 4 + 4];
+	struct access *next = add_access(add_checks(list, append), LOW_HALF(append->lane->owner), 0);
+	if (buffer) {
+		if (append->cursor % BUFFER_BYTES)
+			next = add_access(next, &((struct event *)(pool + append->cursor))->word, RECORD_EVENT);
+		next = add_copy(next, pool + at, buffer, sizeof *buffer);
+		at += sizeof *buffer;
+	}
+	next = add_copy(next, pool + at, record, sizeof *record);
+	next = add_access(next, &append->lane->epoch, append->epoch);
+	add_access(next, LOW_HALF(append->lane->cursor), at + sizeof *record);
+	return _trsequence(append->rseq, list, list + LANE_CHECKS, next);
+}
+
+/* Makes `token` the lane's owner. */
+static inline int claim_lane(const struct append *append, u64 token)
+{
+	struct access list[LANE_CHECKS + 1], *store = add_checks(list, append);
+	add_access(store, LOW_HALF(append->lane->owner), token);
+	return _trsequence(append->rseq, list, store, store);
+}
+
+#ifdef TRTOOLS_EXECUTABLE
+__asm__(".set .Lnever_unloaded, 1");
+#endif
+
 #define TEXT_OF(value) #value
 #define TELL_ASSEMBLER(name, value) __asm__(".set .L" #name ", " TEXT_OF(value));
 TELL_ASSEMBLER(POINTER_BYTES, __SIZEOF_POINTER__)
 TELL_ASSEMBLER(BYTE_ORDER, __BYTE_ORDER__)
+TELL_ASSEMBLER(BIAS, THREAD_POINTER_BIAS)
 #if _MIPS_SIM == _ABIO32
 TELL_ASSEMBLER(REGISTER_BYTES, 4)
 #else
 TELL_ASSEMBLER(REGISTER_BYTES, 8)
+#endif
+#if __mips_isa_rev >= 2
+TELL_ASSEMBLER(HAS_INSERT, 1)
+#else
+TELL_ASSEMBLER(HAS_INSERT, 0)
 #endif
 #if __mips_isa_rev >= 6
 TELL_ASSEMBLER(HAS_HI_LO, 0)

@@ -20,10 +20,16 @@
 __asm__(".set .Lnever_unloaded, 1");
 #endif
 
-#define HAS_LANES 1
+#define IS_NATIVE_TO_TRACEX 1
 #define HAS_COUNTER 1
+#define EPOCH_SHIFT 32
 #define HAS_DOOR 1
+#define HAS_LANE_TABLE 0
+#define HOOKS_FIND_VALUES 1
+#define CALLS_PUSH 1
 #define THREAD_POINTER_MAY_FAULT 1
+#define THREAD_POINTER_BIAS 0
+#define SIGNATURE_MAY_DIFFER 0
 
 enum {
 	SYS_close = 3,
@@ -56,6 +62,7 @@ enum {
 	SYS_membarrier = 324,
 	SYS_rseq = 334,
 	RSEQ_SIGNATURE = 0x53053053,
+	SIG_BLOCK = 0,
 	SIG_SETMASK = 2,
 	SIGNAL_SET_BYTES = 8,
 	MAP_ANONYMOUS = 0x20,
@@ -165,22 +172,6 @@ static inline u32 read_cpu_register(void)
 	return value & 0xfff;
 }
 
-struct rseq {
-	u32 cpu_id_start;
-	u32 cpu_id;
-	u64 section;
-};
-
-/* What a writer has read of a lane, and of its thread, before it appends. */
-struct append {
-	struct rseq *rseq;
-	struct poollane *lane;
-	struct buffer *buffer; /* The one that the latest event is in. */
-	struct thread *thread;
-	u64 cursor, number;
-	u32 cpu, order;
-};
-
 #define FIELD(type, name) [type##_##name] "i"(__builtin_offsetof(struct type, name))
 
 /*
@@ -250,12 +241,12 @@ static inline int append_record(const struct append *append, char *pool, word at
 		    "movl %[mark], %c[event_word](%[pool],%%rax)\n"
 		    "6:\n" COPY_SLOT(buffer, 0)
 		    "7:\n" COPY_SLOT(record, 0) COPY_SLOT(record, 16) COPY_SLOT(record, 32) COPY_SLOT(record, 48)
-		    "movl %c[record_epoch](%[record]), %%eax\n"
+		    "movl %c[append_epoch](%[append]), %%eax\n"
 		    "movl %%eax, %c[poollane_epoch](%%rdx)\n"
 		    "subq %[pool], %%rcx\n"
 		    "movq %%rcx, %c[poollane_cursor](%%rdx)\n",
 		    [pool] "r"(pool), [at] "r"(at), [buffer] "r"(buffer), [record] "r"(record),
-		    [mark] "i"(RECORD_EVENT), FIELD(event, word), FIELD(record, epoch), FIELD(poollane, epoch));
+		    [mark] "i"(RECORD_EVENT), FIELD(event, word), FIELD(append, epoch), FIELD(poollane, epoch));
 	return done;
 }
 

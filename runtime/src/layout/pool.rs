@@ -10,6 +10,8 @@
 //!   the records that would otherwise go to the queue.
 //! - The [annex](super::annex) has what only some options need, such as the [`OffList`] of `--budget`.
 //!
+//! A board's collector has only the pool, and [anchors](OPTION_ANCHORED) its stamps.
+//!
 //! A *ring* of records is like the queue, but its writers never wait: they overwrite the oldest.
 
 use super::*;
@@ -29,6 +31,12 @@ layout! {
     const MOVING: u32 = 2;
     /// [`Extension::whereabouts`]: it has been copied, and the files are to be had at the door.
     const MOVED: u32 = 3;
+    /// [`Shared::options`], beside [`OPTION_NO_COUNTER`]: there is a pool, though the extension has no revision.
+    /// Its size is a power of two. Each record in it is an *anchor*: its time is `CLOCK_MONOTONIC`'s, and
+    /// its [`Record::state`] is the low half of its CPU's counter then. The events after it have that counter.
+    const OPTION_ANCHORED: u32 = 8;
+    /// On MIPS, [`PoolLane::epoch`] is the counter from this bit up, so no event is further than that from its anchor.
+    const SHORT_EPOCH_SHIFT: u32 = 22;
     /// Entries of [`Extension::writers`].
     const WRITER_COUNTS: u32 = 512;
     /// Where the [`Extension`] is in a [`Shared`].
@@ -91,8 +99,10 @@ layout! {
         has_old_runtime: AtomicU32,
         /// For the follower of system calls: [`SETTLED`] while it writes, [`MOVING`] once it must not, and else [`MOVABLE`].
         follower_gate: AtomicU32,
+        /// An anchor may have events after it only if reading its time took fewer ticks than this.
+        anchor_slack: AtomicU32,
         /// Separates cache lines.
-        apart: [AtomicU32; 30],
+        apart: [AtomicU32; 29],
         /// How many threads are in the runtime's C code, spread by a hash of their stacks.
         writers: [AtomicU32; WRITER_COUNTS as usize],
     }
@@ -160,6 +170,18 @@ layout! {
         stride: AtomicU64,
         /// The address of the annex's recipes.
         recipes: AtomicU64,
+    }
+
+    /// What follows a [`HotPool`] on MIPS, where a table takes fewer instructions than arithmetic and checks.
+    struct LaneTable {
+        /// Always 0. It serves as the [`PoolLane::owner`] of any CPU that has no lane.
+        nobody: AtomicU64,
+        /// The address of the pool.
+        pool: AtomicU64,
+        /// The bits that the offset of a slot in it can have.
+        mask: AtomicU64,
+        /// By CPU: the address of its [`PoolLane`].
+        lanes: [AtomicU64; 256],
     }
 
     /// The start of the flight recorder's segment.

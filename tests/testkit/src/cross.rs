@@ -29,6 +29,14 @@ impl Target {
     /// The targets that have a C library.
     pub const HOSTED: [Self; 4] = [Self::O32, Self::O32EL, Self::N32, Self::N64];
 
+    // These are for the boards, and never run under qemu-user.
+    pub(crate) const O32_R6: Self = Self::new("o32-r6-linux", MIPS64R6, " -mabi=32", "");
+    pub(crate) const N32_R6: Self = Self::new("n32-r6-linux", MIPS64R6, " -mabi=n32", "");
+    pub(crate) const N64_R6: Self = Self::new("n64-r6-linux", MIPS64R6, "", "");
+    pub(crate) const O32EL_R6: Self = Self::new("o32el-r6-linux", MIPS64R6EL, " -mabi=32", "");
+    pub(crate) const N32EL_R6: Self = Self::new("n32el-r6-linux", MIPS64R6EL, " -mabi=n32", "");
+    pub(crate) const N64EL_R6: Self = Self::new("n64el-r6-linux", MIPS64R6EL, "", "");
+
     /// The targets for which `make test` installs no C library.
     pub const BARE: [Self; 6] = [
         Self::new(
@@ -82,6 +90,11 @@ impl Target {
         }
     }
 
+    /// Whether its addresses have 64 bits.
+    pub fn is_wide(self) -> bool {
+        self.name.starts_with("n64")
+    }
+
     /// The command for one of the binutils.
     pub fn tool(self, name: &str) -> String {
         format!("{}-{name}", self.triple)
@@ -128,8 +141,11 @@ impl Target {
     /// If one is missing, the test is skipped as by [`have`](crate::have).
     pub fn have(self, driver: &str) -> bool {
         let commands = [self.compiler("gcc"), self.compiler(driver), self.runner()];
-        (commands.iter()).all(|command| crate::have(command.split(' ').next().unwrap()))
+        let mut programs = commands.iter().filter_map(|it| it.split(' ').next());
+        programs.all(|program| program.is_empty() || crate::have(program))
     }
 }
 
 const MIPS64: &str = "mips64-linux-gnuabi64";
+const MIPS64R6: &str = "mipsisa64r6-linux-gnuabi64";
+const MIPS64R6EL: &str = "mipsisa64r6el-linux-gnuabi64";

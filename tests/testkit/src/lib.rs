@@ -12,6 +12,7 @@
 //! assert_eq!(trace.calls()["main"], 1);
 //! ```
 
+mod board;
 mod cross;
 mod methods;
 mod run;
@@ -22,6 +23,7 @@ mod sources;
 mod trace;
 mod viewer;
 
+pub use board::{Board, Pace, routes};
 pub use cross::Target;
 pub use run::{Outcome, Run, Streams};
 pub use running::{Running, wait_until};

@@ -69,7 +69,7 @@ fn contents(mut file: File) -> String {
 #[derive(Debug)]
 #[must_use = "check it with ok(), ok_saying() or fails()"]
 pub struct Outcome {
-    command: String,
+    pub(crate) command: String,
     /// The exit status; 128+N for signal N.
     pub status: i32,
     /// Standard output.

@@ -243,8 +243,10 @@ impl<'a> Sites<'a> {
         self.test(&mut lines, spare, labels, labels, ("beqz", &begun));
         self.call(&mut lines, spare, None);
         lines.label(&format!("{labels}_hooked"));
+        put!(lines, "b\t{begun}");
         lines.unlink(spare);
-        put!(lines, "b\t{begun}", "nop");
+        // This never runs. It keeps the words where the hook looks for them.
+        put!(lines, "nop");
         self.words(&mut lines, labels, &self.slot, "_trentry");
         lines.label(&begun);
         lines.finish()
