@@ -262,7 +262,7 @@ impl Chooser for Chosen {
         let library = rules::library_name(module);
         self.matches.note_module(module);
         let may_have_longjmp = library == "libc" || module.is_executable || module.is_loader;
-        may_have_longjmp || self.rules.iter().any(|rule| rule.covers(library))
+        (self.rules.iter()).any(|rule| may_have_longjmp || rule.covers(library))
     }
 
     fn choose(&mut self, _: u32, module: &Module, names: &[String]) -> Choice {
