@@ -38,6 +38,8 @@ pub struct Matcher {
     pub ticks: Ticks,
     pub profiles: Profiles,
     pub family: Family,
+    /// The probes that are static ones.
+    pub static_tags: FxHashSet<u32>,
     methods: methods::Methods,
     /// The probes on each system call's entry and return.
     syscalls: FxHashMap<u32, Choice>,
@@ -66,6 +68,7 @@ impl Matcher {
             ticks: Ticks::default(),
             profiles: Profiles::default(),
             family: Family::default(),
+            static_tags: FxHashSet::default(),
             methods: methods::Methods::default(),
             syscalls: FxHashMap::default(),
             target,
@@ -307,6 +310,7 @@ impl Chooser for Matcher {
         probe: &StaticProbe,
     ) -> Option<u32> {
         let id = self.enable_static(pid, module, names, probe)?;
+        self.static_tags.insert(id.0);
         (!self.only_lists).then_some(id.0).inspect(|&tag| {
             self.tell_method(tag, Err("it is a static probe"));
         })

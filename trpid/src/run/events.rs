@@ -22,12 +22,14 @@ impl Run<'_> {
 
     pub(super) fn on_hit(&mut self, hit: &Hit) -> io::Result<()> {
         let (tag, arguments) = match hit.place {
-            Place::Entry { tag } | Place::Instruction { tag } => (tag, Arguments::OfFunction),
+            Place::SAMPLE => return self.on_sample(hit),
+            Place::Entry { tag } if self.matcher.static_tags.contains(&tag) => {
+                (tag, Arguments::OfStatic(tag))
+            }
+            Place::Entry { tag } => (tag, Arguments::OfFunction),
             Place::Exit { tag, offset } => {
                 (tag, Arguments::pair(offset as u64, hit.registers.result()))
             }
-            Place::Static { tag } => (tag, Arguments::OfStatic(tag)),
-            Place::Sample => return self.on_sample(hit),
             Place::Landing => return Ok(()),
         };
         self.fire(ProbeId(tag), Cause::of_hit(hit, arguments))

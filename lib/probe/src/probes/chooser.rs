@@ -21,7 +21,7 @@ pub trait Chooser {
     /// Tells whether that probe captures, or else why not. It may be told again, as that may change.
     fn note_method(&mut self, _tag: u32, _method: Result<(), &str>) {}
     /// Gives the tag for a static probe, if it is wanted. `names` are those of the function
-    /// that holds it, if that has any.
+    /// that holds it, if that has any. [`Probes::static_argument`](super::Probes::static_argument) reads its arguments.
     fn choose_static(
         &mut self,
         _pid: u32,

@@ -34,10 +34,10 @@ impl Probes {
                 }
                 Role::Entry if is_loop => {}
                 Role::Entry => drop(self.on_entry(tid, &registers)),
-                Role::Instruction(tag) => self.report(tid, Place::Instruction { tag }, &registers),
+                Role::Instruction(tag) => self.report(tid, Place::Entry { tag }, &registers),
                 Role::Static => {
                     for tag in space.borrow().statics.tags_at(address) {
-                        self.report(tid, Place::Static { tag }, &registers);
+                        self.report(tid, Place::Entry { tag }, &registers);
                     }
                 }
                 Role::Edge(entry) => drop(self.on_edge(tid, entry, &registers)),

@@ -33,9 +33,10 @@ pub struct Hit {
 /// The kinds of probe.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
-    /// A function's first instruction.
+    /// A function's first instruction, or another that the chooser has asked for.
     Entry {
-        /// From [`Choice::entry`](super::Choice::entry).
+        /// From [`Choice::entry`](super::Choice::entry), [`Chooser::choose_static`](super::Chooser::choose_static)
+        /// or [`Chooser::choose_instructions`](super::Chooser::choose_instructions).
         tag: u32,
     },
     /// A return, or a jump out of a function.
@@ -47,16 +48,9 @@ pub enum Place {
     },
     /// An address given to [`Probes::watch_landing`](super::Probes::watch_landing).
     Landing,
-    /// A probe of `sys/sdt.h`, whose arguments [`Probes::static_argument`](super::Probes::static_argument) reads.
-    Static {
-        /// From [`Chooser::choose_static`](super::Chooser::choose_static).
-        tag: u32,
-    },
-    /// Any instruction of a function.
-    Instruction {
-        /// From [`Chooser::choose_instructions`](super::Chooser::choose_instructions).
-        tag: u32,
-    },
+}
+
+impl Place {
     /// Wherever a thread is in user mode, after each [`Chooser::sampling_period`](super::Chooser::sampling_period).
-    Sample,
+    pub const SAMPLE: Self = Self::Entry { tag: u32::MAX };
 }

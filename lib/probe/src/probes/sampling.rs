@@ -78,7 +78,7 @@ impl Probes {
         let mut registers = ptrace::registers(tid)?;
         // A displaced instruction is shown at its own address.
         thread.space.borrow().slots.leave(&mut registers);
-        self.report(tid, Place::Sample, &registers);
+        self.report(tid, Place::SAMPLE, &registers);
         Some(())
     }
 
