@@ -146,7 +146,7 @@ impl Board {
              {gcc} -DRESULTS_AT={}LL -DRESULTS_BYTES={HALF_OF_MEMORY} '{}' -o root/init
              cp -al work root/
              loader=$({readelf} -l root/init | sed -n 's/.*interpreter: \\(.*\\)]/\\1/p')
-             install -D \"$({gcc} -print-file-name=\"${{loader##*/}}\")\" \"root$loader\"
+             install -D \"/usr/$({gcc} -dumpmachine)$loader\" \"root$loader\"
              for name in libc.so.6 libm.so.6 libgcc_s.so.1 libstdc++.so.6; do
                  library=$({gcc} -print-file-name=$name)
                  [ ! -f \"$library\" ] || cp \"$library\" root/lib/
