@@ -50,11 +50,21 @@ OUT_OF_LINE static void send_present_signal_stack(struct process *process)
  * The C library's new thread runs patched code before it has registered its rseq area, which may still
  * name an earlier thread's CPU. The agent hears of most threads beforehand, but not of those begun during an attach.
  */
-static void keep_off_lanes_if_unregistered(struct writer *writer)
+static void keep_off_lanes_if_unregistered(struct writer *writer, int is_first)
 {
-	if (writer->rseq && system_call(SYS_rseq, -4096UL, 32, 0, RSEQ_SIGNATURE, 0) != -EINVAL) {
+	enum { UNREGISTERED = 1 << 30 };
+	if (!writer->rseq)
+		return;
+	/* glibc 2.43 zeroes the area with memset before it registers it, so a mark in the area alone would not last. */
+	int was_unregistered = PEEK(writer->thread->lane) == UNREGISTERED;
+	if ((int)PEEK(writer->rseq->cpu_id) < 0 ||
+	    ((is_first || was_unregistered) && system_call(SYS_rseq, -4096UL, 32, 0, RSEQ_SIGNATURE, 0) != -EINVAL)) {
+		release_lane(writer);
+		STORE(writer->thread->lane, UNREGISTERED);
 		writer->rseq->cpu_id = -1;
 		writer->rseq = 0;
+	} else if (was_unregistered) {
+		STORE(writer->thread->lane, 0);
 	}
 }
 
@@ -66,8 +76,8 @@ static int prepare_event(struct process *process, struct writer *writer, struct 
 	if (PEEK(process->paused) || !identify(process, writer, record))
 		return 0;
 	*is_first = mark_as_named(process, writer->own_tid);
-	if (*is_first && IS_AGENT)
-		keep_off_lanes_if_unregistered(writer);
+	if (IS_AGENT)
+		keep_off_lanes_if_unregistered(writer, *is_first);
 	if (*is_first) {
 		tell_addresses(process, record->pid);
 		send_present_name(process);

@@ -189,15 +189,12 @@ static long find_tid_offset(void)
 	long found = 0;
 	for (u32 attempt = 0; (!found || is_ambiguous) && (offset = likely_tid_offset(attempt)); attempt++) {
 		address = (u32 *)(thread_pointer() + offset);
-		if (offset == found || !word_equals(address, tid))
+		if (!word_equals(address, tid))
 			continue;
-		if (found)
+		/* Its neighbour may be the process's id, in older C libraries, or half of a pointer that happens to be equal. */
+		if (found || (likely_tid_offset(attempt + 1) == offset - 4 && word_equals(address - 1, tid)))
 			return 0;
-		/*
-		 * Older C libraries keep the process's id right after the thread's, and it
-		 * may be equal.
-		 */
-		found = word_equals(address - 1, tid) ? offset - 4 : offset;
+		found = offset;
 	}
 	return found;
 }

@@ -97,7 +97,8 @@ static int write_record(struct writer *writer, struct record *record, u64 waitin
 		if (is_event && may_drop && PEEK(thread->lost))
 			record->lost += swap_if_needed(EXCHANGE(thread->lost, 0));
 		note_wait(process, record, waiting_since);
-		outcome = is_event && writer->rseq && !tries ? write_past_lane(writer, record) : write_once(writer, record, tries);
+		int has_given_up = is_event && !tries && writer->rseq && (int)PEEK(writer->rseq->cpu_id) >= 0;
+		outcome = has_given_up ? write_past_lane(writer, record) : write_once(writer, record, tries);
 		tries -= outcome == RETRY && tries > 0;
 		if (outcome != FULL)
 			continue;

@@ -45,7 +45,8 @@ static void find_own_ids(struct process *process, struct writer *writer, struct 
 	struct hot *hot = process->hot;
 	int must_ask_ids = PEEK(process->must_ask_ids);
 	u32 known_tid = must_ask_ids ? 0 : cached_tid(process);
-	int may_be_child = must_ask_ids || PEEK(*spawn_count(process));
+	/* Since glibc 2.43 a thread clears its own id a few calls before it ends. */
+	int may_be_child = !known_tid || PEEK(*spawn_count(process));
 	/*
 	 * The token is read before the count of resumes, so a resume in between leaves it
 	 * out of date.
@@ -61,7 +62,7 @@ static void find_own_ids(struct process *process, struct writer *writer, struct 
 	 * A vfork child sees its parent's rseq area, which the kernel does not update for
 	 * the child.
 	 */
-	int borrowed = must_ask_ids || record->pid != hot->pid;
+	int borrowed = !known_tid || record->pid != hot->pid;
 	word rseq = borrowed || !process->pool.cookie ? 0 : LOAD(WORD(hot->rseq));
 	writer->rseq = rseq ? (struct rseq *)(thread_pointer() + rseq) : 0;
 	writer->process = process;

@@ -120,7 +120,7 @@ fn assert_three_fast_threads(scratch: &Scratch, command: &str) {
 }
 
 #[test]
-fn threads_are_told_apart_in_a_process_whose_id_is_a_join_state() {
+fn threads_are_told_apart_where_the_process_id_equals_a_word_nearby() {
     require!("gcc");
     let scratch = Scratch::new();
     // In a chroot no user namespace can be made, but root needs none.
@@ -134,6 +134,10 @@ fn threads_are_told_apart_in_a_process_whose_id_is_a_join_state() {
     scratch.sh(build).ok();
     let command = format!("tracex -- unshare {as_root} --pid --fork sh -c './a.out; exit'");
     assert_three_fast_threads(&scratch, &command);
+    // Without random addresses, the upper half of the pointer before glibc's thread id is 32767.
+    scratch.sh(build.replace("STATE=1", "STATE=0")).ok();
+    let start = "echo 32766 >/proc/sys/kernel/ns_last_pid; setarch -R ./a.out";
+    assert_three_fast_threads(&scratch, &command.replace("./a.out", start));
 }
 
 #[test]
