@@ -123,6 +123,17 @@ fn code_that_would_break_is_left_alone_with_a_warning() {
 }
 
 #[test]
+fn a_file_with_only_a_prefixed_return_is_known_as_x86_64() {
+    let clang = format!("clang{}", trtools_testkit::newest_clang());
+    require!(&clang);
+    let scratch = Scratch::new();
+    scratch.write("a.c", "void empty(void) {}");
+    let flags = "-O2 -mfunction-return=thunk-extern -mindirect-branch-cs-prefix";
+    let command = format!("trcc -f ordfile {clang} {flags} -c a.c; nm a.o");
+    assert!(scratch.sh(command).ok().stdout.contains("_trentry"));
+}
+
+#[test]
 fn bad_input_is_refused_and_the_output_kept() {
     require!("gcc", "clang");
     let scratch = compiled();

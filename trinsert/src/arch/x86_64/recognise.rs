@@ -55,5 +55,7 @@ fn needs_no_register(statement: &Statement) -> bool {
         b"ret", b"rep", b"jmp", b"call", b"nop", b"ud2", b"endbr64", b"fld", b"int3", b"pause",
         b"vzero", b"rdtsc",
     ];
-    prefixes.iter().any(|prefix| name.starts_with(prefix)) || name.ends_with(b"fence")
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+        || name.ends_with(b"fence")
+        || super::flow::is_prefix(name)
 }
