@@ -74,6 +74,10 @@ fn objtool_follows_the_sites_in_other_configurations() {
     let objtool = kernel.join("linux/tools/objtool/objtool");
     let scratch = Scratch::new();
     scratch.write("a.c", include_str!("shapes.c"));
+    // The name that objtool expects differs between releases.
+    let header = kernel.join("linux/tools/objtool/include/objtool/special.h");
+    let find = format!("grep 'define C_JUMP_TABLE' '{}' >table.h", header.display());
+    scratch.sh(find).ok();
     for (compiler, checks) in [
         ("gcc -mharden-sls=all", "--orc --sls"),
         ("gcc -g -fno-omit-frame-pointer -pg -mfentry", "--stackval"),

@@ -50,6 +50,13 @@ pub fn kernel() -> Option<&'static Path> {
     Some(built.as_ref().unwrap_or_else(|failure| panic!("{failure}")))
 }
 
+/// The kernel's function that does `operation` to a pipe, which newer releases have renamed.
+pub fn of_pipes(operation: &str) -> String {
+    let symbols = fs::read_to_string(kernel().unwrap().join("linux/System.map")).unwrap();
+    let is_renamed = symbols.contains(" anon_pipe_read\n");
+    format!("{}pipe_{operation}", if is_renamed { "anon_" } else { "" })
+}
+
 /// A guest's folder: its job and files, and later its results.
 pub struct Guest(pub Scratch);
 

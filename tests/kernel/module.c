@@ -27,13 +27,14 @@ static int NAMED(set)(const char *text, const struct kernel_param *parameter)
 static const struct kernel_param_ops operations = { .set = NAMED(set) };
 module_param_cb(rounds, &operations, NULL, 0200);
 
-static int __init NAMED(init)(void)
+/* Without `__used`, clang would name these two after their aliases, init_module and cleanup_module. */
+static __used int __init NAMED(init)(void)
 {
 	NAMED(leaf)();
 	return 0;
 }
 
-static void __exit NAMED(exit)(void)
+static __used void __exit NAMED(exit)(void)
 {
 	NAMED(leaf)();
 	sum++;

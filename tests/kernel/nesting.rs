@@ -1,7 +1,7 @@
 //! Each task's calls, across switches, migrations and interrupts.
 
 use crate::calls::{callers_of, count_inside, walk};
-use crate::guest::{Guest, checked, kernel};
+use crate::guest::{Guest, checked, kernel, of_pipes};
 use std::collections::{BTreeMap, BTreeSet};
 use trtools_testkit::Trace;
 
@@ -14,7 +14,10 @@ fn a_task_keeps_its_stack_across_switches_and_migrations() {
         let trace = guest.trace(check);
         // A new task, or one that slept before the recording, is switched to with no caller.
         assert_eq!(callers_of(&trace, "__switch_to"), ["", "__schedule"].into());
-        assert_eq!(callers_of(&trace, "schedule_tail"), [""].into());
+        // `ret_from_fork` is C from Linux 6.5 on.
+        let is_c = trace.calls().contains_key("ret_from_fork");
+        let starter = if is_c { "ret_from_fork" } else { "" };
+        assert_eq!(callers_of(&trace, "schedule_tail"), [starter].into());
         assert!(trace.count("unwind")["do_exit"] > 0, "{check}");
     }
     let trace = guest.trace("family");
@@ -87,5 +90,5 @@ fn the_guest_survives_a_minute_of_forks_pipes_and_signals() {
     let output = guest.boot(kernel);
     assert_eq!(output.matches(" rounds\n").count(), 4, "{output}");
     let trace = Trace::parse(&guest.0.sh("trascii out").ok().stdout);
-    assert!(count_inside(&trace, "__switch_to", "pipe_read") > 0);
+    assert!(count_inside(&trace, "__switch_to", &of_pipes("read")) > 0);
 }

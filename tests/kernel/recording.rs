@@ -1,6 +1,6 @@
 //! What a recording holds, against what the guest's programs are known to do.
 
-use crate::guest::{checked, kernel, script};
+use crate::guest::{checked, kernel, more_options, of_pipes, script};
 use std::collections::{BTreeMap, BTreeSet};
 use trtools_testkit::{Run, Scratch, Trace};
 
@@ -39,8 +39,9 @@ fn only_the_listed_functions_are_recorded() {
     let Some(guest) = checked() else { return };
     assert_eq!(guest.trace("listed").calls(), [(RARE.into(), 3003)].into());
     let calls = guest.trace("patterns").calls();
-    assert_eq!((calls["pipe_write"], calls.get("pipe_read")), (10, None));
-    assert!(calls.keys().all(|name| name.starts_with("pipe_")));
+    let [write, read] = ["write", "read"].map(of_pipes);
+    assert_eq!((calls[&write], calls.get(&read)), (10, None));
+    assert!(calls.keys().all(|name| name.contains("pipe_")));
 }
 
 #[test]
@@ -129,9 +130,10 @@ fn the_demo_leaves_a_trace_and_shows_it() {
         .command(script("demo"))
         .arg(kernel)
         .arg(".")
+        .args(more_options())
         .run()
         .ok();
-    assert!(shown.stdout.contains(" pipe_write\n"), "{}", shown.stdout);
+    assert!(shown.stdout.contains("pipe_write\n"), "{}", shown.stdout);
     let trace = Trace::parse(&scratch.sh("trascii ordfile out.cpu0 out.cpu1").ok().stdout);
-    assert!(trace.calls()["pipe_read"] > 0);
+    assert!(trace.calls()[&of_pipes("read")] > 0);
 }

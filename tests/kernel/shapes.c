@@ -30,10 +30,12 @@ on:
 
 __attribute__((section(".noinstr.text"))) int untouched(int a) { return a + 2; }
 
+#include "table.h"
+
 /* Without unwind directives or clang's remarks, its jumps could be tail calls. */
 int interprets(const unsigned char *code)
 {
-	static const void *const steps[] __attribute__((section(".rodata..c_jump_table"))) = {
+	static const void *const steps[] __attribute__((section(C_JUMP_TABLE_SECTION))) = {
 		&&add, &&stop,
 	};
 	int sum = 0;
