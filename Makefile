@@ -64,6 +64,8 @@ test-patching:
 		--nocapture attach:: csmith::
 	EVERY_BUILD=1 $(CARGO) test --locked --workspace --test cases -- patched
 
+# These are about capturing, or the tool's own arguments.
+NOT_STOPPING = capturing:: subroutines_give
 # These are about stops, seccomp filters, the tool's own arguments, or the order of our lines
 # among the program's own.
 NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals subroutines_give
@@ -71,7 +73,7 @@ NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals
 NOT_FAST += children_are_followed followed_children injected_errors every_call_has switched_between
 test-probes:
 	@dev/scripts/install-packages test
-	PROBE_METHOD=stop $(CARGO) test --locked --workspace --test trpid
+	PROBE_METHOD=stop $(CARGO) test --locked --workspace --test trpid -- $(NOT_STOPPING:%=--skip %)
 	PROBE_METHOD=fast $(CARGO) test --locked --workspace --no-fail-fast --test trpid --test syscalls -- \
 		$(NOT_FAST:%=--skip %)
 

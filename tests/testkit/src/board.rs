@@ -47,9 +47,10 @@ const LITTLE_R6: Machine = Machine {
 const LITTLE_R2: Machine = Machine {
     kernel: "little-r2",
     emulator: "qemu-system-mipsel",
-    processor: "74Kf",
+    // QEMU's older processors lack the thread pointer's register. This one differs from release 2 in its NaNs.
+    processor: "P5600",
     cpus: 1,
-    arguments: "",
+    arguments: "ieee754=relaxed",
 };
 
 /// An ABI and byte order, and a machine for it.
