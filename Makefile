@@ -71,6 +71,9 @@ NOT_STOPPING = capturing:: subroutines_give
 NOT_FAST = context:: fast:: lines_ a_path_chooses filter the_summary_has_signals subroutines_give
 # These expect silence, where --fast warns that it has no effect.
 NOT_FAST += children_are_followed followed_children injected_errors every_call_has switched_between
+NOT_FAST += into_a_container
+# The script that adds --fast reorders the environment.
+NOT_FAST += the_commands_status
 test-probes:
 	@dev/scripts/install-packages test
 	PROBE_METHOD=stop $(CARGO) test --locked --workspace --test trpid -- $(NOT_STOPPING:%=--skip %)
