@@ -4,7 +4,7 @@ use crate::cli::{Settings, Shown};
 use crate::listing::detail;
 use trtools_probe::probes::{Capturing, Probes};
 use trtools_probe::syscalls::{Detail, Direction};
-use trtools_probe::{Abi, Call, Needs, syscalls};
+use trtools_probe::{Call, Needs, syscalls};
 
 pub fn start(probes: &mut Probes, settings: &Settings) {
     probes.capture(Capturing {
@@ -22,13 +22,7 @@ fn needs(settings: &Settings, number: u64) -> Option<[Needs; 2]> {
     {
         return None;
     }
-    let call = Call {
-        abi: Abi::X86_64,
-        number,
-        args: [0; 6],
-        ip: 0,
-        sp: 0,
-    };
+    let call = Call::numbered(number);
     let Some(known) = syscalls::of(&call).filter(|_| settings.shown == Shown::Listing) else {
         return Some(Default::default());
     };

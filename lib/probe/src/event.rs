@@ -102,6 +102,19 @@ pub struct Call {
     pub sp: u64,
 }
 
+impl Call {
+    /// An x86_64 call of which only the number is known, for looking it up.
+    pub fn numbered(number: u64) -> Self {
+        Self {
+            abi: Abi::X86_64,
+            number,
+            args: [0; 6],
+            ip: 0,
+            sp: 0,
+        }
+    }
+}
+
 /// The ways to call an x86_64 kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Abi {

@@ -6,7 +6,7 @@
 use super::pool::Seat;
 use crate::probes::{Probes, Report};
 use crate::sys::ptrace::{self, SyscallStop};
-use crate::{Abi, Call, Event, Kind, Needs, Options, Register, Registers, Wake};
+use crate::{Call, Event, Kind, Needs, Options, Register, Registers, Wake};
 use libc::{SYS_arch_prctl, SYS_execve, SYS_execveat, SYS_mlockall, SYS_prctl, SYS_prlimit64};
 use libc::{SYS_rt_sigreturn, SYS_seccomp, SYS_setrlimit};
 use std::rc::Rc;
@@ -68,13 +68,7 @@ impl CallTable {
     pub fn new(options: &Options, needs_of: Option<&dyn Fn(u64) -> Option<[Needs; 2]>>) -> Self {
         let mut words = vec![NO_RECIPE; 2 * (LAST_CALL as usize + 1)];
         for number in 0..=u64::from(LAST_CALL) {
-            let call = Call {
-                abi: Abi::X86_64,
-                number,
-                args: [0; 6],
-                ip: 0,
-                sp: 0,
-            };
+            let call = Call::numbered(number);
             let is_among = |set: &[i64]| set.contains(&(number as i64));
             let wanted = needs_of.filter(|_| options.syscalls.contains(&call));
             let is_regular =

@@ -17,14 +17,7 @@ impl Probes {
         signal: Signal,
         chooser: &mut dyn Chooser,
     ) -> Option<bool> {
-        self.threads
-            .get(&tid)?
-            .space
-            .borrow()
-            .inside
-            .as_ref()?
-            .pool
-            .as_ref()?;
+        self.pool_of(tid)?;
         let mut registers = ptrace::registers(tid)?;
         if signal.is_fault() && self.leave_hook(tid, &mut registers, chooser).is_some() {
             // The hook read memory as another thread unmapped it.

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use trtools_runtime::layout::capture::WANTS_TRACER;
 
 impl Probes {
-    fn pool_of(&self, tid: u32) -> Option<Rc<Pool>> {
+    pub(super) fn pool_of(&self, tid: u32) -> Option<Rc<Pool>> {
         Some(
             self.threads
                 .get(&tid)?
