@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
-use trtools_analysis::Durations;
+use trtools_analysis::{Durations, Input};
 use trtools_format::annotation::{Annotation, Placed};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
@@ -53,10 +53,10 @@ impl fmt::Display for Mark {
 struct Trigger(Kind, Matcher);
 
 impl Trigger {
-    fn new(mark: &Mark) -> Result<Self> {
+    fn new(mark: &Mark, input: &Input) -> Result<Self> {
         Ok(Self(
             mark.kind,
-            Matcher::new(std::slice::from_ref(&mark.name))?,
+            input.matcher(std::slice::from_ref(&mark.name))?,
         ))
     }
 
@@ -86,14 +86,14 @@ pub struct Between {
 }
 
 impl Between {
-    pub fn new(from: &Mark, to: &Mark, any_thread: bool) -> Result<Self> {
+    pub fn new(from: &Mark, to: &Mark, any_thread: bool, input: &Input) -> Result<Self> {
         Ok(Self {
             durations: Durations::default(),
             unpaired_to: 0,
             lost: 0,
             stalled: 0,
-            from: Trigger::new(from)?,
-            to: Trigger::new(to)?,
+            from: Trigger::new(from, input)?,
+            to: Trigger::new(to, input)?,
             any_thread,
             waiting: FxHashMap::default(),
             before_gap: FxHashMap::default(),

@@ -30,7 +30,6 @@ use std::process::ExitCode;
 use table::Table;
 use trtools_analysis::worst::Calls;
 use trtools_analysis::{Gaps, Totals};
-use trtools_format::pattern::Matcher;
 
 /// The status when a function passes a limit of `--fail-if`.
 const LIMIT_PASSED: u8 = 3;
@@ -99,13 +98,18 @@ fn make_report(args: &Args, gate: &mut Gate) -> Result<Box<dyn Report>> {
 }
 
 fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
-    let calls = Calls::new(Matcher::new(&args.func)?, args.worst.map_or(0, usize::from));
-    let (mut calls, reading) = Reading::new(args.input()?, calls)?;
+    let input = args.input()?;
+    let calls = Calls::new(
+        input.matcher(&args.func)?,
+        args.worst.map_or(0, usize::from),
+    );
+    let (mut calls, reading) = Reading::new(input, calls)?;
     reading.expect(&calls.choice, &args.func)?;
     let Reading {
         catalog,
         gaps,
         totals,
+        ..
     } = reading;
     let mut counts =
         json!({"unpaired": gaps.unpaired(), "lost": gaps.lost, "stalled": calls.stalled});
@@ -141,16 +145,15 @@ fn durations_of(args: &Args) -> Result<Box<dyn Report>> {
 }
 
 fn time_between(from: &Mark, to: &Mark, args: &Args) -> Result<Box<dyn Report>> {
-    let mut between = Between::new(from, to, args.any_thread)?;
+    let input = args.input()?;
+    let mut between = Between::new(from, to, args.any_thread, &input)?;
     let mut totals = Totals::default();
-    let catalog = args
-        .input()?
-        .read_with_damage(|events, annotations, catalog, damage| {
-            totals.add_damage(damage);
-            totals.add(annotations);
-            between.feed_annotated(events, annotations, catalog);
-            Ok(())
-        })?;
+    let catalog = input.read_with_damage(|events, annotations, catalog, damage| {
+        totals.add_damage(damage);
+        totals.add(annotations);
+        between.feed_annotated(events, annotations, catalog);
+        Ok(())
+    })?;
     between.unmatched(&catalog).for_each(trtools_cli::warn);
     let (from_count, to_count, lost) = (between.unpaired_from(), between.unpaired_to, between.lost);
     if from_count + to_count > 0 {

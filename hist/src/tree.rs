@@ -119,14 +119,15 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(args: &Args) -> Result<Self> {
+        let input = args.input()?;
         let paths = Paths {
-            matcher: Matcher::new(&args.func)?,
+            matcher: input.matcher(&args.func)?,
             tree: CallTree::new(MAX_PATHS),
             unended: 0,
             tails: 0,
             unwinds: 0,
         };
-        let (paths, reading) = Reading::new(args.input()?, paths)?;
+        let (paths, reading) = Reading::new(input, paths)?;
         reading.expect(&paths.matcher, &args.func)?;
         let (nodes, totals) = (&paths.tree.nodes, paths.tree.totals());
         let screen = args.screen(&reading.catalog);

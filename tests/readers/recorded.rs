@@ -96,6 +96,30 @@ fn lines_warn_of_a_program_that_is_newer_than_its_trace() {
 }
 
 #[test]
+fn a_pattern_by_file_is_not_tried_on_another_build() {
+    require!("gcc");
+    let scratch = two_helpers("gcc");
+    let commands = [
+        "trascii --func @a/util.c out",
+        "trascii --hide @a/util.c out",
+        "hist --func @a/util.c out",
+        "hist --func @a/util.c --tree out",
+        "hist --func @a/util.c --callers out",
+        "hist --from enter:@a/util.c --to exit:a out",
+        "hist --func @a/util.c --compare out out",
+    ];
+    for command in commands {
+        let said = scratch.sh(command).ok().stderr;
+        assert!(!said.contains("may miss"), "{command}: {said}");
+    }
+    scratch.sh("cp libshared.so prog").ok();
+    for command in commands {
+        let said = scratch.sh(command).stderr;
+        assert!(said.contains("has changed since"), "{command}: {said}");
+    }
+}
+
+#[test]
 fn coroutines_threads_and_exceptions_all_pair() {
     require!("g++");
     let scratch = Scratch::new();

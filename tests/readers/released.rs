@@ -2,7 +2,9 @@
 //! `text.rs` reads the stored trace, and `tests/tracex/board.rs` the stored raw file.
 
 use crate::oracle::json;
+use trtools_format::events::Catalog;
 use trtools_format::ordfile::Ordfile;
+use trtools_format::pattern::Matcher;
 use trtools_testkit::{Scratch, repository};
 
 fn stored() -> Scratch {
@@ -53,4 +55,17 @@ fn the_first_ordfile_still_reads_with_its_escapes() {
             (6, "two words", ""),
         ]
     );
+}
+
+/// A new field would break a program that names them all, as this does.
+#[test]
+fn a_catalog_can_be_made_of_its_released_fields() {
+    let catalog = Catalog {
+        functions: Vec::new(),
+        threads: Vec::new(),
+        stalls: Vec::new(),
+        is_coarse: false,
+    };
+    let matcher = Matcher::new(&["main".to_owned()]).unwrap();
+    assert_eq!(matcher.unmatched(&catalog).len(), 1);
 }

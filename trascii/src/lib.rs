@@ -36,13 +36,13 @@ fn print(args: &Args) -> Result<()> {
         stale::check(ordfile, &recording)?;
     }
 
-    let origin = recording.origin()?;
-    let mut locator = (args.lines).then(|| {
-        trtools_analysis::Locator::new(&args.debug_dir, origin.clone().into(), recording.written())
-    });
+    let written = recording.written();
     let out = trtools_analysis::stdout()?;
     let mut input = Input::recording(recording, filter, args.mangled)?;
     input.progress.yield_to(&out);
+    let origin = input.origin().clone();
+    let mut locator = (args.lines)
+        .then(|| trtools_analysis::Locator::new(&args.debug_dir, origin.clone(), written));
     let mut writer = EventWriter::new(BulkWriter::new(out));
     let mut stamper = args.wall.then(|| wall::Stamper::new(&origin.wall));
     if args.wall {

@@ -26,7 +26,7 @@ pub fn head(trace: &Trace, survey: &Survey, lanes: &[Lane], limit: usize) -> Str
     let holes = trace.index.holes.iter().take(MAX_HOLES);
     let about = json!({
         "title": text(&trace.title),
-        "origin": text(&crate::describe(&catalog.origin).unwrap_or_default()),
+        "origin": text(&crate::describe(&trace.index.origin).unwrap_or_default()),
         "filters": text(&trace.args.describe_filters()),
         "times": [first, last],
         "events": survey.events,

@@ -97,7 +97,7 @@ impl Trace {
     pub fn new(recording: Recording, title: String, args: Arc<Args>, task: &Task) -> Result<Self> {
         let bytes = recording.bytes();
         let index = Index::new(recording, args.mangled, |done| task.advance(done, bytes))?;
-        let (origin, written) = (index.catalog().origin.clone(), index.recording().written());
+        let (origin, written) = (index.origin.clone(), index.recording().written());
         Ok(Self {
             locator: Mutex::new(Locator::new(&args.debug_dir, origin, written).quiet()),
             index,

@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
 use trtools_format::events::one_line;
-use trtools_format::pattern::Matcher;
 
 /// The rules, and who broke them.
 pub struct Gate<'a> {
@@ -55,7 +54,7 @@ impl<'a> Gate<'a> {
     }
 
     fn apply(&mut self, rule: &'a Rule, before: Option<&Run>, after: &Run) -> Result<()> {
-        let mut matcher = Matcher::new(std::slice::from_ref(&rule.pattern))?;
+        let mut matcher = after.matcher(std::slice::from_ref(&rule.pattern))?;
         let (labels, complaints) = after.chosen(&mut matcher);
         let doubts = matcher.doubts(&after.catalog).into_iter();
         let doubts = BTreeMap::from_iter(doubts.map(|(at, why)| (after.catalog.label(at), why)));

@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use trtools_analysis::Readable;
-use trtools_format::pattern::Matcher;
 
 /// A call's mean time must change by this factor to count as slower or faster.
 const NOTABLE: f64 = 1.1;
@@ -92,8 +91,8 @@ impl Change {
 
 impl Comparison {
     pub fn new(runs: [Run; 2], args: &Args) -> Result<Self> {
-        let (mut labels, before) = runs[0].chosen(&mut Matcher::new(&args.func)?);
-        let (mut later_labels, after) = runs[1].chosen(&mut Matcher::new(&args.func)?);
+        let (mut labels, before) = runs[0].chosen(&mut runs[0].matcher(&args.func)?);
+        let (mut later_labels, after) = runs[1].chosen(&mut runs[1].matcher(&args.func)?);
         // After its `;`, a complaint has the nearest names, which differ between the runs.
         let is_repeated = |new: &&String| {
             before

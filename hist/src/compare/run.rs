@@ -8,10 +8,12 @@ use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 use trtools_analysis::{Input, Profile, Row, Soundness, TextStream, add_label};
 use trtools_format::annotation::WAIT;
 use trtools_format::events::{Catalog, one_line};
 use trtools_format::pattern::Matcher;
+use trtools_format::trace::Origin;
 
 /// This much of a file is enough to tell JSON from the text of a trace.
 const START: u64 = 4096;
@@ -55,6 +57,7 @@ pub struct Run {
     /// The labels that can't be paired for certain with the earlier run's, each with one that it may have had there.
     pub unpairable: BTreeMap<String, String>,
     pub catalog: Catalog,
+    origin: Arc<Origin>,
     pub is_damaged: bool,
     pub unpaired: u64,
     pub lost: u64,
@@ -100,6 +103,7 @@ impl Run {
             turned_off: reading.totals.turned_off().keys().cloned().collect(),
             unpairable: BTreeMap::new(),
             catalog: reading.catalog.clone(),
+            origin: reading.origin.clone(),
             is_damaged: reading.totals.is_damaged(),
             unpaired: reading.gaps.unpaired(),
             lost: reading.gaps.lost,
@@ -192,6 +196,10 @@ impl Run {
                 known.label.clone_from(new);
             }
         }
+    }
+
+    pub fn matcher(&self, patterns: &[String]) -> Result<Matcher> {
+        Matcher::with_origin(patterns, &self.origin)
     }
 
     /// The labels of the functions that `matcher` chooses, and a complaint for each pattern that matches none.

@@ -69,11 +69,12 @@ impl Observer for Callers {
 }
 
 pub fn by_caller(args: &Args) -> Result<Groups> {
+    let input = args.input()?;
     let callers = Callers {
-        matcher: Matcher::new(&args.func)?,
+        matcher: input.matcher(&args.func)?,
         rows: Vec::new(),
     };
-    let (Callers { matcher, rows }, reading) = Reading::new(args.input()?, callers)?;
+    let (Callers { matcher, rows }, reading) = Reading::new(input, callers)?;
     reading.expect(&matcher, &args.func)?;
     let has_orphans = rows.first().is_some_and(|row| row.calls() > 0);
     let calls = rows.iter().map(Row::calls).sum();

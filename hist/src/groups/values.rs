@@ -157,8 +157,9 @@ pub fn by_value(label: &str, args: &Args) -> Result<Groups> {
         value: None,
         row: Row::default(),
     };
+    let input = args.input()?;
     let sorter = Sorter {
-        matcher: Matcher::new(&args.func)?,
+        matcher: input.matcher(&args.func)?,
         label,
         pending: Pending::default(),
         groups: ["[no value]", "[other values]"].map(standing_for).into(),
@@ -170,7 +171,7 @@ pub fn by_value(label: &str, args: &Args) -> Result<Groups> {
         shared: 0,
         nested: 0,
     };
-    let (sorter, reading) = Reading::new(args.input()?, sorter)?;
+    let (sorter, reading) = Reading::new(input, sorter)?;
     reading.expect(&sorter.matcher, &args.func)?;
     if sorter.indexes.is_empty() {
         let (name, labels) = (args.func.join(" "), sorter.other_labels.iter());

@@ -2,14 +2,16 @@
 
 use crate::short::Shortener;
 use crate::{Filter, Gaps, Observer, Progress, ShortNames, Soundness, Stacks, TextStream, Totals};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use trtools_format::annotation::{Annotation, Placed, Placer};
 use trtools_format::events::{Catalog, Event, Source};
+use trtools_format::pattern::Matcher;
 use trtools_format::text;
-use trtools_format::trace::{Index, Reader, Recording, Start};
+use trtools_format::trace::{Index, Origin, Reader, Recording, Start};
 
 /// How many batches may wait for the caller.
 const QUEUE: usize = 8;
@@ -18,6 +20,7 @@ const QUEUE: usize = 8;
 pub struct Input {
     source: Box<dyn Source + Send>,
     filter: Filter,
+    origin: Arc<Origin>,
     /// Whether it is all the files of a recording.
     is_whole: bool,
     shortener: Option<Shortener>,
@@ -41,7 +44,8 @@ impl Input {
     /// Reads a recording. With `mangled`, labels are the symbols themselves.
     pub fn recording(recording: Recording, mut filter: Filter, mangled: bool) -> Result<Self> {
         let is_whole = recording.is_whole();
-        filter.convert_times(|| Ok(recording.origin()?.wall))?;
+        let origin = Arc::new(recording.origin()?);
+        filter.set_origin(&origin)?;
         let start = filter.start(is_whole);
         let names = (filter.view.short && !mangled).then(|| ShortNames::of_recording(&recording));
         Ok(Self {
@@ -51,6 +55,7 @@ impl Input {
             progress: Progress::new(Some(recording.bytes())),
             source: Box::new(Reader::new(recording, start, mangled)?),
             filter,
+            origin,
         })
     }
 
@@ -58,7 +63,7 @@ impl Input {
     /// Labels stay whole, whatever `--short` says.
     pub fn indexed(index: &Index, mut filter: Filter, start: Start) -> Result<Self> {
         let is_whole = index.recording().is_whole();
-        filter.convert_times(|| Ok(index.catalog().origin.wall.clone()))?;
+        filter.set_origin(&index.origin)?;
         let start = match (filter.start(is_whole), start) {
             (Start::At(own) | Start::WithOpenCalls(own), Start::At(0)) => Start::WithOpenCalls(own),
             (_, Start::At(time)) if filter.pairs_calls() => Start::WithOpenCalls(time),
@@ -71,6 +76,7 @@ impl Input {
             progress: Progress::new(Some(index.recording().bytes())),
             source: Box::new(index.reader(start)?),
             filter,
+            origin: index.origin.clone(),
         })
     }
 
@@ -101,6 +107,7 @@ impl Input {
             source: Box::new(text::Reader::new(bytes, stream.name)),
             shortener: (filter.view.short).then(|| Shortener::new(ShortNames::default())),
             filter,
+            origin: Arc::default(),
             is_whole: false,
             is_quiet: false,
             progress: Progress::new(stream.size),
@@ -113,6 +120,16 @@ impl Input {
             is_quiet: true,
             ..self
         }
+    }
+
+    /// Where and when it was recorded. Text doesn't say.
+    pub fn origin(&self) -> &Arc<Origin> {
+        &self.origin
+    }
+
+    /// What these patterns choose among its functions.
+    pub fn matcher(&self, patterns: &[String]) -> Result<Matcher> {
+        Matcher::with_origin(patterns, &self.origin)
     }
 
     /// Whether `--since` and `--until` take in this time of a recording.
@@ -173,21 +190,19 @@ impl Input {
             mut progress,
             mut shortener,
             is_quiet,
+            origin,
             ..
         } = self;
-        filter.convert_times(|| {
-            bail!("text has no time of day; name the trace files, or give the time to trascii")
-        })?;
-        let origin = source.catalog().origin.clone();
+        ensure!(
+            !filter.has_time_of_day(),
+            "text has no time of day; name the trace files, or give the time to trascii"
+        );
         let (send_full, full) = sync_channel(QUEUE);
         let (send_used, used) = channel();
         // It is not joined: it may be waiting on a pipe, and ends at its next batch.
         std::thread::Builder::new().spawn(move || produce(source, &send_full, &used))?;
 
-        let mut catalog = Catalog {
-            origin,
-            ..Catalog::default()
-        };
+        let mut catalog = Catalog::default();
         let mut placer = Placer::default();
         let (mut warned, mut soundness) = (Vec::new(), Soundness::default());
         loop {
@@ -237,7 +252,7 @@ impl Input {
             if is_last {
                 drop(progress);
                 if !is_quiet {
-                    filter.warn_if_unmatched(&catalog);
+                    filter.warn_if_unmatched(&catalog, &origin);
                 }
                 if filter.view.strict {
                     soundness.check()?;

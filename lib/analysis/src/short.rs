@@ -164,7 +164,7 @@ impl Shortener {
         }
         (catalog.threads).extend_from_slice(&full.threads[catalog.threads.len()..]);
         (catalog.stalls).extend_from_slice(&full.stalls[catalog.stalls.len()..]);
-        (catalog.is_coarse, catalog.origin) = (full.is_coarse, full.origin.clone());
+        catalog.is_coarse = full.is_coarse;
         for Placed { annotation, .. } in annotations {
             if annotation.kind.ends_function {
                 annotation.text = names.get_or_add(&annotation.text).to_owned();

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use trtools_format::annotation::{Annotation, TRIGGER};
 use trtools_format::demangle::demangle;
 use trtools_format::events::{Catalog, Kind, one_line};
-use trtools_format::pattern::Matcher;
 
 /// Each `OUT.snap<k>` that has a file, by number.
 pub fn find(out: &Path) -> Result<Vec<PathBuf>> {
@@ -149,8 +148,6 @@ impl Incident {
         };
         let mut call = None;
         if !patterns.is_empty() {
-            let mut calls = Calls::new(Matcher::new(&patterns)?, 1);
-            calls.focus = focus;
             // The row's own call is never hidden.
             let mut hide = view.hide.clone();
             if !hide.is_empty() {
@@ -159,7 +156,10 @@ impl Incident {
                     .filter(|it| !it.trim_start().starts_with('!'));
                 hide.extend(shown.map(|pattern| format!("!{pattern}")));
             }
-            let (calls, catalog) = observe(whole(hide)?.again(), calls)?;
+            let input = whole(hide)?.again();
+            let mut calls = Calls::new(input.matcher(&patterns)?, 1);
+            calls.focus = focus;
+            let (calls, catalog) = observe(input, calls)?;
             call = calls.explain(&catalog).pop();
         }
         let wanted = match &trigger {

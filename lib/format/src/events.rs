@@ -2,11 +2,10 @@
 
 use crate::annotation::Annotation;
 use crate::stalls::Stalls;
-use crate::trace::{Function, Origin, Thread};
+use crate::trace::{Function, Thread};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 /// What happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,8 +109,6 @@ pub struct Catalog {
     pub stalls: Vec<Range<u64>>,
     /// Whether times move in steps of a few microseconds.
     pub is_coarse: bool,
-    /// Where and when it was recorded. Text doesn't say.
-    pub origin: Arc<Origin>,
 }
 
 impl Catalog {

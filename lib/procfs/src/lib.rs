@@ -17,8 +17,7 @@ mod thread;
 
 pub use descriptors::{Mount, OpenFile};
 pub use machine::{
-    abstract_sockets, counter_is_steady, kernel_version, latest_id, online_cpus, possible_cpus,
-    processes,
+    abstract_sockets, counter_is_steady, kernel_version, latest_id, online_cpus, processes,
 };
 pub use maps::{
     Mapping, file_at, mapping_at, mappings, open_mapped_file, open_own_mapping, process_mappings,

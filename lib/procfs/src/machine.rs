@@ -7,19 +7,10 @@ pub fn processes() -> Vec<u32> {
     crate::numbers_in("/proc")
 }
 
-/// One more than the highest CPU number that this machine can have.
-pub fn possible_cpus() -> usize {
-    end_of_cpus("possible")
-}
-
 /// One more than the highest number of a CPU that is running.
 pub fn online_cpus() -> usize {
-    end_of_cpus("online")
-}
-
-fn end_of_cpus(list: &str) -> usize {
     const IF_UNKNOWN: usize = 64;
-    let cpus = fs::read_to_string(format!("/sys/devices/system/cpu/{list}")).unwrap_or_default();
+    let cpus = fs::read_to_string("/sys/devices/system/cpu/online").unwrap_or_default();
     let last = cpus.trim().rsplit([',', '-']).next();
     (last.and_then(|last| last.parse::<usize>().ok())).map_or(IF_UNKNOWN, |last| last + 1)
 }

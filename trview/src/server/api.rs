@@ -153,7 +153,8 @@ fn table(session: &Session, query: &Query, task: &Task) -> Result<String> {
     let (trace, summary) = (session.trace()?, session.summary(query.span()?, task)?);
     let (words, pattern) = (query.text("words").to_lowercase(), query.text("pattern"));
     // Part of a name, such as `sched:`, need not be a good pattern.
-    let mut matcher = match (!pattern.is_empty()).then(|| Matcher::new(&[pattern.to_owned()])) {
+    let parse = || Matcher::with_origin(&[pattern.to_owned()], &trace.index.origin);
+    let mut matcher = match (!pattern.is_empty()).then(parse) {
         Some(Err(_)) if !words.is_empty() => None,
         parsed => parsed.transpose()?,
     };

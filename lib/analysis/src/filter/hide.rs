@@ -2,9 +2,11 @@
 
 use crate::{Frame, Observer, Step};
 use rustc_hash::FxHashSet;
+use std::sync::Arc;
 use trtools_format::annotation::{Annotation, Destination};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::Matcher;
+use trtools_format::trace::Origin;
 
 pub(super) struct Hide {
     pub matcher: Matcher,
@@ -48,12 +50,12 @@ impl Hide {
     }
 
     /// Warns of each pattern of `--func` whose functions are all hidden.
-    pub fn warn_if_hidden(&mut self, patterns: &[String], catalog: &Catalog) {
+    pub fn warn_if_hidden(&mut self, patterns: &[String], catalog: &Catalog, origin: &Arc<Origin>) {
         for pattern in patterns
             .iter()
             .filter(|it| !it.trim_start().starts_with('!'))
         {
-            let Ok(mut wanted) = Matcher::new(std::slice::from_ref(pattern)) else {
+            let Ok(mut wanted) = Matcher::with_origin(std::slice::from_ref(pattern), origin) else {
                 continue;
             };
             let functions = 0..catalog.functions.len() as u32;
@@ -141,7 +143,7 @@ impl Observer for Hide {
 }
 
 /// Points to `--hide` if an exclusion among the patterns of `--func` seems meant to drop callees.
-pub fn advise_hiding(patterns: &[String], catalog: &Catalog) {
+pub fn advise_hiding(patterns: &[String], catalog: &Catalog, origin: &Arc<Origin>) {
     let exclusion = |pattern: &String| Some(pattern.trim_start().strip_prefix('!')?.to_owned());
     let inclusions = Vec::from_iter(
         patterns
@@ -149,11 +151,11 @@ pub fn advise_hiding(patterns: &[String], catalog: &Catalog) {
             .filter(|it| exclusion(it).is_none())
             .cloned(),
     );
-    let Ok(mut included) = Matcher::new(&inclusions) else {
+    let Ok(mut included) = Matcher::with_origin(&inclusions, origin) else {
         return;
     };
     for pattern in patterns.iter().filter_map(exclusion) {
-        let Ok(mut excluded) = Matcher::new(std::slice::from_ref(&pattern)) else {
+        let Ok(mut excluded) = Matcher::with_origin(std::slice::from_ref(&pattern), origin) else {
             continue;
         };
         let is_in_vain = |function| {

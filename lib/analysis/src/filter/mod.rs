@@ -16,10 +16,11 @@ use hide::Hide;
 use moment::is_time_of_day;
 use slower::Slower;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use trtools_format::annotation::{Annotation, Placer, SCHED};
 use trtools_format::events::{Catalog, Event, Kind};
 use trtools_format::pattern::{Matcher, Selection};
-use trtools_format::trace::{Start, WallClock};
+use trtools_format::trace::{Origin, Start, WallClock};
 use under::Under;
 
 /// All the filters of one command line.
@@ -87,12 +88,6 @@ impl Filter {
         Self { expected, ..self }
     }
 
-    /// Does nothing.
-    #[deprecated = "readers now always find what holds for the whole trace"]
-    pub fn skimming(self, _: bool) -> Self {
-        self
-    }
-
     /// Whether it passes every event.
     pub fn is_empty(&self) -> bool {
         self.tids.is_empty()
@@ -106,16 +101,25 @@ impl Filter {
         self.hide.is_some() || self.under.is_some() || self.slower.is_some()
     }
 
-    /// Turns any times of day into the trace's own. Only then is `clock` asked for.
-    pub(crate) fn convert_times(
-        &mut self,
-        clock: impl FnOnce() -> Result<WallClock>,
-    ) -> Result<()> {
-        let (since, until) = self.times.clone().into_inner();
-        if !is_time_of_day(since) && !is_time_of_day(until) {
-            return Ok(());
+    /// Whether `--since` or `--until` is a time of day, and not yet one of the trace.
+    pub(crate) fn has_time_of_day(&self) -> bool {
+        is_time_of_day(*self.times.start()) || is_time_of_day(*self.times.end())
+    }
+
+    /// Prepares it for a recording.
+    pub(crate) fn set_origin(&mut self, origin: &Arc<Origin>) -> Result<()> {
+        let hidden = self.hide.iter_mut().map(|it| &mut it.observer.matcher);
+        let chosen = self.under.iter_mut().map(|it| &mut it.observer.matcher);
+        hidden.chain(chosen).for_each(|it| it.set_origin(origin));
+        if self.has_time_of_day() {
+            self.convert_times(&origin.wall)?;
         }
-        let clock = clock()?;
+        Ok(())
+    }
+
+    /// Turns any times of day into the trace's own.
+    fn convert_times(&mut self, clock: &WallClock) -> Result<()> {
+        let (since, until) = self.times.clone().into_inner();
         let began = jiff::Timestamp::from_nanosecond(clock.unix_ns(0).into())?;
         ensure!(
             !is_time_of_day(until) || until >= clock.unix_ns(0),
@@ -224,7 +228,7 @@ impl Filter {
     }
 
     /// Warns of an empty input, and of the threads and functions that were asked for and never seen.
-    pub(crate) fn warn_if_unmatched(&mut self, catalog: &Catalog) {
+    pub(crate) fn warn_if_unmatched(&mut self, catalog: &Catalog, origin: &Arc<Origin>) {
         if catalog.threads.is_empty() {
             trtools_cli::warn("there are no events here");
         }
@@ -238,9 +242,10 @@ impl Filter {
         (hidden.chain(chosen))
             .flat_map(|matcher| matcher.unmatched(catalog))
             .for_each(trtools_cli::warn);
-        advise_hiding(&self.chosen, catalog);
+        advise_hiding(&self.chosen, catalog, origin);
         if let Some(hide) = &mut self.hide {
-            hide.observer.warn_if_hidden(&self.expected, catalog);
+            hide.observer
+                .warn_if_hidden(&self.expected, catalog, origin);
         }
     }
 }

@@ -20,6 +20,7 @@ pub struct Matcher {
     /// symbols to match a mangled name against, and a label may look like a glob.
     patterns: Vec<(String, Option<String>)>,
     verdicts: Vec<bool>,
+    origin: Arc<Origin>,
     /// By the module's path.
     definitions: Mutex<FxHashMap<Arc<str>, Definitions>>,
 }
@@ -27,13 +28,24 @@ pub struct Matcher {
 impl Matcher {
     /// Parses the patterns, which are as the lines of a funcfile.
     pub fn new(texts: &[String]) -> Result<Self> {
+        Self::with_origin(texts, &Arc::default())
+    }
+
+    /// The same for a recording. A pattern that names a file then reads only the builds that were recorded.
+    pub fn with_origin(texts: &[String], origin: &Arc<Origin>) -> Result<Self> {
         let label = |text: &str| Some(demangle(text).into_owned()).filter(|it| it.contains('('));
         Ok(Self {
             selection: Selection::from_args(texts, &[])?,
             patterns: (texts.iter().map(|text| (text.clone(), label(text.trim())))).collect(),
             verdicts: Vec::new(),
+            origin: origin.clone(),
             definitions: Mutex::default(),
         })
+    }
+
+    /// For a matcher that was made before its recording was opened, and has not been used yet.
+    pub fn set_origin(&mut self, origin: &Arc<Origin>) {
+        self.origin = origin.clone();
     }
 
     /// Whether a function is chosen.
@@ -48,28 +60,23 @@ impl Matcher {
     #[cold]
     fn catch_up(&mut self, catalog: &Catalog) {
         for known in &catalog.functions[self.verdicts.len()..] {
-            let verdict = self.covers(known, &catalog.origin);
+            let verdict = self.covers(known);
             self.verdicts.push(verdict);
         }
     }
 
-    fn covers(&self, known: &KnownFunction, origin: &Origin) -> bool {
+    fn covers(&self, known: &KnownFunction) -> bool {
         let function = &known.function;
-        self.with_definitions(known, origin, |definitions| {
+        self.with_definitions(known, |definitions| {
             (self.selection).matches_in(definitions, [&*function.name], &function.source)
         }) || (self.patterns.iter()).any(|(_, label)| is_label_of(label, known))
     }
 
-    fn with_definitions<T>(
-        &self,
-        known: &KnownFunction,
-        origin: &Origin,
-        ask: impl FnOnce(&Definitions) -> T,
-    ) -> T {
+    fn with_definitions<T>(&self, known: &KnownFunction, ask: impl FnOnce(&Definitions) -> T) -> T {
         let function = &known.function;
         let mut modules = (self.definitions.lock()).unwrap_or_else(PoisonError::into_inner);
         let definitions = (modules.entry(function.module.clone())).or_insert_with(|| {
-            Definitions::of(&function.module, origin.build_ids(&function.module))
+            Definitions::of(&function.module, self.origin.build_ids(&function.module))
         });
         ask(definitions)
     }
@@ -82,8 +89,7 @@ impl Matcher {
         for (index, known) in (0..).zip(&catalog.functions) {
             let (name, source) = (&known.function.name, &known.function.source);
             if self.selection.has_pattern_by_file() && !is_reserved(source) {
-                let doubt =
-                    self.with_definitions(known, &catalog.origin, |it| it.doubt(name, source));
+                let doubt = self.with_definitions(known, |it| it.doubt(name, source));
                 doubts.extend(doubt.map(|reason| (index, reason)));
             }
         }
@@ -121,7 +127,7 @@ impl Matcher {
         }
         // A pattern `@FILE` must have been tried on every function.
         for known in catalog.functions.iter().skip(self.verdicts.len()) {
-            self.covers(known, &catalog.origin);
+            self.covers(known);
         }
         let others: Vec<String> = (self.patterns.iter().zip(self.selection.patterns()))
             .filter_map(|(texts, pattern)| (!pattern.has_matched_by_file()).then_some(texts))
@@ -176,7 +182,7 @@ mod tests {
                     identity: 0,
                 };
                 (symbols.split(' '))
-                    .filter(|symbol| matcher.covers(&known(symbol), &Origin::default()))
+                    .filter(|symbol| matcher.covers(&known(symbol)))
                     .collect()
             };
             assert!(!chosen(false).is_empty(), "{text}");

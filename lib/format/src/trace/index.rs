@@ -4,7 +4,7 @@ use super::layout::section;
 use super::reader::{Reader, Start};
 use super::scan::Scanner;
 use super::sections::{Names, Sections};
-use super::{Recording, cpu_file};
+use super::{Origin, Recording, cpu_file};
 use crate::events::Catalog;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
@@ -17,6 +17,8 @@ pub struct Index {
     /// For each file, the last time of each sound chunk, and an offset from which it is the next.
     chunks: Vec<Vec<(u64, u64)>>,
     names: Arc<Names>,
+    /// Where and when it was recorded.
+    pub origin: Arc<Origin>,
     /// The times at which some CPU's events may be missing because of damage, by their starts.
     pub holes: Vec<Range<u64>>,
     /// What is damaged or missing.
@@ -67,7 +69,7 @@ impl Index {
         }
         drop(seen);
         functions.into_iter().for_each(|it| _ = names.function(&it));
-        recording.describe(&mut names.known.catalog)?;
+        names.known.catalog.is_coarse = recording.is_coarse();
         for cpu in listed.into_iter().flatten() {
             if !recording.files.iter().any(|it| u64::from(it.0) == cpu) {
                 holes.push(0..u64::MAX);
@@ -79,6 +81,7 @@ impl Index {
         }
         holes.sort_by_key(|hole| hole.start);
         Ok(Self {
+            origin: recording.origin()?.into(),
             recording,
             chunks,
             names: Arc::new(names),

@@ -129,7 +129,7 @@ impl Reader {
             sections.each_function(|function| _ = names.note(function));
             ControlFlow::Continue(())
         })?;
-        recording.describe(&mut names.known.catalog)?;
+        names.known.catalog.is_coarse = recording.is_coarse();
         for (_, file) in &mut recording.files {
             file.keeps_lasting = true;
         }

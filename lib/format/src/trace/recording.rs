@@ -4,7 +4,6 @@ use super::layout::section;
 use super::scan::Scanner;
 use super::sections::Sections;
 use super::{Clock, Function, Origin, cpu_file, cpu_files, is_trace};
-use crate::events::Catalog;
 use anyhow::{Context, Result, bail};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -102,15 +101,10 @@ impl Recording {
         (self.files.iter()).try_fold(origin, |origin, (_, file)| file.add_to(origin))
     }
 
-    /// Gives a catalog its clock and its origin.
-    pub(super) fn describe(&self, catalog: &mut Catalog) -> Result<()> {
-        let mut headers = self
-            .files
-            .iter()
-            .filter_map(|(_, file)| file.header.as_ref());
-        catalog.is_coarse = headers.any(|header| header.clock == Clock::Coarse as u32);
-        catalog.origin = self.origin()?.into();
-        Ok(())
+    /// Whether its times are from the coarse clock.
+    pub(super) fn is_coarse(&self) -> bool {
+        let mut headers = (self.files.iter()).filter_map(|(_, file)| file.header.as_ref());
+        headers.any(|header| header.clock == Clock::Coarse as u32)
     }
 
     /// When the last of its files was written.
