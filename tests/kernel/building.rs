@@ -128,7 +128,8 @@ fn trcc_rewrites_only_what_goes_into_vmlinux_or_a_module() {
             scratch.sh(command).ok().stdout.contains("_trjump")
         };
         assert!(calls_hooks("") && calls_hooks("-DMODULE"));
-        for flags in ["-DTRTOOLS_UNTRACED", "-mcmodel=small -fPIC"] {
+        let kexec = r#"-DKBUILD_BASENAME='"machine_kexec_64"'"#;
+        for flags in ["-DTRTOOLS_UNTRACED", kexec, "-mcmodel=small -fPIC"] {
             assert!(!calls_hooks(flags), "{compiler} {flags}");
         }
     }

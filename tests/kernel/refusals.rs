@@ -1,6 +1,7 @@
 //! What goes wrong, and the cure that each message names.
 
 use crate::guest::{checked, kernel};
+use crate::recording::RARE;
 use trtools_testkit::Scratch;
 
 #[test]
@@ -32,10 +33,13 @@ fn each_refusal_names_its_cure_and_runs_nothing() {
 }
 
 #[test]
-fn a_cpu_cannot_go_offline_meanwhile() {
+fn a_cpu_goes_off_and_on_line_only_between_recordings() {
     let Some(guest) = checked() else { return };
-    let messages = guest.messages("offline", 1);
-    assert!(messages.contains("resource busy"), "{messages}");
+    for check in ["offline", "online"] {
+        let messages = guest.messages(check, 1);
+        assert!(messages.contains("resource busy"), "{check}: {messages}");
+    }
+    assert_eq!(guest.trace("came-back").calls()[RARE], 3);
 }
 
 #[test]

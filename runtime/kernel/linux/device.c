@@ -131,7 +131,10 @@ static int start(const struct plan __user *from)
 		return -EINVAL;
 	if (copy_from_user(__start_trtools_names, u64_to_user_ptr(plan.table), table_bytes()))
 		return -EFAULT;
-	/* A CPU that is coming up makes calls before it has the per-CPU data that hooks use. */
+	/*
+	 * A CPU that is coming up passes sites while its %gs base is zero, as in load_percpu_segment.
+	 * A hook would fault there, and so would the fault's handler, for ever.
+	 */
 	WRITE_ONCE(session->started, true);
 	cpu_hotplug_disable();
 	if (copy_from_user(_trmask, u64_to_user_ptr(plan.mask), plan.mask_bytes)) {

@@ -3,6 +3,9 @@
 use anyhow::{Result, ensure};
 use std::ffi::OsString;
 
+/// This file goes on after it has cleared `%gs`, through which the hooks find their CPU's data.
+const KEXEC: &str = r#"-DKBUILD_BASENAME="machine_kexec_64""#;
+
 /// What a compiler command has to do with Linux.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -37,7 +40,9 @@ impl Role {
         }
         let model = words().rfind(|word| word.starts_with("-mcmodel="));
         let is_aside = model != Some("-mcmodel=kernel")
-            || ["-DTRTOOLS_UNTRACED", "-m16", "-m32"].into_iter().any(has);
+            || ["-DTRTOOLS_UNTRACED", KEXEC, "-m16", "-m32"]
+                .into_iter()
+                .any(has);
         Ok(match (is_aside, has("-DMODULE")) {
             (true, _) => Self::Aside,
             (false, true) => Self::Module,
