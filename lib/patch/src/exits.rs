@@ -122,7 +122,7 @@ fn is_like_a_call(code: &Code, source: usize, target: usize, uses_red_zone: bool
             || code.up_to(source).iter().all(pushes_nothing))
         && code.depth_at(source).may_be_bare()
         && code.depth_at(target).may_be_bare()
-        && !x86_64::reads_flags(code.module, code.instructions[target].address)
+        && code.reads_flags(target) == Some(false)
 }
 
 struct Finder<'a> {
@@ -223,7 +223,8 @@ impl Finder<'_> {
         let code = self.code;
         let (owner, marks) = (code.part_of(target).owner, code.marks[target]);
         let is_to_function = owner.is_some_and(|it| is_front_door(code, it, target))
-            && code.depth_at(index).may_be_bare();
+            && code.depth_at(index).may_be_bare()
+            && code.reads_flags(target) != Some(true);
         let is_call = is_to_function || is_like_a_call(code, index, target, self.uses_red_zone);
         match owner {
             Some(other) if is_call => self.tail_call(TailTarget::Function(other)),

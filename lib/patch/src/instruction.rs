@@ -44,6 +44,9 @@ pub enum Use {
     Number,
 }
 
+/// A bit for each status flag.
+pub const STATUS_FLAGS: u8 = 0x3f;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub address: u64,
@@ -58,6 +61,10 @@ pub struct Instruction {
     pub loads_stack_pointer: bool,
     /// Whether it uses the memory below the stack pointer.
     pub uses_red_zone: bool,
+    /// The status flags that it depends on.
+    pub flags_read: u8,
+    /// Those that it always overwrites.
+    pub flags_set: u8,
 }
 
 impl Instruction {
@@ -72,6 +79,8 @@ impl Instruction {
             is_movable: false,
             loads_stack_pointer: false,
             uses_red_zone: false,
+            flags_read: 0,
+            flags_set: 0,
         }
     }
 

@@ -25,6 +25,8 @@ pub enum Refusal {
     OddStack,
     /// It shares code with another function in a way that would unbalance their events.
     SharedCode,
+    /// The status flags are in use at its entry or after its return.
+    Flags,
     /// A jump doesn't fit at its entry.
     NoRoomAtEntry,
     /// A jump doesn't fit at one of its exits.
@@ -51,6 +53,7 @@ impl fmt::Display for Refusal {
             Self::UnknownLandingPads => "its exception table can't be read",
             Self::OddStack => "it switches stacks or changes its return address",
             Self::SharedCode => "it shares code with another function",
+            Self::Flags => "it shares the status flags with its caller",
             Self::NoRoomAtEntry => "there is no room for a jump at its entry",
             Self::NoRoomAtExit => "there is no room for a jump at one of its exits",
         })

@@ -1,6 +1,7 @@
 //! All of a module's instructions, with the ways into them and the functions that they make up.
 
 mod audit;
+mod flags;
 mod names;
 mod owners;
 mod parts;
@@ -139,6 +140,7 @@ impl<'a> Code<'a> {
         owners::assign(&mut code);
         audit::find_flaws(&mut code);
         runtime::refuse_traced(&mut code);
+        flags::refuse_carriers(&mut code);
         code
     }
 

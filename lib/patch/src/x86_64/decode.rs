@@ -1,7 +1,7 @@
 //! Turns bytes into [`Instruction`]s.
 
 use super::JUMP_BYTES;
-use crate::instruction::{Flow, Instruction, Use};
+use crate::instruction::{Flow, Instruction, STATUS_FLAGS, Use};
 use crate::module::Module;
 use iced_x86::{Code, DecoderOptions, FlowControl, Mnemonic, OpKind, Register};
 use std::ops::Range;
@@ -74,7 +74,15 @@ impl Iterator for Decoder<'_> {
                 | Flow::FixedBranch
                 | Flow::Invalid
         );
+        let (flags_read, flags_set) = match flow {
+            // The kernel only saves and restores them.
+            Flow::Syscall | Flow::Trap | Flow::Invalid => (0, 0),
+            _ if is_variable_shift(it) => (it.rflags_read(), 0),
+            _ => (it.rflags_read(), it.rflags_modified()),
+        };
         Some(Instruction {
+            flags_read: flags_read as u8 & STATUS_FLAGS,
+            flags_set: flags_set as u8 & STATUS_FLAGS,
             address: it.ip(),
             operand,
             usage,
@@ -111,6 +119,16 @@ fn flow_of(it: &iced_x86::Instruction) -> Flow {
         FlowControl::XbeginXabortXend => Flow::Next,
         FlowControl::Interrupt | FlowControl::Exception if !it.is_invalid() => Flow::Trap,
         _ => Flow::Invalid,
+    }
+}
+
+/// With a count of zero, such a shift sets no flag.
+fn is_variable_shift(it: &iced_x86::Instruction) -> bool {
+    use Mnemonic::{Rcl, Rcr, Rol, Ror, Sal, Sar, Shl, Shld, Shr, Shrd};
+    match it.mnemonic() {
+        Rcl | Rcr | Rol | Ror | Sal | Sar | Shl | Shr => it.op1_register() == Register::CL,
+        Shld | Shrd => it.op2_register() == Register::CL,
+        _ => false,
     }
 }
 

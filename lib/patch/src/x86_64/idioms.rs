@@ -4,8 +4,7 @@ use super::JumpOperand;
 use super::decode::in_full;
 use crate::instruction::{Flow, Instruction};
 use crate::module::Module;
-use iced_x86::{Code, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind};
-use iced_x86::{Register, RflagsBits};
+use iced_x86::{Code, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 
 /// The number of `rt_sigreturn`.
 pub const SIGNAL_RETURN: u32 = 15;
@@ -107,43 +106,6 @@ pub fn is_cancellable(module: &Module, address: u64) -> bool {
     // mov 16(%rsp), %r9; mov %r11, 8(%rsp); syscall
     const END: &[u8] = b"\x4c\x8b\x4c\x24\x10\x4c\x89\x5c\x24\x08\x0f\x05";
     (module.bytes_from(address.saturating_sub(END.len() as u64 - 2))).starts_with(END)
-}
-
-/// Whether the code at `address` may read a status flag before it has set it.
-pub fn reads_flags(module: &Module, address: u64) -> bool {
-    const STEPS: usize = 256;
-    let status = RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::PF;
-    let (mut paths, mut seen) = (vec![(address, status)], Vec::new());
-    for _ in 0..STEPS {
-        let Some((address, unset)) = paths.pop() else {
-            return false;
-        };
-        if seen.contains(&(address, unset)) {
-            continue;
-        }
-        seen.push((address, unset));
-        let it = in_full(module, address);
-        // The kernel only saves and restores them.
-        if it.code() == Code::Syscall {
-            paths.push((it.next_ip(), unset));
-            continue;
-        }
-        if it.rflags_read() & unset != 0 {
-            return true;
-        }
-        // A shift by a count of zero sets nothing.
-        let unset = match it.op1_register() {
-            Register::CL => unset,
-            _ => unset & !it.rflags_modified(),
-        };
-        if unset != 0 && goes_on(&it) {
-            paths.push((it.next_ip(), unset));
-        }
-        if unset != 0 && it.op0_kind() == OpKind::NearBranch64 && !it.is_call_near() {
-            paths.push((it.near_branch64(), unset));
-        }
-    }
-    true
 }
 
 /// The bytes that the prologue of `code` subtracts from the stack pointer.

@@ -8,7 +8,7 @@ mod stubs;
 
 pub use decode::Decoder;
 pub use idioms::keeps_arguments;
-pub use idioms::{Computed, Thunk, computed_jump, frame_bytes, linkage_word, reads_flags};
+pub use idioms::{Computed, Thunk, computed_jump, frame_bytes, linkage_word};
 pub use idioms::{
     SIGNAL_RETURN, is_cancellable, sets_frame_pointer, skips_lock, syscall_number, thunk,
 };

@@ -6,6 +6,7 @@ mod frame;
 mod kernel;
 mod marks;
 mod notices;
+mod outlined;
 mod recognise;
 mod sites;
 mod switches;
@@ -26,6 +27,8 @@ pub struct X86_64<'a> {
     listing: &'a Listing<'a>,
     labels_taken: FxHashSet<&'a [u8]>,
     local_aliases: FxHashMap<&'a [u8], &'a [u8]>,
+    /// The outlined pieces that may read the flags that they are entered with.
+    flag_readers: FxHashSet<&'a [u8]>,
     /// Whether the compiler comments on every tail call, as clang does.
     marks_tail_calls: bool,
     /// Whether the file switches the assembler out of 64-bit mode for good.
@@ -46,6 +49,7 @@ impl<'a> X86_64<'a> {
             listing,
             local_aliases: listing.local_aliases(),
             labels_taken: listing.labels_taken(|s| flow::of(s).direct_target().is_some()),
+            flag_readers: outlined::flag_readers(listing),
             marks_tail_calls: (statements.iter())
                 .any(|s| !s.inline && s.hint == Hint::FunctionBegins),
             narrow: mode.is_some_and(|mode| mode.name != b".code64"),
@@ -86,6 +90,9 @@ impl Rewriter for X86_64<'_> {
         if flow::is_thunk(function.name) {
             return expected("it is a thunk that rewrites its return address");
         }
+        if outlined::is_piece(function.name) {
+            return expected("it is a piece of other functions, which the compiler outlined");
+        }
         if self.in_kernel
             && let Some(why) = kernel::obstacle(function, self)
         {
@@ -105,6 +112,13 @@ impl Rewriter for X86_64<'_> {
             }
             Flow::Call(Target::Symbol(name)) if flow::is_inner_label(name) => {
                 Some("it calls into its own middle (use =thunk, not =thunk-inline)")
+            }
+            Flow::Jump(Target::Symbol(name)) | Flow::Branch(Target::Symbol(name))
+                if self.flag_readers.contains(name) =>
+            {
+                Some(
+                    "it ends in outlined code that needs the flags (turn off the machine outliner)",
+                )
             }
             Flow::Unusual => Some("it leaves by an instruction that needs the flags"),
             _ => None,
