@@ -111,6 +111,13 @@ fn a_slow_call_saves_a_snapshot() {
     assert!(guest.messages("slower", 0).contains("do_nanosleep took"));
     let trace = Trace::parse(&guest.0.sh("trascii slower.snap1").ok().stdout);
     assert_eq!(trace.count("exit")["do_nanosleep"], 1);
+    let table = guest.0.sh("hist --snapshots slower --json").ok().stdout;
+    let row = &serde_json::from_str::<serde_json::Value>(&table).unwrap()["snapshots"][0];
+    assert!(
+        row["trigger"] == "do_nanosleep" && row["guessed"] == false,
+        "{row}"
+    );
+    assert!(row["duration_us"].as_f64().unwrap() > 50_000.0, "{row}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::stack::Stack;
 use super::switch::Shown;
 use super::thread::{RESUMES, Replayer};
-use crate::store::Reason;
+use crate::store::{Reason, Trigger};
 use trtools_format::trace::{Call, Ending};
 
 impl Replayer<'_> {
@@ -115,12 +115,14 @@ impl Replayer<'_> {
             && let Some(began) = self.thread.stack.beginnings.pop()
             && time.saturating_sub(began) > limit
         {
-            self.chunks.ask_for_snapshot(Reason::Slow {
+            let reason = Reason::Slow {
                 name: self.catalog.functions[function as usize].name.clone(),
                 call: frame.call,
                 began,
                 took: time - began,
-            });
+            };
+            let (cpu, thread) = (self.thread.cpu, self.thread.identity.clone());
+            (self.chunks).ask_for_snapshot(reason, Trigger { cpu, thread, time });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Compresses finished chunks, and sends them on. Each thread that pairs events has a writer of its own.
 
-use super::{Chunk, Files, Reason, Ring};
+use super::{Chunk, Files, Reason, Ring, Trigger};
 use trtools_format::trace::{ChunkBuilder, Effort, Packer};
 
 /// For a caller that can't be away for as long as a chunk takes.
@@ -57,9 +57,9 @@ impl ChunkWriter<'_> {
     }
 
     /// As [`Store::ask_for_snapshot`](super::Store::ask_for_snapshot).
-    pub(crate) fn ask_for_snapshot(&mut self, reason: Reason) {
+    pub(crate) fn ask_for_snapshot(&mut self, reason: Reason, trigger: Trigger) {
         if let Some(ring) = &mut self.ring {
-            ring.ask(reason);
+            ring.ask(reason, Some(trigger));
         }
     }
 }

@@ -10,6 +10,7 @@ pub use chunk_writer::Pacing;
 pub(crate) use chunk_writer::{ChunkWriter, Outlet};
 pub use files::{Destination, Totals};
 pub use notice::{Listener, Notice};
+pub(crate) use ring::Trigger;
 
 use files::Files;
 use ring::Ring;
@@ -260,7 +261,7 @@ impl Store {
     /// Notes that a snapshot is wanted. Without a ring, everything is kept anyway.
     pub fn ask_for_snapshot(&mut self, reason: Reason) {
         if let Some(ring) = &mut self.ring {
-            ring.ask(reason);
+            ring.ask(reason, None);
         }
     }
 
@@ -273,9 +274,12 @@ impl Store {
     pub fn take_snapshots(&mut self, now: u64) {
         self.finish_chunks();
         let Some(ring) = &mut self.ring else { return };
-        for (number, reason) in ring.take_requests() {
+        for (number, reason, trigger) in ring.take_requests() {
             let destination = self.destination.snapshot(number);
             let files = Files::new(destination.clone(), self.header.clone(), self.listener);
+            if let (Reason::Slow { name, .. }, Some(trigger)) = (&reason, trigger) {
+                files.write(&ring.trigger_chunk(trigger, name, &mut self.packer));
+            }
             ring.chunks().for_each(|chunk| files.write(chunk));
             (self.listener)(Notice::Saved {
                 reason: &reason,

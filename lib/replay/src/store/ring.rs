@@ -2,6 +2,8 @@
 
 use super::{Chunk, Reason, RingSize, Totals};
 use std::collections::VecDeque;
+use trtools_format::annotation::{Annotation, TRIGGER};
+use trtools_format::trace::{ChunkBuilder, Effort, Packer, Run, Thread};
 
 /// The chunks of all CPUs between two cuts. They are forgotten together, so
 /// that no thread's history has a hole where it was on a busier CPU.
@@ -11,6 +13,16 @@ struct Generation {
     events: u64,
 }
 
+/// The end of a slow call.
+pub(crate) struct Trigger {
+    pub cpu: u32,
+    pub thread: Thread,
+    pub time: u64,
+}
+
+/// A snapshot's number, and why it is wanted.
+pub(super) type Request = (u32, Reason, Option<Trigger>);
+
 pub(super) struct Ring {
     size: RingSize,
     generations: VecDeque<Generation>,
@@ -18,7 +30,7 @@ pub(super) struct Ring {
     events: u64,
     forgotten: Totals,
     forgotten_until: u64,
-    requests: Vec<(u32, Reason)>,
+    requests: Vec<Request>,
     asked: u32,
 }
 
@@ -86,10 +98,28 @@ impl Ring {
             .flat_map(|generation| &generation.chunks)
     }
 
-    pub(super) fn ask(&mut self, reason: Reason) {
+    /// A chunk that names the slow call, to go before the others of its CPU.
+    pub(super) fn trigger_chunk(&self, trigger: Trigger, name: &str, packer: &mut Packer) -> Chunk {
+        let Trigger { cpu, thread, time } = trigger;
+        let annotation = Annotation::on_moment(&TRIGGER, time, &format!("{} {name}", thread.tid));
+        let first = self.chunks().find(|chunk| chunk.cpu == cpu);
+        let run = Run {
+            thread,
+            order: 0,
+            next_call: 1,
+            depth: 0,
+        };
+        let mut builder = Box::<ChunkBuilder>::default();
+        builder.start_run(first.map_or(time, |it| it.header.first_time), &run);
+        builder.annotate(&annotation);
+        let (header, bytes) = builder.finish(packer, Effort::Light);
+        Chunk { cpu, header, bytes }
+    }
+
+    pub(super) fn ask(&mut self, reason: Reason, trigger: Option<Trigger>) {
         self.asked = self.asked.saturating_add(1);
         if self.asked <= self.size.snapshots {
-            self.requests.push((self.asked, reason));
+            self.requests.push((self.asked, reason, trigger));
         }
     }
 
@@ -97,7 +127,7 @@ impl Ring {
         !self.requests.is_empty()
     }
 
-    pub(super) fn take_requests(&mut self) -> Vec<(u32, Reason)> {
+    pub(super) fn take_requests(&mut self) -> Vec<Request> {
         std::mem::take(&mut self.requests)
     }
 
