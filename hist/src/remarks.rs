@@ -17,7 +17,8 @@ pub fn on_rows<'a>(rows: impl Iterator<Item = &'a Row> + Clone, reading: &Readin
 /// What to say of calls whose time was cut.
 pub fn on_cuts(tails: u64, unwinds: u64) -> Vec<String> {
     let tail = format!(
-        "[tail] {tails} calls jumped to an untraced function, whose time is left out. \
+        "[tail] {tails} calls jumped to an untraced function, at once or by way of other tail calls, \
+         and its time is left out. \
          Build with -fno-optimize-sibling-calls to count it, or record with --libcalls or a wider --patch."
     );
     let unwind = format!(

@@ -285,6 +285,12 @@ fn a_ring_keeps_the_newest_events_and_gives_snapshots() {
     running.say("raise=9");
     let (status, said) = running.finish();
     assert_eq!(status, 128 + 9);
+    assert!(said.contains("older events left the ring"), "{said}");
+    let table = scratch.sh("hist --snapshots trace.raw").ok().stdout;
+    assert!(
+        table.contains("snap1") && table.contains("snap2"),
+        "{table}"
+    );
 
     let first = read(&scratch, "trace.raw.snap1").calls();
     assert!(first["other"] >= 5, "{first:?}");

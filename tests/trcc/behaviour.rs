@@ -169,6 +169,13 @@ fn link_time_optimisation_is_dropped_aloud() {
 }
 
 #[test]
+fn an_option_that_needs_link_time_optimisation_is_refused() {
+    require!("clang");
+    (project().sh("trcc -f ordfile clang -flto -fwhole-program-vtables -c main.c"))
+        .fails(1, "trcc leaves out -flto, and another option needs it");
+}
+
+#[test]
 fn bitcode_that_was_built_elsewhere_still_links() {
     require!("clang", "ld.lld");
     let scratch = project();

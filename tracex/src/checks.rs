@@ -96,7 +96,8 @@ impl Numbering {
         let path = self.path.display();
         bail!(
             "{path} is stale, or not the ordfile that the running kernel was built with: \
-             {objection}; run `trord --fresh {path} vmlinux`"
+             {objection}; use `tracex --kernel`, which needs none, or if it is not a \
+             module's, run `trord --fresh {path} vmlinux`"
         )
     }
 

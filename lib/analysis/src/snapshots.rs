@@ -26,8 +26,16 @@ pub fn find(out: &Path) -> Result<Vec<PathBuf>> {
     for entry in entries.with_context(|| format!("cannot read the folder of {}", out.display()))? {
         let name = entry?.file_name();
         let rest = name.as_bytes().strip_prefix(prefix.as_bytes());
-        let parts = rest.and_then(|rest| str::from_utf8(rest).ok()?.split_once(".cpu"));
-        numbers.extend(parts.and_then(|(number, _)| number.parse::<u32>().ok()));
+        let Some(rest) = rest.and_then(|rest| str::from_utf8(rest).ok()) else {
+            continue;
+        };
+        // A board's snapshot is one raw file, with no CPU in its name.
+        let is_raw = || crate::is_recording(&with(format!(".snap{rest}")));
+        let number = match rest.split_once(".cpu") {
+            Some((number, _)) => number.parse::<u32>().ok(),
+            None => rest.parse().ok().filter(|_| is_raw()),
+        };
+        numbers.extend(number);
     }
     Ok(Vec::from_iter(
         numbers.iter().map(|number| with(format!(".snap{number}"))),
@@ -47,7 +55,7 @@ pub enum Trigger {
     },
     /// Someone asked for it, in the way that this word says.
     Request(String),
-    /// An older release wrote it.
+    /// It doesn't say.
     Unknown,
 }
 

@@ -78,6 +78,9 @@ fn base_name(path: &str) -> &str {
 }
 
 fn debug_file_of(module: &Path, build_ids: &[String], roots: &[PathBuf]) -> Result<PathBuf> {
+    if module.to_string_lossy().starts_with('[') {
+        bail!("the kernel doesn't know a loadable module's file; name its functions instead");
+    }
     let id = match build_ids {
         [] => return debug_file::find(module, roots),
         [id] => id,

@@ -289,6 +289,8 @@ static void finish(void)
 	if (is_verbose)
 		note("%llu on the fast path, %llu as records in lanes, %llu through the queue", routes.by_hooks,
 		     routes.in_lanes, routes.in_queue);
+	if (ring.forgotten)
+		note("%llu older events left the ring", ring.forgotten);
 	note("%llu events, %llu lost; %llu bytes in %s", raw.events, raw.lost, raw.bytes, out);
 }
 

@@ -17,6 +17,7 @@ struct kept_block {
 
 static struct {
 	u64 size, used; /* The size is 0 without --ring. */
+	u64 forgotten; /* The events of the blocks that it no longer has. */
 	struct kept_block *oldest, *newest;
 	struct first_event first;
 	u32 generation; /* Each kept block introduces its threads anew, and this counts those blocks. */
@@ -62,7 +63,7 @@ static void keep_block(void)
 	ring.first = (struct first_event){0, 0, 0, 0}, ring.lasting_before = ring.lasting_bytes;
 	while (ring.used - ring.oldest->bytes >= ring.size) {
 		block = ring.oldest;
-		ring.oldest = block->next, ring.used -= block->bytes;
+		ring.oldest = block->next, ring.used -= block->bytes, ring.forgotten += block->events;
 		free(block);
 	}
 }

@@ -85,7 +85,8 @@ pub fn run(
         review(&catalog, settings);
         ensure!(
             catalog.functions.len() > 1,
-            "the patterns enable no function of the kernel, so the command was not run; {UNTRACED}"
+            "the patterns enable no function of the kernel, so the command was not run; {UNTRACED}. \
+             For a module that is yet to be loaded and has its own ordfile, use `tracex --kernel`"
         );
     }
     let memory = Memory::reserve(&driver, subject.buffer_bytes)?;

@@ -102,7 +102,7 @@ pub fn rewriter<'a>(
 ) -> Result<Box<dyn Rewriter + 'a>> {
     if let Some(statement) = x86_64::intel_syntax(listing) {
         bail!(
-            "{input}:{}: Intel syntax is not supported; compile without -masm=intel",
+            "{input}:{}: Intel syntax is not supported; compile without -masm=intel or -x86-asm-syntax=intel",
             listing.line(statement)
         );
     }

@@ -160,7 +160,7 @@ const UNWOUND: &str = "It never returned, so the last of that time may have come
 
 /// What to say of a trace without time off the CPU.
 pub const NO_SCHED: &str = "The trace has no sched: calls, so work looks the same as a sleep or a wait \
-    for a CPU. Recording with --sched or --why would tell, if no filter hid those calls.";
+    for a CPU. Recording a program with --sched or --why would tell, if no filter hid those calls.";
 
 /// A path of labels for a sentence, as `a > b > c`. If it has over `most`, its middle is left out.
 pub fn chain(path: &[String], most: usize) -> String {

@@ -47,6 +47,11 @@ pub fn run(
         let status = process::wait_for(new_driver().args(arguments))?;
         let messages = String::from_utf8_lossy(&messages);
         ensure!(
+            status != 0 || !invocation.link_time_optimisation,
+            "nothing was instrumented, since trcc leaves out -flto, and another option needs it; \
+             remove that option too, or build without trcc and use `tracex --patch`. {messages}"
+        );
+        ensure!(
             status != 0,
             "nothing was instrumented, since `clang -###` failed: {messages}"
         );
