@@ -2,7 +2,8 @@
 
 use crate::timing::folder;
 use std::path::PathBuf;
-use trtools_testkit::{Scratch, Workload, repository};
+use std::time::Duration;
+use trtools_testkit::{Run, Scratch, Workload, repository};
 
 const LIBRARIES: &str = "-lm -pthread";
 const XRAY: &str = "-fxray-instrument -fxray-instruction-threshold=1";
@@ -78,8 +79,10 @@ impl Program {
         let stamp_file = format!("{into}/stamp");
         if !self.scratch.path(&stamp_file).exists() || self.scratch.read(&stamp_file) != stamp {
             eprintln!("compiling with {compiler}, once");
-            self.scratch
-                .sh(format!("rm -rf {into}; mkdir {into}; cd {into}; {command}"))
+            let script = format!("rm -rf {into}; mkdir {into}; cd {into}; {command}");
+            // Four builds of SQLite at once may take longer than a test's command is given.
+            (self.scratch.command("sh").args(["-ec", &script]))
+                .run_within(Duration::from_secs(3600))
                 .ok();
             self.scratch.write(stamp_file, stamp);
         }
