@@ -47,6 +47,27 @@ fn a_process_can_be_recorded_again_and_again() {
 }
 
 #[test]
+fn attaching_does_not_read_the_mappings_again_for_each_library() {
+    require!("gcc", "strace");
+    const LIBRARIES: usize = 40;
+    let scratch = built(&format!(
+        "for n in $(seq {LIBRARIES}); do
+             echo \"void unused$n(void) {{}}\" >part$n.c; $CC -shared -fPIC part$n.c -o libpart$n.so
+         done
+         $CC obey.c -Wl,--no-as-needed $PWD/libpart*.so -o obey"
+    ));
+    let mut target = Running::start(&scratch, "./obey");
+    let pid = target.ask("pid");
+    let command = format!("strace -o calls -e openat,write tracex -p {pid} --for 0.01");
+    scratch.sh(command).ok_saying("recording process");
+    let calls = scratch.read("calls");
+    let (attaching, _) = calls.split_once("recording process").unwrap();
+    let readings = attaching.matches(&format!("/proc/{pid}/maps")).count();
+    assert!((1..LIBRARIES / 2).contains(&readings), "{readings}");
+    assert_eq!(target.finish().0, 0);
+}
+
+#[test]
 fn a_busy_process_is_unharmed_even_if_tracex_is_killed() {
     require!("gcc");
     let scratch = obedient();

@@ -3,7 +3,8 @@
 
 use crate::hints;
 use anyhow::{Context, Result, anyhow, ensure};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ffi::OsStr;
 use std::io;
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -102,8 +103,14 @@ impl Target {
 
     /// Enables functions in the modules that it has loaded since the last call. Returns their traits.
     pub fn enable(&mut self, recording: Recording, catalog: &mut SlotCatalog) -> Result<u32> {
-        let mut setups = Vec::new();
-        for (module, path) in self.search.new_modules(&self.memory, &mappings(self.pid)?) {
+        let (mut setups, mappings) = (Vec::new(), mappings(self.pid)?);
+        let modules = self.search.new_modules(&self.memory, &mappings);
+        if modules.is_empty() {
+            return Ok(0);
+        }
+        let by_path = mappings.iter().map(|it| (it.path.as_os_str(), it));
+        let first_mappings = FxHashMap::from_iter(by_path.rev());
+        for (module, path) in modules {
             // A library that finds its process being recorded introduces itself.
             if self.memory.cookie(module) == recording.cookie() {
                 continue;
@@ -112,7 +119,8 @@ impl Target {
                 self.shut_out = self.shut_out.or_else(|| Some(self.why_shut_out()));
             }
             if self.shut_out.is_none() {
-                setups.extend(self.plan(module, path, recording, catalog)?);
+                let mapping = first_mappings.get(OsStr::new(&path)).copied();
+                setups.extend(self.plan(module, path, mapping, recording, catalog)?);
             }
         }
         let traits = setups
@@ -195,6 +203,7 @@ impl Target {
         &mut self,
         module: u64,
         path: String,
+        mapping: Option<&Mapping>,
         recording: Recording,
         catalog: &mut SlotCatalog,
     ) -> Result<Option<Setup>> {
@@ -214,15 +223,7 @@ impl Target {
         let end = memory.read_address(module, offset_of!(Module, table_end))?;
         let section = memory.read(table, end.saturating_sub(table))?;
         drop(hold);
-        let open = || {
-            let mapping = mappings(self.pid)
-                .ok()?
-                .into_iter()
-                .find(|it| it.path.as_os_str() == &*path)?;
-            mapping
-                .open(trtools_procfs::living_thread(self.pid), false)
-                .ok()
-        };
+        let open = || mapping?.open(procfs::living_thread(self.pid), false).ok();
         let answer = catalog.add_file(section, || ModuleFile::opened(path.clone(), open()));
         let answer = answer.context(path)?;
         let filled_table = if is_old {
