@@ -30,6 +30,11 @@ pub struct Running {
 impl Running {
     /// Starts a shell command, which takes the place of the shell.
     pub fn start(scratch: &Scratch, command: &str) -> Self {
+        Self::start_within(scratch, command, Duration::from_secs(120))
+    }
+
+    /// The same, for a command that is killed only after `limit`.
+    pub fn start_within(scratch: &Scratch, command: &str, limit: Duration) -> Self {
         // A shell ignores SIGINT and SIGQUIT in its background jobs, and `nohup` ignores SIGHUP.
         // If the tests run that way, the command would inherit that, so all three are reset.
         let mut shell = scratch.command("env");
@@ -49,7 +54,7 @@ impl Running {
         let (watchdog, done) = mpsc::channel();
         let group = Pid::from_child(&child);
         std::thread::spawn(move || {
-            if done.recv_timeout(Duration::from_secs(120)) == Err(RecvTimeoutError::Timeout) {
+            if done.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
                 let _ = kill_process_group(group, Signal::KILL);
             }
         });

@@ -111,7 +111,8 @@ pub fn tracer(settings: &Settings) {
 /// Starts `tracer listen`, and gives its address.
 pub fn listen(scratch: &Scratch) -> (Running, String) {
     scratch.write("notes", "");
-    let listener = Running::start(scratch, "tracer listen 0 >log 2>notes");
+    let limit = std::time::Duration::from_secs(3600);
+    let listener = Running::start_within(scratch, "tracer listen 0 >log 2>notes", limit);
     wait_until("the listener starts", || {
         scratch.read("notes").ends_with('\n')
     });
@@ -122,7 +123,7 @@ pub fn listen(scratch: &Scratch) -> (Running, String) {
 /// Prints how many datagrams it lost.
 pub fn stop_listening(scratch: &Scratch, listener: Running) {
     listener.signal(Signal::TERM);
-    listener.finish();
+    assert_eq!(listener.finish().0, 0, "the listener ended too soon");
     println!(
         "the listener: {}",
         scratch.read("notes").lines().last().unwrap()
