@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
 fn convert(args: &Arc<Args>, path: &Path, format: Format) -> Result<()> {
     let (filter, name) = (args.filter()?, path.display());
     let recording = trtools_analysis::open_recording(&args.paths)?;
-    let (origin, title) = (recording.origin()?, trace::title_of(&args.paths));
+    let title = trace::title_of(&args.paths);
     let create = || {
         ensure!(
             !is_trace(path) && !trtools_analysis::is_raw(path),
@@ -78,25 +78,13 @@ fn convert(args: &Arc<Args>, path: &Path, format: Format) -> Result<()> {
         input.progress.yield_to(&trtools_analysis::stdout()?);
     }
     let mut file = create()?;
-    export(
-        input,
-        format,
-        &origin,
-        &title,
-        &mut BufWriter::new(&mut file),
-    )
-    .with_context(cannot_write)?;
+    export(input, format, &title, &mut BufWriter::new(&mut file)).with_context(cannot_write)?;
     file.finish()
 }
 
 /// Writes any format but the report, in one pass.
-fn export(
-    input: Input,
-    format: Format,
-    origin: &Origin,
-    title: &str,
-    out: &mut (impl Write + Send),
-) -> Result<()> {
+fn export(input: Input, format: Format, title: &str, out: &mut (impl Write + Send)) -> Result<()> {
+    let origin = &input.origin().clone();
     match format {
         Format::Pftrace => slices::export(input, perfetto::Perfetto::default(), out)?,
         Format::Json => slices::export(input, chrome::Chrome::default(), out)?,
